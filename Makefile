@@ -1,0 +1,64 @@
+# One non-recursive build; all output goes under $(B). See `make help`.
+
+VERSION := 0.1.0
+B ?= build
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+# Distribution packages put pytest and torch in the system's Python, whatever is first in PATH.
+PYTHON ?= /usr/bin/python3
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+	-Wundef -Wwrite-strings -Wpointer-arith $(if $(WERROR),-Werror)
+HP_CPPFLAGS := -I. -D_GNU_SOURCE -DHP_VERSION='"$(VERSION)"'
+HP_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections $(WARNINGS)
+HP_LDFLAGS := -Wl,-z,relro,-z,now,--gc-sections,--as-needed
+# SANITIZE=address,undefined instruments the tools, libhp and the unit tests, never the preloads.
+SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+
+COMPILE = $(CC) $(HP_CPPFLAGS) $(CPPFLAGS) $(HP_CFLAGS) $(CFLAGS) -MMD -MP
+LINK = $(CC) $(CFLAGS) $(HP_LDFLAGS) $(LDFLAGS)
+objects = $(patsubst %.c,$(B)/obj/%.o,$(wildcard $(1)))
+
+# What the tools and the unit tests link; each takes only the members that it calls.
+INTERNAL := $(B)/obj/libhp-internal.a
+TOOL_LIBS := -lelf -ljansson -linih -lhugetlbfs -lm
+TOOLS := $(B)/bin/hugepageedit $(B)/bin/hugepagectl
+
+.PHONY: all help clean deps
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(TOOLS) ## build the tools and the libraries
+
+help: ## list the targets
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1|/p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
+		awk -F'|' '{ printf "  %-16s %s\n", $$1, $$2 }'
+
+clean: ## remove everything that was built
+	rm -rf $(B)
+
+deps: ## install what building and `make check` need, with apt or dnf
+	@scripts/install-deps scripts/build.deps tests/check.deps
+
+# `make -j deps check` must not compile before the headers are there.
+AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
+
+$(B)/obj/%.o: %.c | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(COMPILE) $(SANITIZER) -c $< -o $@
+
+$(INTERNAL): $(call objects,libhp/*/*.c)
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(B)/bin/hugepageedit: $(call objects,hugepageedit/*.c)
+$(B)/bin/hugepagectl: $(call objects,hugepagectl/*.c)
+$(TOOLS): $(INTERNAL)
+	@mkdir -p $(@D)
+	$(LINK) $(SANITIZER) $(filter %.o,$^) $(INTERNAL) $(TOOL_LIBS) -o $@
+
+include $(wildcard libhp/*.mk preload/*.mk) tests/tests.mk
+include $(wildcard tests/*/*.mk scripts/*.mk packaging/*.mk)
+-include $(shell find $(B)/obj $(B)/tests -name '*.d' -type f 2>/dev/null)

@@ -1,0 +1,37 @@
+/* What every subcommand shares: exit codes, diagnostics and output. */
+#ifndef HUGEPAGECTL_CLI_H
+#define HUGEPAGECTL_CLI_H
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+enum {
+	EXIT_FINE = 0,
+	EXIT_FINDING = 1,
+	EXIT_ERROR = 2
+};
+
+/* Prints "hugepagectl: ..." and a newline on stderr, escaped for a terminal. */
+void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* The same, and is EXIT_ERROR. */
+#define cli_error(...) (cli_warn(__VA_ARGS__), EXIT_ERROR)
+/* Points to "hugepagectl COMMAND --help", after getopt's message or our own. Is EXIT_ERROR. */
+#define cli_try_help(command) cli_error("try 'hugepagectl %s --help'", command)
+
+/* Returns @pointer; exits with EXIT_ERROR when an allocation gave NULL. */
+void *cli_must(void *pointer) __attribute__((returns_nonnull));
+/* Reads a decimal number from @min to @max; says what is wrong with @what otherwise. */
+bool cli_parse_number(const char *what, const char *text, long min, long max, long *number);
+
+/* Prints a file name, escaped. */
+void cli_print_name(FILE *out, const char *name);
+/* Prints @root, indented. main() checks stdout for write errors. */
+void cli_print_json(FILE *out, const json_t *root);
+bool cli_has_colour(FILE *out);
+
+/* An integer or a string member of a JSON object: text output is made from the JSON data. */
+json_int_t cli_int(const json_t *object, const char *key);
+const char *cli_string(const json_t *object, const char *key);
+
+#endif

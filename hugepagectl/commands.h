@@ -1,0 +1,27 @@
+/* The subcommands, one file each. argv[0] names the subcommand; each returns the exit code. */
+#ifndef HUGEPAGECTL_COMMANDS_H
+#define HUGEPAGECTL_COMMANDS_H
+
+#pragma weak cmd_bench
+#pragma weak cmd_cache
+#pragma weak cmd_check
+#pragma weak cmd_compare
+#pragma weak cmd_dump
+#pragma weak cmd_perf_map
+#pragma weak cmd_plan
+#pragma weak cmd_pool
+#pragma weak cmd_run
+#pragma weak cmd_status
+
+int cmd_bench(int argc, char **argv);
+int cmd_cache(int argc, char **argv);
+int cmd_check(int argc, char **argv);
+int cmd_compare(int argc, char **argv);
+int cmd_dump(int argc, char **argv);
+int cmd_perf_map(int argc, char **argv);
+int cmd_plan(int argc, char **argv);
+int cmd_pool(int argc, char **argv);
+int cmd_run(int argc, char **argv);
+int cmd_status(int argc, char **argv);
+
+#endif

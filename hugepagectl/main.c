@@ -1,0 +1,76 @@
+#include <errno.h>
+#include <string.h>
+
+#include "hugepagectl/cli.h"
+#include "hugepagectl/commands.h"
+#include "libhp/core/span.h"
+
+static const struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{ "check", cmd_check, "say whether this host is ready, and how to mend it" },
+	{ "plan", cmd_plan, "count the pool pages that a program needs" },
+	{ "pool", cmd_pool, "show, reserve or release the pool" },
+	{ "run", cmd_run, "run a command and its children on huge pages" },
+	{ "status", cmd_status, "show how much of a process's code is on huge pages" },
+	{ "bench", cmd_bench, "time a command with and without huge pages" },
+	{ "cache", cmd_cache, "list, prune or warm the shared images" },
+	{ "perf-map", cmd_perf_map, "let perf name functions in remapped code" },
+	{ "dump", cmd_dump, "write a snapshot of this host as JSON" },
+	{ "compare", cmd_compare, "show how the dumps of several hosts differ" },
+};
+
+static void usage(FILE *out)
+{
+	fputs("Usage:\n"
+	      " hugepagectl COMMAND [options]\n\n"
+	      "Put the code of large programs on 2 MiB pages.\n\n"
+	      "Commands:\n",
+	      out);
+	for (size_t i = 0; i < HP_ARRAY_SIZE(commands); i++)
+		fprintf(out, " %-14s %s\n", commands[i].name, commands[i].summary);
+	fputs("\nOptions:\n"
+	      " -h, --help     show this help; each command has its own\n"
+	      " -V, --version  show the version\n\n"
+	      "Exit status: 0 fine, 1 a finding, 2 an error. See hugepagectl(1).\n",
+	      out);
+}
+
+static int dispatch(int argc, char **argv)
+{
+	static char title[32];
+
+	if (!strcmp(argv[0], "-h") || !strcmp(argv[0], "--help")) {
+		usage(stdout);
+		return EXIT_FINE;
+	}
+	if (!strcmp(argv[0], "-V") || !strcmp(argv[0], "--version")) {
+		puts("hugepagectl (libhp) " HP_VERSION);
+		return EXIT_FINE;
+	}
+	for (size_t i = 0; i < HP_ARRAY_SIZE(commands); i++) {
+		if (strcmp(argv[0], commands[i].name) != 0)
+			continue;
+		/* getopt starts its messages with argv[0]. */
+		snprintf(title, sizeof(title), "hugepagectl %s", commands[i].name);
+		argv[0] = title;
+		return commands[i].run(argc, argv);
+	}
+	return cli_error("'%s' is not a command; try 'hugepagectl --help'", argv[0]);
+}
+
+int main(int argc, char **argv)
+{
+	int status;
+
+	if (argc < 2) {
+		usage(stderr);
+		return EXIT_ERROR;
+	}
+	status = dispatch(argc - 1, argv + 1);
+	if (fflush(stdout) || ferror(stdout))
+		return cli_error("cannot write the output: %s", strerror(errno));
+	return status;
+}

@@ -1,0 +1,13 @@
+/* File name patterns. fnmatch() will not do: in a multibyte locale it calls malloc(). */
+#ifndef HP_GLOB_H
+#define HP_GLOB_H
+
+#include <stdbool.h>
+
+/*
+ * Whether one of the colon-separated @globs matches: the whole @path if the glob has a slash, else
+ * the file name. Knows "*" (which also matches slashes), "?", "[a-z]", "[!a-z]" and "\".
+ */
+bool hp_glob_any(const char *globs, const char *path);
+
+#endif

@@ -1,0 +1,61 @@
+/* Why a segment, or a part of it, stayed on small pages or is not shared. */
+#ifndef HP_REASON_H
+#define HP_REASON_H
+
+#include <stdint.h>
+
+enum hp_reason {
+	HP_OK,
+	/* From the headers and the settings */
+	HP_BAD_HEADER,
+	HP_NO_WHOLE_PAGE,
+	HP_RELRO,
+	HP_NOT_SELECTED,
+	HP_NOT_MARKED,
+	HP_KIND_OFF,
+	HP_FILTERED,
+	HP_NO_BACKEND,
+	HP_HEADER_PAGE,
+	HP_STATIC,
+	HP_SET_ID,
+	/* From the process */
+	HP_ALREADY,
+	HP_THREADS,
+	HP_MODIFIED,
+	HP_MAPPING_CHANGED,
+	HP_FILE_CHANGED,
+	HP_NO_PROC,
+	HP_NO_DESCRIPTOR,
+	HP_FSIZE_LIMIT,
+	HP_TABLE_FULL,
+	HP_REFUSED,
+	/* From the pool and the cache */
+	HP_POOL_EMPTY,
+	HP_POOL_SHORT,
+	HP_CGROUP_LIMIT,
+	HP_NUMA_POLICY,
+	HP_CACHE_FULL,
+	HP_NO_CACHE,
+	HP_CACHE_UNSAFE,
+	HP_RANDOM_PHASE,
+	/* From transparent huge pages */
+	HP_THP_OFF,
+	HP_THP_UNALIGNED,
+	HP_THP_UNSUPPORTED,
+	HP_THP_SHORT,
+	HP_LAZY_BSS,
+	HP_NR_REASONS
+};
+
+/* A set of reasons: each backend that was tried adds its own. */
+typedef uint64_t hp_reasons;
+#define HP_REASON_BIT(reason) ((hp_reasons)1 << (reason))
+
+/* The word in logs and JSON, such as "pool-empty". Released words never change. */
+const char *hp_reason_name(enum hp_reason reason);
+/* The cause, as a phrase. */
+const char *hp_reason_text(enum hp_reason reason);
+/* What to do about it; empty when there is nothing to do. */
+const char *hp_reason_remedy(enum hp_reason reason);
+
+#endif

@@ -1,0 +1,77 @@
+/* Address ranges, and the arithmetic of whole huge pages. */
+#ifndef HP_SPAN_H
+#define HP_SPAN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define HP_HUGE_SHIFT 21
+#define HP_HUGE_SIZE ((size_t)1 << HP_HUGE_SHIFT)
+#define HP_ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+_Static_assert(sizeof(uintptr_t) == 8, "libhp runs on 64-bit machines only");
+
+/* [start, end). Empty when end <= start. */
+struct hp_span {
+	uintptr_t start;
+	uintptr_t end;
+};
+
+static inline uintptr_t hp_round_down(uintptr_t addr, size_t size)
+{
+	return addr & ~(size - 1);
+}
+
+static inline uintptr_t hp_round_up(uintptr_t addr, size_t size)
+{
+	return hp_round_down(addr + size - 1, size);
+}
+
+static inline size_t hp_span_len(struct hp_span span)
+{
+	return span.end > span.start ? span.end - span.start : 0;
+}
+
+static inline size_t hp_span_nr_pages(struct hp_span span)
+{
+	return hp_span_len(span) >> HP_HUGE_SHIFT;
+}
+
+static inline bool hp_span_has(struct hp_span span, uintptr_t addr)
+{
+	return span.start <= addr && addr < span.end;
+}
+
+static inline struct hp_span hp_span_common(struct hp_span a, struct hp_span b)
+{
+	return (struct hp_span){ a.start > b.start ? a.start : b.start,
+				 a.end < b.end ? a.end : b.end };
+}
+
+static inline bool hp_span_overlaps(struct hp_span a, struct hp_span b)
+{
+	return hp_span_len(hp_span_common(a, b)) > 0;
+}
+
+/* The pages of @size that @span touches. */
+static inline struct hp_span hp_span_exterior(struct hp_span span, size_t size)
+{
+	return (struct hp_span){ hp_round_down(span.start, size), hp_round_up(span.end, size) };
+}
+
+/*
+ * The whole huge pages in @span. Rounds inward, because the bytes on either side may belong to a
+ * mapping with other permissions.
+ */
+static inline struct hp_span hp_span_interior(struct hp_span span)
+{
+	struct hp_span pages = { hp_round_up(span.start, HP_HUGE_SIZE),
+				 hp_round_down(span.end, HP_HUGE_SIZE) };
+
+	if (pages.start < span.start || pages.end <= pages.start)
+		return (struct hp_span){ 0 };
+	return pages;
+}
+
+#endif

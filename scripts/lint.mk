@@ -1,0 +1,22 @@
+# Formatters and linters over every file that git knows, tests included.
+
+tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
+SHELL_SCRIPTS = $(shell grep -lE '^\#!.*[/ ](ba)?sh$$|^\# shellcheck shell' $(call tracked,))
+TYPED_PYTHON = $(filter-out tests/%,$(call tracked,'*.py')) $(call tracked,'tests/bench/*.py')
+
+.PHONY: lint format deps-lint
+
+deps-lint:
+	@scripts/install-deps scripts/lint.deps
+
+lint: ## run clang-format, clang-tidy, shellcheck, flake8, mypy and mandoc
+	clang-format --dry-run --Werror $(call tracked,'*.c' '*.h' '*.cc')
+	printf '%s\n' $(call tracked,'*.c') | xargs -P "$$(nproc)" -I{} \
+		clang-tidy --quiet {} -- $(HP_CPPFLAGS) -Ilibhp -std=gnu11
+	shellcheck -x $(SHELL_SCRIPTS)
+	$(PYTHON) -m flake8
+	$(if $(strip $(TYPED_PYTHON)),$(PYTHON) -m mypy $(TYPED_PYTHON))
+	mandoc -Tlint $(call tracked,'man/*')
+
+format: ## rewrite the C files in the project's form
+	clang-format -i $(call tracked,'*.c' '*.h' '*.cc')

@@ -1,0 +1,78 @@
+"""Fixtures for every pytest suite. With HP_REQUIRE_POOL=1, a pool test fails rather than skips."""
+import contextlib
+import os
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import borrow
+from harness import BUILD, need_root
+
+POOL_PAGES = 64
+
+
+def pytest_configure():
+    # Unwind through the fixtures, so that what was borrowed goes back.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+
+
+def pytest_report_header():
+    if os.geteuid() == 0:
+        return "pool tests borrow 2 MiB pages and mount hugetlbfs; each gives everything back"
+    return "not root: the pool tests will skip"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = (yield).get_result()
+    if call.excinfo and call.excinfo.errisinstance(borrow.Unavailable):
+        if not os.environ.get("HP_REQUIRE_POOL"):
+            report.outcome = "skipped"
+            report.longrepr = (str(item.path), item.location[1], str(call.excinfo.value))
+    elif report.skipped and "pool" in item.fixturenames:
+        if os.environ.get("HP_REQUIRE_POOL") == "1":
+            report.outcome = "failed"
+            report.longrepr = f"a pool test may not skip here: {report.longrepr[2]}"
+
+
+@pytest.fixture(autouse=True)
+def turn():
+    with borrow.exclusive():
+        yield
+
+
+@pytest.fixture
+def work():
+    """A scratch directory that other users can enter, unlike tmp_path."""
+    path = Path(tempfile.mkdtemp(prefix="hp-test-"))
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture
+def pool(turn, work):
+    """64 free pool pages and a cache mount; pool.leave(n) changes the number."""
+    with borrow.pool(work / "huge", POOL_PAGES) as lent:
+        yield lent
+
+
+@pytest.fixture
+def mount(work):
+    """mount(kind, name, options) mounts at work/name until the test ends."""
+    need_root()
+    with contextlib.ExitStack() as stack:
+        yield lambda kind, name, options="defaults": stack.enter_context(
+            borrow.mounted(kind, work / name, options))
+
+
+@pytest.fixture
+def prefix(work):
+    """A copy of the build's bin and lib, for users who cannot read the checkout."""
+    for name in ("bin", "lib"):
+        shutil.copytree(BUILD / name, work / "prefix" / name, symlinks=True)
+    return work / "prefix"

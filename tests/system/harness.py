@@ -1,0 +1,55 @@
+"""Paths, and running the real binaries in a clean environment."""
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("HP_BUILD", ROOT / "build"))
+EDIT = BUILD / "bin/hugepageedit"
+CTL = BUILD / "bin/hugepagectl"
+PRELOAD = BUILD / "lib/libhp-preload.so"
+ALIGN = BUILD / "lib/libhp-align.so"
+FIXTURES = BUILD / "tests"
+MIB = 1 << 20
+HUGE = 2 * MIB
+NOBODY = 65534
+TIMEOUT = int(os.environ.get("HP_TEST_TIMEOUT", 120))
+
+
+def environment(extra=None):
+    """This process's environment without the runtime's variables, plus `extra`."""
+    ours = ("HUGEPAGE_", "HUGETLB_", "LD_HUGEPAGE_", "LD_PRELOAD", "LD_AUDIT", "GLIBC_TUNABLES")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    env.update({name: str(value) for name, value in (extra or {}).items()})
+    return env
+
+
+def as_user(uid):
+    """Arguments for run() or Popen that drop root."""
+    return {"user": uid, "group": uid, "extra_groups": []}
+
+
+def run(*argv, env=None, status=0, **popen):
+    """Runs a command to its end and asserts its exit status, unless `status` is None."""
+    popen.setdefault("timeout", TIMEOUT)
+    if "input" not in popen:
+        popen.setdefault("stdin", subprocess.DEVNULL)
+    done = subprocess.run([str(word) for word in argv], env=environment(env), text=True,
+                          errors="surrogateescape", capture_output=True, **popen)
+    assert status is None or done.returncode == status, (done.returncode, done.stdout, done.stderr)
+    return done
+
+
+def need(*programs):
+    """Skips the test unless each program is installed."""
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+
+
+def need_root():
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
