@@ -1,0 +1,20 @@
+/*
+ * Keeps perf's map files up to date for `run --perf-map`. Both functions print nothing, and return
+ * 0 or the first negative errno, having done all that they could. Repeating one reads no symbols
+ * and writes nothing, unless there is new code or somebody else has changed the map.
+ */
+#ifndef HUGEPAGECTL_PERF_MAP_H
+#define HUGEPAGECTL_PERF_MAP_H
+
+#include <sys/types.h>
+
+/* For one live process, forked children included, which log nothing. One that has ended is 0. */
+int perf_map_write(pid_t pid);
+
+/*
+ * For every process in the runtime's log, alive or not. A forked child that perf saw being born
+ * needs no map of its own: perf keeps using the parent's.
+ */
+int perf_map_from_log(const char *log_path);
+
+#endif
