@@ -1,0 +1,114 @@
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "hugepageedit/change.h"
+#include "hugepageedit/links.h"
+#include "hugepageedit/list.h"
+#include "hugepageedit/output.h"
+#include "libhp/elf/edit.h"
+
+/* Whether -r takes a file that it found. An undo takes any, since a named file may be small. */
+static bool is_wanted(const struct options *options, const struct hp_elf *elf)
+{
+	bool code_only = options->mark_code && !options->mark_all;
+	bool only_undoes = (options->unmark || options->unalign) && !options->align &&
+			   !options->mark_all && !options->mark_code;
+	struct hp_object object = hp_elf_object(elf);
+	struct hp_segment segment;
+
+	for (size_t i = 0; i < elf->nr_phdr; i++) {
+		if (!hp_plan_segment(&object, i, false, &segment))
+			continue;
+		if (!segment.reason && (!code_only || segment.prot & PROT_EXEC))
+			return true;
+		if (segment.marked && (options->list || only_undoes))
+			return true;
+	}
+	return (options->list || only_undoes) && hp_elf_can_unalign(elf);
+}
+
+static enum outcome reject(const struct target *target, enum hp_flaw flaw)
+{
+	if (target->is_named) {
+		complain("%s: %s%s", target->paths[0], hp_flaw_text(flaw),
+			 flaw == HP_FLAW_DIRECTORY ? "; use -r to walk it" : "");
+		return OUTCOME_FAILED;
+	}
+	if (hp_flaw_is_damage(flaw))
+		complain("%s: warning: passed over, as it %s", target->paths[0],
+			 hp_flaw_text(flaw));
+	return OUTCOME_PASSED_OVER;
+}
+
+static enum outcome visit(const struct options *options, struct target *target, json_t *listed)
+{
+	enum outcome outcome = OUTCOME_UNCHANGED;
+	struct hp_elf elf;
+	int err = hp_elf_open(target->paths[0], &elf);
+
+	if (err == -ENOEXEC)
+		return reject(target, elf.flaw);
+	if (err) {
+		complain("%s: %s", target->paths[0], strerror(-err));
+		return OUTCOME_FAILED;
+	}
+	if (!target->is_named && !is_wanted(options, &elf))
+		outcome = OUTCOME_PASSED_OVER;
+	else if (elf.lacks_tail)
+		outcome = reject(target, HP_FLAW_SHORT_TAIL);
+	else if (options->list)
+		json_array_append_new(listed, list_describe(&elf, target->paths[0]));
+	else
+		outcome = change_file(options, target, &elf);
+	hp_elf_close(&elf);
+	return outcome;
+}
+
+static bool visit_all(const struct options *options, const struct targets *targets)
+{
+	json_t *listed = must(json_array());
+	size_t counts[NR_OUTCOMES] = { 0 };
+
+	for (size_t i = 0; i < targets->count; i++) {
+		if (options->recursive)
+			progress("file %zu of %zu: %s", i + 1, targets->count,
+				 targets->items[i]->paths[0]);
+		counts[visit(options, targets->items[i], listed)]++;
+	}
+	progress_clear();
+	links_warn(targets, options->dry_run);
+	if (options->list)
+		list_print(listed, options->json);
+	else if (options->recursive && has_progress())
+		complain("%zu %s, %zu unchanged, %zu passed over, %zu failed",
+			 counts[OUTCOME_CHANGED], options->dry_run ? "to edit" : "edited",
+			 counts[OUTCOME_UNCHANGED], counts[OUTCOME_PASSED_OVER],
+			 counts[OUTCOME_FAILED]);
+	json_decref(listed);
+	return !counts[OUTCOME_FAILED];
+}
+
+int main(int argc, char **argv)
+{
+	struct options options;
+	struct targets targets;
+	enum parsed parsed = options_parse(argc, argv, &options);
+	bool ok = parsed != PARSED_ERROR;
+
+	/* A write past RLIMIT_FSIZE then fails, and can be undone. */
+	signal(SIGXFSZ, SIG_IGN);
+	if (parsed == PARSED_WORK) {
+		ok = targets_collect(&targets, &options);
+		ok &= visit_all(&options, &targets);
+		targets_free(&targets);
+	}
+	free(options.indexes);
+	if (fflush(stdout) || ferror(stdout)) {
+		complain("cannot write the output: %s", strerror(errno));
+		ok = false;
+	}
+	return ok ? EXIT_SUCCESS : EXIT_ERROR;
+}

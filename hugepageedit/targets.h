@@ -1,0 +1,32 @@
+/* The files to work on: those named, and those that -r finds, each inode once. */
+#ifndef HUGEPAGEEDIT_TARGETS_H
+#define HUGEPAGEEDIT_TARGETS_H
+
+#include <sys/types.h>
+
+#include "hugepageedit/options.h"
+
+struct target {
+	char **paths; /* each way in which the inode was reached; at least one */
+	size_t nr_paths;
+	dev_t device;
+	ino_t inode;
+	nlink_t nr_links;
+	bool is_named;	      /* on the command line, so it is never passed over */
+	bool edited_in_place; /* or would be, in a dry run */
+};
+
+struct targets {
+	struct target **items; /* in the order found; a directory's entries by name */
+	size_t count;
+	void *by_inode; /* a tsearch() tree */
+};
+
+/*
+ * Symlinks are followed on the command line only. False when something could not be read: that is
+ * reported, and the rest is still collected.
+ */
+bool targets_collect(struct targets *targets, const struct options *options);
+void targets_free(struct targets *targets);
+
+#endif

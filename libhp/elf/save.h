@@ -1,0 +1,24 @@
+/*
+ * Writing edited headers. The file ends up wholly edited or unchanged, and keeps its owner, mode,
+ * capabilities, ACL and extended attributes. Nothing is written when nothing has changed.
+ *
+ * Each function returns 0 or a negative errno, among them:
+ *   -ENOEXEC  the file is cut short (elf->lacks_tail)
+ *   -ENOTSUP  this user could not keep the owner, a set-id bit or an attribute
+ *   -ESTALE   @path no longer has the headers that were read
+ */
+#ifndef HP_ELF_SAVE_H
+#define HP_ELF_SAVE_H
+
+#include "libhp/elf/file.h"
+
+/* Edits the inode, and so every hard link. -ETXTBSY for a running program. */
+int hp_elf_save(struct hp_elf *elf, const char *path);
+
+/* Renames an edited copy over @path, or over the file that the symlink @path leads to. */
+int hp_elf_replace(struct hp_elf *elf, const char *path);
+
+/* Makes @path a hard link to @edited, in one step. Symlinks are followed in both. */
+int hp_elf_relink(const char *edited, const char *path);
+
+#endif
