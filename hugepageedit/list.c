@@ -55,7 +55,7 @@ static json_t *describe_header(const struct hp_object *object, size_t index)
 	return header;
 }
 
-json_t *list_describe(const struct hp_elf *elf, const char *path)
+static json_t *describe_file(const struct hp_elf *elf, const char *path)
 {
 	struct hp_object object = hp_elf_object(elf);
 	json_t *file = must(json_object()), *headers = must(json_array());
@@ -127,12 +127,12 @@ static void print_legend(const json_t *headers)
 	json_decref(legend);
 }
 
-static void print_file(const json_t *file)
+static void print_file(const json_t *file, const char *path)
 {
 	const json_t *headers = json_object_get(file, "headers"), *header;
 	size_t i;
 
-	say("%s: %lld-bit %s-endian %s %s, %s", string(file, "path"), integer(file, "bits"),
+	say("%s: %lld-bit %s-endian %s %s, %s", path, integer(file, "bits"),
 	    string(file, "byte_order"), string(file, "machine"), string(file, "type"),
 	    is_true(file, "aligned") ? "aligned" : "not aligned (pages assume a 2 MiB boundary)");
 	printf("%3s %-12s %10s %10s %10s %10s %10s %s %-5s %s\n", "Idx", "Type", "Offset",
@@ -142,21 +142,23 @@ static void print_file(const json_t *file)
 	print_legend(headers);
 }
 
-void list_print(json_t *files, bool as_json)
+void list_file(json_t *listed, const struct hp_elf *elf, const char *path, bool as_json)
 {
-	json_t *root, *file;
-	size_t i;
+	json_t *file = describe_file(elf, path);
 
-	if (as_json) {
-		root = must(json_pack("{sO}", "files", files));
-		json_dumpf(root, stdout, JSON_INDENT(2));
-		putchar('\n');
-		json_decref(root);
-		return;
+	if (!as_json) {
+		if (json_array_size(listed))
+			say("%s", "");
+		print_file(file, path);
 	}
-	json_array_foreach(files, i, file) {
-		if (i)
-			putchar('\n');
-		print_file(file);
-	}
+	json_array_append_new(listed, file);
+}
+
+void list_print_json(json_t *listed)
+{
+	json_t *root = must(json_pack("{sO}", "files", listed));
+
+	json_dumpf(root, stdout, JSON_INDENT(2));
+	putchar('\n');
+	json_decref(root);
 }

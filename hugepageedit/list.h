@@ -6,9 +6,9 @@
 
 #include "libhp/elf/file.h"
 
-/* One member of "files", as hugepageedit(1) describes it. */
-json_t *list_describe(const struct hp_elf *elf, const char *path);
-/* Prints an array of those as tables, or as one JSON document. */
-void list_print(json_t *files, bool as_json);
+/* Adds @elf to the array @listed, and unless @as_json prints the same data as a table. */
+void list_file(json_t *listed, const struct hp_elf *elf, const char *path, bool as_json);
+/* The document that hugepageedit(1) describes. */
+void list_print_json(json_t *listed);
 
 #endif

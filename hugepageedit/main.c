@@ -60,7 +60,7 @@ static enum outcome visit(const struct options *options, struct target *target, 
 	else if (elf.lacks_tail)
 		outcome = reject(target, HP_FLAW_SHORT_TAIL);
 	else if (options->list)
-		json_array_append_new(listed, list_describe(&elf, target->paths[0]));
+		list_file(listed, &elf, target->paths[0], options->json);
 	else
 		outcome = change_file(options, target, &elf);
 	hp_elf_close(&elf);
@@ -80,9 +80,9 @@ static bool visit_all(const struct options *options, const struct targets *targe
 	}
 	progress_clear();
 	links_warn(targets, options->dry_run);
-	if (options->list)
-		list_print(listed, options->json);
-	else if (options->recursive && has_progress())
+	if (options->json)
+		list_print_json(listed);
+	if (options->recursive && !options->list && has_progress())
 		complain("%zu %s, %zu unchanged, %zu passed over, %zu failed",
 			 counts[OUTCOME_CHANGED], options->dry_run ? "to edit" : "edited",
 			 counts[OUTCOME_UNCHANGED], counts[OUTCOME_PASSED_OVER],
