@@ -1,0 +1,37 @@
+/* The hugetlbfs and cgroup mounts that this process sees, from /proc/self/mountinfo. */
+#ifndef HP_MOUNTS_H
+#define HP_MOUNTS_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+enum hp_mount_type {
+	HP_MOUNT_HUGETLBFS,
+	HP_MOUNT_CGROUP1, /* only the one with the hugetlb controller */
+	HP_MOUNT_CGROUP2
+};
+
+struct hp_mount {
+	enum hp_mount_type type;
+	char *path;
+	char *subtree; /* the directory of the filesystem that is seen at path */
+	bool read_only, noexec;
+	/* hugetlbfs only */
+	size_t page_size; /* 0 on kernels that do not show it */
+	size_t max_size;  /* size=, or 0 */
+	unsigned int mode, uid, gid;
+};
+
+struct hp_mounts {
+	struct hp_mount *list; /* in mount order, without those that a later one covers */
+	size_t count;
+};
+
+/* Passes over lines that it cannot read. Returns 0 or -ENOMEM; free @mounts either way. */
+int hp_mounts_parse(FILE *mountinfo, struct hp_mounts *mounts);
+void hp_mounts_free(struct hp_mounts *mounts);
+
+/* The 2 MiB pages that the files under @directory hold, as far as this user can see them. */
+long hp_mount_pages(const char *directory);
+
+#endif
