@@ -194,3 +194,12 @@ enum hp_reason hp_plan_select(const struct hp_settings *settings, const struct h
 		return HP_NOT_MARKED;
 	return settings->nr_backends ? HP_OK : HP_NO_BACKEND;
 }
+
+enum hp_reason hp_plan_check_movable(const struct hp_segment *segment)
+{
+	if (!hp_span_len(segment->movable))
+		return HP_HEADER_PAGE;
+	if (!(segment->prot & PROT_READ))
+		return HP_EXEC_ONLY;
+	return segment->prot & PROT_WRITE && segment->prot & PROT_EXEC ? HP_WRITABLE_CODE : HP_OK;
+}

@@ -57,6 +57,9 @@ bool hp_plan_segment(const struct hp_object *object, size_t index, bool edges,
 enum hp_reason hp_plan_select(const struct hp_settings *settings, const struct hp_object *object,
 			      const struct hp_segment *segment);
 
+/* HP_OK when a backend may take pages of @segment away from the file, or else the reason. */
+enum hp_reason hp_plan_check_movable(const struct hp_segment *segment);
+
 /* What of @part lies in @span. */
 struct hp_part hp_part_clip(struct hp_part part, struct hp_span span);
 

@@ -16,6 +16,8 @@ enum hp_reason {
 	HP_FILTERED,
 	HP_NO_BACKEND,
 	HP_HEADER_PAGE,
+	HP_EXEC_ONLY,
+	HP_WRITABLE_CODE,
 	HP_STATIC,
 	HP_SET_ID,
 	/* From the process */

@@ -1,0 +1,68 @@
+/* The thp backend: huge pages in the page cache, under the loader's own mapping. */
+#include "libhp/core/anon.h"
+#include "libhp/core/backend.h"
+#include "libhp/core/sys.h"
+
+static bool is_congruent(struct hp_part part)
+{
+	return (part.span.start - part.offset) % HP_HUGE_SIZE == 0;
+}
+
+/* A huge page needs one mapping, so an edge's read-only side has to merge with the code. */
+static void protect_edges(const struct hp_job *job, bool as_code)
+{
+	const struct hp_segment *segment = job->segment;
+
+	for (size_t i = 0; i < segment->nr_parts && !job->source_error; i++) {
+		struct hp_part part = segment->parts[i];
+
+		if (part.prot != segment->prot)
+			hp_sys(mprotect, part.span.start, hp_span_len(part.span),
+			       as_code ? segment->prot | job->source.extra_prot : part.prot);
+	}
+}
+
+/* MADV_COLLAPSE succeeds only when every page ends up mapped huge, which is the proof. */
+static enum hp_reason collapse(struct hp_job *job, struct hp_span pages)
+{
+	enum hp_reason reason = HP_OK;
+
+	for (uintptr_t page = pages.start; page < pages.end; page += HP_HUGE_SIZE) {
+		long err = hp_sys(madvise, page, HP_HUGE_SIZE, MADV_COLLAPSE);
+
+		if (err == -EAGAIN)
+			err = hp_sys(madvise, page, HP_HUGE_SIZE, MADV_COLLAPSE);
+		if (!err)
+			job->result.huge_bytes += HP_HUGE_SIZE;
+		else
+			reason = err == -EINVAL ? HP_THP_UNSUPPORTED : HP_THP_SHORT;
+	}
+	return reason;
+}
+
+enum hp_reason hp_backend_thp(struct hp_job *job)
+{
+	const struct hp_segment *segment = job->segment;
+	enum hp_reason reason;
+
+	if (job->source_error == HP_MAPPING_CHANGED)
+		return HP_MAPPING_CHANGED;
+	/* MADV_COLLAPSE would ignore the administrator's choice. */
+	if (hp_thp_is_off())
+		return HP_THP_OFF;
+	if (!hp_thp_is_2mib())
+		return HP_THP_UNSUPPORTED;
+	for (size_t i = 0; i < segment->nr_parts; i++)
+		if (segment->parts[i].prot == segment->prot && !is_congruent(segment->parts[i]))
+			return HP_THP_UNALIGNED;
+
+	protect_edges(job, true);
+	/* The advice stays even if nothing collapses now: khugepaged may get to it. */
+	if (hp_sys(madvise, segment->pages.start, hp_span_len(segment->pages), MADV_HUGEPAGE))
+		reason = HP_THP_UNSUPPORTED;
+	else
+		reason = collapse(job, segment->pages);
+	if (!job->result.huge_bytes)
+		protect_edges(job, false);
+	return reason;
+}

@@ -1,0 +1,145 @@
+/*
+ * A child has no reservation for writable pool pages: its first write needs a free page or is
+ * SIGBUS, and a parent that writes with the pool empty takes the page away from it. So the parent
+ * copies such data to anonymous memory before the fork, and the child moves the copy in.
+ */
+#include "libhp/core/fork.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#include "libhp/core/anon.h"
+#include "libhp/core/guard.h"
+#include "libhp/core/ranges.h"
+#include "libhp/core/sys.h"
+
+static struct {
+	struct hp_span span;
+	uintptr_t copy;
+} spares[HP_MAX_RANGES];
+static size_t nr_spares;
+static atomic_uintptr_t spares_owner; /* the forking thread */
+
+/* Where memcpy() would raise a signal, this fails. */
+static long copy_safely(uintptr_t to, struct hp_span from)
+{
+	struct iovec local = { (void *)to, hp_span_len(from) };
+	struct iovec remote = { (void *)from.start, hp_span_len(from) };
+
+	return hp_sys(process_vm_readv, hp_sys(getpid, 0), &local, 1, &remote, 1, 0);
+}
+
+static uintptr_t this_thread(void)
+{
+	return (uintptr_t)&errno;
+}
+
+static void make_spare(struct hp_span span)
+{
+	long copy = hp_anon_map(hp_span_len(span)), done;
+
+	if (copy < 0)
+		return;
+	done = copy_safely(copy, span);
+	/* Where a policy forbids the call. */
+	if (done < 0 && done != -EFAULT)
+		memcpy((void *)copy, (void *)span.start, hp_span_len(span));
+	spares[nr_spares].span = span;
+	spares[nr_spares++].copy = copy;
+}
+
+static bool is_pool_data(const struct hp_range *range)
+{
+	return range->on_pool && range->prot & PROT_WRITE && hp_range_is_live(range);
+}
+
+static void make_spares(void)
+{
+	struct hp_guard guard;
+	struct hp_range range;
+
+	for (uintptr_t none = 0; !atomic_compare_exchange_weak(&spares_owner, &none, this_thread());
+	     none = 0)
+		hp_sys_sleep_us(100);
+	guard = hp_guard_take();
+	hp_ranges_foreach(range, HP_EVERYWHERE) {
+		/* Where two ranges meet inside a page, it goes with the first. */
+		struct hp_span pages = { hp_round_up(range.span.start, HP_HUGE_SIZE),
+					 hp_round_up(range.span.end, HP_HUGE_SIZE) };
+
+		if (hp_span_len(pages) && is_pool_data(&range))
+			make_spare(pages);
+	}
+	hp_guard_drop(guard);
+}
+
+static void use_spare(struct hp_span span, uintptr_t copy)
+{
+	struct hp_range range;
+
+	if (hp_ranges_first(span, &range) && is_pool_data(&range)) {
+		/* Other threads ran on after the copy was made; the child's own view is exact. */
+		for (size_t at = 0; at < hp_span_len(span); at += HP_HUGE_SIZE)
+			copy_safely(copy + at, (struct hp_span){ span.start + at,
+								 span.start + at + HP_HUGE_SIZE });
+		if (!hp_anon_move(copy, span)) {
+			hp_ranges_leave_pool(span);
+			return;
+		}
+	}
+	hp_sys(munmap, copy, hp_span_len(span));
+}
+
+static void before_fork(void)
+{
+	if (hp_ranges_had_pool_data())
+		make_spares();
+	hp_guard_before_fork();
+}
+
+static void after_fork_in_parent(void)
+{
+	hp_guard_after_fork_in_parent();
+	if (!spares_owner || spares_owner != this_thread())
+		return;
+	for (; nr_spares; nr_spares--)
+		hp_sys(munmap, spares[nr_spares - 1].copy, hp_span_len(spares[nr_spares - 1].span));
+	spares_owner = 0;
+}
+
+static void after_fork_in_child(void)
+{
+	struct hp_guard guard;
+
+	hp_guard_after_fork_in_child();
+	if (!spares_owner)
+		return;
+	guard = hp_guard_take();
+	for (; nr_spares; nr_spares--)
+		use_spare(spares[nr_spares - 1].span, spares[nr_spares - 1].copy);
+	spares_owner = 0;
+	hp_guard_drop(guard);
+}
+
+#ifdef __GLIBC__
+/* What pthread_atfork() calls. Weak, so that this build can be preloaded on musl and do nothing. */
+extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+			     void *object) __attribute__((weak));
+#endif
+
+bool hp_fork_watch(void)
+{
+	static atomic_bool is_watching;
+
+	if (atomic_exchange(&is_watching, true))
+		return true;
+#ifdef __GLIBC__
+	is_watching = __register_atfork && !__register_atfork(before_fork, after_fork_in_parent,
+							      after_fork_in_child, NULL);
+#else
+	is_watching = !pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+#endif
+	return is_watching;
+}

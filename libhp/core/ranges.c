@@ -1,0 +1,216 @@
+#include "libhp/core/ranges.h"
+
+#include <stdatomic.h>
+
+#include "libhp/core/hash.h"
+#include "libhp/core/sys.h"
+
+#define FILTER_BITS 4096
+#define FILTER_MAX_PAGES 16
+#define WITNESS_LEN 1024 /* the headers, and usually the build id */
+
+/*
+ * A bit for each huge page that ever held a range, modulo its size. It answers nearly every call
+ * of a hook from one cache line, however many ranges there are.
+ */
+static _Atomic uint64_t filter[FILTER_BITS / 64];
+static atomic_uint nr_slots;   /* ever used */
+static atomic_uint generation; /* odd while the table changes */
+static atomic_bool had_pool_data, had_image;
+static struct hp_span claimed;
+static struct hp_range slots[HP_MAX_RANGES];
+
+static bool filter_has(struct hp_span span)
+{
+	uintptr_t first = span.start >> HP_HUGE_SHIFT, last = (span.end - 1) >> HP_HUGE_SHIFT;
+
+	if (last - first >= FILTER_MAX_PAGES)
+		return true;
+	for (uintptr_t page = first; page <= last; page++)
+		if (filter[page % FILTER_BITS / 64] >> page % 64 & 1)
+			return true;
+	return false;
+}
+
+static void filter_add(struct hp_span span)
+{
+	for (uintptr_t page = span.start >> HP_HUGE_SHIFT; page << HP_HUGE_SHIFT < span.end; page++)
+		filter[page % FILTER_BITS / 64] |= (uint64_t)1 << page % 64;
+}
+
+static struct hp_span load_span(const struct hp_span *span)
+{
+	return (struct hp_span){ __atomic_load_n(&span->start, __ATOMIC_ACQUIRE),
+				 __atomic_load_n(&span->end, __ATOMIC_ACQUIRE) };
+}
+
+bool hp_ranges_touch(struct hp_span span)
+{
+	unsigned int before;
+
+	if (!filter_has(span))
+		return false;
+	before = generation;
+	if (hp_span_overlaps(load_span(&claimed), span))
+		return true;
+	for (unsigned int i = 0, count = nr_slots; i < count; i++)
+		if (hp_span_overlaps(load_span(&slots[i].span), span))
+			return true;
+	/* A reader never waits: when a writer got in its way, the caller looks under the lock. */
+	return before % 2 || before != generation;
+}
+
+bool hp_ranges_had_pool_data(void)
+{
+	return had_pool_data;
+}
+
+bool hp_ranges_had_image(void)
+{
+	return had_image;
+}
+
+static void next_generation(void)
+{
+	generation++;
+	atomic_thread_fence(memory_order_seq_cst);
+}
+
+void hp_ranges_claim(struct hp_span span)
+{
+	next_generation();
+	claimed = span;
+	filter_add(span);
+	next_generation();
+}
+
+static void insert(const struct hp_range *range)
+{
+	unsigned int i = 0;
+
+	while (i < nr_slots && hp_span_len(slots[i].span))
+		i++;
+	if (i == HP_MAX_RANGES)
+		return;
+	slots[i] = *range;
+	if (i == nr_slots)
+		nr_slots++;
+	filter_add(range->span);
+}
+
+static void cut_out(struct hp_span span)
+{
+	for (unsigned int i = 0; i < nr_slots; i++) {
+		struct hp_range tail = slots[i];
+
+		if (!hp_span_overlaps(tail.span, span))
+			continue;
+		slots[i].span.end = span.start;
+		tail.span.start = span.end;
+		if (hp_span_len(tail.span))
+			insert(&tail);
+	}
+}
+
+void hp_ranges_add(const struct hp_range *range)
+{
+	if (range->on_pool && range->prot & PROT_WRITE)
+		had_pool_data = true;
+	if (range->image_id)
+		had_image = true;
+	next_generation();
+	cut_out(range->span);
+	insert(range);
+	next_generation();
+}
+
+void hp_ranges_forget(struct hp_span span)
+{
+	next_generation();
+	cut_out(span);
+	next_generation();
+}
+
+void hp_ranges_leave_pool(struct hp_span span)
+{
+	struct hp_range range;
+
+	hp_ranges_foreach(range, span) {
+		range.on_pool = false;
+		/* BSS is anonymous by nature. */
+		if (range.file_id)
+			hp_ranges_add(&range);
+		else
+			hp_ranges_forget(range.span);
+	}
+}
+
+bool hp_ranges_first(struct hp_span span, struct hp_range *range)
+{
+	const struct hp_range *lowest = NULL;
+
+	for (unsigned int i = 0; i < nr_slots; i++)
+		if (hp_span_overlaps(slots[i].span, span) &&
+		    (!lowest || slots[i].span.start < lowest->span.start))
+			lowest = &slots[i];
+	if (!lowest)
+		return false;
+	*range = *lowest;
+	range->span = hp_span_common(lowest->span, span);
+	return true;
+}
+
+bool hp_ranges_have_room(size_t nr_ranges)
+{
+	size_t nr_used = 0;
+
+	if (nr_slots >= HP_MAX_RANGES / 16)
+		hp_ranges_verify(HP_EVERYWHERE);
+	for (unsigned int i = 0; i < nr_slots; i++)
+		nr_used += hp_span_len(slots[i].span) > 0;
+	return nr_used + nr_ranges <= HP_MAX_RANGES / 2;
+}
+
+static uint64_t hash_witness(uintptr_t addr)
+{
+	struct hp_hash hash = { 0 };
+
+	if (!addr || !hp_sys_is_readable(addr))
+		return 0;
+	for (size_t i = 0; i < WITNESS_LEN / sizeof(uint64_t); i++)
+		hp_hash_add(&hash, ((const uint64_t *)addr)[i]);
+	return hash.low;
+}
+
+void hp_range_set_witness(struct hp_range *range, uintptr_t addr)
+{
+	range->witness_hash = hash_witness(addr);
+	range->witness = range->witness_hash ? addr : 0;
+}
+
+/* Only a hugetlb mapping refuses to be split in the middle of a huge page. */
+static bool is_hugetlb(uintptr_t addr)
+{
+	uintptr_t middle = hp_round_down(addr, HP_HUGE_SIZE) + HP_HUGE_SIZE / 2;
+	long err = hp_sys(madvise, middle, 1, MADV_RANDOM);
+
+	if (!err)
+		hp_sys(madvise, middle, 1, MADV_NORMAL);
+	return err && err != -ENOMEM;
+}
+
+bool hp_range_is_live(const struct hp_range *range)
+{
+	if (range->on_pool)
+		return is_hugetlb(range->span.start);
+	return hash_witness(range->witness) == range->witness_hash;
+}
+
+void hp_ranges_verify(struct hp_span span)
+{
+	struct hp_range range;
+
+	hp_ranges_foreach(range, span)
+		if (!hp_range_is_live(&range))
+			hp_ranges_forget(range.span);
+}

@@ -1,0 +1,74 @@
+#include "libhp/core/selfmap.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "libhp/core/guard.h"
+#include "libhp/core/log.h"
+#include "libhp/core/proc.h"
+#include "libhp/core/sys.h"
+
+#define MAX_HEADERS 32
+
+static Elf64_Phdr headers[MAX_HEADERS];
+
+static bool read_elf_header(int fd, Elf64_Ehdr *header)
+{
+	return hp_sys(pread64, fd, header, sizeof(*header), 0) == sizeof(*header) &&
+	       memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+	       header->e_ident[EI_CLASS] == ELFCLASS64 &&
+	       header->e_phentsize == sizeof(Elf64_Phdr) && header->e_phnum <= MAX_HEADERS;
+}
+
+/* Cuts @phdr to what @mapped holds of it, and gives the bias that this implies. */
+static bool cut_to_mapping(Elf64_Phdr *phdr, struct hp_part mapped, uintptr_t *bias)
+{
+	struct hp_span in_file = hp_span_common(
+		(struct hp_span){ phdr->p_offset, phdr->p_offset + phdr->p_filesz },
+		(struct hp_span){ mapped.offset, mapped.offset + hp_span_len(mapped.span) });
+
+	if (phdr->p_type != PT_LOAD || !hp_span_len(in_file))
+		return false;
+	phdr->p_vaddr += in_file.start - phdr->p_offset;
+	phdr->p_offset = in_file.start;
+	phdr->p_filesz = phdr->p_memsz = hp_span_len(in_file);
+	*bias = mapped.span.start + (in_file.start - mapped.offset) - phdr->p_vaddr;
+	return true;
+}
+
+static void remap_headers(const struct hp_settings *settings, int fd, struct hp_part mapped,
+			  size_t nr_headers)
+{
+	struct hp_fd_link link = hp_proc_fd_link(fd);
+	struct hp_object object = { .phdr = headers,
+				    .nr_phdr = nr_headers,
+				    .page_size = getauxval(AT_PAGESZ),
+				    .path = hp_proc_real_path(link.path) };
+	struct hp_segment segment;
+	struct hp_request request = { settings, &object, &segment, .fd = fd };
+	struct hp_result result;
+
+	for (size_t i = 0; i < nr_headers; i++) {
+		/* No edges: the neighbours need not be where the headers put them. */
+		if (!cut_to_mapping(&headers[i], mapped, &object.bias) ||
+		    !hp_plan_segment(&object, i, false, &segment) || segment.prot != mapped.prot)
+			continue;
+		result = hp_remap_segment(&request);
+		hp_log_result(&request, &result);
+	}
+}
+
+void hp_selfmap_remap(const struct hp_settings *settings, int fd, struct hp_part mapped)
+{
+	Elf64_Ehdr header = { 0 };
+	struct hp_guard guard;
+	long len;
+
+	if (!read_elf_header(fd, &header))
+		return;
+	len = (long)(header.e_phnum * sizeof(Elf64_Phdr));
+	guard = hp_guard_take();
+	if (hp_sys(pread64, fd, headers, len, header.e_phoff) == len)
+		remap_headers(settings, fd, mapped, header.e_phnum);
+	hp_guard_drop(guard);
+}

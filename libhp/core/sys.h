@@ -1,0 +1,105 @@
+/*
+ * System calls without libc. The host may interpose any libc function, from code that is not
+ * initialised yet or is being moved; these also leave errno alone and are no cancellation points.
+ * Each returns the kernel's result: a negative errno on failure.
+ */
+#ifndef HP_SYS_H
+#define HP_SYS_H
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22
+#endif
+#ifndef MADV_DONTNEED_LOCKED
+#define MADV_DONTNEED_LOCKED 24
+#endif
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
+/* For mmap() and memfd_create(). The default huge page may be 1 GiB or 512 MiB. */
+#define HP_FLAG_HUGE_2MB (21 << 26)
+
+static inline long hp_syscall6(long number, long a, long b, long c, long d, long e, long f)
+{
+#if defined(__x86_64__)
+	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+			 : "rcx", "r11", "memory");
+	return number;
+#elif defined(__aarch64__)
+	register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b;
+	register long x2 __asm__("x2") = c, x3 __asm__("x3") = d, x4 __asm__("x4") = e;
+	register long x5 __asm__("x5") = f;
+
+	__asm__ volatile("svc 0"
+			 : "+r"(x0)
+			 : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+			 : "memory");
+	return x0;
+#else
+#error "libhp supports x86-64 and arm64"
+#endif
+}
+
+/* The tests build a runtime with an entry of their own, which fails each call in turn. */
+#ifdef HP_SYSCALL_ENTRY
+long HP_SYSCALL_ENTRY(long number, long a, long b, long c, long d, long e, long f);
+#else
+#define HP_SYSCALL_ENTRY hp_syscall6
+#endif
+
+#define HP_SYSCALL(number, a, b, c, d, e, f, ...) \
+	HP_SYSCALL_ENTRY(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+/* hp_sys(close, fd) */
+#define hp_sys(name, ...) HP_SYSCALL(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
+
+static inline int hp_sys_open(int dir, const char *path, int flags)
+{
+	return hp_sys(openat, dir, path, flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0400);
+}
+
+/* Takes a failed open's result too. */
+static inline void hp_sys_close(int fd)
+{
+	if (fd >= 0)
+		hp_sys(close, fd);
+}
+
+static inline int hp_sys_fstat(int fd, struct stat *st)
+{
+	*st = (struct stat){ 0 };
+	return hp_sys(fstat, fd, st);
+}
+
+static inline void hp_sys_sleep_us(long us)
+{
+	struct timespec pause = { .tv_nsec = us * 1000 };
+
+	hp_sys(nanosleep, &pause);
+}
+
+/* A futex wait that cannot sleep: the one probe that every seccomp policy allows. */
+static inline bool hp_sys_is_readable(uintptr_t addr)
+{
+	enum {
+		WAIT_PRIVATE = 128,
+		UNLIKELY_VALUE = 0x5bd1e995
+	};
+	struct timespec none = { 0 };
+	long err = hp_sys(futex, addr & ~(uintptr_t)3, WAIT_PRIVATE, UNLIKELY_VALUE, &none);
+
+	return err == -EAGAIN || err == -ETIMEDOUT || err == -EINTR;
+}
+
+#endif

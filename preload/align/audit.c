@@ -1,0 +1,82 @@
+/*
+ * libhp-align.so: an LD_AUDIT module that steers large libraries to 2 MiB boundaries. It has no
+ * libc, and no PLT hooks, which would slow calls down. The loader serialises these calls.
+ */
+#include <link.h>
+
+#include "preload/align/align.h"
+
+#define EXPORT __attribute__((visibility("default")))
+
+EXPORT unsigned int la_version(unsigned int version);
+EXPORT char *la_objsearch(const char *name, uintptr_t *cookie, unsigned int flag);
+EXPORT unsigned int la_objopen(struct link_map *map, long space, uintptr_t *cookie);
+EXPORT void la_activity(uintptr_t *cookie, unsigned int flag);
+
+#define ACTIVITY_CONSISTENT 0
+
+static struct hp_process process;
+static bool is_starting = true, has_program;
+
+/* glibc passes constructors the arguments of main(); the auxiliary vector follows them. */
+__attribute__((constructor)) static void construct(int argc, char **argv, char **envp)
+{
+	char **end = envp;
+
+	(void)argc;
+	(void)argv;
+	while (*end)
+		end++;
+	/* The loader may have removed variables, leaving more than one NULL. */
+	while (!*end)
+		end++;
+	for (const Elf64_auxv_t *aux = (const void *)end; aux->a_type != AT_NULL; aux++) {
+		if (aux->a_type == AT_PAGESZ)
+			process.page_size = aux->a_un.a_val;
+		if (aux->a_type == AT_EXECFN)
+			process.file = (const char *)aux->a_un.a_val;
+	}
+	process.envp = envp;
+	hp_settings_parse(&process.settings, envp);
+	/* The program may overwrite these strings, and a library aligned in vain does no harm. */
+	process.settings.only = process.settings.skip = NULL;
+}
+
+unsigned int la_version(unsigned int version)
+{
+	/* Version 2 came with glibc 2.35, as did its respect for p_align. */
+	process.honours_p_align = version >= 2;
+	if (!process.page_size)
+		return 0;
+	return version >= 2 ? 2 : 1;
+}
+
+char *la_objsearch(const char *name, uintptr_t *cookie, unsigned int flag)
+{
+	(void)cookie;
+	(void)flag;
+	hp_steer_unplug();
+	hp_steer_plug(&process, name);
+	return (char *)name;
+}
+
+unsigned int la_objopen(struct link_map *map, long space, uintptr_t *cookie)
+{
+	(void)space;
+	(void)cookie;
+	hp_steer_unplug();
+	/* The program comes first, and its own TLS is always provided for. */
+	if (is_starting && has_program)
+		hp_tls_count(&process, map->l_name);
+	has_program = true;
+	return 0;
+}
+
+void la_activity(uintptr_t *cookie, unsigned int flag)
+{
+	(void)cookie;
+	if (flag == ACTIVITY_CONSISTENT) {
+		is_starting = false;
+		hp_steer_unplug();
+	}
+}

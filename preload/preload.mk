@@ -1,0 +1,32 @@
+# The two libraries that enter other people's processes. They have objects of their own: no
+# sanitizer, no fortified calls, and no link-time optimisation across the assembler stubs.
+
+RUNTIME_CFLAGS := -U_FORTIFY_SOURCE -fno-lto -fno-stack-protector
+ifneq ($(findstring aarch64,$(shell $(CC) -dumpmachine)),)
+# libgcc's outlined atomics have a constructor, which would run after our first hook.
+RUNTIME_CFLAGS += $(shell $(CC) -mno-outline-atomics -E -xc /dev/null >/dev/null 2>&1 && \
+	echo -mno-outline-atomics)
+endif
+# Each segment costs every process a system call and a page fault, so there are only two.
+RUNTIME_LDFLAGS := -shared -nostartfiles -Wl,-z,defs,-z,nodelete,-z,noseparate-code,-Bsymbolic
+
+runtime_objects = $(patsubst %.c,$(B)/obj/runtime/%.o,$(wildcard $(1)))
+PRELOADS := $(B)/lib/libhp-preload.so $(B)/lib/libhp-align.so
+
+all: $(PRELOADS)
+
+$(B)/obj/runtime/%.o: %.c | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(COMPILE) $(RUNTIME_CFLAGS) -c $< -o $@
+
+$(B)/obj/runtime/preload/string.o: RUNTIME_CFLAGS += -fno-builtin
+
+$(B)/lib/libhp-preload.so: $(call runtime_objects,preload/*.c libhp/core/*.c)
+	@mkdir -p $(@D)
+	$(LINK) $(RUNTIME_LDFLAGS) -Wl,-soname,$(@F) $^ -o $@
+
+# An audit module gets a namespace of its own, where libc would be loaded a second time.
+$(B)/lib/libhp-align.so: $(call runtime_objects,preload/align/*.c preload/string.c \
+		$(addprefix libhp/core/,plan.c glob.c settings.c text.c))
+	@mkdir -p $(@D)
+	$(LINK) $(RUNTIME_LDFLAGS) -nostdlib -Wl,-soname,$(@F) $^ -o $@
