@@ -27,7 +27,7 @@ INTERNAL := $(B)/obj/libhp-internal.a
 TOOL_LIBS := -lelf -ljansson -linih -lhugetlbfs -lm
 TOOLS := $(B)/bin/hugepageedit $(B)/bin/hugepagectl
 
-.PHONY: all help clean deps
+.PHONY: all help clean deps FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -49,6 +49,14 @@ AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
 $(B)/obj/%.o: %.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZER) -c $< -o $@
+
+# hugepagectl finds the preloads relative to itself, so an installed tree can be moved.
+LIBDIR_FROM_BIN := $(shell realpath -ms --relative-to='$(PREFIX)/bin' '$(LIBDIR)')
+$(B)/obj/hugepagectl/launch.o: HP_CPPFLAGS += -DHP_LIBDIR_FROM_BIN='"$(LIBDIR_FROM_BIN)"'
+$(B)/obj/hugepagectl/launch.o: $(B)/obj/libdir
+$(B)/obj/libdir: FORCE
+	@mkdir -p $(@D)
+	@echo '$(LIBDIR_FROM_BIN)' | cmp -s - $@ || echo '$(LIBDIR_FROM_BIN)' > $@
 
 $(INTERNAL): $(call objects,libhp/*/*.c)
 	rm -f $@ && $(AR) rcs $@ $^

@@ -1,0 +1,19 @@
+/* The pool pages that a segment will take, from the runtime's own planner. Pure. */
+#ifndef HP_FORECAST_H
+#define HP_FORECAST_H
+
+#include "libhp/core/plan.h"
+
+struct hp_forecast {
+	struct hp_segment segment; /* as planned at a bias of 0 */
+	size_t nr_pages;	   /* for one copy; at a random phase, the most */
+	bool is_exact;		   /* every phase takes that many */
+	bool is_shared;
+	enum hp_reason reason; /* why it takes none, or why it is not shared */
+};
+
+/* False when header @index is not a PT_LOAD. */
+bool hp_forecast_segment(const struct hp_settings *settings, const struct hp_object *object,
+			 size_t index, bool lands_aligned, struct hp_forecast *forecast);
+
+#endif

@@ -1,0 +1,37 @@
+/* The shared images on this host, as far as the user may see them. */
+#ifndef HP_IMAGES_H
+#define HP_IMAGES_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <sys/types.h>
+#include <time.h>
+
+struct hp_image {
+	char path[PATH_MAX];
+	char library[NAME_MAX + 1]; /* empty when unknown; a long path starts with "..." */
+	size_t size;
+	uid_t owner;
+	time_t last_used;
+	int node; /* of its first page, or -1 */
+	bool in_use;
+};
+
+struct hp_images {
+	struct hp_image *items;
+	size_t count;
+};
+
+/*
+ * The images in the caches under @mount; with NULL, under HUGEPAGE_CACHE if that is set, else under
+ * every hugetlbfs mount. Root sees every user's. 0 or a negative errno; free images->items.
+ */
+int hp_images_list(const char *mount, struct hp_images *images);
+
+/* Removes @image unless it is in use. */
+bool hp_image_remove(const struct hp_image *image);
+
+/* Removes the unused images under @mount, as above. Returns their bytes, or a negative errno. */
+ssize_t hp_images_prune(const char *mount);
+
+#endif

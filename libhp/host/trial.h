@@ -1,0 +1,20 @@
+/* Runs the runtime's own remap inside a tool, on a file that is mapped but never executed. */
+#ifndef HP_TRIAL_H
+#define HP_TRIAL_H
+
+#include "libhp/core/remap.h"
+
+/*
+ * Maps the read-only segment @index of @object from @fd on a 2 MiB boundary, remaps it, and unmaps
+ * it. A shared image stays in the cache.
+ */
+struct hp_result hp_trial_segment(const struct hp_settings *settings,
+				  const struct hp_object *object, size_t index, int fd);
+
+/*
+ * Tries @backend on 2 MiB of a scratch file in @directory, or in a temporary directory if that is
+ * NULL, and leaves nothing behind: the pool's copy is a private one. Returns why it did not work.
+ */
+hp_reasons hp_trial(enum hp_backend backend, const char *directory, bool *huge);
+
+#endif
