@@ -10,6 +10,7 @@ import pytest
 
 import borrow
 from harness import BUILD, need_root
+from host import Host, Twins
 
 POOL_PAGES = 64
 
@@ -76,3 +77,32 @@ def prefix(work):
     for name in ("bin", "lib"):
         shutil.copytree(BUILD / name, work / "prefix" / name, symlinks=True)
     return work / "prefix"
+
+
+@pytest.fixture
+def start(work):
+    """start(...) makes a Host. Name it after `pool` and `mount`, so that it ends before they do."""
+    hosts = []
+
+    def start_host(*argv, **options):
+        hosts.append(Host(*argv, **options))
+        return hosts[-1]
+
+    yield start_host
+    for each in hosts:
+        each.kill()
+
+
+@pytest.fixture
+def twins(start):
+    """twins(env, ...) makes Twins; `both` is for both environments. They must end alike."""
+    pairs = []
+
+    def start_twins(env, *argv, both=None, **options):
+        plain = start(*argv, env=both, **options)
+        pairs.append(Twins(plain, start(*argv, env={**(both or {}), **env}, **options)))
+        return pairs[-1]
+
+    yield start_twins
+    for pair in pairs:
+        pair.finish()
