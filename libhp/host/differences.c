@@ -41,9 +41,21 @@ static int tabulate(json_t *table, const char *host, const char *path, json_t *t
 	return 0;
 }
 
+/* One text for equal values, even when a dump went through a tool that writes 3 as 3.0. */
+static char *canonical(const json_t *value)
+{
+	char *text = json_dumps(value, JSON_ENCODE_ANY);
+	json_t *with_reals = json_loads(text, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
+
+	free(text);
+	text = json_dumps(with_reals, JSON_ENCODE_ANY | JSON_SORT_KEYS);
+	json_decref(with_reals);
+	return text;
+}
+
 static int join_group(json_t *groups, const char *host, json_t *value)
 {
-	char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_SORT_KEYS);
+	char *text = canonical(value);
 	json_t *group = member(groups, text, json_pack("{sO s[]}", "value", value, "hosts"));
 
 	free(text);

@@ -33,7 +33,7 @@ struct gatherer {
 
 static int out_of_memory(struct gatherer *gatherer)
 {
-	hp_input_fail(gatherer->error, gatherer->line, "out of memory");
+	hp_input_explain(gatherer->error, gatherer->line, "out of memory");
 	return -ENOMEM;
 }
 

@@ -15,6 +15,7 @@
 
 struct parser {
 	char *unread;
+	char *text; /* of the current line, whole */
 	long line;
 	long section_line; /* of a section that has had no key yet, or 0 */
 	struct hp_rules *rules;
@@ -26,7 +27,7 @@ struct parser {
 
 static int out_of_memory(struct parser *parser)
 {
-	fail(parser, "out of memory");
+	hp_input_explain(parser->error, parser->line, "out of memory");
 	return -ENOMEM;
 }
 
@@ -83,10 +84,22 @@ static int take_value(struct parser *parser, char **text, const char *separators
 	return **value ? 0 : fail(parser, "a value is missing; write an empty one as \"\"");
 }
 
+/* As in "0, 1": more likely a list from somebody who quotes everything than one value. */
+static bool is_quoted_list(const char *text)
+{
+	return (*text == '"' || *text == '\'') && strstr(text, ", ") &&
+	       strchr(text + 1, *text) == text + strlen(text) - 1;
+}
+
 static int add_allowed(struct parser *parser, struct hp_rule *rule, char *list)
 {
-	while (list) {
-		char **allowed, *value = NULL;
+	if (is_quoted_list(list))
+		return fail(
+			parser,
+			"%s is ambiguous; drop the quotes for a list, or add a comma after them for one value",
+			list);
+	do {
+		char **allowed, *value;
 		int err = take_value(parser, &list, ",", &value);
 
 		if (err)
@@ -98,13 +111,13 @@ static int add_allowed(struct parser *parser, struct hp_rule *rule, char *list)
 		allowed[rule->nr_allowed] = strdup(value);
 		if (!allowed[rule->nr_allowed++])
 			return out_of_memory(parser);
-	}
+	} while (list && !is_comment(trim(list)));
 	return 0;
 }
 
 static int set_suggested(struct parser *parser, struct hp_rule *rule, char *text)
 {
-	char *value = NULL;
+	char *value;
 	int err = take_value(parser, &text, "", &value);
 
 	if (err)
@@ -125,6 +138,8 @@ static int add_reason(struct parser *parser, struct hp_rule *rule, char *text)
 		text[len - 1] = '\0';
 		text++;
 	}
+	if (!*text)
+		return 0;
 	if (asprintf(&joined, "%s%s%s", rule->reason ? rule->reason : "", rule->reason ? " " : "",
 		     text) < 0)
 		return out_of_memory(parser);
@@ -173,7 +188,7 @@ static int end_rule(struct parser *parser)
 
 static int check_version(struct parser *parser, const char *key, char *text)
 {
-	char *version = NULL;
+	char *version;
 	int err;
 
 	if (strcasecmp(key, "version") != 0)
@@ -188,6 +203,7 @@ static int check_version(struct parser *parser, const char *key, char *text)
 static int apply_key(struct parser *parser, const char *section, const char *key, char *text)
 {
 	int err = parser->section_line ? start_rule(parser, section) : 0;
+	bool is_cut = strlen(parser->text) > MAX_LINE;
 	struct hp_rule *rule;
 
 	if (err)
@@ -195,12 +211,16 @@ static int apply_key(struct parser *parser, const char *section, const char *key
 	if (!parser->rules->count)
 		return check_version(parser, key, text);
 	rule = &parser->rules->list[parser->rules->count - 1];
+	if (is_cut && strcasecmp(key, "reason") != 0)
+		return fail(parser, "longer than the limit of %d bytes; 'allowed' may be repeated",
+			    MAX_LINE);
 	if (!strcasecmp(key, "suggested"))
 		return set_suggested(parser, rule, text);
 	if (!strcasecmp(key, "allowed"))
 		return add_allowed(parser, rule, text);
 	if (!strcasecmp(key, "reason"))
-		return add_reason(parser, rule, text);
+		return add_reason(parser, rule,
+				  is_cut ? trim(strpbrk(parser->text, "=:") + 1) : text);
 	return fail(parser, "'%s' is not a key; a rule has suggested, allowed and reason", key);
 }
 
@@ -244,17 +264,13 @@ static char *read_line(char *buffer, int size, void *user)
 	if (parser->err || !parser->unread)
 		return NULL;
 	line = trim(strsep(&parser->unread, "\n"));
+	parser->text = line;
 	parser->line++;
 	if (is_comment(line))
 		*line = '\0';
-	else if (strlen(line) > MAX_LINE)
-		parser->err = fail(
-			parser,
-			"longer than the limit of %d bytes; repeat 'reason' or 'allowed' on more lines",
-			MAX_LINE);
 	else if (*line == '[')
 		parser->err = note_section(parser, line);
-	snprintf(buffer, size, "%s\n", line);
+	snprintf(buffer, size, "%.*s\n", MAX_LINE, line);
 	return parser->err ? NULL : buffer;
 }
 

@@ -17,7 +17,7 @@ struct bytes {
 	size_t len;
 };
 
-int hp_input_fail(struct hp_input_error *error, long line, const char *format, ...)
+void hp_input_explain(struct hp_input_error *error, long line, const char *format, ...)
 {
 	va_list args;
 
@@ -25,7 +25,6 @@ int hp_input_fail(struct hp_input_error *error, long line, const char *format, .
 	va_start(args, format);
 	vsnprintf(error->text, sizeof(error->text), format, args);
 	va_end(args);
-	return -EINVAL;
 }
 
 static int read_bytes(FILE *file, size_t max_size, struct bytes *bytes,

@@ -2,6 +2,7 @@
 #ifndef HP_INPUT_H
 #define HP_INPUT_H
 
+#include <errno.h>
 #include <stdio.h>
 
 struct hp_input_error {
@@ -9,9 +10,10 @@ struct hp_input_error {
 	char text[320];
 };
 
-/* Fills @error and returns -EINVAL. */
-int hp_input_fail(struct hp_input_error *error, long line, const char *format, ...)
+void hp_input_explain(struct hp_input_error *error, long line, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
+/* The same, and is -EINVAL. */
+#define hp_input_fail(...) (hp_input_explain(__VA_ARGS__), -EINVAL)
 
 /*
  * Reads all of @file into a string that the caller frees: without byte order marks, UTF-16 turned

@@ -61,6 +61,11 @@ def test_a_version_1_dump_compares_with_todays(work):
     assert not [key for key in found if key.startswith(("kernel", "thp", "mounts", "environment"))]
 
 
+def test_a_number_equals_itself_however_it_is_spelled():
+    respelled = json.dumps(json.loads(dump("b"), parse_int=float))
+    assert compare(input=dump("a") + respelled, status=0)["differences"] == []
+
+
 def test_dumps_of_one_host_are_told_apart_by_their_files(work):
     (work / "before").write_text(dump("n1", "never"))
     (work / "after").write_text(dump("n1") + dump("n1"))
