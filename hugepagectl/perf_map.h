@@ -1,7 +1,7 @@
 /*
  * Keeps perf's map files up to date for `run --perf-map`. Both functions print nothing, and return
- * 0 or the first negative errno, having done all that they could. Repeating one reads no symbols
- * and writes nothing, unless there is new code or somebody else has changed the map.
+ * 0 or the first negative errno, having done all that they could. Repeating one reads no symbols,
+ * writes nothing and repeats no error, unless there is new code or somebody else changed the map.
  */
 #ifndef HUGEPAGECTL_PERF_MAP_H
 #define HUGEPAGECTL_PERF_MAP_H
