@@ -1,0 +1,162 @@
+"""hugepagectl bench. Nothing here depends on how long a run takes."""
+import json
+import os
+import pty
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from harness import CTL, MIB, NOBODY, PRELOAD, TIMEOUT, as_user, environment, need, run
+from host import AREA, BIG, LINKED
+
+# Prints which side it runs on.
+SIDE = 'case "$LD_PRELOAD" in *libhp-preload*) echo huge;; *) echo baseline;; esac'
+
+
+def bench(*arguments, ctl=CTL, **options):
+    """The verdict is up to the machine, so the status is 0 or 1."""
+    done = run(ctl, "bench", "-n", 6, "--json", *arguments, status=None, **options)
+    assert done.returncode in (0, 1), done.stderr
+    return json.loads(done.stdout), done
+
+
+@pytest.fixture
+def program(work):
+    """A copy of host-linked whose libbig.so the page cache holds in single pages."""
+    with open(shutil.copy(BIG, work), "rb", buffering=0) as library:
+        os.fdatasync(library)
+        os.posix_fadvise(library.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        os.posix_fadvise(library.fileno(), 0, 0, os.POSIX_FADV_RANDOM)
+        while library.read(MIB):
+            pass
+    return shutil.copy(LINKED, work)
+
+
+def test_the_sides_alternate_after_a_warm_up_and_prepare_precedes_every_run(work):
+    bench("--prepare", f"(echo -n 'prepare '; {SIDE}) >>log", "--", "sh", "-c", f"{SIDE} >>log",
+          cwd=work)
+    lines = (work / "log").read_text().splitlines()
+    assert lines[0::2] == ["prepare baseline"] * 14
+    assert lines[1::2] == ["huge", "baseline"] + ["baseline", "huge", "huge", "baseline"] * 3
+
+
+def test_each_side_gets_its_own_variables_and_keeps_the_rest(work):
+    bench("--baseline-env", "A=first", "--baseline-env", "A=a=b", "--edges", "--", "sh", "-c",
+          f'echo $({SIDE}) "$A,$AB,$HUGEPAGE_EDGES" >>log', env={"A": "mine", "AB": "kept"},
+          cwd=work)
+    assert set((work / "log").read_text().splitlines()) == {"baseline a=b,kept,",
+                                                            "huge mine,kept,1"}
+
+
+def test_the_ratio_is_huge_over_baseline():
+    data, _ = bench("--baseline-env", "NAP=0", "--", "sh", "-c", "sleep $NAP", env={"NAP": 0.1})
+    low, high = data["ratio_low"], data["ratio_high"]
+    assert data["huge"]["seconds"] >= 0.1
+    # Of six pairs the interval is the whole range, which holds the ratio of the medians too.
+    assert low * 0.999 <= data["huge"]["seconds"] / data["baseline"]["seconds"] <= high * 1.001
+    assert low <= data["ratio"] <= high
+    assert data["verdict"] == ("slower" if low > 1 else "faster" if high < 1 else
+                               "no measurable difference")
+
+
+def test_the_json_fields_are_the_documented_ones():
+    data, _ = bench("--", "sh", "-c", "echo noise")
+    assert set(data) == {"pairs", "ratio", "ratio_low", "ratio_high", "verdict", "baseline", "huge"}
+    assert set(data["baseline"]) == set(data["huge"]) == {"seconds", "itlb_misses", "code_bytes",
+                                                          "huge_bytes", "huge_files"}
+
+
+@pytest.mark.parametrize("parent", ["none", "shell", "thread"])
+def test_the_huge_code_of_a_process_that_exits_at_once_is_counted(pool, program, work, parent):
+    from_thread = ("import subprocess, sys, threading;"
+                   "threading.Thread(target=subprocess.run, args=[sys.argv[1]]).start()")
+    command = {"none": [], "shell": ["sh", "-c", '"$0"; "$0"; :'],
+               "thread": [sys.executable, "-c", from_thread]}[parent]
+    data, done = bench("--backend", "pool", "--only", "libbig.so", "--", *command, program,
+                       env=pool.env)
+    assert data["huge"]["huge_files"] == [str(work / "libbig.so")]
+    assert AREA <= data["huge"]["huge_bytes"] <= 10 * MIB < data["huge"]["code_bytes"]
+    assert str(work / "libbig.so") not in data["baseline"]["huge_files"]
+    assert done.returncode == (data["verdict"] == "slower" or data["baseline"]["huge_bytes"] > 0)
+
+
+def test_an_ordinary_user_gets_the_same_count(pool, prefix, program):
+    data, _ = bench("--backend", "pool", "--", program, ctl=prefix / "bin/hugepagectl",
+                    env=pool.env, cwd="/", **as_user(NOBODY))
+    assert data["huge"]["huge_bytes"] >= AREA
+
+
+def test_a_baseline_that_is_huge_too_is_a_finding_that_names_the_file(pool, program):
+    data, done = bench("--backend", "pool", "--baseline-env", "LD_HUGEPAGE_LIB=1", "--baseline-env",
+                       f"LD_PRELOAD={PRELOAD}", "--", program,
+                       env={**pool.env, "HUGEPAGE_BACKEND": "pool"})
+    assert data["baseline"]["huge_bytes"] >= AREA
+    assert "the baseline already has" in done.stderr and "libbig.so" in done.stderr
+    assert done.returncode == 1
+
+
+def test_remapping_nothing_is_a_finding(program):
+    done = run(CTL, "bench", "-n", 6, "--only", "nothing", "--", program, status=1)
+    assert "no code went on huge pages" in done.stderr and "run --report" in done.stderr
+    assert [line.split()[0] for line in done.stdout.splitlines() if line] == [
+        "SIDE", "baseline", "huge", "Ratio:", "Verdict:"]
+
+
+def test_a_command_that_traces_is_still_timed():
+    need("strace")
+    data, done = bench("--", "strace", "-o", "/dev/null", "true")
+    assert data["huge"]["huge_bytes"] is None and data["huge"]["seconds"] > 0
+    assert "cannot be traced" in done.stderr
+
+
+def test_the_traced_run_gets_its_signals():
+    data, _ = bench("--", "sh", "-c", "trap 'exit 0' USR1; kill -USR1 $$; exit 1")
+    assert data["huge"]["code_bytes"] > 0
+
+
+def test_a_process_that_outlives_the_command_is_let_go(work):
+    bench("--", "sh", "-c", "sleep 600 & echo $! >>pids", cwd=work)
+    pids = [int(word) for word in (work / "pids").read_text().split()]
+    states = []
+    for pid in pids:
+        with open(f"/proc/{pid}/status") as status:
+            states.append(status.read())
+        os.kill(pid, signal.SIGKILL)
+    assert len(pids) == 14
+    assert all("TracerPid:\t0\n" in state and "stop" not in state for state in states)
+
+
+@pytest.mark.parametrize("arguments, message", [
+    ([], "needs a command"),
+    (["-n", "5", "true"], "from 6 to"),
+    (["--baseline-env", "A", "true"], "NAME=VALUE"),
+    (["--segments", "text", "true"], "code,rodata,data"),
+    (["/nonexistent"], "cannot run /nonexistent"),
+    (["sh", "-c", "echo its own words >&2; exit 3"], "its own words\nhugepagectl: sh exited with 3"),
+    (["sh", "-c", "kill -KILL $$"], "sh was killed"),
+    (["sh", "-c", f'[ $({SIDE}) = huge ]'], "exited with 1 in the baseline"),
+    (["sh", "-c", "echo >>runs; [ $(wc -l <runs) -lt 4 ]"], "exited with 1 on the huge side"),
+    (["--prepare", "exit 4", "true"], "exited with 4 in --prepare"),
+])
+def test_an_error_gives_no_figures(work, arguments, message):
+    done = run(CTL, "bench", *arguments, status=2, cwd=work)
+    assert message in done.stderr and not done.stdout
+
+
+def test_progress_is_shown_on_a_terminal_only():
+    assert "pairs" not in bench("--", "true")[1].stderr
+    try:
+        terminal, line = pty.openpty()
+    except OSError:
+        pytest.skip("no pseudo-terminals")
+    subprocess.run([CTL, "bench", "-n6", "true"], env=environment(), stdout=subprocess.DEVNULL,
+                   stderr=line, timeout=TIMEOUT)
+    os.close(line)
+    with open(terminal, "rb", buffering=0) as screen:
+        shown = b""
+        while b"5 of 6 pairs" not in shown:
+            shown += screen.read(4096)
+    assert shown.count(b" of 6 pairs") == 6
