@@ -1,0 +1,29 @@
+# The benchmarks. docs/performance.md has the method.
+
+BENCH := $(B)/bench
+BENCH_PROGRAMS := $(addprefix $(BENCH)/programs/,micro libempty.so libchain-8.so libchain-32.so)
+
+.PHONY: bench bench-chart deps-bench
+
+deps-bench: ## install the programs that bench runs
+	@scripts/install-deps scripts/build.deps tests/bench/bench.deps
+
+bench: all $(BENCH_PROGRAMS) ## measure the cost and the gain, as root; ROWS='clang-* true' PAIRS=6 PEER=some.so
+	@PYTHONPATH=tests/system $(PYTHON) -B tests/bench/main.py --build $(B) \
+		$(if $(PAIRS),--pairs $(PAIRS)) $(if $(PEER),--peer '$(PEER)') \
+		$(foreach row,$(ROWS),'$(row)')
+
+bench-chart: ## copy the chart of the last `make bench` to docs/
+	cp $(BENCH)/chart.svg docs/performance.svg
+
+$(BENCH)/programs/micro: tests/bench/micro.c
+	@mkdir -p $(@D)
+	$(CC) $(HP_CPPFLAGS) $(WARNINGS) -O2 $< -ldl -o $@
+
+$(BENCH)/programs/libempty.so:
+	@mkdir -p $(@D)
+	$(CC) -shared -x c /dev/null -o $@
+
+$(BENCH)/programs/libchain-%.so: tests/bench/chain.S
+	@mkdir -p $(@D)
+	$(CC) -shared -DSIZE_MIB=$* $< -o $@

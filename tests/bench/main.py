@@ -1,0 +1,123 @@
+"""`make bench`: measures each row on the host's filesystem and on overlayfs, and reports."""
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import fnmatch
+import json
+import os
+import platform
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import borrow  # type: ignore
+import chart
+import counting
+import rows
+import stage as staging
+import table
+import timing
+from counting import Counted
+from result import Result
+from stage import Stage
+from timing import Timed
+
+
+@dataclasses.dataclass
+class Run:
+    stage: Stage
+    chosen: list[Timed | Counted]
+    peer: Path | None
+    results: list[Result] = dataclasses.field(default_factory=list)
+    failed: bool = False
+
+    def measure(self, filesystem: str) -> None:
+        """A row that fails costs the others nothing."""
+        for row in self.chosen:
+            print(f"bench: {row.name} on {filesystem}", file=sys.stderr)
+            self.stage.drop_images()
+            try:
+                self.results.append(timing.measure(self.stage, row, filesystem, self.peer)
+                                    if isinstance(row, Timed) else
+                                    counting.measure(self.stage, row, filesystem))
+            except (OSError, subprocess.CalledProcessError) as error:
+                print(f"bench: {error}\nbench: is `make deps-bench` done?", file=sys.stderr)
+                self.failed = True
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    parser.add_argument("--build", type=Path, required=True, help="the build directory")
+    parser.add_argument("--pairs", type=int, help="pairs of runs, for every timed row")
+    parser.add_argument("--peer", type=Path, help="another preload to compare with")
+    parser.add_argument("rows", nargs="*", default=["*"], help="names of rows, or globs")
+    arguments = parser.parse_args()
+    # The loader would only warn, and the peer would then seem to cost nothing.
+    if arguments.peer and not arguments.peer.is_file():
+        parser.error(f"the peer {arguments.peer} is not a file")
+    return arguments
+
+
+def choose(stage: Stage, globs: list[str], pairs: int | None) -> list[Timed | Counted]:
+    every = rows.every(stage)
+    names = [row.name for row in every]
+    for glob in globs:
+        if not fnmatch.filter(names, glob):
+            sys.exit(f"bench: no row is called {glob}; there are: {' '.join(names)}")
+    return [dataclasses.replace(row, pairs=pairs) if pairs and isinstance(row, Timed) else row
+            for row in every if any(fnmatch.fnmatch(row.name, glob) for glob in globs)]
+
+
+def measure(stage: Stage, arguments: argparse.Namespace) -> Run:
+    peer = Path(shutil.copy(arguments.peer, stage.files / "peer.so")) if arguments.peer else None
+    run = Run(stage, choose(stage, arguments.rows, arguments.pairs), peer)
+    native = staging.filesystem_of_usr()
+    run.measure(native)
+    if native != "overlayfs":
+        with staging.on_overlayfs(stage):
+            run.measure("overlayfs")
+    order = [row.name for row in run.chosen]
+    run.results.sort(key=lambda result: order.index(result.row))
+    return run
+
+
+def describe_host() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return (f"{models[0] if models else platform.machine()}, {len(os.sched_getaffinity(0))} CPUs, "
+            f"Linux {platform.release()}, {' '.join(platform.libc_ver())}")
+
+
+def report(results: list[Result], directory: Path) -> None:
+    host = describe_host()
+    records = [{**dataclasses.asdict(each), "outcome": each.outcome()} for each in results]
+    markdown = f"{host}\n\n{table.markdown(results)}\n"
+    (directory / "results.json").write_text(json.dumps({"host": host, "rows": records}, indent=2))
+    (directory / "results.md").write_text(markdown, encoding="utf-8")
+    (directory / "chart.svg").write_text(chart.svg(results), encoding="utf-8")
+    print(markdown, flush=True)
+    print(f"bench: wrote results.md, results.json and chart.svg in {directory}", file=sys.stderr)
+
+
+def main() -> int:
+    """A missed target is a result; only a row that could not be measured is a failure."""
+    arguments = parse_arguments()
+    if os.geteuid() != 0:
+        sys.exit("bench: needs root, to borrow pool pages and to mount overlayfs")
+    # Unwind, so that what was borrowed goes back.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        with staging.prepared(arguments.build) as stage:
+            run = measure(stage, arguments)
+    except borrow.Unavailable as error:
+        sys.exit(f"bench: {error}")
+    report(run.results, arguments.build / "bench")
+    return int(run.failed or any(result.void for result in run.results))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

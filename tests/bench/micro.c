@@ -1,0 +1,69 @@
+/*
+ * micro chain LIBRARY N    calls the library's chain() N times
+ * micro mmap LIBRARY N     maps and unmaps a page N times, with the library loaded
+ * micro dlopen DIRECTORY N loads DIRECTORY/0.so to DIRECTORY/N-1.so
+ */
+#include <dlfcn.h>
+#include <err.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+static void *load(const char *path)
+{
+	void *library = dlopen(path, RTLD_NOW);
+
+	if (!library)
+		errx(EXIT_FAILURE, "%s", dlerror());
+	return library;
+}
+
+static void run_chain(const char *path, long count)
+{
+	void (*chain)(void) = dlsym(load(path), "chain");
+
+	if (!chain)
+		errx(EXIT_FAILURE, "%s", dlerror());
+	while (count--)
+		chain();
+}
+
+/* The library gives the hooks a remapped range to compare each call with. */
+static void run_mmap(const char *path, long count)
+{
+	load(path);
+	while (count--) {
+		void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+				  -1, 0);
+
+		if (page == MAP_FAILED || munmap(page, 4096))
+			err(EXIT_FAILURE, "mmap");
+	}
+}
+
+static void run_dlopen(const char *directory, long count)
+{
+	char path[PATH_MAX];
+
+	for (long i = 0; i < count; i++) {
+		snprintf(path, sizeof(path), "%s/%ld.so", directory, i);
+		load(path);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	long count = argc == 4 ? strtol(argv[3], NULL, 10) : 0;
+
+	if (count > 0 && !strcmp(argv[1], "chain"))
+		run_chain(argv[2], count);
+	else if (count > 0 && !strcmp(argv[1], "mmap"))
+		run_mmap(argv[2], count);
+	else if (count > 0 && !strcmp(argv[1], "dlopen"))
+		run_dlopen(argv[2], count);
+	else
+		errx(EXIT_FAILURE, "usage: micro chain|mmap|dlopen PATH N");
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,65 @@
+"""PyTorch: libraries that arrive through dlopen, in a tree of processes that fork and exec."""
+import json
+import sys
+
+import pytest
+
+import hot_code
+import smaps
+from harness import CTL, HUGE, MIB, PRELOAD, environment, need, run
+
+pytestmark = pytest.mark.usefixtures("torch")
+
+# torchrun's store listens on every interface, so it gets a network with loopback alone.
+OFFLINE = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+
+
+def torchrun(workloads, name, *launcher, env):
+    out = workloads / name
+    out.mkdir()
+    # Debian's torchrun fails on its own defaults for --redirects and --tee.
+    run(*OFFLINE, *launcher, "torchrun", "--nproc_per_node=2", "--master_addr=127.0.0.1",
+        "--redirects=1", "--tee=1", f"--log_dir={out}/log", "--monitor_interval=0.2",
+        workloads / "distributed.py", out, env={**env, "GLOO_SOCKET_IFNAME": "lo"})
+    return out
+
+
+def losses(out):
+    return [[float(word) for word in (out / f"rank-{rank}.loss").read_text().split()]
+            for rank in range(2)]
+
+
+def test_ld_hugepage_lib_puts_libtorch_on_the_pool_at_import(big_pool, workloads):
+    command = [sys.executable, workloads / "step.py", 20, workloads / "report.json"]
+    plain = run(*command)
+    huge = run(*command, env={**big_pool.env, "LD_PRELOAD": PRELOAD, "LD_HUGEPAGE_LIB": 1})
+    mappings = smaps.parse(json.loads((workloads / "report.json").read_text())["smaps"])
+    assert smaps.huge_bytes(mappings, name="libtorch_cpu") > 50 * MIB
+    assert (huge.stdout, huge.stderr) == (plain.stdout, plain.stderr)
+
+
+def test_torchrun_trains_to_the_same_loss_on_one_copy_of_the_code(big_pool, workloads):
+    need("torchrun", "ip")
+    plain = torchrun(workloads, "plain", env={})
+    huge = torchrun(workloads, "huge", CTL, "run", "--", env=big_pool.env)
+    assert losses(huge) == losses(plain)
+    assert all(sum(rank[8:]) < sum(rank[:8]) for rank in losses(huge))
+
+    workers = [smaps.parse(path.read_text()) for path in huge.glob("*.smaps")]
+    sizes = [smaps.huge_bytes(worker) for worker in workers]
+    assert len(workers) == 2 + 2 * 2
+    assert min(sizes) > 100 * MIB
+    # Private copies are gone by now, so the pool's counter alone would not show them.
+    distinct = {(each.path, each.inode, each.offset): each.huge_bytes("pool")
+                for worker in workers for each in worker}
+    assert sum(distinct.values()) == max(sizes) == big_pool.used() * HUGE
+
+
+def test_edges_bring_more_of_a_training_step_and_python_itself_onto_huge_pages(big_pool):
+    """`make bench` reports the shares, which vary from run to run, against their target."""
+    need("perf")
+    launcher = [CTL, "run", "--backend", "pool"]
+    whole, edges = (hot_code.sample([*launcher, *options, "--"], environment(big_pool.env))
+                    for options in ([], ["--edges"]))
+    assert edges.huge / edges.total > whole.huge / whole.total > 0
+    assert edges.python_huge > whole.python_huge
