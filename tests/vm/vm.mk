@@ -32,7 +32,13 @@ $(VM)/%/root.done: tests/vm/guest.packages | $(filter deps-vm,$(MAKECMDGOALS))
 	$(PYTHON) -m compileall -qq -s $(@D)/root -p / $(@D)/root/usr/lib/python3*
 	touch $@
 
-vm-programs: all fixtures $(UNIT_TESTS)
+vm-programs: all fixtures $(UNIT_TESTS) $(if $(findstring aarch64,$(CC)),$(B)/tests/libbti.so)
+
+# Without the start files, which have no landing pads.
+$(B)/tests/libbti.so: tests/fixtures/big.c tests/fixtures/big.h
+	@mkdir -p $(@D)
+	$(CC) $(FIXTURE_CFLAGS) $(CFLAGS) $(FIXTURE_LDFLAGS) -mbranch-protection=bti -shared \
+		-nostartfiles $< -o $@
 
 $(VM)/%/disk: $(VM)/%/root.done vm-always
 	$(MAKE) -s B=$(@D)/build SANITIZE= AR=$(VM_CC_$*)-ar \
