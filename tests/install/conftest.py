@@ -1,0 +1,36 @@
+import os
+
+import pytest
+
+from harness import BUILD, ROOT, need, run
+
+
+@pytest.fixture(autouse=True)
+def turn():
+    """No lock for a whole test: builds are long, and `make check` in the root takes it too."""
+
+
+@pytest.fixture(scope="session")
+def make():
+    """Runs make in the checkout, on a build directory of this suite's own."""
+    def run_make(*words, cwd=ROOT):
+        return run("env", "-u", "MAKEFLAGS", "-u", "MAKELEVEL", "make", f"-j{os.cpu_count()}",
+                   f"B={BUILD}/install", *words, cwd=cwd, timeout=1800)
+    return run_make
+
+
+@pytest.fixture(scope="session")
+def tarball(make):
+    make("dist")
+    return BUILD / f"install/dist/libhp-{version()}.tar.gz"
+
+
+@pytest.fixture(scope="session")
+def debs(make):
+    need("dpkg-buildpackage", "dh")
+    make("deb")
+    return BUILD / "install/dist/deb"
+
+
+def version():
+    return run(BUILD / "bin/hugepageedit", "--version").stdout.split()[-1]

@@ -1,0 +1,83 @@
+"""Each way to install, in a fresh Debian root that cannot see the checkout.
+
+The tests share the root. The packages come first, while it has no build tools to hide a missing
+dependency, and each test removes libhp again.
+"""
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from debroot import Root
+from harness import ROOT, need, need_root, run
+from proof import assert_marks_and_remaps
+
+MAKE = f"make -j{os.cpu_count()}"
+
+
+@pytest.fixture(scope="module")
+def root():
+    need_root()
+    need("debootstrap", "apt-get", "unshare", "pivot_root")
+    if run("unshare", "--mount", "true", status=None).returncode:
+        pytest.skip("cannot make a mount namespace")
+    with tempfile.TemporaryDirectory(prefix="hp-root-") as directory:
+        yield Root(Path(directory) / "root")
+
+
+def assert_works(root, name, prefix, preload):
+    def shell(script):
+        return root.shell(f"PATH={prefix}/bin:$PATH; {script}")
+
+    root.shell(f"test ! -e {ROOT}/Makefile")
+    assert shell("command -v hugepagectl").stdout == f"{prefix}/bin/hugepagectl\n"
+    assert_marks_and_remaps(shell, root.path / "srv" / name, f"/srv/{name}", preload)
+
+
+def test_deb_marks_and_remaps(root, debs):
+    for package in ("libhp-tools", "libhp0"):
+        shutil.copy(*debs.glob(f"{package}_*.deb"), root.path / "tmp")
+    root.apt("install /tmp/*.deb")
+    try:
+        assert_works(root, "deb", "/usr", "libhp-preload.so")
+    finally:
+        root.apt("purge --autoremove libhp-tools libhp0")
+
+
+@pytest.fixture(scope="module")
+def unpacked(root, tarball):
+    """The tarball's directory in the root, where make is the only package added so far."""
+    root.apt("install make")
+    run("tar", "-xf", tarball, "-C", root.path / "usr/src")
+    return "/usr/src/" + tarball.name.removesuffix(".tar.gz")
+
+
+def test_make_deps_demo_needs_no_other_step(root, unpacked):
+    assert "hugepagectl status" in root.shell(f"cd {unpacked}; {MAKE} deps demo").stdout
+
+
+def test_make_deps_check_needs_no_other_step(root, unpacked):
+    output = root.shell(f"cd {unpacked}; {MAKE} deps check").stdout
+    assert re.search(r"\b[1-9]\d* passed", output)
+
+
+def test_tarball_marks_and_remaps(root, unpacked):
+    root.shell(f"cd {unpacked}; {MAKE} deps install; mv {unpacked} {unpacked}.away")
+    try:
+        assert_works(root, "tarball", "/usr/local", "libhp-preload.so")
+    finally:
+        root.shell(f"mv {unpacked}.away {unpacked}; cd {unpacked}; make uninstall")
+
+
+def test_clone_marks_and_remaps(root):
+    need("git")
+    if not (ROOT / ".git").exists():
+        pytest.skip("this tree is not a git checkout")
+    run("git", "clone", "--bare", "--depth=1", ROOT.as_uri(), root.path / "srv/libhp.git")
+    root.apt("install git make")
+    root.shell(f"git clone file:///srv/libhp.git /tmp/clone; cd /tmp/clone;"
+               f"{MAKE} deps install PREFIX=/opt/libhp; rm -r /tmp/clone")
+    assert_works(root, "clone", "/opt/libhp", "/opt/libhp/lib/libhp-preload.so")
