@@ -2,17 +2,6 @@
 #ifndef HUGEPAGECTL_COMMANDS_H
 #define HUGEPAGECTL_COMMANDS_H
 
-#pragma weak cmd_bench
-#pragma weak cmd_cache
-#pragma weak cmd_check
-#pragma weak cmd_compare
-#pragma weak cmd_dump
-#pragma weak cmd_perf_map
-#pragma weak cmd_plan
-#pragma weak cmd_pool
-#pragma weak cmd_run
-#pragma weak cmd_status
-
 int cmd_bench(int argc, char **argv);
 int cmd_cache(int argc, char **argv);
 int cmd_check(int argc, char **argv);

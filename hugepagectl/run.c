@@ -12,9 +12,6 @@
 #include "libhp/host/trial.h"
 #include "libhp/host/usage.h"
 
-#pragma weak perf_map_from_log
-#pragma weak perf_map_write
-
 struct run {
 	struct launch launch;
 	bool report, perf_map;

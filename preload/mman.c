@@ -205,9 +205,9 @@ HP_EXPORT int madvise(void *addr, size_t len, int advice)
 		return discard(span, advice);
 	prepare_advice(span, advice);
 	/* A file mapping refuses these; its anonymous stand-in would turn into zeros. */
-	if ((advice == MADV_FREE || advice == MADV_WIPEONFORK) &&
+	if ((advice == MADV_FREE || advice == MADV_WIPEONFORK || advice == MADV_REMOVE) &&
 	    hp_span_len(hp_restore_first_stand_in(span))) {
-		errno = EINVAL;
+		errno = advice == MADV_REMOVE ? EACCES : EINVAL;
 		return -1;
 	}
 	return NEXT(madvise)(addr, len, advice);

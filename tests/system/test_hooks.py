@@ -1,0 +1,160 @@
+"""The mmap family: small operations inside remapped ranges, and segments that a program maps."""
+import re
+import shutil
+import struct
+
+import pytest
+
+from harness import HUGE, PRELOAD, need, run
+from host import (AREA, BIG, DONTNEED, HOST, LINKED, MIDDLE, OTHER, PROT_EXEC, PROT_READ,
+                  PROT_WRITE, build, runtime)
+
+RLIMIT_NOFILE = 7
+SETUPS = {"shared": {}, "private": {"CACHE": "/"}, "copy": {"BACKEND": "copy"},
+          "pool-data": {"DATA": "pool"}}
+
+
+@pytest.fixture(params=SETUPS)
+def pair(request, pool, twins):
+    """Twins with everything remapped; pair.code() is what of the code still is."""
+    pair = twins(runtime(pool, **SETUPS[request.param]), LINKED)
+    backend = "copy" if request.param == "copy" else "pool"
+    pair.code = lambda: pair.huge(backend)
+    assert pair.code() >= AREA
+    return pair
+
+
+def look_around(pair, area):
+    return [pair.do("peek", area, slot) for slot in (MIDDLE - 1, MIDDLE, MIDDLE + 1, MIDDLE + 40)]
+
+
+def test_a_patch_works_leaves_the_rest_huge_and_stays_in_one_process(pair, pool, start):
+    other, before = start(LINKED, env=runtime(pool, SEGMENTS="code")), pair.code()
+    pool.leave(0)
+    assert pair.do("patch", "code", MIDDLE) == "ok"
+    assert pair.do("call", MIDDLE) == "1000"
+    pair.do("sum")
+    assert pair.code() == before - HUGE
+    assert other.do("call", MIDDLE) == "1080"
+
+
+def test_making_all_the_code_writable_needs_no_pool_page(pair, pool):
+    pool.leave(0)
+    assert pair.do("protect", "code", 0, PROT_READ | PROT_WRITE | PROT_EXEC, 160) == "ok"
+    for slot in range(1, 160, 16):
+        pair.do("poke", "code", slot, slot)
+        assert pair.do("peek", "code", slot) == str(slot)
+
+
+@pytest.mark.parametrize("area", ["code", "rodata", "data", "bss"])
+@pytest.mark.parametrize("operation", [
+    ("advise", DONTNEED), ("advise", DONTNEED, 50), ("unmap",), ("unmap", 50), ("fixed",),
+    ("fixed", 50), ("move",), ("move-onto",), ("protect", 0), ("handler",)],
+    ids=lambda words: "-".join(map(str, words)))
+def test_an_operation_on_a_part_acts_as_on_the_file(pair, area, operation):
+    if area in ("data", "bss"):
+        pair.do("poke", area, MIDDLE, 7)
+        pair.do("poke", area, MIDDLE - 1, 8)
+    assert pair.do(operation[0], area, MIDDLE, *operation[1:]) != "Invalid argument"
+    look_around(pair, area)
+    pair.do("advise", area, MIDDLE, DONTNEED)
+    look_around(pair, area)
+
+
+@pytest.mark.parametrize("area", ["code", "data"])
+def test_every_advice_has_the_same_result(pair, area):
+    for advice in (0, 1, 2, 3, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 999):
+        pair.do("advise", area, MIDDLE, advice)
+    pair.do("posix-advise", area, MIDDLE + 40, 1)
+    pair.do("sum")
+
+
+def test_a_hint_or_an_idle_mprotect_costs_no_huge_page(pair):
+    before = pair.code()
+    assert pair.do("advise", "code", MIDDLE, 3) == "ok"
+    assert pair.do("protect", "code", 0, PROT_READ | PROT_EXEC, 160) == "ok"
+    assert pair.code() == before
+
+
+def test_discarding_a_patch_brings_the_file_back(pair):
+    pair.do("patch", "code", MIDDLE)
+    pair.do("advise", "code", MIDDLE, DONTNEED)
+    assert pair.do("call", MIDDLE) == "1080"
+
+
+@pytest.mark.parametrize("obstacle", ["deleted", "no-descriptor", "chroot"])
+def test_small_operations_work_with_the_file_out_of_reach(pool, work, twins, obstacle):
+    library = shutil.copy(BIG, work / "lib.so")
+    pair = twins(runtime(pool)).open(library)
+    assert pair.huge() >= AREA
+    if obstacle == "deleted":
+        library.unlink()
+    else:
+        pair.do(*(("chroot", pool.mount) if obstacle == "chroot" else ("rlimit", RLIMIT_NOFILE, 3)))
+    assert pair.do("advise", "code", MIDDLE, DONTNEED) == "ok"
+    assert pair.do("patch", "code", MIDDLE + 1) == "ok"
+    assert pair.do("advise", "data", MIDDLE, DONTNEED) == "ok"
+    pair.do("sum")
+
+
+@pytest.mark.parametrize("variables", SETUPS.values(), ids=SETUPS)
+def test_the_range_of_an_unloaded_library_is_not_ours(pool, twins, variables):
+    pair = twins(runtime(pool, ONLY="libbig.so", **variables)).open(BIG)
+    pair.do("close")
+    pair.open(OTHER)
+    for area in ("code", "data"):
+        pair.do("poke", "data", MIDDLE, 7)
+        assert pair.do("advise", area, MIDDLE, DONTNEED) == "ok"
+    assert pair.do("call", MIDDLE) == pair.do("peek", "data", MIDDLE) == "2080"
+
+
+@pytest.mark.parametrize("pages_above_a_boundary", [0, 3])
+def test_a_jit_maps_its_own_code_again_from_the_path_in_maps(pool, twins, pages_above_a_boundary):
+    pair = twins(runtime(pool), LINKED)
+    assert pair.huge() >= AREA
+    for slot in range(40, 120, 7):
+        assert pair.do("jit", "code", slot, pages_above_a_boundary) == f"{1000 + slot}, neighbour 7"
+
+
+def code_segment(path):
+    image = path.read_bytes()
+    offset, = struct.unpack_from("=Q", image, 0x20)
+    count, = struct.unpack_from("=H", image, 0x38)
+    headers = (struct.unpack_from("=IIQQQQ", image, offset + 56 * i) for i in range(count))
+    return next((header[2], header[5]) for header in headers if header[0] == 1 and header[1] & 1)
+
+
+def test_a_segment_that_the_program_maps_is_remapped_if_selected(pool, twins):
+    for env, expected in ((runtime(pool), AREA), (runtime(pool, LIB="", PROBE=1), 0)):
+        pair = twins(env)
+        assert pair.do("selfmap", BIG, *code_segment(BIG)) != "0"
+        assert pair.huge() >= expected and (expected or pair.huge() == 0)
+
+
+def test_outside_remapped_ranges_a_hook_makes_no_system_call_of_its_own(pool, work):
+    need("strace")
+    counts = []
+    for rounds in (1, 101):
+        settings = [f"-E{name}={value}" for name, value in runtime(pool).items()]
+        run("strace", "-o", work / "trace", *settings, LINKED, input=f"churn\t{rounds}\n")
+        trace = (work / "trace").read_text()
+        counts.append(len(trace[re.search(r"^read\(0", trace, re.M).start():].splitlines()))
+    assert counts[1] - counts[0] == 6 * 100 and pool.used() > 0
+
+
+@pytest.mark.parametrize("order", ["{ours}:{theirs}", "{theirs}:{ours}"])
+@pytest.mark.parametrize("hash_style", ["gnu", "sysv"])
+def test_another_interposer_still_sees_the_calls(pool, work, twins, order, hash_style):
+    theirs = build(work / "libtheirs.so", "-shared", f"-Wl,--hash-style={hash_style}", source=r"""
+        #include <dlfcn.h>
+        #include <stdio.h>
+        int mprotect(void *addr, size_t len, int prot)
+        {
+            int (*next)(void *, size_t, int) = dlsym(RTLD_NEXT, "mprotect");
+            printf("mprotect %d, ", prot);
+            return next(addr, len, prot);
+        }""")
+    preloads = order.format(ours=PRELOAD, theirs=theirs)
+    pair = twins(runtime(pool, LD_PRELOAD=preloads), HOST, both={"LD_PRELOAD": theirs}).open()
+    assert pair.huge() >= AREA
+    assert pair.do("patch", "code", MIDDLE) == "mprotect 7, mprotect 5, ok"
