@@ -34,15 +34,15 @@ def costs(stage: Stage) -> list[Timed]:
 def gains(stage: Stage) -> list[Timed]:
     files = stage.files
     step = [sys.executable, str(files / "step.py"), "1000"]
-    objects = [f"{stage.scratch}/obj/libhp/core/{source.stem}.o"
-               for source in sorted((ROOT / "libhp/core").glob("*.c"))]
+    objects = [f"{stage.scratch}/obj/libhp/elf/{source.stem}.o"
+               for source in sorted((ROOT / "libhp/elf").glob("*.c"))]
     return [
         *(Timed(f"chain-{mib}", f"jump chain over {mib} MiB of code",
                 [files / "micro", "chain", files / f"libchain-{mib}.so", str(rounds)], 20)
           for mib, rounds in ((8, 10000), (32, 500))),
         Timed("torch", "PyTorch: import and 1,000 small steps, `--edges`", step, 8,
               options=["--edges"]),
-        Timed("build", "parallel build of libhp's core with clang",
+        Timed("build", "parallel build of libhp/elf with clang",
               ["make", "-BC", ROOT, f"-j{len(os.sched_getaffinity(0))}", "CC=clang",
                f"B={stage.scratch}", *objects], 8),
         Timed("database", "PostgreSQL: start, 4,000 pgbench transactions, stop",

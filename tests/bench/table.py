@@ -11,6 +11,8 @@ def ratio_text(figure: Figure) -> str:
 def amount(value: float, unit: str) -> str:
     if unit == "%":
         return f"{value:.1f}%"
+    if (value, unit) == (1, "pages"):
+        return "1 page"
     return f"{value:.0f} {unit}" if unit else f"{value:.2f}"
 
 

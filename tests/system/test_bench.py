@@ -135,7 +135,7 @@ def test_a_process_that_outlives_the_command_is_let_go(work):
     (["--baseline-env", "A", "true"], "NAME=VALUE"),
     (["--segments", "text", "true"], "code,rodata,data"),
     (["/nonexistent"], "cannot run /nonexistent"),
-    (["sh", "-c", "echo its own words >&2; exit 3"], "its own words\nhugepagectl: sh exited with 3"),
+    (["sh", "-c", "echo own words >&2; exit 3"], "own words\nhugepagectl: sh exited with 3"),
     (["sh", "-c", "kill -KILL $$"], "sh was killed"),
     (["sh", "-c", f'[ $({SIDE}) = huge ]'], "exited with 1 in the baseline"),
     (["sh", "-c", "echo >>runs; [ $(wc -l <runs) -lt 4 ]"], "exited with 1 on the huge side"),

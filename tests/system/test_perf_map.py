@@ -85,7 +85,7 @@ def code_at(pid, path, name):
 
 
 def is_call_back(code):
-    """big_call_back is the only function with its bytes, and is followed by filler."""
+    """Only big_call_back has these bytes; the code around it is filler."""
     return BIG.read_bytes().count(code) == 1 and len(set(code)) > 4
 
 
@@ -185,8 +185,7 @@ def test_a_container_gets_the_map_under_its_own_pid_with_names_from_its_debug_fi
     need("unshare", "objcopy", "readelf", "cc")
     if not os.path.isdir("/usr/lib/debug"):
         pytest.skip("there is no /usr/lib/debug to mount over")
-    source = SPINNER.replace("argc > 1 && fork()", "0")
-    program = build(work / "stripped", "-O0", "-Wl,--build-id", source=source)
+    program = build(work / "stripped", "-O0", "-Wl,--build-id", source=SPINNER)
     build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
     debug = work / f"debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
     debug.parent.mkdir(parents=True)
@@ -201,7 +200,8 @@ def test_a_container_gets_the_map_under_its_own_pid_with_names_from_its_debug_fi
                       script, env={"HUGEPAGE_CACHE": "/tmp/huge"})
     assert container.greeting == "1"
 
-    outer, inner = json.loads(run(CTL, "perf-map", "--tree", "--json", container.pid).stdout)["maps"]
+    done = run(CTL, "perf-map", "--tree", "--json", container.pid)
+    outer, inner = json.loads(done.stdout)["maps"]
     assert inner["path"].endswith("/root/tmp/perf-1.map")
     assert " hot_function\n" in map_of(outer["pid"]).read_text()
     assert (work / "perf-1.map").read_text() == map_of(outer["pid"]).read_text()
