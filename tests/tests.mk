@@ -14,6 +14,8 @@ check-unit: $(UNIT_TESTS)
 check-system: all fixtures
 	$(PYTEST) tests/system
 
+$(B)/obj/tests/unit/%.o: HP_CFLAGS += -Wno-write-strings
+
 $(B)/tests/unit/%: $(B)/obj/tests/unit/%.o $(INTERNAL)
 	@mkdir -p $(@D)
 	$(LINK) $(SANITIZER) $^ $(TOOL_LIBS) -lcmocka -o $@

@@ -80,12 +80,12 @@ static bool is_contested(const struct hp_object *object, struct hp_span page, co
 	return false;
 }
 
-/* The read-only data that fills @rest, the part of a huge page that @code leaves; or nothing. */
-static bool find_filler(const struct hp_object *object, const Elf64_Phdr *code, struct hp_span rest,
-			struct hp_part *filler)
+/* Whether read-only data, which goes to @filler, fills @rest: what @code leaves of @page. */
+static bool find_filler(const struct hp_object *object, const Elf64_Phdr *code, struct hp_span page,
+			struct hp_span rest, struct hp_part *filler)
 {
-	struct hp_span page = hp_span_exterior(rest, HP_HUGE_SIZE);
-
+	if (!hp_span_len(rest))
+		return !is_contested(object, page, code, NULL);
 	for (size_t i = 0; i < object->nr_phdr; i++) {
 		const Elf64_Phdr *phdr = &object->phdr[i];
 		struct hp_part part;
@@ -108,12 +108,15 @@ static void plan_edges(const struct hp_object *object, const Elf64_Phdr *phdr,
 {
 	struct hp_part code = part_of(object, phdr), head = { 0 }, tail = { 0 };
 	struct hp_span outer = hp_span_exterior(code.span, HP_HUGE_SIZE);
+	struct hp_span first = { outer.start, outer.start + HP_HUGE_SIZE };
+	struct hp_span last = { outer.end - HP_HUGE_SIZE, outer.end };
 	struct hp_span covered = span_of(object, phdr, phdr->p_filesz);
 
-	if (find_filler(object, phdr, (struct hp_span){ outer.start, code.span.start }, &head))
-		covered.start = outer.start;
-	if (find_filler(object, phdr, (struct hp_span){ code.span.end, outer.end }, &tail))
-		covered.end = outer.end;
+	if (find_filler(object, phdr, first, (struct hp_span){ first.start, code.span.start },
+			&head))
+		covered.start = first.start;
+	if (find_filler(object, phdr, last, (struct hp_span){ code.span.end, last.end }, &tail))
+		covered.end = last.end;
 	segment->pages = hp_span_interior(covered);
 	add_part(segment, head);
 	add_part(segment, code);

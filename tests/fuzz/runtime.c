@@ -1,0 +1,103 @@
+/* The runtime's parsers and planner, and the readers of what it leaves. The first byte picks one.
+ */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "libhp/core/glob.h"
+#include "libhp/core/notes.h"
+#include "libhp/core/proc.h"
+#include "libhp/elf/edit.h"
+#include "libhp/host/logfile.h"
+#include "libhp/host/usage.h"
+#include "libhp/text/format.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void fuzz_lines(char *text)
+{
+	char *envp[17] = { 0 }, *rest = text;
+	struct hp_log_record record;
+	struct hp_settings settings;
+	struct hp_mapping mapping;
+
+	for (size_t i = 0; i < 16 && rest; i++)
+		envp[i] = strsep(&rest, "\n");
+	hp_settings_parse(&settings, envp);
+	if (settings.nr_backends > HP_NR_BACKENDS)
+		abort();
+	hp_glob_any(envp[0], envp[1] ? envp[1] : "");
+	hp_mapping_parse(envp[0], &mapping);
+	free(hp_format_name(envp[0]));
+	if (!hp_logfile_parse(envp[0], &record))
+		hp_mount_parse_hugetlbfs(envp[0]);
+}
+
+static void fuzz_smaps(char *text, size_t size)
+{
+	FILE *file = fmemopen(text, size, "r");
+	struct hp_usage usage;
+
+	if (!file)
+		return;
+	hp_usage_parse(file, &usage);
+	hp_usage_free(&usage);
+	fclose(file);
+}
+
+static void plan_all(const struct hp_object *object)
+{
+	struct hp_segment segment;
+
+	for (size_t i = 0; i < object->nr_phdr && i < 32; i++)
+		if (hp_plan_segment(object, i, true, &segment) &&
+		    ((segment.pages.start | segment.pages.end) % HP_HUGE_SIZE ||
+		     segment.nr_parts > HP_MAX_PARTS ||
+		     (!segment.reason && !hp_span_overlaps(segment.pages, segment.bytes))))
+			abort();
+}
+
+/* Aligning and marking must be undone exactly, for any file that is accepted. */
+static void fuzz_elf(const char *bytes, size_t size)
+{
+	int fd = memfd_create("fuzz", 0);
+	struct hp_object object;
+	struct hp_elf elf;
+
+	if (write(fd, bytes, size) == (ssize_t)size &&
+	    !hp_elf_open(hp_proc_fd_link(fd).path, &elf)) {
+		object = hp_elf_object(&elf);
+		plan_all(&object);
+		if (!hp_elf_can_unalign(&elf) && !hp_elf_align(&elf))
+			hp_elf_unalign(&elf);
+		if (hp_elf_is_changed(&elf))
+			abort();
+		hp_elf_close(&elf);
+	}
+	close(fd);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	char *copy = size ? calloc(1, size) : NULL;
+	struct hp_notes notes = { 0 };
+
+	if (!copy)
+		return 0;
+	memcpy(copy, data + 1, --size);
+	if (data[0] == 'l')
+		fuzz_lines(copy);
+	else if (data[0] == 's')
+		fuzz_smaps(copy, size);
+	else if (data[0] == 'e')
+		fuzz_elf(copy, size);
+	else if (data[0] == 'n')
+		hp_notes_parse(&notes, data + 1, size, size % 2 ? 8 : 4);
+	else
+		plan_all(&(struct hp_object){ .phdr = (const Elf64_Phdr *)copy,
+					      .nr_phdr = size / sizeof(Elf64_Phdr),
+					      .page_size = 4096 });
+	free(copy);
+	return 0;
+}

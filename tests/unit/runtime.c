@@ -1,0 +1,158 @@
+/* The runtime's parsers, its table of ranges, and its list of reasons. */
+#include <fnmatch.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+#include <cmocka.h>
+
+#include "libhp/core/glob.h"
+#include "libhp/core/notes.h"
+#include "libhp/core/proc.h"
+#include "libhp/core/ranges.h"
+
+static void empty_means_unset_and_the_first_value_counts(void **state)
+{
+	char *envp[] = { "HUGEPAGE_BACKEND=", "HUGEPAGE_PROBE=1", "HUGEPAGE_PROBE=0",
+			 "HUGEPAGE_ELFIN=1", NULL };
+	struct hp_settings settings;
+
+	(void)state;
+	hp_settings_parse(&settings, envp);
+	assert_int_equal(settings.nr_backends, 2);
+	assert_true(settings.marked && !settings.program && !settings.undefined);
+}
+
+static void a_list_keeps_its_order_and_its_defined_words(void **state)
+{
+	char *envp[] = { "HUGEPAGE_BACKEND=copy, poo,pool ,copy,transparent", NULL };
+	struct hp_settings settings;
+
+	(void)state;
+	hp_settings_parse(&settings, envp);
+	assert_int_equal(settings.nr_backends, 2);
+	assert_true(settings.backends[0] == HP_COPY && settings.backends[1] == HP_POOL);
+	assert_int_equal(settings.undefined, 1U << HP_VAR_BACKEND);
+}
+
+static void sizes_are_binary_and_never_overflow(void **state)
+{
+	static const char *const bad[] = { "", "M", "1.5G", "-1", "1X", "2MM", "99999999T" };
+	size_t size;
+
+	(void)state;
+	assert_true(hp_size_parse("3MiB", &size) && size == 3 << 20);
+	assert_true(hp_size_parse("1g", &size) && size == 1 << 30);
+	assert_true(hp_size_parse("0", &size) && size == 0);
+	for (size_t i = 0; i < HP_ARRAY_SIZE(bad); i++)
+		assert_false(hp_size_parse(bad[i], &size));
+}
+
+static void globs_agree_with_fnmatch(void **state)
+{
+	static const char *const pieces[] = { "a", "b", "*", "?", "[ab]", "[!a]", "[a-c]", "\\*" };
+	unsigned short seed[3] = { 4, 5, 6 };
+
+	(void)state;
+	for (int round = 0; round < 100000; round++) {
+		char glob[40], name[8] = "", *end = glob;
+
+		for (long i = 1 + nrand48(seed) % 5; i--;)
+			end = stpcpy(end, pieces[nrand48(seed) % HP_ARRAY_SIZE(pieces)]);
+		for (long i = nrand48(seed) % 6; i--;)
+			name[i] = "abc*"[nrand48(seed) % 4];
+		assert_int_equal(hp_glob_any(glob, name), fnmatch(glob, name, 0) == 0);
+	}
+}
+
+static void only_a_glob_with_a_slash_sees_the_path(void **state)
+{
+	(void)state;
+	assert_true(hp_glob_any("x/y:libz*", "/usr/lib/libz.so"));
+	assert_true(hp_glob_any("/usr/*", "/usr/lib/libz.so"));
+	assert_false(hp_glob_any("*usr*::", "/usr/lib/libz.so"));
+}
+
+static void lines_of_maps_and_mounts_are_read_whole(void **state)
+{
+	char mount[] = "none /mnt/a\\040b hugetlbfs rw 0 0", other[] = "hugetlbfs /x tmpfs rw 0 0";
+	struct hp_mapping mapping;
+
+	(void)state;
+	assert_true(hp_mapping_parse("1000-3000 r-xp 0000a000 103:1ff 42    /a b.so", &mapping));
+	assert_true(mapping.span.end == 0x3000 && mapping.offset == 0xa000 && mapping.inode == 42);
+	assert_int_equal(mapping.prot, PROT_READ | PROT_EXEC);
+	assert_int_equal(mapping.device, makedev(0x103, 0x1ff));
+	assert_string_equal(mapping.path, "/a b.so");
+	assert_false(hp_mapping_parse("Anonymous:   0 kB", &mapping));
+	assert_string_equal(hp_mount_parse_hugetlbfs(mount), "/mnt/a b");
+	assert_null(hp_mount_parse_hugetlbfs(other));
+}
+
+static void notes_give_the_build_id_and_bti_unless_cut_short(void **state)
+{
+	const uint32_t gnu = 0x554e47;
+	const uint32_t words[] = { 4, 16, 5, gnu, 0xc0000000, 4, 1, 0, 4, 8, 3, gnu, 1, 2 };
+	struct hp_notes whole = { 0 }, cut = { 0 };
+
+	(void)state;
+	hp_notes_parse(&whole, (const unsigned char *)words, sizeof(words), 8);
+	hp_notes_parse(&cut, (const unsigned char *)words, sizeof(words) - 1, 8);
+	assert_true(whole.has_build_id && whole.wants_bti);
+	assert_false(cut.has_build_id);
+}
+
+static void forgetting_the_middle_of_a_range_leaves_its_ends(void **state)
+{
+	const uintptr_t base = (uintptr_t)1 << 40, huge = HP_HUGE_SIZE;
+	struct hp_span middle = { base + huge, base + 2 * huge };
+	struct hp_range range;
+	size_t total = 0;
+
+	(void)state;
+	assert_false(hp_ranges_touch(middle));
+	hp_ranges_add(&(struct hp_range){ .span = { base, base + 3 * huge } });
+	assert_true(hp_ranges_touch(middle) && hp_ranges_touch(HP_EVERYWHERE));
+	hp_ranges_forget(middle);
+	assert_false(hp_ranges_touch(middle));
+	hp_ranges_foreach(range, HP_EVERYWHERE)
+		total += hp_span_len(range.span);
+	assert_int_equal(total, 2 * huge);
+}
+
+/* They are fixed-size arrays, which the compiler would fill to the brim without a word. */
+static void every_reason_has_its_own_terminated_name_and_a_text(void **state)
+{
+	(void)state;
+	for (enum hp_reason reason = 0; reason < HP_NR_REASONS; reason++) {
+		const char *name = hp_reason_name(reason), *text = hp_reason_text(reason);
+		const char *remedy = hp_reason_remedy(reason);
+
+		assert_true(*name && name + strlen(name) < text);
+		assert_true(*text && text + strlen(text) < remedy);
+		assert_true(strlen(remedy) < (size_t)(hp_reason_name(1) - hp_reason_remedy(0)));
+		for (enum hp_reason earlier = 0; earlier < reason; earlier++)
+			assert_string_not_equal(name, hp_reason_name(earlier));
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(empty_means_unset_and_the_first_value_counts),
+		cmocka_unit_test(a_list_keeps_its_order_and_its_defined_words),
+		cmocka_unit_test(sizes_are_binary_and_never_overflow),
+		cmocka_unit_test(globs_agree_with_fnmatch),
+		cmocka_unit_test(only_a_glob_with_a_slash_sees_the_path),
+		cmocka_unit_test(lines_of_maps_and_mounts_are_read_whole),
+		cmocka_unit_test(notes_give_the_build_id_and_bti_unless_cut_short),
+		cmocka_unit_test(forgetting_the_middle_of_a_range_leaves_its_ends),
+		cmocka_unit_test(every_reason_has_its_own_terminated_name_and_a_text),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
