@@ -27,7 +27,7 @@ INTERNAL := $(B)/obj/libhp-internal.a
 TOOL_LIBS := -lelf -ljansson -linih -lhugetlbfs -lm
 TOOLS := $(B)/bin/hugepageedit $(B)/bin/hugepagectl
 
-.PHONY: all help clean deps FORCE
+.PHONY: all help demo clean deps FORCE
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -36,6 +36,9 @@ all: $(TOOLS) ## build the tools and the libraries
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1|/p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
 		awk -F'|' '{ printf "  %-16s %s\n", $$1, $$2 }'
+
+demo: all ## mark a copy of LLVM's library and run clang on it; needs no pool
+	@scripts/demo $(B)
 
 clean: ## remove everything that was built
 	rm -rf $(B)
