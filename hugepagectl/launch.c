@@ -1,7 +1,6 @@
 #include "hugepagectl/launch.h"
 
 #include <errno.h>
-#include <hugetlbfs.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 
 #include "hugepagectl/cli.h"
 #include "libhp/host/placement.h"
+#include "libhp/host/pool.h"
 #include "libhp/host/program.h"
 
 #ifndef HP_LIBDIR_FROM_BIN
@@ -93,9 +93,7 @@ static const char *value_of(const struct launch *launch, enum hp_variable variab
 	case HP_VAR_SEGMENTS:
 		return "code";
 	case HP_VAR_CACHE:
-		if (is_set("HUGETLB_PATH") && !is_set("HUGEPAGE_CACHE"))
-			return hugetlbfs_find_path_for_size(HP_HUGE_SIZE);
-		return NULL;
+		return is_set("HUGEPAGE_CACHE") ? NULL : hp_pool_named_mount();
 	default:
 		return NULL;
 	}

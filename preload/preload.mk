@@ -1,7 +1,7 @@
 # The two libraries that enter other people's processes. They have objects of their own: no
 # sanitizer, no fortified calls, and no link-time optimisation across the assembler stubs.
 
-RUNTIME_CFLAGS := -U_FORTIFY_SOURCE -fno-lto -fno-stack-protector
+RUNTIME_CFLAGS := -DHP_IN_PRELOAD -U_FORTIFY_SOURCE -fno-lto -fno-stack-protector
 ifneq ($(findstring aarch64,$(shell $(CC) -dumpmachine)),)
 # libgcc's outlined atomics have a constructor, which would run after our first hook.
 RUNTIME_CFLAGS += $(shell $(CC) -mno-outline-atomics -E -xc /dev/null >/dev/null 2>&1 && \

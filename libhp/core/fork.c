@@ -123,7 +123,7 @@ static void after_fork_in_child(void)
 	hp_guard_drop(guard);
 }
 
-#ifdef __GLIBC__
+#if defined(__GLIBC__) && defined(HP_IN_PRELOAD)
 /* What pthread_atfork() calls. Weak, so that this build can be preloaded on musl and do nothing. */
 extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
 			     void *object) __attribute__((weak));
@@ -135,7 +135,7 @@ bool hp_fork_watch(void)
 
 	if (atomic_exchange(&is_watching, true))
 		return true;
-#ifdef __GLIBC__
+#if defined(__GLIBC__) && defined(HP_IN_PRELOAD)
 	is_watching = __register_atfork && !__register_atfork(before_fork, after_fork_in_parent,
 							      after_fork_in_child, NULL);
 #else

@@ -4,6 +4,7 @@
 #include "libhp/core/span.h"
 #include "libhp/host/checks.h"
 #include "libhp/host/environment.h"
+#include "libhp/host/placement.h"
 #include "libhp/host/trial.h"
 
 static const char *const trial_names[HP_NR_BACKENDS] = {

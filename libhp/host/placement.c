@@ -8,8 +8,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "libhp/host/program.h"
-
 bool hp_glibc_is_modern(void)
 {
 	return strverscmp(gnu_get_libc_version(), "2.35") >= 0;

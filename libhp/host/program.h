@@ -22,10 +22,4 @@ int hp_program_find(const char *command, struct hp_program *program);
 int hp_program_list(struct hp_program *program);
 void hp_program_free(struct hp_program *program);
 
-/*
- * Whether the kernel by itself maps large files from the filesystem of @path, a file or a
- * directory, on 2 MiB boundaries. True when there is no file to try it with.
- */
-bool hp_filesystem_aligns(const char *path);
-
 #endif

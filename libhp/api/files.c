@@ -1,0 +1,99 @@
+/* The calls that read and edit files. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "libhp/api/api.h"
+#include "libhp/elf/edit.h"
+#include "libhp/elf/save.h"
+#include "libhp/host/forecast.h"
+#include "libhp/host/placement.h"
+
+int hp_mark_get(const char *path, long index)
+{
+	struct hp_elf elf;
+	int result = hp_elf_open(path, &elf);
+
+	/* Marking the copy in memory checks the index. */
+	if (!result)
+		result = hp_elf_mark(&elf, index);
+	if (!result)
+		result = !hp_elf_is_changed(&elf);
+	hp_elf_close(&elf);
+	return result;
+}
+
+static int save_and_close(struct hp_elf *elf, const char *path, int err)
+{
+	if (!err)
+		err = hp_elf_save(elf, path);
+	hp_elf_close(elf);
+	return err;
+}
+
+int hp_mark_set(const char *path, long index)
+{
+	struct hp_elf elf;
+	int err = hp_elf_open(path, &elf);
+
+	if (err)
+		return err;
+	if (index == HP_ALL_SEGMENTS || index == HP_CODE_SEGMENTS)
+		hp_elf_mark_all(&elf, index == HP_CODE_SEGMENTS ? PF_X : 0);
+	else
+		err = hp_elf_mark(&elf, index);
+	return save_and_close(&elf, path, err);
+}
+
+int hp_mark_clear_all(const char *path)
+{
+	struct hp_elf elf;
+	int err = hp_elf_open(path, &elf);
+
+	if (!err)
+		hp_elf_unmark_all(&elf);
+	return save_and_close(&elf, path, err);
+}
+
+static void plan_segments(const struct hp_settings *settings, const struct hp_object *object,
+			  bool lands_aligned, struct hp_report *report)
+{
+	struct hp_forecast forecast;
+
+	for (size_t i = 0; i < object->nr_phdr; i++) {
+		if (!hp_forecast_segment(settings, object, i, lands_aligned, &forecast))
+			continue;
+		hp_report_add(report, object->path, &forecast.segment,
+			      &(struct hp_result){ forecast.nr_pages ? HP_POOL : HP_SMALL,
+						   forecast.is_shared,
+						   forecast.nr_pages * HP_HUGE_SIZE,
+						   HP_REASON_BIT(forecast.reason) });
+	}
+}
+
+static int plan(const char *name, const struct hp_settings *settings, struct hp_report *report)
+{
+	struct hp_elf elf;
+	int err = hp_elf_open(name, &elf);
+	struct hp_object object;
+	char *path;
+
+	if (err)
+		return err;
+	path = realpath(name, NULL);
+	object = hp_elf_object(&elf);
+	object.name = name;
+	object.path = path ? path : name;
+	plan_segments(settings, &object, hp_lands_aligned(name, &elf), report);
+	free(path);
+	hp_elf_close(&elf);
+	return 0;
+}
+
+int hp_plan_file(const char *path, const struct hp_options *options, struct hp_report **out)
+{
+	struct hp_report *report = hp_report_new();
+	struct hp_settings settings;
+	int err = report ? hp_options_apply(options, &settings) : -ENOMEM;
+
+	return hp_report_finish(report, err ? err : plan(path, &settings, report), out);
+}

@@ -1,0 +1,19 @@
+# The public library. It enters users' processes, so it links libelf and libc, and no more.
+
+LIB_OBJECTS := $(call objects,libhp/api/*.c libhp/core/*.c libhp/elf/*.c \
+	libhp/host/forecast.c libhp/host/placement.c)
+
+all: $(B)/lib/libhp.so $(B)/lib/libhp.a
+
+$(B)/lib/libhp.a: $(LIB_OBJECTS)
+	@mkdir -p $(@D)
+	rm -f $@ && $(AR) rcs $@ $^
+
+# Never unloaded: it keeps the table of what it has remapped, and has fork handlers.
+$(B)/lib/libhp.so.0: $(LIB_OBJECTS) libhp/libhp.map
+	@mkdir -p $(@D)
+	$(LINK) $(SANITIZER) -shared -Wl,-soname,$(@F),-z,defs,-z,nodelete \
+		-Wl,--version-script=libhp/libhp.map $(LIB_OBJECTS) -lelf -o $@
+
+$(B)/lib/libhp.so: $(B)/lib/libhp.so.0
+	ln -sf $(<F) $@
