@@ -6,10 +6,15 @@
 #include <dlfcn.h>
 #include <err.h>
 #include <limits.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+
+#define NR_FENCES 500
+#define FIRST_FENCE ((uintptr_t)1 << 36)
+#define FENCE_STEP (256 << 10)
 
 static void *load(const char *path)
 {
@@ -30,16 +35,30 @@ static void run_chain(const char *path, long count)
 		chain();
 }
 
-/* The library gives the hooks a remapped range to compare each call with. */
+static void *map_page(uintptr_t address, int prot)
+{
+	void *page = mmap((void *)address, 4096, prot, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (page == MAP_FAILED)
+		err(EXIT_FAILURE, "mmap");
+	return page;
+}
+
+/*
+ * The library gives the hooks a remapped range to compare each call with. The kernel's own time
+ * varies by a tenth with the page's place in its tree of mappings, which differs between the sides;
+ * so the page visits many places, between fences far from everything else.
+ */
 static void run_mmap(const char *path, long count)
 {
 	load(path);
-	while (count--) {
-		void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-				  -1, 0);
+	for (long i = 0; i < NR_FENCES; i++)
+		map_page(FIRST_FENCE + i * FENCE_STEP, PROT_NONE);
+	for (long i = 0; i < count; i++) {
+		uintptr_t place = FIRST_FENCE + i % NR_FENCES * FENCE_STEP + FENCE_STEP / 2;
 
-		if (page == MAP_FAILED || munmap(page, 4096))
-			err(EXIT_FAILURE, "mmap");
+		if (munmap(map_page(place, PROT_READ | PROT_WRITE), 4096))
+			err(EXIT_FAILURE, "munmap");
 	}
 }
 

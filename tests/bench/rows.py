@@ -16,13 +16,15 @@ def costs(stage: Stage) -> list[Timed]:
     files, micro = stage.files, stage.files / "micro"
     clang = ["clang", "-O2", "-c", str(files / "one.c"), "-o", "/dev/null"]
     drop_images = f"rm -f {shlex.quote(str(stage.pool.mount))}/libhp-*/*"
+    empty_preload = ["--baseline-env", f"LD_PRELOAD={files}/libempty.so"]
     return [
         Timed("clang-warm", "one-line `clang -O2 -c`, warm images", clang, 300, Target(1.02)),
         Timed("clang-cold", "the same, filling the images", clang, 20, Target(2.0),
               options=["--prepare", drop_images]),
         Timed("true", "`/bin/true`, against an empty preload", ["/usr/bin/true"], 2000,
-              Target(1.05), options=["--baseline-env", f"LD_PRELOAD={files}/libempty.so"],
-              remaps=False),
+              Target(1.05), options=empty_preload, remaps=False),
+        Timed("true-no-align", "the same with `--align=off`", ["/usr/bin/true"], 2000,
+              Target(1.05), options=[*empty_preload, "--align=off"], remaps=False),
         *(Timed(f"dlopen-{count}", f"{count:,} `dlopen`s of small libraries",
                 [micro, "dlopen", files / "small", str(count)], pairs, Target(1.05), remaps=False)
           for count, pairs in ((1000, 50), (NR_SMALL_LIBRARIES, 10))),
