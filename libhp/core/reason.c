@@ -50,7 +50,7 @@ static const struct {
 	[HP_TABLE_FULL] = { "table-full", "the process has too many remapped segments",
 			    "select fewer files with HUGEPAGE_ONLY" },
 	[HP_REFUSED] = { "refused", "the kernel refused a system call",
-			 "allow the calls that libhp-preload(7) lists in the seccomp or LSM policy" },
+			 "allow the calls that docs/safety.md lists in the seccomp or LSM policy" },
 	[HP_POOL_EMPTY] = { "pool-empty", "the host has no pool of 2 MiB pages",
 			    "as root: hugepagectl pool reserve --for PROGRAM" },
 	[HP_POOL_SHORT] = { "pool-short", "the pool has too few free pages",
