@@ -64,7 +64,7 @@ static bool is_function(const GElf_Sym *symbol)
 	int type = GELF_ST_TYPE(symbol->st_info);
 
 	return (type == STT_FUNC || type == STT_GNU_IFUNC) && symbol->st_shndx != SHN_UNDEF &&
-	       symbol->st_value + symbol->st_size > symbol->st_value;
+	       symbol->st_value + symbol->st_size >= symbol->st_value;
 }
 
 static int read_table(Elf *elf, Elf_Scn *table, struct hp_symbols *symbols)
@@ -112,9 +112,16 @@ static void drop_overlaps(struct hp_symbols *symbols)
 	size_t nr_kept = 0;
 
 	qsort(list, symbols->nr_symbols, sizeof(*list), compare_symbols);
-	for (size_t i = 0; i < symbols->nr_symbols; i++)
-		if (!nr_kept || list[i].span.start >= list[nr_kept - 1].span.end)
-			list[nr_kept++] = list[i];
+	for (size_t i = 0; i < symbols->nr_symbols; i++) {
+		struct hp_span *last = nr_kept ? &list[nr_kept - 1].span : NULL;
+
+		if (last && (list[i].span.start == last->start || list[i].span.start < last->end))
+			continue;
+		/* Assembly often gives no size. As in perf, it then reaches to the next symbol. */
+		if (last && !hp_span_len(*last))
+			last->end = list[i].span.start;
+		list[nr_kept++] = list[i];
+	}
 	symbols->nr_symbols = nr_kept;
 }
 

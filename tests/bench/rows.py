@@ -29,7 +29,7 @@ def costs(stage: Stage) -> list[Timed]:
                 [micro, "dlopen", files / "small", str(count)], pairs, Target(1.05), remaps=False)
           for count, pairs in ((1000, 50), (NR_SMALL_LIBRARIES, 10))),
         Timed("mmap", "`mmap` and `munmap` in a loop",
-              [micro, "mmap", files / "libchain-8.so", "30000"], 50, Target(1.02)),
+              [micro, "mmap", files / "libchain-8.so", "10000"], 150, Target(1.02)),
     ]
 
 

@@ -25,7 +25,7 @@ static void hot_function(void)
     while (clock() < CLOCKS_PER_SEC / 5)
         for (volatile int i = 0; i < 1000000; i++);
 }
-__asm__(".text; .zero 4 << 20");
+__asm__(".text; .type no_size, %function; no_size: .zero 4 << 20");
 int main(int argc, char **argv)
 {
     if (argc > 1 && fork())
@@ -203,7 +203,8 @@ def test_a_container_gets_the_map_under_its_own_pid_with_names_from_its_debug_fi
     done = run(CTL, "perf-map", "--tree", "--json", container.pid)
     outer, inner = json.loads(done.stdout)["maps"]
     assert inner["path"].endswith("/root/tmp/perf-1.map")
-    assert " hot_function\n" in map_of(outer["pid"]).read_text()
+    sizes = {name: size for _, size, name in entries(map_of(outer["pid"]))}
+    assert 0 < sizes["hot_function"] < 4096 and sizes["no_size"] >= 4 << 20
     assert (work / "perf-1.map").read_text() == map_of(outer["pid"]).read_text()
 
 
