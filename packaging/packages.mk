@@ -27,7 +27,6 @@ dist: ## make a source tarball in build/dist; the same commit gives the same byt
 
 deb: dist ## build the Debian packages in build/dist/deb; needs `make deps-install`
 	rm -rf $(DEB_WORK) && mkdir $(DEB_WORK)
-	cp $(TARBALL) $(DEB_WORK)/libhp_$(VERSION).orig.tar.gz
 	tar -xf $(TARBALL) -C $(DEB_WORK)
 	cp -r packaging/debian $(DEB_WORK)/$(DIST)/
 	cd $(DEB_WORK)/$(DIST) && $(fresh_make) dpkg-buildpackage --no-sign

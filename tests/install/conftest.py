@@ -13,16 +13,21 @@ def turn():
 @pytest.fixture(scope="session")
 def make():
     """Runs make in the checkout, on a build directory of this suite's own."""
-    def run_make(*words, cwd=ROOT):
+    def run_make(*words):
         return run("env", "-u", "MAKEFLAGS", "-u", "MAKELEVEL", "make", f"-j{os.cpu_count()}",
-                   f"B={BUILD}/install", *words, cwd=cwd, timeout=1800)
+                   f"B={BUILD}/install", *words, cwd=ROOT, timeout=1800)
     return run_make
 
 
 @pytest.fixture(scope="session")
-def tarball(make):
+def version():
+    return run(BUILD / "bin/hugepageedit", "--version").stdout.split()[-1]
+
+
+@pytest.fixture(scope="session")
+def tarball(make, version):
     make("dist")
-    return BUILD / f"install/dist/libhp-{version()}.tar.gz"
+    return BUILD / f"install/dist/libhp-{version}.tar.gz"
 
 
 @pytest.fixture(scope="session")
@@ -30,7 +35,3 @@ def debs(make):
     need("dpkg-buildpackage", "dh")
     make("deb")
     return BUILD / "install/dist/deb"
-
-
-def version():
-    return run(BUILD / "bin/hugepageedit", "--version").stdout.split()[-1]

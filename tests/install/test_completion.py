@@ -11,11 +11,13 @@ from harness import BUILD, ROOT, TIMEOUT, environment, need
 from helptext import commands, help_of, options_of
 
 SCRIPTS = ROOT / "packaging/completion"
+BASH_COMPLETION = "/usr/share/bash-completion/bash_completion"
 PROMPT = b"ready>"
 # Each binds Ctrl-O to "insert every match".
+BASH_SETUP = f"source {SCRIPTS}/hugepagectl; bind '\"\\C-o\": insert-completions'"
 SHELLS = {
-    "bash": (["bash", "--norc", "-i"],
-             f"source {SCRIPTS}/hugepagectl; bind '\"\\C-o\": insert-completions'"),
+    "bash": (["bash", "--norc", "-i"], BASH_SETUP),
+    "bash-completion": (["bash", "--norc", "-i"], f"source {BASH_COMPLETION}; {BASH_SETUP}"),
     "zsh": (["zsh", "-fi"],
             f"fpath=({SCRIPTS} $fpath); autoload compinit; compinit -u -D; bindkey -e;"
             "zle -C all complete-word _generic; bindkey '^O' all;"
@@ -46,8 +48,10 @@ class Shell:
 
 @pytest.fixture(params=SHELLS)
 def shell(request, work):
-    need(request.param)
     argv, setup = SHELLS[request.param]
+    need(argv[0], "setsid")
+    if BASH_COMPLETION in setup and not os.path.exists(BASH_COMPLETION):
+        pytest.skip("bash-completion is not installed")
     (work / "files/directory").mkdir(parents=True)
     (work / "files/lib one.so").touch()
     master, terminal = pty.openpty()

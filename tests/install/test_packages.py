@@ -10,6 +10,10 @@ def test_lintian_has_no_error_or_warning(debs):
     assert done.stdout == ""
 
 
+def test_debian_packages_have_the_version_of_the_source(debs, version):
+    assert {deb.name.split("_")[1] for deb in debs.glob("*.deb")} == {version}
+
+
 def test_rpm_installs_beside_a_glibc_devel_that_owns_hugepageedit(make, work):
     need("rpmbuild")
     need_root()
