@@ -114,7 +114,8 @@ void launch_settings(const struct launch *launch, struct hp_settings *settings)
 
 static bool directories_align(const char *variable)
 {
-	char *list = cli_must(strdup(is_set(variable) ? getenv(variable) : "")), *rest;
+	const char *value = getenv(variable);
+	char *list = cli_must(strdup(value ? value : "")), *rest;
 	bool align = true;
 
 	for (char *dir = strtok_r(list, ":", &rest); dir && align; dir = strtok_r(NULL, ":", &rest))

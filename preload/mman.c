@@ -21,8 +21,11 @@
 #endif
 
 typedef void *mmap_fn(void *addr, size_t len, int prot, int flags, int fd, off_t offset);
+
+/* NOLINTBEGIN(readability-redundant-declaration): musl's headers lack them */
 HP_EXPORT mmap_fn mmap64;
 HP_EXPORT int pkey_mprotect(void *addr, size_t len, int prot, int key);
+/* NOLINTEND(readability-redundant-declaration) */
 
 /* For a libc that lacks a function that a program found here. */
 static long unsupported(void)

@@ -3,6 +3,9 @@
 #include "libhp/core/backend.h"
 #include "libhp/core/sys.h"
 
+/* A failure can cost as much as a success, and would cost it again at every start. */
+#define MAX_FAILURES_IN_A_ROW 3
+
 static bool is_congruent(struct hp_part part)
 {
 	return (part.span.start - part.offset) % HP_HUGE_SIZE == 0;
@@ -26,12 +29,15 @@ static void protect_edges(const struct hp_job *job, bool as_code)
 static enum hp_reason collapse(struct hp_job *job, struct hp_span pages)
 {
 	enum hp_reason reason = HP_OK;
+	int nr_failures = 0;
 
-	for (uintptr_t page = pages.start; page < pages.end; page += HP_HUGE_SIZE) {
+	for (uintptr_t page = pages.start; page < pages.end && nr_failures < MAX_FAILURES_IN_A_ROW;
+	     page += HP_HUGE_SIZE) {
 		long err = hp_sys(madvise, page, HP_HUGE_SIZE, MADV_COLLAPSE);
 
 		if (err == -EAGAIN)
 			err = hp_sys(madvise, page, HP_HUGE_SIZE, MADV_COLLAPSE);
+		nr_failures = err ? nr_failures + 1 : 0;
 		if (!err)
 			job->result.huge_bytes += HP_HUGE_SIZE;
 		else

@@ -215,7 +215,7 @@ bool hp_source_equals(const struct hp_source *source, struct hp_span span, const
 
 /*
  * pagemap tells which pages could be private copies without touching any. It is only a filter:
- * before Linux 6.11 it does not call huge file pages file pages, and it may be unreadable.
+ * older kernels do not call huge file pages file pages, and it may be unreadable.
  */
 static bool is_patched(const struct hp_source *source, uintptr_t addr)
 {

@@ -60,7 +60,7 @@ ssize_t hp_process_tree(pid_t pid, pid_t **pids)
 	if (*pids)
 		(*pids)[count++] = pid;
 	for (ssize_t next = 0; next < count; next++)
-		for (ssize_t i = 0; i < nr_all; i++)
+		for (ssize_t i = 0; all && i < nr_all; i++)
 			if (all[i].parent == (*pids)[next] && all[i].pid != pid)
 				(*pids)[count++] = all[i].pid;
 	free(all);

@@ -99,7 +99,8 @@ int hp_program_find(const char *command, struct hp_program *program)
 		free(program->path);
 		program->path = search_path(command);
 		err = program->path ? inspect(program) : -errno;
-		command = err == -ENOEXEC ? interpreter_of(program->path, line) : NULL;
+		command = program->path && err == -ENOEXEC ? interpreter_of(program->path, line) :
+							     NULL;
 	}
 	if (err)
 		hp_program_free(program);

@@ -8,10 +8,12 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
+/* NOLINTBEGIN(readability-redundant-declaration): only glibc declares them */
 EXPORT unsigned int la_version(unsigned int version);
 EXPORT char *la_objsearch(const char *name, uintptr_t *cookie, unsigned int flag);
 EXPORT unsigned int la_objopen(struct link_map *map, long space, uintptr_t *cookie);
 EXPORT void la_activity(uintptr_t *cookie, unsigned int flag);
+/* NOLINTEND(readability-redundant-declaration) */
 
 #define ACTIVITY_CONSISTENT 0
 

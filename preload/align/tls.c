@@ -52,7 +52,8 @@ static bool leave_audit_list(char **envp)
 		end = strchrnul(item, ':');
 		if ((size_t)(end - item) < name_len || !hp_text_starts(end - name_len, OWN_NAME))
 			continue;
-		memmove(item, *end ? end + 1 : end, *end ? strlen(end) : 1);
+		end += *end == ':';
+		memmove(item, end, strlen(end) + 1);
 		return true;
 	}
 	return false;

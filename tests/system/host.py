@@ -145,6 +145,6 @@ def build(output, *arguments, source=None, compiler="cc", language="c"):
     """Links `output` from objects and flags, and from the text `source`."""
     need(compiler)
     text = ["-x", language, "-", "-x", "none"] if source else []
-    run(compiler, "-D_GNU_SOURCE", f"-I{ROOT}", "-fPIC", "-g", *text, *arguments, "-ldl", "-pthread",
-        "-o", output, input=source or "")
+    run(compiler, "-D_GNU_SOURCE", f"-I{ROOT}", "-fPIC", "-g", *text, *arguments, "-ldl",
+        "-pthread", "-o", output, input=source or "")
     return output

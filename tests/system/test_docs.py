@@ -19,7 +19,8 @@ def test_the_list_of_system_calls_is_whole():
 
 def test_the_manual_has_every_reason_and_variable():
     page = ROOT / "man/libhp-preload.7"
-    assert found(r"^\.It Li (\S+)$", page) == found(r'= \{\s*"(\S+)",', ROOT / "libhp/core/reason.c")
+    reasons = found(r'= \{\s*"(\S+)",', ROOT / "libhp/core/reason.c")
+    assert found(r"^\.It Li (\S+)$", page) == reasons
     variables = found(r'"(\w*HUGEPAGE_\w+)"', ROOT / "libhp/core/settings.c")
     assert found(r"\b((?:LD_)?HUGEPAGE_\w+)", page) == variables
 
@@ -31,7 +32,7 @@ def test_the_manual_has_every_function():
 
 def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
     pages = [*ROOT.glob("README*.md"), *(ROOT / "docs").rglob("*.md")]
-    links = {page: {(page.parent / target).resolve() for target in found(r"\]\(([^)#:]+)[)#]", page)}
+    links = {page: {(page.parent / to).resolve() for to in found(r"\]\(([^)#:]+)[)#]", page)}
              for page in pages}
     assert [target for targets in links.values() for target in targets if not target.exists()] == []
     assert set(pages) - links[ROOT / "README.md"] == {ROOT / "README.md"}

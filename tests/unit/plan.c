@@ -91,7 +91,7 @@ static void sizes_that_overflow_are_a_bad_header(void **state)
 
 static size_t below(unsigned short *seed, size_t limit)
 {
-	return nrand48(seed) % limit;
+	return limit ? nrand48(seed) % limit : 0;
 }
 
 /* As linkers lay files out: ascending, with or without a gap, and with RELRO somewhere. */
