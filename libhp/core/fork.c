@@ -75,15 +75,31 @@ static void make_spares(void)
 	hp_guard_drop(guard);
 }
 
+/*
+ * Other threads ran on after the copy was made; the child's own view is exact. But the parent may
+ * take a page away and write to it while we read it, which shows only in its absence afterwards.
+ */
+static void refresh_spare(struct hp_span span, uintptr_t copy)
+{
+	long scratch = hp_anon_map(HP_HUGE_SIZE);
+
+	if (scratch < 0)
+		return;
+	for (uintptr_t page = span.start; page < span.end; page += HP_HUGE_SIZE) {
+		long done = copy_safely(scratch, (struct hp_span){ page, page + HP_HUGE_SIZE });
+
+		if (done == (long)HP_HUGE_SIZE && hp_sys_is_readable(page))
+			memcpy((void *)(copy + (page - span.start)), (void *)scratch, HP_HUGE_SIZE);
+	}
+	hp_sys(munmap, scratch, HP_HUGE_SIZE);
+}
+
 static void use_spare(struct hp_span span, uintptr_t copy)
 {
 	struct hp_range range;
 
 	if (hp_ranges_first(span, &range) && is_pool_data(&range)) {
-		/* Other threads ran on after the copy was made; the child's own view is exact. */
-		for (size_t at = 0; at < hp_span_len(span); at += HP_HUGE_SIZE)
-			copy_safely(copy + at, (struct hp_span){ span.start + at,
-								 span.start + at + HP_HUGE_SIZE });
+		refresh_spare(span, copy);
 		if (!hp_anon_move(copy, span)) {
 			hp_ranges_leave_pool(span);
 			return;
