@@ -46,7 +46,7 @@ __attribute__((constructor)) static void construct(int argc, char **argv, char *
 
 unsigned int la_version(unsigned int version)
 {
-	/* Version 2 came with glibc 2.35, as did its respect for p_align. */
+	/* Version 2 came with glibc 2.35, as did p_align; RHEL 8 and 9 have only the first. */
 	process.honours_p_align = version >= 2;
 	if (!process.page_size)
 		return 0;

@@ -50,6 +50,9 @@ static struct landing foresee(const struct hp_process *process, const struct hp_
 		    !(phdr->p_align & (phdr->p_align - 1)))
 			landing.align = phdr->p_align;
 	}
+	/* Either the loader aligns this whatever we do, or it ignores p_align after all. */
+	if (landing.align >= HP_HUGE_SIZE)
+		landing.align = process->page_size;
 	if (landing.align > process->page_size) {
 		landing.fd = -1;
 		landing.offset = 0;
