@@ -1,6 +1,10 @@
 #include "libhp/core/linkmap.h"
 #include "preload/preload.h"
 
+#ifndef __GLIBC__
+extern Elf64_Dyn _DYNAMIC[];
+#endif
+
 /* No lock is needed: the search ends at libc, and start-up objects never leave the list. */
 void *hp_preload_find_next(void *_Atomic *cache, const char *name, void *otherwise)
 {
