@@ -50,6 +50,13 @@ def need(*programs):
             pytest.skip(f"{program} is not installed")
 
 
+def need_thp():
+    """With 64 KiB base pages, a transparent huge page is 512 MiB."""
+    size = Path("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size")
+    if not size.exists() or int(size.read_text()) != HUGE:
+        pytest.skip("this kernel has no transparent huge pages of 2 MiB")
+
+
 def need_root():
     if os.geteuid() != 0:
         pytest.skip("needs root")

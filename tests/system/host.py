@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 
 import smaps
-from harness import ALIGN, FIXTURES, HUGE, PRELOAD, ROOT, TIMEOUT, environment, need, run
+from harness import ALIGN, FIXTURES, HUGE, PRELOAD, ROOT, TIMEOUT, environment, need, need_thp, run
 
 HOST = FIXTURES / "host"
 LINKED = FIXTURES / "host-linked"
@@ -57,6 +57,8 @@ class Host:
         return smaps.read(self.pid)
 
     def huge(self, backend="pool", perms="r-xp", name=None):
+        if backend != "pool":
+            need_thp()
         return smaps.huge_bytes(self.smaps(), backend, perms, name)
 
     def descriptors(self):

@@ -157,7 +157,16 @@ def test_an_ordinary_user_shares_images_too(pool, prefix, work, start):
     assert [image.stat().st_uid for image in pool.images()] == [NOBODY]
 
 
+def need_edges(host, name):
+    """Linked for 64 KiB pages and run on 4 KiB pages, as on arm64, a file has gaps."""
+    own = smaps.of_file(host.smaps(), name)
+    code = next(i for i, each in enumerate(own) if each.perms == "r-xp")
+    if own[code + 1].start != own[code].end or own[code + 1].perms != "r--p":
+        pytest.skip("a gap follows the code, and an edge never crosses one")
+
+
 def test_edges_cover_more_and_change_no_byte(pool, twins, start):
+    need_edges(start(PROGRAM), "host-big")
     plain = start(PROGRAM, env=runtime(pool, ELF=1, SEGMENTS="code")).huge()
     pair = twins(runtime(pool, ELF=1, SEGMENTS="code", EDGES=1), PROGRAM)
     pair.do("sum")
@@ -167,6 +176,7 @@ def test_edges_cover_more_and_change_no_byte(pool, twins, start):
 
 def test_an_edge_goes_back_to_the_file_with_its_own_permissions(pool, twins):
     pair = twins(runtime(pool, SEGMENTS="code", EDGES=1)).open()
+    need_edges(pair.plain, "libbig")
     start_of_constants = int(pair.remapped.do("where", "rodata", 0), 16)
 
     def perms():

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import smaps
-from harness import FIXTURES, need
+from harness import FIXTURES, need, need_thp
 from host import AREA, BIG, HOST, HOST_OBJECTS, MIDDLE, OTHER, build, reasons, records, runtime
 
 BARE = FIXTURES / "libbare.so"
@@ -76,6 +76,7 @@ def test_a_program_built_for_gprof_is_remapped(pool, work, twins):
 
 
 def test_data_moves_beside_threads_only_before_its_library_has_run(start):
+    need_thp()
     host = start(env=runtime(SEGMENTS="data", LOG="stderr"))
     host.do("thread")
     host.open(BIG).open(BARE)

@@ -12,7 +12,7 @@ from harness import ALIGN, CTL, EDIT, FIXTURES, HUGE, run
 from host import (AREA, BIG, HOST, HOST_OBJECTS, LINKED, OTHER, build, lands_aligned, records,
                   runtime)
 
-GLIBC = tuple(map(int, (platform.libc_ver()[1] or "0").split(".")))
+GLIBC = tuple(map(int, (os.environ.get("HP_GLIBC") or platform.libc_ver()[1] or "0").split(".")))
 modern = pytest.mark.skipif(GLIBC < (2, 35), reason="needs glibc 2.35")
 
 
