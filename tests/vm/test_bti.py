@@ -40,7 +40,7 @@ def test_code_stays_guarded_on_the_pool_and_back_on_the_file(pool, twins, variab
     pair.do("sum")
 
 
-def test_a_copy_stays_guarded(anonymous_thp, twins):
+def test_a_copy_stays_guarded(twins):
     pair = twins(runtime(BACKEND="copy")).open(GUARDED)
     assert pair.huge("copy") >= AREA and guards(pair.remapped, GUARDED) == {True}
     pair.do("sum")

@@ -3,7 +3,10 @@
 
 VM := $(B)/vm
 VM_GUESTS ?= arm64 amd64
-VM_TESTS ?= tests/vm tests/system
+# Without --sample, every case of every test runs.
+VM_TESTS ?= --sample tests/vm tests/system
+# Tests that need a compiler or gdb skip, unless a new $(VM) is made with VM_PACKAGES='g++ gdb'.
+VM_PACKAGES ?=
 VM_OLD_SUITE ?= bullseye
 
 VM_CC_arm64 := aarch64-linux-gnu
@@ -28,7 +31,7 @@ check-vm-64k: $(call vm_files,arm64-64k) ## the same with 64 KiB base pages; bui
 
 # The root file system is also the sysroot that the guest's programs are built against.
 $(VM)/%/root.done: tests/vm/guest.packages | $(filter deps-vm,$(MAKECMDGOALS))
-	tests/vm/unpack-debs $* $(@D)/root $$(cat $<)
+	tests/vm/unpack-debs $* $(@D)/root $$(cat $<) $(VM_PACKAGES)
 	$(PYTHON) -m compileall -qq -s $(@D)/root -p / $(@D)/root/usr/lib/python3*
 	touch $@
 
