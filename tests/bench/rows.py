@@ -46,7 +46,7 @@ def gains(stage: Stage) -> list[Timed]:
               options=["--edges"]),
         Timed("build", "parallel build of libhp/elf with clang",
               ["make", "-BC", ROOT, f"-j{len(os.sched_getaffinity(0))}", "CC=clang",
-               f"B={stage.scratch}", *objects], 8),
+               f"B={stage.scratch}", *objects], 20),
         Timed("database", "PostgreSQL: start, 4,000 pgbench transactions, stop",
               [files / "database.sh", stage.scratch / "database", "1000"], 8, user=NOBODY),
     ]
