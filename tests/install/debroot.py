@@ -55,7 +55,8 @@ class Root:
         assignments = [f"{name}={value}" for name, value in variables.items()]
         # timeout(1) sends SIGTERM, on which tests inside give back what they borrowed.
         done = run("timeout", LONG, "unshare", "--mount", Path(__file__).with_name("enter-root"),
-                   self.path, "env", "-i", *assignments, "sh", "-ec", script, status=None, timeout=None)
+                   self.path, "env", "-i", *assignments,
+                   "sh", "-ec", script, status=None, timeout=None)
         if done.returncode:
             pytest.fail(f"{script}\n{done.stdout[-20000:]}\n{done.stderr[-5000:]}", pytrace=False)
         return done
