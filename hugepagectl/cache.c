@@ -1,5 +1,6 @@
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "hugepagectl/cli.h"
 #include "hugepagectl/commands.h"
@@ -98,7 +99,28 @@ static int list(const struct hp_settings *settings, bool prune, bool json)
 	return EXIT_FINE;
 }
 
-static bool warm_segment(const struct hp_settings *settings, const char *path, size_t index)
+/* Images stay mapped until all are made, or in a short pool each would evict the one before. */
+struct held {
+	struct hp_span *mappings;
+	size_t count;
+};
+
+static struct hp_span *hold(struct held *held)
+{
+	held->mappings =
+		cli_must(reallocarray(held->mappings, held->count + 1, sizeof(*held->mappings)));
+	return &held->mappings[held->count++];
+}
+
+static void release(struct held *held)
+{
+	for (size_t i = 0; i < held->count; i++)
+		munmap((void *)held->mappings[i].start, hp_span_len(held->mappings[i]));
+	free(held->mappings);
+}
+
+static bool warm_segment(const struct hp_settings *settings, const char *path, size_t index,
+			 struct held *held)
 {
 	struct hp_result result = { .reasons = HP_REASON_BIT(HP_FILE_CHANGED) };
 	struct hp_object object;
@@ -107,7 +129,7 @@ static bool warm_segment(const struct hp_settings *settings, const char *path, s
 	if (!hp_elf_open(path, &elf) && index < elf.nr_phdr) {
 		object = hp_elf_object(&elf);
 		object.path = path;
-		result = hp_trial_segment(settings, &object, index, elf.fd);
+		result = hp_trial_segment(settings, &object, index, elf.fd, hold(held));
 	}
 	hp_elf_close(&elf);
 	for (enum hp_reason reason = 0; !result.shared && reason < HP_NR_REASONS; reason++)
@@ -120,6 +142,7 @@ static bool warm_segment(const struct hp_settings *settings, const char *path, s
 static int warm(struct hp_settings *settings, json_t *demand, bool json)
 {
 	const json_t *file, *segment;
+	struct held held = { 0 };
 	bool is_warm = true;
 	size_t i, j;
 
@@ -130,7 +153,8 @@ static int warm(struct hp_settings *settings, json_t *demand, bool json)
 		json_array_foreach(json_object_get(file, "segments"), j, segment)
 			if (json_is_true(json_object_get(segment, "shared")))
 				is_warm &= warm_segment(settings, cli_string(file, "path"),
-							cli_int(segment, "index"));
+							cli_int(segment, "index"), &held);
+	release(&held);
 	json_decref(demand);
 	if (list(settings, false, json))
 		return EXIT_ERROR;

@@ -24,7 +24,8 @@ static bool map_parts(const struct hp_segment *segment, int fd)
 }
 
 struct hp_result hp_trial_segment(const struct hp_settings *settings,
-				  const struct hp_object *object, size_t index, int fd)
+				  const struct hp_object *object, size_t index, int fd,
+				  struct hp_span *mapping)
 {
 	struct hp_result result = { .backend = HP_SMALL, .reasons = HP_REASON_BIT(HP_REFUSED) };
 	struct hp_object placed = *object;
@@ -33,6 +34,7 @@ struct hp_result hp_trial_segment(const struct hp_settings *settings,
 	struct hp_guard guard;
 	long room;
 
+	*mapping = (struct hp_span){ 0 };
 	hp_plan_segment(object, index, settings->edges, &segment);
 	room = hp_anon_map(hp_span_len(segment.pages));
 	if (room < 0)
@@ -45,7 +47,7 @@ struct hp_result hp_trial_segment(const struct hp_settings *settings,
 		hp_ranges_forget(segment.pages);
 		hp_guard_drop(guard);
 	}
-	munmap((void *)room, hp_span_len(segment.pages));
+	*mapping = segment.pages;
 	return result;
 }
 
@@ -88,10 +90,12 @@ hp_reasons hp_trial(enum hp_backend backend, const char *directory, bool *huge)
 	for (size_t i = 0; i < HP_ARRAY_SIZE(places) && result.reasons == HP_REASON_BIT(HP_REFUSED);
 	     i++) {
 		int fd = places[i] ? open_scratch(places[i], 2 * HP_HUGE_SIZE) : -1;
+		struct hp_span mapping;
 
 		if (fd < 0)
 			continue;
-		result = hp_trial_segment(&settings, &object, 0, fd);
+		result = hp_trial_segment(&settings, &object, 0, fd, &mapping);
+		munmap((void *)mapping.start, hp_span_len(mapping));
 		close(fd);
 	}
 	*huge = result.huge_bytes > 0;

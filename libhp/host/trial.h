@@ -5,11 +5,13 @@
 #include "libhp/core/remap.h"
 
 /*
- * Maps the read-only segment @index of @object from @fd on a 2 MiB boundary, remaps it, and unmaps
- * it. A shared image stays in the cache.
+ * Maps the read-only segment @index of @object from @fd on a 2 MiB boundary, and remaps it. The
+ * caller unmaps @mapping, which may be empty. A shared image is in use until then, and stays in the
+ * cache afterwards.
  */
 struct hp_result hp_trial_segment(const struct hp_settings *settings,
-				  const struct hp_object *object, size_t index, int fd);
+				  const struct hp_object *object, size_t index, int fd,
+				  struct hp_span *mapping);
 
 /*
  * Tries @backend on 2 MiB of a scratch file in @directory, or in a temporary directory if that is

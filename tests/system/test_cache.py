@@ -202,6 +202,14 @@ def test_warm_learns_from_a_command_and_says_when_the_pool_is_short(pool):
     assert "hugepagectl pool reserve" in done.stderr
 
 
+def test_warm_does_not_evict_its_own_images(pool):
+    cache(pool, "warm", BIG)
+    pool.leave(0)
+    done = run(CTL, "cache", "warm", BIG, OTHER, env=pool.env, status=1)
+    assert OTHER.name in done.stderr
+    assert [image["library"] for image in cache(pool, "list")] == [str(BIG)]
+
+
 def test_a_user_sees_only_their_own_images(pool, prefix, start):
     start(LINKED, env=code(pool)).finish()
     done = run(prefix / "bin" / CTL.name, "cache", "prune", env=pool.env,
