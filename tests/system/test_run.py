@@ -29,10 +29,10 @@ def plan(*words, **options):
 
 def test_run_reaches_programs_and_libraries_of_grandchildren_code_only(pool, start):
     host = start(CTL, "run", "--", sys.executable, "-c", SPAWN, PROGRAM, env=pool.env).open(OTHER)
-    child = status("--tree", host.pid)[1]
+    python, child = status("--tree", host.pid)
     assert file_named(child, "host-big")["huge_bytes"] >= AREA
     assert file_named(child, "libother.so")["huge_bytes"] >= AREA
-    assert pool.used() * HUGE == child["huge_bytes"]
+    assert pool.used() * HUGE == python["huge_bytes"] + child["huge_bytes"]
     host.finish()
 
 
