@@ -12,7 +12,7 @@ def pytest_collection_modifyitems(items):
     glibc = os.environ.get("HP_GLIBC")
     for item in items:
         if glibc and item.originalname in HOST_LIBRARIES:
-            item.add_marker(pytest.mark.skip(reason="loads libraries built for this machine's glibc"))
+            item.add_marker(pytest.mark.skip(reason="needs this machine's own libraries"))
         if (glibc in AUDIT_VERSION_2_WITHOUT_P_ALIGN
                 and item.originalname == "test_the_module_allows_for_a_p_align_of_64_kib"):
             item.add_marker(pytest.mark.xfail(strict=True, reason=(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CTL, HUGE, run
+from harness import CTL, HUGE
 from host import AREA, BIG, HOST, LINKED, reasons, runtime
 
 THP = Path("/sys/kernel/mm/transparent_hugepage")

@@ -22,7 +22,8 @@ def place(*nr_pages):
 def nodes_of(host):
     """The nodes that hold the pool pages that the host has touched."""
     lines = Path(f"/proc/{host.pid}/numa_maps").read_text().splitlines()
-    return {int(node) for line in lines if " huge " in line for node in re.findall(r" N(\d+)=", line)}
+    return {int(node) for line in lines if " huge " in line
+            for node in re.findall(r" N(\d+)=", line)}
 
 
 def image_nodes(pool):
