@@ -10,7 +10,7 @@ static const struct {
 	[HP_BAD_HEADER] = { "bad-header", "the program header is not one that a loader can map",
 			    "relink the file" },
 	[HP_NO_WHOLE_PAGE] = { "no-whole-page", "the segment covers no whole aligned 2 MiB page",
-			       "for code of 1 MiB or more, try HUGEPAGE_EDGES=1 (run --edges)" },
+			       "if the file is larger than 2 MiB, try HUGEPAGE_EDGES=1 (run --edges)" },
 	[HP_RELRO] = { "relro", "its whole pages overlap RELRO, which is never moved", "" },
 	[HP_NOT_SELECTED] = { "not-selected", "no variable selects this file",
 			      "set LD_HUGEPAGE_LIB=1 for libraries, HUGEPAGE_ELF=1 for the program" },
