@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "hugepagectl/cli.h"
@@ -69,15 +70,23 @@ static void warn_of_obstacles(const struct hp_settings *settings, const char *co
 	hp_program_free(&program);
 }
 
+static void warn_of_perf_map(int err)
+{
+	if (err)
+		cli_warn(
+			"a map for perf is missing or incomplete: %s; 'hugepagectl perf-map PID' tells more",
+			strerror(-err));
+}
+
 /* The log has the processes that have ended; forked children are only in the tree. */
 static void write_perf_maps(const struct supervision *supervision)
 {
 	pid_t *pids;
 	ssize_t count = hp_process_tree(supervision->pid, &pids);
 
-	perf_map_from_log(supervision->log);
+	warn_of_perf_map(perf_map_from_log(supervision->log));
 	for (ssize_t i = 0; i < count; i++)
-		perf_map_write(pids[i]);
+		warn_of_perf_map(perf_map_write(pids[i]));
 	free(pids);
 }
 
@@ -93,7 +102,7 @@ static int run_command(const struct run *run, char **argv)
 	if (supervise(&supervision, &run->launch, argv))
 		return EXIT_ERROR;
 	if (run->perf_map)
-		perf_map_from_log(supervision.log);
+		warn_of_perf_map(perf_map_from_log(supervision.log));
 	if (run->report)
 		report_print(supervision.log, &settings);
 	supervise_finish(&supervision);

@@ -37,7 +37,7 @@ static long unsupported(void)
 #define NEXT(name) HP_NEXT(name, unsupported)
 
 /* The base pages of a call that concerns a remapped range; empty for any other call. */
-static struct hp_span remapped(const void *addr, size_t len)
+static inline struct hp_span remapped(const void *addr, size_t len)
 {
 	struct hp_span span = { (uintptr_t)addr, (uintptr_t)addr + len }, pages;
 
@@ -49,7 +49,7 @@ static struct hp_span remapped(const void *addr, size_t len)
 }
 
 /* The kernel put a new mapping there: what the table says of it is out of date. */
-static void note_mapping(const void *addr, size_t len)
+static inline void note_mapping(const void *addr, size_t len)
 {
 	struct hp_span span = remapped(addr, len);
 
@@ -101,7 +101,8 @@ static void *map_file(mmap_fn *next, void *addr, size_t len, int prot, int flags
 	return result;
 }
 
-static void *map(mmap_fn *next, void *addr, size_t len, int prot, int flags, int fd, off_t offset)
+static void *map_with_care(mmap_fn *next, void *addr, size_t len, int prot, int flags, int fd,
+			   off_t offset)
 {
 	struct hp_span span = flags & MAP_FIXED ? remapped(addr, len) : (struct hp_span){ 0 };
 	bool has_file = !(flags & MAP_ANONYMOUS);
@@ -118,6 +119,17 @@ static void *map(mmap_fn *next, void *addr, size_t len, int prot, int flags, int
 				 (struct hp_part){ { (uintptr_t)addr, (uintptr_t)addr + len },
 						   offset,
 						   prot });
+	return addr;
+}
+
+/* What allocators do, all day. */
+static inline void *map(mmap_fn *next, void *addr, size_t len, int prot, int flags, int fd,
+			off_t offset)
+{
+	if ((flags & (MAP_ANONYMOUS | MAP_FIXED)) != MAP_ANONYMOUS)
+		return map_with_care(next, addr, len, prot, flags, fd, offset);
+	addr = next(addr, len, prot, flags, fd, offset);
+	note_mapping(addr, len);
 	return addr;
 }
 

@@ -8,7 +8,8 @@ RUNTIME_CFLAGS += $(shell $(CC) -mno-outline-atomics -E -xc /dev/null >/dev/null
 	echo -mno-outline-atomics)
 endif
 # Each segment costs every process a system call and a page fault, so there are only two.
-RUNTIME_LDFLAGS := -shared -nostartfiles -Wl,-z,defs,-z,nodelete,-z,noseparate-code,-Bsymbolic
+RUNTIME_LDFLAGS := -shared -nostartfiles -Wl,-z,defs,-z,nodelete,-z,noseparate-code,-Bsymbolic \
+	-Wl,--sort-section=name
 
 runtime_objects = $(patsubst %.c,$(B)/obj/runtime/%.o,$(wildcard $(1)))
 PRELOADS := $(B)/lib/libhp-preload.so $(B)/lib/libhp-align.so
@@ -27,6 +28,6 @@ $(B)/lib/libhp-preload.so: $(call runtime_objects,preload/*.c libhp/core/*.c)
 
 # An audit module gets a namespace of its own, where libc would be loaded a second time.
 $(B)/lib/libhp-align.so: $(call runtime_objects,preload/align/*.c preload/string.c \
-		$(addprefix libhp/core/,plan.c glob.c settings.c text.c))
+		$(addprefix libhp/core/,plan.c glob.c headers.c linkmap.c settings.c text.c))
 	@mkdir -p $(@D)
 	$(LINK) $(RUNTIME_LDFLAGS) -nostdlib -Wl,-soname,$(@F) $^ -o $@

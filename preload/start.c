@@ -29,7 +29,7 @@ static bool keep(const char **value)
 /* And they change directory. */
 static bool keep_path(const char **path)
 {
-	static char absolute[PATH_MAX];
+	static char absolute[PATH_MAX] HP_BULK;
 	struct hp_text text = HP_TEXT(absolute);
 
 	if (*path && **path != '/' && hp_sys(getcwd, absolute, sizeof(absolute)) > 0) {

@@ -18,7 +18,7 @@
 static struct {
 	struct hp_span span;
 	uintptr_t copy;
-} spares[HP_MAX_RANGES];
+} spares[HP_MAX_RANGES] HP_BULK;
 static size_t nr_spares;
 static atomic_uintptr_t spares_owner; /* the forking thread */
 

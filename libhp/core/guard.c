@@ -14,7 +14,22 @@ static atomic_int nr_inside, nr_forking;
 /* The holder's process, so that a child made by a raw clone() can tell a dead holder. */
 static atomic_int holder;
 
-struct hp_guard hp_guard_enter(void)
+void hp_guard_enter(void)
+{
+	nr_inside++;
+	for (int i = 0; nr_forking && i < PAUSES_FOR_A_FORK; i++) {
+		nr_inside--;
+		hp_sys_sleep_us(PAUSE_US);
+		nr_inside++;
+	}
+}
+
+void hp_guard_leave(void)
+{
+	nr_inside--;
+}
+
+static struct hp_guard block_signals(void)
 {
 	/* The kernel kills a process that raises one of these while it is blocked. */
 	uint64_t blocked = ~(BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGILL) | BIT(SIGFPE) | BIT(SIGTRAP) |
@@ -22,24 +37,17 @@ struct hp_guard hp_guard_enter(void)
 	struct hp_guard guard = { UINT64_MAX };
 
 	hp_sys(rt_sigprocmask, SIG_BLOCK, &blocked, &guard.signal_mask, sizeof(blocked));
-	nr_inside++;
-	for (int i = 0; nr_forking && i < PAUSES_FOR_A_FORK; i++) {
-		nr_inside--;
-		hp_sys_sleep_us(PAUSE_US);
-		nr_inside++;
-	}
 	return guard;
 }
 
-void hp_guard_leave(struct hp_guard guard)
+static void restore_signals(struct hp_guard guard)
 {
-	nr_inside--;
 	/* No mask has SIGKILL, so all ones means that blocking failed. */
 	if (guard.signal_mask != UINT64_MAX)
 		hp_sys(rt_sigprocmask, SIG_SETMASK, &guard.signal_mask, 0, sizeof(uint64_t));
 }
 
-void hp_guard_lock(void)
+static void acquire(void)
 {
 	int self = hp_sys(getpid, 0);
 
@@ -47,23 +55,34 @@ void hp_guard_lock(void)
 		hp_sys_sleep_us(PAUSE_US);
 }
 
-void hp_guard_unlock(void)
+struct hp_guard hp_guard_lock(void)
+{
+	struct hp_guard guard = block_signals();
+
+	acquire();
+	return guard;
+}
+
+void hp_guard_unlock(struct hp_guard guard)
 {
 	holder = 0;
+	restore_signals(guard);
 }
 
 struct hp_guard hp_guard_take(void)
 {
-	struct hp_guard guard = hp_guard_enter();
+	struct hp_guard guard = block_signals();
 
-	hp_guard_lock();
+	hp_guard_enter();
+	acquire();
 	return guard;
 }
 
 void hp_guard_drop(struct hp_guard guard)
 {
-	hp_guard_unlock();
-	hp_guard_leave(guard);
+	holder = 0;
+	hp_guard_leave();
+	restore_signals(guard);
 }
 
 /* A child would inherit the loader's list lock from a thread inside, and glibc never resets it. */

@@ -14,13 +14,16 @@ struct hp_guard {
 	uint64_t signal_mask;
 };
 
-/* Blocks signals, and holds forks off. */
-struct hp_guard hp_guard_enter(void);
-void hp_guard_leave(struct hp_guard guard);
+/* Holds forks off. No system call. */
+void hp_guard_enter(void);
+void hp_guard_leave(void);
 
-/* "The lock": it covers all static state of the runtime. Nothing under it calls the host's code. */
-void hp_guard_lock(void);
-void hp_guard_unlock(void);
+/*
+ * "The lock", taken with signals blocked. It covers all static state of the runtime, and nothing
+ * under it calls the host's code.
+ */
+struct hp_guard hp_guard_lock(void);
+void hp_guard_unlock(struct hp_guard guard);
 
 /* Enter and lock; unlock and leave. */
 struct hp_guard hp_guard_take(void);

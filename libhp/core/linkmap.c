@@ -92,8 +92,7 @@ static bool belongs_to(const struct link_map *map, const Elf64_Phdr *phdr, size_
 	return false;
 }
 
-/* Nearly every library starts at its bias. This takes constant time, and works in any namespace. */
-static bool find_headers_at_bias(const struct link_map *map, struct hp_object *object)
+bool hp_linkmap_find_headers(const struct link_map *map, struct hp_object *object)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)map->l_addr;
 
@@ -130,6 +129,6 @@ bool hp_linkmap_describe(const struct link_map *map, struct hp_object *object)
 				      .name = map->l_name };
 	if (map->l_addr && map->l_addr == getauxval(AT_SYSINFO_EHDR))
 		return false;
-	return find_headers_at_bias(map, object) ||
+	return hp_linkmap_find_headers(map, object) ||
 	       dl_iterate_phdr(match_headers, &(struct search){ map, object });
 }

@@ -6,7 +6,7 @@
 #include "libhp/core/sys.h"
 #include "libhp/core/text.h"
 
-static char line[8192];
+static char line[8192] HP_BULK;
 
 static struct hp_text start_line(void)
 {

@@ -6,7 +6,7 @@
 #include "libhp/core/sys.h"
 #include "libhp/core/text.h"
 
-static char buffer[PATH_MAX + 256];
+static char buffer[PATH_MAX + 256] HP_BULK;
 
 static int visit_lines(int fd, bool (*visit)(char *line, void *context), void *context)
 {
@@ -155,7 +155,7 @@ struct hp_fd_link hp_proc_fd_link(int fd)
 
 const char *hp_proc_real_path(const char *name)
 {
-	static char path[PATH_MAX];
+	static char path[PATH_MAX] HP_BULK;
 	int fd = hp_sys_open(AT_FDCWD, name, O_PATH);
 	struct hp_fd_link link;
 	long len;

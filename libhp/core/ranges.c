@@ -5,37 +5,19 @@
 #include "libhp/core/hash.h"
 #include "libhp/core/sys.h"
 
-#define FILTER_BITS 4096
-#define FILTER_MAX_PAGES 16
 #define WITNESS_LEN 1024 /* the headers, and usually the build id */
 
-/*
- * A bit for each huge page that ever held a range, modulo its size. It answers nearly every call
- * of a hook from one cache line, however many ranges there are.
- */
-static _Atomic uint64_t filter[FILTER_BITS / 64];
+_Atomic uint64_t hp_ranges_filter[HP_FILTER_BITS / 64];
 static atomic_uint nr_slots;   /* ever used */
 static atomic_uint generation; /* odd while the table changes */
 static atomic_bool had_pool_data, had_image;
 static struct hp_span claimed;
-static struct hp_range slots[HP_MAX_RANGES];
-
-static bool filter_has(struct hp_span span)
-{
-	uintptr_t first = span.start >> HP_HUGE_SHIFT, last = (span.end - 1) >> HP_HUGE_SHIFT;
-
-	if (last - first >= FILTER_MAX_PAGES)
-		return true;
-	for (uintptr_t page = first; page <= last; page++)
-		if (filter[page % FILTER_BITS / 64] >> page % 64 & 1)
-			return true;
-	return false;
-}
+static struct hp_range slots[HP_MAX_RANGES] HP_BULK;
 
 static void filter_add(struct hp_span span)
 {
 	for (uintptr_t page = span.start >> HP_HUGE_SHIFT; page << HP_HUGE_SHIFT < span.end; page++)
-		filter[page % FILTER_BITS / 64] |= (uint64_t)1 << page % 64;
+		hp_ranges_filter[page % HP_FILTER_BITS / 64] |= (uint64_t)1 << page % 64;
 }
 
 static struct hp_span load_span(const struct hp_span *span)
@@ -44,13 +26,10 @@ static struct hp_span load_span(const struct hp_span *span)
 				 __atomic_load_n(&span->end, __ATOMIC_ACQUIRE) };
 }
 
-bool hp_ranges_touch(struct hp_span span)
+bool hp_ranges_search(struct hp_span span)
 {
-	unsigned int before;
+	unsigned int before = generation;
 
-	if (!filter_has(span))
-		return false;
-	before = generation;
 	if (hp_span_overlaps(load_span(&claimed), span))
 		return true;
 	for (unsigned int i = 0, count = nr_slots; i < count; i++)

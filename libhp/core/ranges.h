@@ -26,8 +26,24 @@ struct hp_range {
 	bool on_pool; /* else anonymous */
 };
 
+/*
+ * A bit for each huge page that ever held a range, modulo its size. It answers nearly every call of
+ * a hook from one word, however many ranges there are.
+ */
+#define HP_FILTER_BITS 4096
+extern __attribute__((visibility("hidden"))) _Atomic uint64_t hp_ranges_filter[HP_FILTER_BITS / 64];
+bool hp_ranges_search(struct hp_span span);
+
 /* Whether @span may overlap a range. No lock, no system call, and safe in a signal handler. */
-bool hp_ranges_touch(struct hp_span span);
+static inline bool hp_ranges_touch(struct hp_span span)
+{
+	uintptr_t page = span.start >> HP_HUGE_SHIFT, last = (span.end - 1) >> HP_HUGE_SHIFT;
+	uint64_t bits = hp_ranges_filter[page % HP_FILTER_BITS / 64] >> page % 64;
+
+	if (page / 64 == last / 64 && !(bits & (((uint64_t)2 << (last - page) % 64) - 1)))
+		return false;
+	return hp_ranges_search(span);
+}
 
 /* Whether writable pool pages, or a shared image, were ever added. No lock either. */
 bool hp_ranges_had_pool_data(void);

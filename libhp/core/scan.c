@@ -11,12 +11,20 @@
 
 #define MAX_NAMESPACES 16 /* glibc's limit */
 
+/* Whether the loader holds its lock while constructors run. */
+#ifdef __GLIBC__
+#define LOADS_ARE_SERIAL true
+#else
+#define LOADS_ARE_SERIAL false
+#endif
+
 struct pass {
 	const struct hp_scan *scan;
 	void (*run)(struct pass *pass, const struct dl_phdr_info *program);
-	uintptr_t addr;
 	const struct link_map *first, *end; /* the objects to remap */
-	const struct link_map *first_fresh; /* from here on, no constructor has run */
+	uintptr_t addr;			    /* in the one object to remap, or 0 */
+	uintptr_t starting;		    /* in the object that is about to start, or 0 */
+	bool are_all_new;		    /* else the first few may have been there before */
 	unsigned int kinds_left;	    /* those that some object has something to do for */
 };
 
@@ -31,69 +39,6 @@ static const char *path_of_program(const struct hp_object *object)
 		    !hp_mapping_find(object->bias + object->phdr[i].p_vaddr, &mapping))
 			path = hp_text_keep(mapping.path);
 	return path && *path == '/' ? path : "/proc/self/exe";
-}
-
-static void remap_object(struct pass *pass, struct hp_object *object, struct hp_request request,
-			 enum hp_kind kind)
-{
-	const struct hp_scan *scan = pass->scan;
-	struct hp_segment segment;
-	struct hp_result result;
-
-	request.settings = scan->settings;
-	request.object = object;
-	request.segment = &segment;
-	request.fd = -1;
-	for (size_t i = 0; i < object->nr_phdr; i++) {
-		if (!hp_plan_segment(object, i, scan->settings->edges, &segment))
-			continue;
-		/* Most segments are small, and unless someone listens they cost no system call. */
-		if (!scan->report && !scan->settings->log &&
-		    (segment.reason || !(scan->settings->kinds & 1U << segment.kind)))
-			continue;
-		pass->kinds_left |= 1U << segment.kind;
-		if (segment.kind != kind)
-			continue;
-		if (!object->path)
-			object->path = object->is_main ? path_of_program(object) :
-							 hp_proc_real_path(object->name);
-		result = hp_remap_segment(&request);
-		hp_log_result(&request, &result);
-		if (scan->report)
-			scan->report(&request, &result, scan->context);
-	}
-}
-
-static bool has_text_relocations(const struct link_map *map)
-{
-	const Elf64_Dyn *flags = hp_linkmap_entry(map, DT_FLAGS);
-
-	return hp_linkmap_entry(map, DT_TEXTREL) || (flags && flags->d_un.d_val & DF_TEXTREL);
-}
-
-static void remap_kind(struct pass *pass, enum hp_kind kind)
-{
-	struct hp_object object;
-	bool is_fresh = false;
-
-	for (const struct link_map *map = pass->first; map != pass->end; map = map->l_next) {
-		is_fresh |= map == pass->first_fresh;
-		/* An object without _init may have been started without our hearing of it. */
-		if (hp_linkmap_describe(map, &object))
-			remap_object(pass, &object,
-				     (struct hp_request){
-					     .is_fresh = is_fresh && hp_linkmap_entry(map, DT_INIT),
-					     .has_text_relocations = has_text_relocations(map) },
-				     kind);
-	}
-}
-
-/* Kind by kind, so that a short pool goes to code first. */
-static void remap_objects(struct pass *pass)
-{
-	for (enum hp_kind kind = HP_CODE; kind < HP_NR_KINDS; kind++)
-		if (kind == HP_CODE || pass->kinds_left & 1U << kind)
-			remap_kind(pass, kind);
 }
 
 static const struct link_map *find_holder(const struct link_map *map, uintptr_t addr)
@@ -111,24 +56,106 @@ static const struct link_map *find_holder(const struct link_map *map, uintptr_t 
 	return NULL;
 }
 
-static int run_locked(struct dl_phdr_info *program, size_t size, void *context)
+/*
+ * If the starting object is among the new ones, this thread is the one that loads, holds glibc's
+ * lock, and has relocated the whole batch. If not, they may be another thread's, and half done.
+ */
+static bool is_fresh(const struct pass *pass, const struct link_map *map)
+{
+	const struct link_map *fresh = find_holder(pass->first, pass->starting);
+
+	/* An object without _init may have been started without our hearing of it. */
+	if (!fresh || !LOADS_ARE_SERIAL || !hp_linkmap_entry(map, DT_INIT))
+		return false;
+	while (fresh && fresh != map)
+		fresh = fresh->l_next;
+	return fresh || pass->are_all_new;
+}
+
+static bool has_text_relocations(const struct link_map *map)
+{
+	const Elf64_Dyn *flags = hp_linkmap_entry(map, DT_FLAGS);
+
+	return hp_linkmap_entry(map, DT_TEXTREL) || (flags && flags->d_un.d_val & DF_TEXTREL);
+}
+
+/* @map is NULL in a static program. */
+static void remap_segment(const struct pass *pass, const struct link_map *map,
+			  struct hp_object object, const struct hp_segment *segment)
+{
+	const struct hp_scan *scan = pass->scan;
+	struct hp_request request = { scan->settings, &object, segment, .fd = -1 };
+	struct hp_guard guard;
+	struct hp_result result;
+
+	if (map && !segment->reason) {
+		request.has_text_relocations = has_text_relocations(map);
+		request.is_fresh = (segment->kind == HP_DATA || request.has_text_relocations) &&
+				   is_fresh(pass, map);
+	}
+	guard = hp_guard_lock();
+	object.path = object.is_main ? path_of_program(&object) : hp_proc_real_path(object.name);
+	result = hp_remap_segment(&request);
+	hp_log_result(&request, &result);
+	if (scan->report)
+		scan->report(&request, &result, scan->context);
+	hp_guard_unlock(guard);
+}
+
+static void remap_object(struct pass *pass, const struct link_map *map,
+			 const struct hp_object *object, enum hp_kind kind)
+{
+	const struct hp_settings *settings = pass->scan->settings;
+	struct hp_segment segment;
+
+	for (size_t i = 0; i < object->nr_phdr; i++) {
+		if (!hp_plan_segment(object, i, settings->edges, &segment))
+			continue;
+		/* Most segments are small, and unless someone listens they cost no system call. */
+		if (!pass->scan->report && !settings->log &&
+		    (segment.reason || !(settings->kinds & 1U << segment.kind)))
+			continue;
+		pass->kinds_left |= 1U << segment.kind;
+		if (segment.kind == kind)
+			remap_segment(pass, map, *object, &segment);
+	}
+}
+
+static void remap_kind(struct pass *pass, enum hp_kind kind)
+{
+	struct hp_object object;
+
+	for (const struct link_map *map = pass->first; map != pass->end; map = map->l_next)
+		if (hp_linkmap_describe(map, &object))
+			remap_object(pass, map, &object, kind);
+}
+
+/* Kind by kind, so that a short pool goes to code first. */
+static void remap_objects(struct pass *pass)
+{
+	for (enum hp_kind kind = HP_CODE; kind < HP_NR_KINDS; kind++)
+		if (kind == HP_CODE || pass->kinds_left & 1U << kind)
+			remap_kind(pass, kind);
+}
+
+static int run_inside(struct dl_phdr_info *program, size_t size, void *context)
 {
 	struct pass *pass = context;
 
 	(void)size;
-	hp_guard_lock();
 	pass->run(pass, program);
-	hp_guard_unlock();
 	return 1;
 }
 
-/* Inside dl_iterate_phdr() no object joins the list or is unmapped. */
+/*
+ * Inside dl_iterate_phdr() no object joins the list or is unmapped, and no other pass runs. musl
+ * takes no such lock, but never unloads: there, two passes at worst visit an object twice.
+ */
 static void run_pass(struct pass pass)
 {
-	struct hp_guard guard = hp_guard_enter();
-
-	dl_iterate_phdr(run_locked, &pass);
-	hp_guard_leave(guard);
+	hp_guard_enter();
+	dl_iterate_phdr(run_inside, &pass);
+	hp_guard_leave();
 }
 
 static const struct link_map *last_of(const struct link_map *map)
@@ -152,12 +179,11 @@ static void run_new(struct pass *pass, const struct dl_phdr_info *program)
 {
 	static const struct link_map *last;
 	static unsigned long long nr_added, nr_removed;
-	/* With other namespaces about, dlpi_subs is no true count, hence the second look. */
-	bool is_exact = !last || (program->dlpi_subs == nr_removed &&
-				  (!last->l_prev || last->l_prev->l_next == last));
-	const struct link_map *starting;
 
-	if (is_exact) {
+	/* With other namespaces about, dlpi_subs is no true count, hence the second look. */
+	pass->are_all_new = !last || (program->dlpi_subs == nr_removed &&
+				      (!last->l_prev || last->l_prev->l_next == last));
+	if (pass->are_all_new) {
 		pass->first = last ? last->l_next : hp_linkmap_head();
 		last = pass->first ? last_of(pass->first) : last;
 	} else {
@@ -166,19 +192,12 @@ static void run_new(struct pass *pass, const struct dl_phdr_info *program)
 	}
 	nr_added = program->dlpi_adds;
 	nr_removed = program->dlpi_subs;
-
-	/*
-	 * If the starting object is new, this thread is the one that loads, and has relocated the
-	 * whole batch. If not, the new objects may be another thread's, and half done.
-	 */
-	starting = find_holder(pass->first, pass->addr);
-	pass->first_fresh = starting && is_exact ? pass->first : starting;
 	remap_objects(pass);
 }
 
 void hp_scan_new(const struct hp_scan *scan, uintptr_t starting)
 {
-	run_pass((struct pass){ .scan = scan, .run = run_new, .addr = starting });
+	run_pass((struct pass){ .scan = scan, .run = run_new, .starting = starting });
 }
 
 static void run_namespace(struct pass *pass, const struct dl_phdr_info *program)
@@ -215,7 +234,7 @@ static void remap_static(struct pass *pass, const struct dl_phdr_info *program)
 				    .is_main = true };
 
 	for (enum hp_kind kind = HP_CODE; kind < HP_NR_KINDS; kind++)
-		remap_object(pass, &object, (struct hp_request){ 0 }, kind);
+		remap_object(pass, NULL, &object, kind);
 }
 
 static void run_loaded(struct pass *pass, const struct dl_phdr_info *program)

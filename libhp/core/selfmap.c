@@ -1,24 +1,12 @@
 #include "libhp/core/selfmap.h"
 
-#include <string.h>
 #include <sys/auxv.h>
 
 #include "libhp/core/guard.h"
+#include "libhp/core/headers.h"
 #include "libhp/core/log.h"
 #include "libhp/core/proc.h"
 #include "libhp/core/sys.h"
-
-#define MAX_HEADERS 32
-
-static Elf64_Phdr headers[MAX_HEADERS];
-
-static bool read_elf_header(int fd, Elf64_Ehdr *header)
-{
-	return hp_sys(pread64, fd, header, sizeof(*header), 0) == sizeof(*header) &&
-	       memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
-	       header->e_ident[EI_CLASS] == ELFCLASS64 &&
-	       header->e_phentsize == sizeof(Elf64_Phdr) && header->e_phnum <= MAX_HEADERS;
-}
 
 /* Cuts @phdr to what @mapped holds of it, and gives the bias that this implies. */
 static bool cut_to_mapping(Elf64_Phdr *phdr, struct hp_part mapped, uintptr_t *bias)
@@ -37,7 +25,7 @@ static bool cut_to_mapping(Elf64_Phdr *phdr, struct hp_part mapped, uintptr_t *b
 }
 
 static void remap_headers(const struct hp_settings *settings, int fd, struct hp_part mapped,
-			  size_t nr_headers)
+			  Elf64_Phdr *headers, size_t nr_headers)
 {
 	struct hp_fd_link link = hp_proc_fd_link(fd);
 	struct hp_object object = { .phdr = headers,
@@ -60,15 +48,13 @@ static void remap_headers(const struct hp_settings *settings, int fd, struct hp_
 
 void hp_selfmap_remap(const struct hp_settings *settings, int fd, struct hp_part mapped)
 {
-	Elf64_Ehdr header = { 0 };
+	Elf64_Phdr headers[HP_MAX_HEADERS];
+	size_t nr_headers = hp_headers_read(fd, headers);
 	struct hp_guard guard;
-	long len;
 
-	if (!read_elf_header(fd, &header))
+	if (!nr_headers)
 		return;
-	len = (long)(header.e_phnum * sizeof(Elf64_Phdr));
 	guard = hp_guard_take();
-	if (hp_sys(pread64, fd, headers, len, header.e_phoff) == len)
-		remap_headers(settings, fd, mapped, header.e_phnum);
+	remap_headers(settings, fd, mapped, headers, nr_headers);
 	hp_guard_drop(guard);
 }

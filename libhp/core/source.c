@@ -204,7 +204,7 @@ int hp_source_read(const struct hp_source *source, struct hp_span span, void *bu
 
 bool hp_source_equals(const struct hp_source *source, struct hp_span span, const void *bytes)
 {
-	static char chunk[CHUNK];
+	static char chunk[CHUNK] HP_BULK;
 
 	for (uintptr_t at = span.start; at < span.end; at += CHUNK)
 		if (hp_source_read(source, (struct hp_span){ at, at + CHUNK }, chunk) ||
@@ -219,7 +219,7 @@ bool hp_source_equals(const struct hp_source *source, struct hp_span span, const
  */
 static bool is_patched(const struct hp_source *source, uintptr_t addr)
 {
-	static uint64_t entries[HP_HUGE_SIZE / CHUNK];
+	static uint64_t entries[HP_HUGE_SIZE / CHUNK] HP_BULK;
 	size_t page_size = source->object->page_size, count = HP_HUGE_SIZE / page_size;
 	long len = (long)(count * sizeof(entries[0]));
 	bool is_known = hp_sys(pread64, source->pagemap, entries, len,

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "libhp/core/span.h"
+
 void hp_text_char(struct hp_text *text, char c)
 {
 	if (text->len + 1 < text->size)
@@ -45,7 +47,7 @@ bool hp_text_starts(const char *string, const char *prefix)
 const char *hp_text_keep(const char *string)
 {
 	/* BSS costs memory only as far as it is used. */
-	static char room[192 * 1024];
+	static char room[192 * 1024] HP_BULK;
 	size_t size = strlen(string) + 1;
 	char *kept = room;
 

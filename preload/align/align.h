@@ -1,9 +1,9 @@
 #ifndef HP_ALIGN_H
 #define HP_ALIGN_H
 
-#include "libhp/core/plan.h"
+#include <link.h>
 
-#define HP_MAX_HEADERS 32
+#include "libhp/core/plan.h"
 
 struct hp_process {
 	struct hp_settings settings;
@@ -13,14 +13,11 @@ struct hp_process {
 	char **envp;	  /* valid while the program starts */
 };
 
-/* Opens a shared object and reads its program headers. A descriptor, or -1. */
-int hp_headers_read(const char *path, Elf64_Phdr headers[HP_MAX_HEADERS], size_t *nr_headers);
-
 /* Occupies address space until the loader's next mapping of @path would be aligned. */
 void hp_steer_plug(const struct hp_process *process, const char *path);
 void hp_steer_unplug(void);
 
 /* Counts a start-up library's TLS. Does not return if the program has to start over without us. */
-void hp_tls_count(const struct hp_process *process, const char *path);
+void hp_tls_count(const struct hp_process *process, const struct link_map *map);
 
 #endif

@@ -18,7 +18,8 @@ EXPORT void la_activity(uintptr_t *cookie, unsigned int flag);
 #define ACTIVITY_CONSISTENT 0
 
 static struct hp_process process;
-static bool is_starting = true, has_program;
+static bool has_started;
+static unsigned int nr_objects;
 
 /* glibc passes constructors the arguments of main(); the auxiliary vector follows them. */
 __attribute__((constructor)) static void construct(int argc, char **argv, char **envp)
@@ -67,10 +68,9 @@ unsigned int la_objopen(struct link_map *map, long space, uintptr_t *cookie)
 	(void)space;
 	(void)cookie;
 	hp_steer_unplug();
-	/* The program comes first, and its own TLS is always provided for. */
-	if (is_starting && has_program)
-		hp_tls_count(&process, map->l_name);
-	has_program = true;
+	/* The program and the loader come first, and their own TLS is always provided for. */
+	if (!has_started && ++nr_objects > 2)
+		hp_tls_count(&process, map);
 	return 0;
 }
 
@@ -78,7 +78,7 @@ void la_activity(uintptr_t *cookie, unsigned int flag)
 {
 	(void)cookie;
 	if (flag == ACTIVITY_CONSISTENT) {
-		is_starting = false;
+		has_started = true;
 		hp_steer_unplug();
 	}
 }

@@ -2,6 +2,9 @@
  * The kernel puts a mapping at one end of the first gap that fits. So map what the loader is about
  * to map, see where it lands, and shorten that gap by a one-page plug until the landing is aligned.
  */
+#include <string.h>
+
+#include "libhp/core/headers.h"
 #include "libhp/core/sys.h"
 #include "preload/align/align.h"
 
@@ -105,14 +108,27 @@ static void steer(const struct landing *landing, size_t page_size)
 	}
 }
 
+/* The loader tries many paths, and most libraries are small: one call settles both. */
+static bool is_large_file(const char *path)
+{
+	struct stat st = { 0 };
+
+	/* A bare name is only the start of a search. */
+	return *strchrnul(path, '/') && !hp_sys(newfstatat, AT_FDCWD, path, &st, 0) &&
+	       S_ISREG(st.st_mode) && (size_t)st.st_size >= HP_HUGE_SIZE;
+}
+
 void hp_steer_plug(const struct hp_process *process, const char *path)
 {
-	static Elf64_Phdr headers[HP_MAX_HEADERS];
+	Elf64_Phdr headers[HP_MAX_HEADERS];
 	struct hp_object object = { .phdr = headers, .page_size = process->page_size };
-	int fd = hp_headers_read(path, headers, &object.nr_phdr);
+	int fd = is_large_file(path) ? hp_sys_open(AT_FDCWD, path, O_RDONLY) : -1;
 	struct landing landing;
 
-	if (fd >= 0 && is_worth_it(process, &object)) {
+	if (fd < 0)
+		return;
+	object.nr_phdr = hp_headers_read(fd, headers);
+	if (is_worth_it(process, &object)) {
 		landing = foresee(process, &object, fd);
 		steer(&landing, process->page_size);
 	}

@@ -6,6 +6,7 @@
  */
 #include <string.h>
 
+#include "libhp/core/linkmap.h"
 #include "libhp/core/sys.h"
 #include "libhp/core/text.h"
 #include "preload/align/align.h"
@@ -102,25 +103,30 @@ static void start_over(const struct hp_process *process)
 	hp_sys(execve, file, argv, process->envp);
 }
 
-void hp_tls_count(const struct hp_process *process, const char *path)
+/* SIZE_MAX / 4 stands for "cannot be provided for". */
+static size_t tls_size(const struct link_map *map)
 {
-	static Elf64_Phdr headers[HP_MAX_HEADERS];
+	struct hp_object object;
+
+	if (!hp_linkmap_find_headers(map, &object))
+		return SIZE_MAX / 4;
+	for (const Elf64_Phdr *phdr = object.phdr; phdr < object.phdr + object.nr_phdr; phdr++)
+		/* The surplus cannot honour an alignment above the thread descriptor's. */
+		if (phdr->p_type == PT_TLS)
+			return phdr->p_align > 64 ? SIZE_MAX / 4 : phdr->p_memsz + phdr->p_align;
+	return 0;
+}
+
+void hp_tls_count(const struct hp_process *process, const struct link_map *map)
+{
 	static bool has_tried;
 	static size_t total;
-	size_t nr_headers = 0;
-	int fd = has_tried ? -1 : hp_headers_read(path, headers, &nr_headers);
 
-	if (fd < 0)
+	/* The vDSO has no file, and no TLS. */
+	if (has_tried || hp_text_starts(map->l_name, "linux-vdso"))
 		return;
-	hp_sys_close(fd);
-	for (size_t i = 0; i < nr_headers; i++) {
-		if (headers[i].p_type != PT_TLS)
-			continue;
-		/* The surplus cannot honour an alignment above the thread descriptor's. */
-		total += headers[i].p_align > 64 ? SIZE_MAX / 4 :
-						   headers[i].p_memsz + headers[i].p_align;
-	}
-	if (total > allowance(process)) {
+	total += tls_size(map);
+	if (total > DEFAULT_OPTIONAL_TLS && total > allowance(process)) {
 		has_tried = true;
 		start_over(process);
 	}
