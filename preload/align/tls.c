@@ -55,6 +55,10 @@ static bool leave_audit_list(char **envp)
 			continue;
 		end += *end == ':';
 		memmove(item, end, strlen(end) + 1);
+		/* An old glibc prepares for auditors even when the list is empty. */
+		if (strcmp(*entry, "LD_AUDIT=") == 0)
+			for (; *entry; entry++)
+				entry[0] = entry[1];
 		return true;
 	}
 	return false;

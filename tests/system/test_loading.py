@@ -71,7 +71,7 @@ def test_a_library_without_init_is_remapped(pool, twins):
 
 
 def test_a_program_built_for_gprof_is_remapped(pool, work, twins):
-    program = build(work / "profiled", "-pg", "-rdynamic", *HOST_OBJECTS)
+    program = build(work / "profiled", "-pg", "-no-pie", "-rdynamic", *HOST_OBJECTS)
     assert twins(runtime(pool), program, cwd=work).open().huge() >= AREA
 
 
