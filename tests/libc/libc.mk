@@ -33,7 +33,7 @@ $(LIBC)/system/fixtures: fixtures ;
 define libc_run
 .PHONY: check-glibc-$(1)-on-$(2)
 check-glibc-$(1)-on-$(2): $(TOOLS) $(LIBC)/$(1)/runtime $(LIBC)/$(2)/fixtures
-	@tests/libc/run-tests $(B) $(1) $(2) $(PYTHON) -m pytest -q $$(PYTEST_FLAGS) \
+	@tests/libc/run-tests $(B) $(1) $(2) $(PYTHON) -m pytest -q -p tests.libc.plugin $$(PYTEST_FLAGS) \
 		tests/libc/test_glibc.py $$(LIBC_TESTS)
 endef
 libc_rule = $(call libc_run,$(word 1,$(1)),$(word 2,$(1)))

@@ -1,4 +1,5 @@
-"""The system tests that cannot hold on the glibc that HP_GLIBC names."""
+"""A pytest plugin that fits the system tests to the glibc that HP_GLIBC names."""
+import ctypes
 import os
 
 import pytest
@@ -6,6 +7,19 @@ import pytest
 HOST_LIBRARIES = ("test_another_allocator_before_or_after", "test_an_address_sanitizer_build_runs")
 # conda-forge takes these from rebuilds of RHEL 8 and 9.
 AUDIT_VERSION_2_WITHOUT_P_ALIGN = ("2.28", "2.34")
+ADDR_NO_RANDOMIZE = 0x40000
+
+
+@pytest.fixture(autouse=True)
+def fixed_layout(request):
+    """This test compares mapped sizes, and an old loader's own heap varies with the layout."""
+    if request.node.originalname != "test_each_system_call_of_a_remap_fails_in_turn":
+        yield
+        return
+    personality = ctypes.CDLL(None).personality
+    before = personality(ADDR_NO_RANDOMIZE)
+    yield
+    personality(before)
 
 
 def pytest_collection_modifyitems(items):
