@@ -83,7 +83,7 @@ def pool(point, pages):
         raise Unavailable("borrowing pool pages needs root")
     if not os.access(SYSFS / "nr_hugepages", os.W_OK):
         raise Unavailable("this kernel or container has no writable pool of 2 MiB pages")
-    before = counter("nr")
+    before = counter("nr") - counter("surplus")
     try:
         with mounted("hugetlbfs", point, "pagesize=2M,mode=1777"):
             with contextlib.closing(Pool(point)) as lent:
