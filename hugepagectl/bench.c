@@ -10,8 +10,8 @@
 #include "hugepagectl/cli.h"
 #include "hugepagectl/commands.h"
 #include "hugepagectl/launch.h"
-#include "libhp/host/census.h"
-#include "libhp/host/stats.h"
+#include "libhp/measure/census.h"
+#include "libhp/measure/stats.h"
 
 #define DEFAULT_PAIRS 20
 #define MAX_PAIRS 1000000

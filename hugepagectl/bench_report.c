@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "hugepagectl/cli.h"
-#include "libhp/host/stats.h"
+#include "libhp/measure/stats.h"
 #include "libhp/text/format.h"
 
 static double number(const json_t *object, const char *key)

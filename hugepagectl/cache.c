@@ -8,7 +8,7 @@
 #include "libhp/core/cache.h"
 #include "libhp/elf/file.h"
 #include "libhp/host/images.h"
-#include "libhp/host/trial.h"
+#include "libhp/predict/trial.h"
 #include "libhp/text/format.h"
 
 static void usage(void)

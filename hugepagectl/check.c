@@ -8,7 +8,7 @@
 #include "hugepagectl/demand.h"
 #include "hugepagectl/launch.h"
 #include "hugepagectl/recommend.h"
-#include "libhp/host/checks.h"
+#include "libhp/check/checks.h"
 
 struct request {
 	char *program;

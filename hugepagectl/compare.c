@@ -8,8 +8,8 @@
 #include "hugepagectl/cli.h"
 #include "hugepagectl/commands.h"
 #include "hugepagectl/inspect.h"
-#include "libhp/host/differences.h"
-#include "libhp/host/gather.h"
+#include "libhp/check/differences.h"
+#include "libhp/check/gather.h"
 #include "libhp/text/format.h"
 
 #define MAX_NAMES_SHOWN 8

@@ -7,10 +7,10 @@
 
 #include "hugepagectl/cli.h"
 #include "hugepagectl/supervise.h"
-#include "libhp/host/forecast.h"
-#include "libhp/host/logfile.h"
-#include "libhp/host/placement.h"
-#include "libhp/host/program.h"
+#include "libhp/measure/logfile.h"
+#include "libhp/predict/forecast.h"
+#include "libhp/predict/placement.h"
+#include "libhp/predict/program.h"
 #include "libhp/text/format.h"
 
 struct demand {

@@ -1,5 +1,5 @@
 /* hugepagectl dump: a snapshot of this host, for `compare`. */
-#include "libhp/host/dump.h"
+#include "libhp/check/dump.h"
 
 #include <getopt.h>
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "hugepagectl/cli.h"
-#include "libhp/host/environment.h"
+#include "libhp/check/environment.h"
 
 int report_input_error(const char *path, const struct hp_input_error *error)
 {

@@ -2,8 +2,8 @@
 #ifndef HUGEPAGECTL_INSPECT_H
 #define HUGEPAGECTL_INSPECT_H
 
+#include "libhp/check/rules.h"
 #include "libhp/host/host.h"
-#include "libhp/host/rules.h"
 
 struct inspection {
 	struct hp_host host;

@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "hugepagectl/cli.h"
-#include "libhp/host/placement.h"
 #include "libhp/host/pool.h"
-#include "libhp/host/program.h"
+#include "libhp/predict/placement.h"
+#include "libhp/predict/program.h"
 
 #ifndef HP_LIBDIR_FROM_BIN
 #define HP_LIBDIR_FROM_BIN "../lib"

@@ -8,7 +8,8 @@
 
 #include "hugepagectl/cli.h"
 #include "hugepagectl/commands.h"
-#include "libhp/host/perfmap.h"
+#include "libhp/measure/perfmap.h"
+#include "libhp/measure/process_tree.h"
 
 static const char help[] =
 	"Usage:\n"

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "hugepagectl/cli.h"
-#include "libhp/host/logfile.h"
-#include "libhp/host/perfmap.h"
+#include "libhp/measure/logfile.h"
+#include "libhp/measure/perfmap.h"
 
 /*
  * What earlier calls did, by PID: the process's "owner"; the "stamp" of its files as we left them;

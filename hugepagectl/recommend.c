@@ -4,9 +4,9 @@
 
 #include "hugepagectl/cli.h"
 #include "hugepagectl/launch.h"
+#include "libhp/check/environment.h"
+#include "libhp/check/envscript.h"
 #include "libhp/core/span.h"
-#include "libhp/host/environment.h"
-#include "libhp/host/envscript.h"
 
 /* The user's own preloads come first, as sanitizers insist; of two tunables, the last one wins. */
 static const struct {

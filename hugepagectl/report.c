@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "hugepagectl/cli.h"
-#include "libhp/host/logfile.h"
+#include "libhp/measure/logfile.h"
 #include "libhp/text/format.h"
 
 #define MAX_NAMED 4

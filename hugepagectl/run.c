@@ -9,9 +9,9 @@
 #include "hugepagectl/supervise.h"
 #include "libhp/core/hugetlb.h"
 #include "libhp/host/images.h"
-#include "libhp/host/program.h"
-#include "libhp/host/trial.h"
-#include "libhp/host/usage.h"
+#include "libhp/measure/process_tree.h"
+#include "libhp/predict/program.h"
+#include "libhp/predict/trial.h"
 
 struct run {
 	struct launch launch;

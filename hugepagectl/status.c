@@ -6,7 +6,8 @@
 
 #include "hugepagectl/cli.h"
 #include "hugepagectl/commands.h"
-#include "libhp/host/usage.h"
+#include "libhp/measure/process_tree.h"
+#include "libhp/measure/usage.h"
 #include "libhp/text/format.h"
 
 #define BAR_WIDTH 10

@@ -1,7 +1,7 @@
 # The public library. It enters users' processes, so it links libelf and libc, and no more.
 
 LIB_OBJECTS := $(call objects,libhp/api/*.c libhp/core/*.c libhp/elf/*.c \
-	libhp/host/forecast.c libhp/host/placement.c)
+	libhp/predict/forecast.c libhp/predict/placement.c)
 
 all: $(B)/lib/libhp.so $(B)/lib/libhp.a
 

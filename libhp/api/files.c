@@ -5,8 +5,8 @@
 #include "libhp/api/api.h"
 #include "libhp/elf/edit.h"
 #include "libhp/elf/save.h"
-#include "libhp/host/forecast.h"
-#include "libhp/host/placement.h"
+#include "libhp/predict/forecast.h"
+#include "libhp/predict/placement.h"
 
 int hp_mark_get(const char *path, long index)
 {

@@ -10,9 +10,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libhp/check/checks.h"
+#include "libhp/check/dump.h"
 #include "libhp/core/span.h"
-#include "libhp/host/checks.h"
-#include "libhp/host/dump.h"
 #include "libhp/host/record.h"
 
 #define NODE "/sys/devices/system/node/node"

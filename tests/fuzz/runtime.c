@@ -9,8 +9,8 @@
 #include "libhp/core/notes.h"
 #include "libhp/core/proc.h"
 #include "libhp/elf/edit.h"
-#include "libhp/host/logfile.h"
-#include "libhp/host/usage.h"
+#include "libhp/measure/logfile.h"
+#include "libhp/measure/usage.h"
 #include "libhp/text/format.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

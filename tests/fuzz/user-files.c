@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libhp/host/differences.h"
-#include "libhp/host/gather.h"
-#include "libhp/host/rules.h"
+#include "libhp/check/differences.h"
+#include "libhp/check/gather.h"
+#include "libhp/check/rules.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "libhp/host/stats.h"
+#include "libhp/measure/stats.h"
 
 static void median_is_the_middle_value_or_between_the_middle_two(void **state)
 {

@@ -1,0 +1,10 @@
+/* A process's descendants. */
+#ifndef HP_PROCESS_TREE_H
+#define HP_PROCESS_TREE_H
+
+#include <sys/types.h>
+
+/* @pid and its descendants, parents first. Returns their number or a negative errno; free *@pids. */
+ssize_t hp_process_tree(pid_t pid, pid_t **pids);
+
+#endif
