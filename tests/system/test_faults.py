@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness import CTL, FIXTURES, HUGE, NOBODY, PRELOAD
+from harness import CTL, FIXTURES, HUGE, NOBODY, PRELOAD, need_thp
 from host import (AREA, BIG, DONTNEED, HOST_OBJECTS, LINKED, MIDDLE, OTHER, build, reasons,
                   runtime)
 
@@ -65,6 +65,7 @@ def test_mdwe(pool, twins, backend):
 
 
 def test_seccomp_fails_memfd_create(pool, start):
+    need_thp()
     host = start(env=runtime(CACHE="/", BACKEND="pool,copy", LOG="stderr"))
     assert host.do("deny-memfd") == "ok"
     assert host.open().do("call", MIDDLE) == "1080"

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from harness import CTL, EDIT, FIXTURES, HUGE, NOBODY, PRELOAD, as_user, run
+from harness import CTL, EDIT, FIXTURES, HUGE, NOBODY, PRELOAD, as_user, need_thp, run
 from host import AREA, BIG, HOST, HOST_OBJECTS, LINKED, OTHER, PROGRAM, build, runtime
 
 MODES = pytest.mark.parametrize("mode", [[], ["--report"]], ids=["exec", "report"])
@@ -87,10 +87,15 @@ def test_run_says_in_one_line_that_there_is_no_pool(pool):
     pool.leave(0)
     lines = run(*command, env=pool.env).stderr.splitlines()
     assert len(lines) == 1 and "hugepagectl pool reserve" in lines[0]
-    assert run(CTL, "run", "--backend=pool,copy", "--", LINKED, env=pool.env).stderr == ""
     pool.leave(5)
     assert run(*command, env=pool.env).stderr == ""
     assert run(*command, env=pool.env).stderr == ""
+
+
+def test_run_says_nothing_of_the_pool_when_another_backend_works(pool):
+    need_thp()
+    pool.leave(0)
+    assert run(CTL, "run", "--backend=pool,copy", "--", LINKED, env=pool.env).stderr == ""
 
 
 def test_the_report_covers_the_tree_with_reasons_and_remedies(pool, work):
