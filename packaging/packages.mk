@@ -24,6 +24,8 @@ dist: ## make a source tarball in build/dist; the same commit gives the same byt
 	$(list_sources) | LC_ALL=C sort -z | tar --null -T - -cf $(TARBALL) -I 'gzip -9n' \
 		--transform 's,^,$(DIST)/,S' --mtime @$(SOURCE_TIME) --format ustar \
 		--owner 0 --group 0 --numeric-owner --mode u+w,go-w,a+rX
+	@# The pipeline hides a failure to list the sources.
+	@tar -tf $(TARBALL) $(DIST)/Makefile >/dev/null
 
 deb: dist ## build the Debian packages in build/dist/deb; needs `make deps-install`
 	rm -rf $(DEB_WORK) && mkdir $(DEB_WORK)
