@@ -63,18 +63,43 @@ void hp_ranges_claim(struct hp_span span)
 	next_generation();
 }
 
+/* Pool pages come first: without an entry, a 4 KiB operation on them fails. */
 static void insert(const struct hp_range *range)
 {
 	unsigned int i = 0;
 
 	while (i < nr_slots && hp_span_len(slots[i].span))
 		i++;
-	if (i == HP_MAX_RANGES)
+	if (i >= (range->on_pool ? HP_MAX_RANGES : HP_MAX_RANGES / 4 * 3))
 		return;
 	slots[i] = *range;
 	if (i == nr_slots)
 		nr_slots++;
 	filter_add(range->span);
+}
+
+static bool continues(const struct hp_range *a, const struct hp_range *b)
+{
+	return hp_span_len(a->span) &&
+	       (a->span.end == b->span.start || b->span.end == a->span.start) &&
+	       a->file_id == b->file_id && a->file_base == b->file_base &&
+	       a->image_id == b->image_id && a->witness_hash == b->witness_hash &&
+	       a->prot == b->prot && a->on_pool == b->on_pool;
+}
+
+/* Or a program that protects and unprotects page after page would fill the table. */
+static void insert_joined(struct hp_range range)
+{
+	for (unsigned int i = 0; i < nr_slots && !range.on_pool; i++) {
+		if (!continues(&slots[i], &range))
+			continue;
+		if (slots[i].span.start < range.span.start)
+			range.span.start = slots[i].span.start;
+		else
+			range.span.end = slots[i].span.end;
+		slots[i].span.end = 0;
+	}
+	insert(&range);
 }
 
 static void cut_out(struct hp_span span)
@@ -99,7 +124,7 @@ void hp_ranges_add(const struct hp_range *range)
 		had_image = true;
 	next_generation();
 	cut_out(range->span);
-	insert(range);
+	insert_joined(*range);
 	next_generation();
 }
 

@@ -180,6 +180,9 @@ static void run_new(struct pass *pass, const struct dl_phdr_info *program)
 	static const struct link_map *last;
 	static unsigned long long nr_added, nr_removed;
 
+	/* At start-up, any other thread means that some constructor has run already. */
+	if (!last)
+		pass->starting = 0;
 	/* With other namespaces about, dlpi_subs is no true count, hence the second look. */
 	pass->are_all_new = !last || (program->dlpi_subs == nr_removed &&
 				      (!last->l_prev || last->l_prev->l_next == last));

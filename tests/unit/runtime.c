@@ -124,6 +124,21 @@ static void forgetting_the_middle_of_a_range_leaves_its_ends(void **state)
 	assert_int_equal(total, 2 * huge);
 }
 
+static void pieces_that_become_equal_again_take_one_slot(void **state)
+{
+	struct hp_span whole = { (uintptr_t)2 << 40, ((uintptr_t)2 << 40) + 8 * HP_HUGE_SIZE };
+	struct hp_range range;
+
+	(void)state;
+	hp_ranges_add(&(struct hp_range){ .span = whole, .prot = PROT_READ });
+	for (uintptr_t at = whole.start; at < whole.end; at += 8192) {
+		hp_ranges_add(&(struct hp_range){ .span = { at, at + 4096 }, .prot = PROT_NONE });
+		hp_ranges_add(&(struct hp_range){ .span = { at, at + 4096 }, .prot = PROT_READ });
+	}
+	assert_true(hp_ranges_first(whole, &range));
+	assert_int_equal(hp_span_len(range.span), hp_span_len(whole));
+}
+
 /* They are fixed-size arrays, which the compiler would fill to the brim without a word. */
 static void every_reason_has_its_own_terminated_name_and_a_text(void **state)
 {
@@ -151,6 +166,7 @@ int main(void)
 		cmocka_unit_test(lines_of_maps_and_mounts_are_read_whole),
 		cmocka_unit_test(notes_give_the_build_id_and_bti_unless_cut_short),
 		cmocka_unit_test(forgetting_the_middle_of_a_range_leaves_its_ends),
+		cmocka_unit_test(pieces_that_become_equal_again_take_one_slot),
 		cmocka_unit_test(every_reason_has_its_own_terminated_name_and_a_text),
 	};
 
