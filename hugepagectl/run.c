@@ -1,17 +1,13 @@
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "hugepagectl/cli.h"
 #include "hugepagectl/commands.h"
+#include "hugepagectl/obstacles.h"
 #include "hugepagectl/perf_map.h"
 #include "hugepagectl/report.h"
 #include "hugepagectl/supervise.h"
-#include "libhp/core/hugetlb.h"
-#include "libhp/host/images.h"
 #include "libhp/measure/process_tree.h"
-#include "libhp/predict/program.h"
-#include "libhp/predict/trial.h"
 
 struct run {
 	struct launch launch;
@@ -29,45 +25,6 @@ static void usage(void)
 	      " -h, --help            show this help\n\n"
 	      "Exit status: the command's; 2 for an error, 126 if it cannot run, 127 if not found.\n",
 	      stdout);
-}
-
-static bool has_pool(const struct hp_settings *settings)
-{
-	struct hp_images images;
-
-	/* Where /sys is hidden, there may well be one. */
-	if (hp_hugetlb_nr_free() > 0 || access("/sys/kernel/mm", F_OK))
-		return true;
-	hp_images_list(settings->cache, &images);
-	free(images.items);
-	return images.count > 0;
-}
-
-static bool has_fallback(const struct hp_settings *settings)
-{
-	bool works = false;
-
-	for (unsigned int i = 0; i < settings->nr_backends && !works; i++)
-		if (settings->backends[i] != HP_POOL)
-			hp_trial(settings->backends[i], NULL, &works);
-	return works;
-}
-
-/* Said beforehand, because the command takes this process's place. */
-static void warn_of_obstacles(const struct hp_settings *settings, const char *command)
-{
-	struct hp_program program;
-
-	if (hp_program_find(command, &program))
-		return;
-	if (program.obstacle)
-		cli_warn("%s: %s; %s", program.path, hp_reason_text(program.obstacle),
-			 hp_reason_remedy(program.obstacle));
-	else if (hp_settings_use(settings, HP_POOL) && !has_pool(settings) &&
-		 !has_fallback(settings))
-		cli_warn("no free pool pages, so all code stays on small pages; %s",
-			 hp_reason_remedy(HP_POOL_EMPTY));
-	hp_program_free(&program);
 }
 
 static void warn_of_perf_map(int err)
@@ -96,7 +53,7 @@ static int run_command(const struct run *run, char **argv)
 	struct hp_settings settings;
 
 	launch_settings(&run->launch, &settings);
-	warn_of_obstacles(&settings, argv[0]);
+	obstacles_warn(&run->launch, argv);
 	if (!run->report && !run->perf_map)
 		return supervise_exec(&run->launch, argv);
 	if (supervise(&supervision, &run->launch, argv))

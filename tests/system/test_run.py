@@ -98,6 +98,15 @@ def test_run_says_nothing_of_the_pool_when_another_backend_works(pool):
     assert run(CTL, "run", "--backend=pool,copy", "--", LINKED, env=pool.env).stderr == ""
 
 
+def test_run_says_so_too_when_the_pool_is_too_small_and_thp_cannot_serve_the_files(pool, mount):
+    place = mount("tmpfs", "unaligned")
+    for path in (LINKED, BIG):
+        shutil.copy(path, place)
+    pool.leave(2)
+    done = run(CTL, "run", "--align=off", "--", place / LINKED.name, env=pool.env)
+    assert len(done.stderr.splitlines()) == 1 and "hugepagectl pool reserve" in done.stderr
+
+
 def test_the_report_covers_the_tree_with_reasons_and_remedies(pool, work):
     pool.leave(5)
     script = f"{LINKED}; {LINKED}; printf 'open\\t{BIG}\\nopen\\t{OTHER}\\n' | {HOST}"
