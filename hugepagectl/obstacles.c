@@ -1,6 +1,7 @@
 #include "hugepagectl/obstacles.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "hugepagectl/cli.h"
@@ -23,6 +24,8 @@ static bool would_work(const struct search *search, const struct hp_elf *elf,
 {
 	struct hp_settings thp = search->settings;
 	size_t nr_pages = hp_span_nr_pages(segment->movable);
+	struct hp_result result;
+	struct hp_span mapping;
 
 	if (segment->kind == HP_DATA || (nr_pages && nr_pages <= search->nr_free))
 		return true;
@@ -31,7 +34,9 @@ static bool would_work(const struct search *search, const struct hp_elf *elf,
 		return false;
 	/* The work is not lost: the command finds these pages huge in the page cache. */
 	hp_settings_set(&thp, HP_VAR_BACKEND, hp_backend_name(HP_THP));
-	return hp_trial_segment(&thp, object, segment->index, elf->fd).huge_bytes > 0;
+	result = hp_trial_segment(&thp, object, segment->index, elf->fd, &mapping);
+	munmap((void *)mapping.start, hp_span_len(mapping));
+	return result.huge_bytes > 0;
 }
 
 static void search_file(struct search *search, const char *name)

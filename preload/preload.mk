@@ -1,12 +1,11 @@
 # The two libraries that enter other people's processes. They have objects of their own: no
 # sanitizer, no fortified calls, and no link-time optimisation across the assembler stubs.
 
-RUNTIME_CFLAGS := -DHP_IN_PRELOAD -U_FORTIFY_SOURCE -fno-lto -fno-stack-protector
-ifneq ($(findstring aarch64,$(shell $(CC) -dumpmachine)),)
-# libgcc's outlined atomics have a constructor, which would run after our first hook.
-RUNTIME_CFLAGS += $(shell $(CC) -mno-outline-atomics -E -xc /dev/null >/dev/null 2>&1 && \
+# On arm64, libgcc's outlined atomics have a constructor, which would run after our first hook.
+# Asked late, since `make deps` may only just have installed the compiler.
+INLINE_ATOMICS = $(shell $(CC) -mno-outline-atomics -Werror -E -xc /dev/null >/dev/null 2>&1 && \
 	echo -mno-outline-atomics)
-endif
+RUNTIME_CFLAGS = -DHP_IN_PRELOAD -U_FORTIFY_SOURCE -fno-lto -fno-stack-protector $(INLINE_ATOMICS)
 # Each segment costs every process a system call and a page fault, so there are only two.
 RUNTIME_LDFLAGS := -shared -nostartfiles -Wl,-z,defs,-z,nodelete,-z,noseparate-code,-Bsymbolic \
 	-Wl,--sort-section=name
