@@ -11,8 +11,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
-#define NR_FENCES 500
+#define MIN_FENCES 300
 #define FIRST_FENCE ((uintptr_t)1 << 36)
 #define FENCE_STEP (256 << 10)
 
@@ -47,15 +48,18 @@ static void *map_page(uintptr_t address, int prot)
 /*
  * The library gives the hooks a remapped range to compare each call with. The kernel's own time
  * varies by a tenth with the page's place in its tree of mappings, which differs between the sides;
- * so the page visits many places, between fences far from everything else.
+ * so the page visits many places, between fences far from everything else. Their number and order
+ * differ from run to run, or one shape of the tree would favour one side.
  */
 static void run_mmap(const char *path, long count)
 {
+	long nr_fences = MIN_FENCES + getpid() * 7919L % MIN_FENCES, first = getpid() % nr_fences;
+
 	load(path);
-	for (long i = 0; i < NR_FENCES; i++)
-		map_page(FIRST_FENCE + i * FENCE_STEP, PROT_NONE);
+	for (long i = 0; i < nr_fences; i++)
+		map_page(FIRST_FENCE + (first + i) % nr_fences * FENCE_STEP, PROT_NONE);
 	for (long i = 0; i < count; i++) {
-		uintptr_t place = FIRST_FENCE + i % NR_FENCES * FENCE_STEP + FENCE_STEP / 2;
+		uintptr_t place = FIRST_FENCE + i % nr_fences * FENCE_STEP + FENCE_STEP / 2;
 
 		if (munmap(map_page(place, PROT_READ | PROT_WRITE), 4096))
 			err(EXIT_FAILURE, "munmap");

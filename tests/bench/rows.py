@@ -1,4 +1,4 @@
-"""What is measured, and the targets. The numbers of pairs add up to about six minutes."""
+"""What is measured, and the targets. The numbers of pairs add up to about ten minutes."""
 from __future__ import annotations
 
 import os
@@ -27,9 +27,9 @@ def costs(stage: Stage) -> list[Timed]:
               Target(1.05), options=[*empty_preload, "--align=off"], remaps=False),
         *(Timed(f"dlopen-{count}", f"{count:,} `dlopen`s of small libraries",
                 [micro, "dlopen", files / "small", str(count)], pairs, Target(1.05), remaps=False)
-          for count, pairs in ((1000, 50), (NR_SMALL_LIBRARIES, 10))),
+          for count, pairs in ((1000, 200), (NR_SMALL_LIBRARIES, 20))),
         Timed("mmap", "`mmap` and `munmap` in a loop",
-              [micro, "mmap", files / "libchain-8.so", "10000"], 150, Target(1.02)),
+              [micro, "mmap", files / "libchain-8.so", "50000"], 80, Target(1.02)),
     ]
 
 
