@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-/* @pid and its descendants, parents first. Returns their number or a negative errno; free *@pids. */
+/* @pid and its descendants, parents first. Their number or a negative errno; free *@pids. */
 ssize_t hp_process_tree(pid_t pid, pid_t **pids);
 
 #endif
