@@ -223,6 +223,8 @@ int launch_export(const struct launch *launch, char *const *argv)
 	}
 	if (!append_library("LD_PRELOAD", "libhp-preload.so"))
 		return EXIT_ERROR;
+	/* The preload says the same, but a program's own __asan_default_options() hides that. */
+	append("ASAN_OPTIONS", "verify_asan_link_order", "verify_asan_link_order=0");
 	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++) {
 		const char *value = value_of(launch, variable), *name = hp_variable_name(variable);
 

@@ -73,7 +73,7 @@ static bool works_on_a_scratch_file(const struct hp_settings *settings, enum hp_
 	bool works = false;
 
 	if (hp_settings_use(settings, backend))
-		hp_trial(backend, NULL, &works);
+		hp_trial(backend, &works);
 	return works;
 }
 

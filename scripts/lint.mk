@@ -12,7 +12,7 @@ deps-lint:
 lint: ## run clang-format, clang-tidy, shellcheck, flake8, mypy and mandoc
 	clang-format --dry-run --Werror $(call tracked,'*.c' '*.h' '*.cc')
 	printf '%s\n' $(call tracked,'*.c') | xargs -P "$$(nproc)" -I{} \
-		clang-tidy --quiet {} -- $(HP_CPPFLAGS) -Ilibhp -std=gnu11
+		clang-tidy --quiet {} -- $(HP_CPPFLAGS) -Ilibhp -std=gnu11 -fno-caret-diagnostics
 	shellcheck -x $(SHELL_SCRIPTS)
 	$(PYTHON) -m flake8
 	$(if $(strip $(TYPED_PYTHON)),$(PYTHON) -m mypy $(TYPED_PYTHON))

@@ -20,7 +20,7 @@ static enum hp_reason first_reason(hp_reasons reasons)
 static void try_backend(struct hp_check *check, enum hp_backend backend, bool *works,
 			enum hp_reason *reason)
 {
-	*reason = first_reason(hp_trial(backend, NULL, works));
+	*reason = first_reason(hp_trial(backend, works));
 	/* A pool that was sized to fit has no page to spare once the images are there. */
 	if (backend == HP_POOL && check->nr_cached && *reason == HP_POOL_SHORT)
 		*reason = HP_OK;

@@ -9,8 +9,8 @@
 #define VERSION_HIDDEN 0x8000
 
 /* glibc's and musl's. Weak, so that neither makes the loader a dependency. */
-extern struct r_debug _r_debug
-	__attribute__((weak)); /* NOLINT(readability-redundant-declaration) */
+/* NOLINTNEXTLINE(readability-redundant-declaration) */
+extern struct r_debug _r_debug __attribute__((weak));
 extern struct r_debug *_dl_debug_addr __attribute__((weak));
 
 const struct link_map *hp_linkmap_head(void)

@@ -68,10 +68,10 @@ static int open_scratch(const char *directory, off_t size)
 	return fd;
 }
 
-hp_reasons hp_trial(enum hp_backend backend, const char *directory, bool *huge)
+hp_reasons hp_trial(enum hp_backend backend, bool *huge)
 {
 	/* /var/tmp first: /tmp is often tmpfs, where no library lives. */
-	const char *places[] = { directory, "/var/tmp", "/tmp", getenv("HOME") };
+	const char *places[] = { "/var/tmp", "/tmp", getenv("HOME") };
 	const Elf64_Phdr code = { .p_type = PT_LOAD,
 				  .p_flags = PF_R | PF_X,
 				  .p_offset = HP_HUGE_SIZE,

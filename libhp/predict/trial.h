@@ -14,9 +14,9 @@ struct hp_result hp_trial_segment(const struct hp_settings *settings,
 				  struct hp_span *mapping);
 
 /*
- * Tries @backend on 2 MiB of a scratch file in @directory, or in a temporary directory if that is
- * NULL, and leaves nothing behind: the pool's copy is a private one. Returns why it did not work.
+ * Tries @backend on 2 MiB of a scratch file, and leaves nothing behind: the pool's copy is a
+ * private one. Returns why it did not work.
  */
-hp_reasons hp_trial(enum hp_backend backend, const char *directory, bool *huge);
+hp_reasons hp_trial(enum hp_backend backend, bool *huge);
 
 #endif

@@ -190,6 +190,9 @@ def test_another_allocator_before_or_after(pool, twins, allocator, order):
 @pytest.mark.parametrize("align", ["on", "off"])
 def test_an_address_sanitizer_build_runs(pool, work, start, align):
     program = build(work / "sanitized", "-fsanitize=address", *HOST_OBJECTS)
+    assert start(program, env=runtime(pool, LD_AUDIT="")).open().huge() >= AREA
+    program = build(work / "own-options", "-fsanitize=address", *HOST_OBJECTS,
+                    source='const char *__asan_default_options(void) { return ""; }')
     host = start(CTL, "run", f"--align={align}", "--", program, env=pool.env).open()
     assert host.do("sum") == start(LINKED).do("sum")
     assert host.huge() >= AREA and host.do("patch", "code", MIDDLE) == "ok"
