@@ -1,7 +1,8 @@
 # One non-recursive build; all output goes under $(B). See `make help`.
 
 VERSION := 0.1.0
-B ?= build
+B := build
+unexport B
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 

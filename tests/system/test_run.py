@@ -46,7 +46,8 @@ def test_run_marked_takes_marks_only(pool, work, start):
 
 def test_run_keeps_the_users_own_loader_variables(start):
     own = {"LD_PRELOAD": OTHER, "LD_AUDIT": "/none.so", "GLIBC_TUNABLES": "glibc.malloc.check=0"}
-    host = start(CTL, "run", "--align=on", "--", CTL, "run", "--align=on", "--", HOST, env=own)
+    host = start(CTL, "run", "--align=on", "--", CTL, "run", "--align=on", "--", HOST,
+                 env={**own, "ASAN_OPTIONS": "verify_asan_link_order=0"})
     for name, value in own.items():
         words = host.do("getenv", name).split(":")
         assert words[0] == str(value) and len(words) == 2
