@@ -1,3 +1,4 @@
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,7 +7,9 @@
 #include "hugepagectl/obstacles.h"
 #include "hugepagectl/perf_map.h"
 #include "hugepagectl/report.h"
+#include "hugepagectl/reporter.h"
 #include "hugepagectl/supervise.h"
+#include "hugepagectl/temp_log.h"
 #include "libhp/measure/process_tree.h"
 
 struct run {
@@ -47,23 +50,56 @@ static void write_perf_maps(const struct supervision *supervision)
 	free(pids);
 }
 
-static int run_command(const struct run *run, char **argv)
+static int run_as_parent(const struct run *run, const struct hp_settings *settings, char **argv)
 {
 	struct supervision supervision = { .tick = run->perf_map ? write_perf_maps : NULL };
-	struct hp_settings settings;
 
-	launch_settings(&run->launch, &settings);
-	obstacles_warn(&run->launch, argv);
-	if (!run->report && !run->perf_map)
-		return supervise_exec(&run->launch, argv);
 	if (supervise(&supervision, &run->launch, argv))
 		return EXIT_ERROR;
 	if (run->perf_map)
 		warn_of_perf_map(perf_map_from_log(supervision.log));
 	if (run->report)
-		report_print(supervision.log, &settings);
-	supervise_finish(&supervision);
-	return supervise_exit_like(supervision.wait_status);
+		report_print(supervision.log, settings);
+	return supervise_exit(&supervision);
+}
+
+static int run_beside_reporter(const struct run *run, const struct hp_settings *settings,
+			       char **argv)
+{
+	struct launch logged = run->launch;
+	char log[PATH_MAX];
+
+	if (temp_log_create(log))
+		return EXIT_ERROR;
+	if (!reporter_start(log, settings)) {
+		temp_log_finish(log);
+		return run_as_parent(run, settings, argv);
+	}
+	logged.values[HP_VAR_LOG] = log;
+	return supervise_exec(&logged, argv);
+}
+
+/* A warning that nobody reads must not keep the command from running. */
+static void warn_of_obstacles(const struct run *run, char **argv)
+{
+	sighandler_t old_action = signal(SIGPIPE, SIG_IGN);
+
+	obstacles_warn(&run->launch, argv);
+	signal(SIGPIPE, old_action);
+}
+
+static int run_command(const struct run *run, char **argv)
+{
+	struct hp_settings settings;
+
+	launch_settings(&run->launch, &settings);
+	warn_of_obstacles(run, argv);
+	if (!run->report && !run->perf_map)
+		return supervise_exec(&run->launch, argv);
+	/* The maps must be complete when we end, since `perf report` may be the next command. */
+	if (run->perf_map || !reporter_is_safe())
+		return run_as_parent(run, &settings, argv);
+	return run_beside_reporter(run, &settings, argv);
 }
 
 int cmd_run(int argc, char **argv)
