@@ -1,0 +1,633 @@
+"""
+`run --report` and `run --perf-map` are as transparent as plain `run`. A test that takes `mode`
+makes the same assertions of plain `run`, of the reporter (stderr is a pipe), and of hugepagectl as
+the parent (stderr is a file, or --perf-map).
+"""
+import ast
+import contextlib
+import ctypes
+import errno
+import fcntl
+import os
+import re
+import select
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import termios
+import time
+from pathlib import Path
+from signal import (SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGRTMAX, SIGRTMIN,
+                    SIGSEGV, SIGSTOP, SIGTERM, SIGTSTP, SIGTTIN, SIGUSR1)
+
+import pytest
+
+from harness import CTL, TIMEOUT, environment, need, need_root, run
+
+OPTIONS = {"plain": [], "pipe": ["--report"], "file": ["--report"], "perf-map": ["--perf-map"]}
+MODES = pytest.mark.parametrize("mode", ["plain", "pipe", "file"])
+ALL_MODES = pytest.mark.parametrize("mode", OPTIONS)
+REPORT = "hugepagectl: report for"
+LIBC = ctypes.CDLL(None, use_errno=True)
+PR_SET_SECCOMP, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 22, 36, 38
+
+# Prints the value of each expression that it reads. It imports _signal, which loads faster.
+PUPPET = """
+import os, sys, _signal as signal
+def block(*numbers): signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
+def take(*numbers): return signal.sigwaitinfo(numbers)
+print(os.getpid(), flush=True)
+for line in sys.stdin: print(repr(eval(line)), flush=True)
+"""
+PYTHON = [sys.executable, "-ISc", PUPPET]
+
+
+def command_line(mode, *command):
+    """These options skip the trials at start-up, and write no maps for perf."""
+    return [CTL, "run", "--backend=thp", "--align=off", *OPTIONS[mode], "--", *(command or PYTHON)]
+
+
+def until(condition):
+    """For the few events that give no output to wait for."""
+    deadline = time.monotonic() + TIMEOUT
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.002)
+    return result
+
+
+def read(fd, end=None):
+    """Reads up to and including `end`, or to EOF."""
+    data = b""
+    while not (end and data.endswith(end.encode())):
+        assert select.select([fd], [], [], TIMEOUT)[0], f"nothing came after {data}"
+        more = os.read(fd, 1 if end else 4096)
+        if not more:
+            break
+        data += more
+    return data.decode()
+
+
+def processes(work):
+    """The live processes that a test started, orphans too: they all have its TMPDIR."""
+    found = []
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            if os.fsencode(f"TMPDIR={work}\0") in Path(f"/proc/{pid}/environ").read_bytes():
+                found.append(int(pid))
+    return sorted(found)
+
+
+def status_field(pid, name):
+    return re.search(rf"^{name}:\s*(\S+)", Path(f"/proc/{pid}/status").read_text(), re.M)[1]
+
+
+def logs(work):
+    return list(work.glob("hugepagectl-*"))
+
+
+class Job:
+    """A command under `run`, in a process group of its own. By default it is the puppet."""
+
+    def __init__(self, work, mode, *command, before=None, env=None, argv=None, **popen):
+        def prepare():
+            os.setpgrp()
+            # Whoever started pytest may have ignored these.
+            for number in (SIGINT, SIGTSTP, SIGTTIN):
+                signal.signal(number, signal.SIG_DFL)
+            if before:
+                before()
+
+        self.work, self.mode = work, mode
+        with open(work / "stderr", "w") as file:
+            defaults = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "preexec_fn": prepare,
+                        "stderr": file if mode == "file" else subprocess.PIPE}
+            self.process = subprocess.Popen(
+                argv or command_line(mode, *command), bufsize=0, cwd=work,
+                env=environment({"TMPDIR": work, **(env or {})}), **{**defaults, **popen})
+        self.pid = self.process.pid
+        self.command_pid = self.receive() if not command and self.process.stdout else None
+
+    def send(self, expression):
+        self.process.stdin.write(f"{expression}\n".encode())
+
+    def receive(self):
+        return ast.literal_eval(read(self.process.stdout.fileno(), "\n"))
+
+    def do(self, expression):
+        self.send(expression)
+        return self.receive()
+
+    def block(self, *numbers):
+        self.do(f"block(*{[int(SIGRTMAX), *map(int, numbers)]})")
+
+    def take(self, number):
+        return self.do(f"take({number:d}).si_signo")
+
+    def pending(self):
+        """SIGRTMAX is passed on last, so whatever was on its way has arrived before it."""
+        os.kill(self.pid, SIGRTMAX)
+        self.take(SIGRTMAX)
+        return self.do("sorted(signal.sigpending())")
+
+    def event(self, kind):
+        """Waits until the caller's waitid() reports `kind`; returns the signal."""
+        return until(lambda: os.waitid(os.P_PID, self.pid, kind | os.WNOHANG)).si_status
+
+    def helpers(self):
+        return [pid for pid in processes(self.work) if pid not in (self.pid, self.command_pid)]
+
+    def stderr(self):
+        if self.process.stderr:
+            return read(self.process.stderr.fileno())
+        return (self.work / "stderr").read_text()
+
+    def wait(self):
+        until(lambda: self.process.poll() is not None)
+        return self.process.returncode
+
+    def finish(self):
+        """Returns the exit status, having checked that the report came and the log is gone."""
+        self.process.stdin.close()
+        status = self.wait()
+        assert self.stderr().count(REPORT) == OPTIONS[self.mode].count("--report")
+        assert not logs(self.work)
+        return status
+
+
+@pytest.fixture
+def job(work):
+    """job(mode, ...) makes a Job. Nothing that it started outlives the test."""
+    jobs = []
+
+    def start_job(*words, **options):
+        jobs.append(Job(work, *words, **options))
+        return jobs[-1]
+
+    def kill_the_rest():
+        rest = processes(work)
+        for pid in rest:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, SIGKILL)
+        return not rest
+
+    yield start_job
+    until(kill_the_rest)
+    for each in jobs:
+        with each.process:
+            pass
+
+
+@pytest.fixture
+def pipe():
+    """The two ends as files, which a test may close early."""
+    reader, writer = os.pipe()
+    with open(reader, "rb", 0) as reader, open(writer, "wb", 0) as writer:
+        yield reader, writer
+
+
+# Signals
+
+@ALL_MODES
+def test_a_signal_to_the_group_arrives_once(job, mode):
+    command = job(mode)
+    command.block(SIGTERM, SIGRTMIN)
+    for number in (SIGTERM, SIGRTMIN):
+        os.killpg(command.pid, number)
+        assert command.take(number) == number
+    assert command.pending() == []
+    assert command.finish() == 0
+
+
+@MODES
+def test_signals_to_the_group_and_to_the_pid_are_all_counted(job, mode):
+    command = job(mode)
+    command.block(SIGRTMIN)
+    for send in (os.killpg, os.kill, os.kill, os.killpg) * 5:
+        send(command.pid, SIGRTMIN)
+    assert command.do(f"len([take({SIGRTMIN:d}) for _ in range(20)])") == 20
+    assert command.pending() == []
+
+
+@MODES
+def test_a_signal_to_each_process_in_turn_arrives_once(job, work, mode):
+    command = job(mode)
+    command.block(SIGRTMIN)
+    for pid in sorted(processes(work), key=lambda pid: pid == command.pid):
+        os.kill(pid, SIGRTMIN)
+    command.take(SIGRTMIN)
+    assert command.pending() == []
+    assert command.finish() == 0
+
+
+@MODES
+@pytest.mark.parametrize("number", [SIGTSTP, SIGSEGV, SIGCHLD, SIGPIPE], ids=lambda each: each.name)
+def test_a_signal_to_the_pid_reaches_the_command(job, mode, number):
+    command = job(mode)
+    command.block(number)
+    os.kill(command.pid, number)
+    assert command.take(number) == number
+    assert command.finish() == 0
+
+
+@MODES
+def test_a_queued_signal_keeps_its_value_and_its_sender(job, mode):
+    command = job(mode)
+    command.block(SIGRTMIN)
+    assert LIBC.sigqueue(command.pid, SIGRTMIN, ctypes.c_void_p(77)) == 0
+    # Python has no si_value, but si_status is at the same place.
+    assert command.do(f"(info := take({SIGRTMIN:d})).si_status, info.si_pid") == (77, os.getpid())
+
+
+@MODES
+def test_a_signal_to_the_group_reaches_a_command_that_made_itself_the_leader(job, mode):
+    command = job(mode)
+    command.block(SIGRTMIN)
+    command.do("os.setpgrp()")
+    os.killpg(command.pid, SIGRTMIN)
+    command.take(SIGRTMIN)
+    assert command.pending() == []
+
+
+@ALL_MODES
+def test_sigterm_to_the_group_ends_the_command_but_not_the_report(job, mode):
+    command = job(mode)
+    os.killpg(command.pid, SIGTERM)
+    assert command.finish() == -SIGTERM
+
+
+@MODES
+def test_sigkill_leaves_no_process(job, work, mode):
+    os.kill(job(mode).pid, SIGKILL)
+    until(lambda: not processes(work))
+
+
+@MODES
+def test_blocked_and_ignored_signals_are_inherited(job, mode):
+    def before():
+        signal.signal(SIGHUP, signal.SIG_IGN)
+        signal.signal(SIGCHLD, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_SETMASK, [SIGUSR1])
+
+    command = job(mode, before=before)
+    assert command.do("signal.pthread_sigmask(signal.SIG_BLOCK, [])") == {SIGUSR1}
+    assert command.do("signal.getsignal(signal.SIGHUP), signal.getsignal(signal.SIGCHLD)") == (1, 1)
+    assert command.finish() == 0
+
+
+@MODES
+def test_the_command_starts_without_children_and_without_sigchld(job, mode):
+    command = job(mode, before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, [SIGCHLD]))
+    assert command.do("sorted(signal.sigpending())") == []
+    command.send("os.waitpid(-1, os.WNOHANG)")
+    command.process.stdin.close()
+    command.wait()
+    assert "ChildProcessError" in command.stderr()
+
+
+def test_the_witness_does_not_match_the_name_of_hugepagectl(job):
+    witness, = job("file").helpers()
+    assert status_field(witness, "Name") == "hp-witness"
+    words = Path(f"/proc/{witness}/cmdline").read_text().split("\0")
+    assert list(filter(None, words)) == ["hp-witness", *PYTHON]
+
+
+def test_signals_still_arrive_when_the_witness_was_killed(job):
+    command = job("file")
+    command.block()
+    witness, = command.helpers()
+    os.kill(witness, SIGKILL)
+    assert command.pending() == []
+    assert command.finish() == 0
+
+
+# Stops
+
+@MODES
+@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["pid", "group"])
+def test_the_caller_sees_the_command_stop_itself_and_can_continue_it(job, mode, send):
+    command = job(mode)
+    command.block(SIGCONT)
+    for number in (SIGSTOP, SIGTTIN):
+        command.send(f"os.kill(os.getpid(), {number:d})")
+        assert command.event(os.WSTOPPED) == number
+        send(command.pid, SIGCONT)
+        assert command.receive() is None and command.take(SIGCONT)
+        assert command.pending() == []
+    assert command.finish() == 0
+
+
+@MODES
+def test_a_stop_right_after_a_continue_is_seen_too(job, mode):
+    command = job(mode)
+    command.send("[os.kill(os.getpid(), signal.SIGSTOP) for _ in range(3)]")
+    for _ in range(3):
+        command.event(os.WSTOPPED)
+        os.killpg(command.pid, SIGCONT)
+    assert command.finish() == 0
+
+
+@MODES
+def test_sigtstp_to_the_pid_stops_the_command(job, mode):
+    command = job(mode)
+    os.kill(command.pid, SIGTSTP)
+    assert command.event(os.WSTOPPED) == SIGTSTP
+    assert status_field(command.command_pid, "State") == "T"
+
+
+@MODES
+@pytest.mark.parametrize("number, status", [(SIGCONT, 0), (SIGKILL, -SIGKILL)],
+                         ids=["continued", "killed"])
+def test_the_caller_sees_what_others_do_to_the_stopped_command(job, mode, number, status):
+    command = job(mode)
+    os.kill(command.command_pid, SIGSTOP)
+    command.event(os.WSTOPPED)
+    os.kill(command.command_pid, number)
+    assert command.finish() == status
+
+
+@MODES
+def test_sigcont_to_the_pid_undoes_sigstop_to_the_group(job, mode):
+    command = job(mode)
+    os.killpg(command.pid, SIGSTOP)
+    command.event(os.WSTOPPED)
+    os.kill(command.pid, SIGCONT)
+    assert command.finish() == 0
+
+
+# Timers
+
+@MODES
+def test_inherited_timers_belong_to_the_command(job, mode):
+    timers = (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF)
+    command = job(mode, before=lambda: [signal.setitimer(each, 9000, 7000) for each in timers])
+    for each in timers:
+        remaining, interval = command.do(f"signal.getitimer({each})")
+        assert remaining > 0 and interval == 7000
+
+
+@MODES
+def test_an_inherited_alarm_goes_off_once(job, mode):
+    def before():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [SIGALRM])
+        signal.setitimer(signal.ITIMER_REAL, 0.03)
+
+    command = job(mode, before=before)
+    command.block()
+    assert command.take(SIGALRM) == SIGALRM and command.pending() == []
+
+
+# Descriptors
+
+@ALL_MODES
+def test_the_reader_gets_eof_when_the_command_closes_stdout(job, mode):
+    command = job(mode, "sh", "-c", "exec >&-; read line")
+    assert read(command.process.stdout.fileno()) == ""
+    command.send("")
+    assert command.finish() == 0
+
+
+@MODES
+def test_the_reader_gets_eof_when_the_command_closes_another_descriptor(job, pipe, mode):
+    reader, writer = pipe
+    command = job(mode, pass_fds=[writer.fileno()])
+    command.do(f"os.close({writer.fileno()})")
+    writer.close()
+    assert read(reader.fileno()) == ""
+
+
+@MODES
+def test_the_writer_gets_epipe_when_the_command_closes_stdin(job, mode):
+    command = job(mode)
+    command.send("os.close(0), print(0, flush=True), signal.pause()")
+    command.receive()
+    with pytest.raises(BrokenPipeError):
+        command.send("")
+
+
+@MODES
+def test_an_inherited_record_lock_stays_while_the_command_runs(job, work, mode):
+    with open(work / "lock", "w") as file:
+        job(mode, pass_fds=[file.fileno()], before=lambda: fcntl.lockf(file, fcntl.LOCK_EX))
+        with pytest.raises(BlockingIOError):
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+@ALL_MODES
+@pytest.mark.parametrize("closed", [[0, 1], [0, 1, 2]], ids=["0,1", "0,1,2"])
+def test_descriptors_that_are_closed_at_the_start_stay_closed(job, work, mode, closed):
+    script = ("import os; found = [fd for fd in range(64) if os.path.exists(f'/proc/self/fd/{fd}')]"
+              "; open('found', 'w').write(repr(found)); os._exit(42)")
+    command = job(mode, sys.executable, "-ISc", script,
+                  before=lambda: [os.close(fd) for fd in closed])
+    assert command.wait() == 42
+    assert (work / "found").read_text() == ("[]" if 2 in closed else "[2]")
+    until(lambda: not logs(work))
+
+
+@pytest.mark.parametrize("options", [[], ["--report"], ["--report", "--perf-map"]], ids=str)
+@pytest.mark.parametrize("words, status", [(["sh", "-c", "exit 42"], 42), (["/none"], 127)],
+                         ids=["found", "not-found"])
+def test_a_stderr_without_a_reader_changes_nothing(job, work, pipe, options, words, status):
+    reader, writer = pipe
+    reader.close()
+    argv = [CTL, "run", "--backend=thp", *options, "--", *words]
+    assert job("pipe", *words, argv=argv, stderr=writer).wait() == status
+    until(lambda: not logs(work))
+
+
+# The reporter
+
+@pytest.mark.parametrize("kind", ["pipe", "socket", "null"])
+def test_the_command_keeps_the_pid_when_the_report_may_come_later(job, kind):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        stderr = {"pipe": subprocess.PIPE, "socket": theirs, "null": subprocess.DEVNULL}[kind]
+        command = job("pipe", stderr=stderr)
+    assert command.command_pid == command.pid
+
+
+def test_the_reporter_holds_nothing_of_the_job_but_stderr(job, pipe):
+    command = job("pipe", pass_fds=[pipe[1].fileno()])
+    reporter, = command.helpers()
+    held = {os.readlink(path) for path in Path(f"/proc/{reporter}/fd").iterdir()}
+    inherited = {os.readlink(path) for path in Path(f"/proc/{command.pid}/fd").iterdir()}
+    assert held & inherited == {os.readlink(f"/proc/{command.pid}/fd/2")}
+    assert os.readlink(f"/proc/{reporter}/cwd") == "/"
+    assert os.getsid(reporter) != os.getsid(command.pid)
+
+
+def refuse_pidfd_open():
+    """A seccomp filter: load the call's number; if it is 434, fail with ENOSYS; else allow it."""
+    steps = [(0x20, 0, 0, 0), (0x15, 0, 1, 434), (6, 0, 0, 0x50000 | errno.ENOSYS),
+             (6, 0, 0, 0x7fff0000)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    program = struct.pack("HP", len(steps), ctypes.addressof(code))
+    assert LIBC.prctl(PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0
+    assert LIBC.prctl(PR_SET_SECCOMP, ctypes.c_ulong(2), program) == 0
+
+
+@pytest.mark.parametrize("before", [None, refuse_pidfd_open], ids=["pidfd", "no-pidfd"])
+def test_the_report_comes_when_the_command_is_a_zombie_and_not_before(job, before):
+    if before and "Seccomp:" not in Path("/proc/self/status").read_text():
+        pytest.skip("this kernel has no seccomp")
+    command = job("pipe", before=before)
+    assert command.do("os.spawnv(os.P_WAIT, sys.executable, ['python', '-ISc', ''])") == 0
+    command.process.stdin.close()
+    assert f"{REPORT} 2 processes" in command.stderr()
+
+
+# The parent
+
+def test_the_users_own_log_is_complete_when_run_returns(job, work):
+    command = job("pipe", env={"HUGEPAGE_LOG": "own.log"})
+    command.process.stdin.close()
+    command.wait()
+    assert f"libhp[{command.command_pid}]" in (work / "own.log").read_text()
+
+
+def test_the_users_own_log_may_be_an_inherited_descriptor(job):
+    command = job("pipe", env={"HUGEPAGE_LOG": "/proc/self/fd/1"})
+    command.process.stdin.close()
+    assert f"libhp[{command.command_pid}]" in read(command.process.stdout.fileno())
+
+
+@MODES
+def test_a_subreaper_adopts_its_own_orphans_and_no_others(job, mode):
+    command = job(mode, before=lambda: LIBC.prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1)))
+    command.do("os.waitpid(os.fork() or os._exit(0 if os.fork() else 7), 0)")
+    assert command.do("os.WEXITSTATUS(os.wait()[1])") == 7
+    command.send("os.waitpid(-1, os.WNOHANG)")
+    command.process.stdin.close()
+    command.wait()
+    assert "ChildProcessError" in command.stderr()
+
+
+def test_plan_passes_a_signal_to_the_group_on_once_and_keeps_its_stdout(job, pipe):
+    reader, writer = pipe
+    # The command's stdout is plan's stderr.
+    command = job("plain", *PYTHON, argv=[CTL, "plan", "--json", "--", *PYTHON], stderr=writer)
+    results, command.process.stdout = command.process.stdout, reader
+    with results:
+        command.receive()
+        command.block(SIGRTMIN)
+        os.killpg(command.pid, SIGRTMIN)
+        assert command.take(SIGRTMIN) and command.pending() == []
+        command.process.stdin.close()
+        assert "pool_pages" in read(results.fileno()) and command.wait() == 0
+
+
+# A terminal
+
+@pytest.fixture
+def terminal(job):
+    """terminal(mode, script) runs `script` with job control, and "$@" as the puppet."""
+    need("bash")
+    try:
+        master, slave = os.openpty()
+    except OSError as error:
+        pytest.skip(f"no pseudo-terminal: {error}")
+    settings = termios.tcgetattr(slave)
+    settings[3] = settings[3] & ~termios.ECHO | termios.NOFLSH
+    termios.tcsetattr(slave, termios.TCSANOW, settings)
+
+    def log_in():
+        os.setsid()
+        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        for number in (SIGINT, SIGTSTP):
+            signal.signal(number, signal.SIG_DFL)
+
+    def start_shell(mode, script):
+        job(mode, argv=["bash", "-mc", script, "bash", *command_line(mode)], preexec_fn=log_in,
+            stdin=slave, stdout=slave, stderr=slave)
+        read(master, "\n")
+        return type_in
+
+    def type_in(keys, end="\n"):
+        os.write(master, keys.encode())
+        return read(master, end).strip()
+
+    yield start_shell
+    os.close(master)
+    os.close(slave)
+
+
+ON_A_TERMINAL = pytest.mark.parametrize("mode", ["plain", "file"], ids=["plain", "report"])
+
+
+@ON_A_TERMINAL
+def test_ctrl_c_arrives_once(terminal, mode):
+    type_in = terminal(mode, '"$@"; exit')
+    type_in(f"block(2, {SIGRTMAX:d})\n")
+    assert type_in("\x03take(2).si_signo\n") == "2"
+    leader = int(type_in("os.getpgrp()\n"))
+    os.kill(leader, SIGRTMAX)
+    assert type_in(f"take({SIGRTMAX:d}) and sorted(signal.sigpending())\n") == "[]"
+
+
+@ON_A_TERMINAL
+def test_ctrl_z_and_fg_work_and_the_report_comes_before_the_prompt(terminal, mode):
+    type_in = terminal(mode, '"$@"; echo "stopped $?."; fg >/dev/null; echo "ended $?."')
+    type_in("\x1a", f"stopped {128 + SIGTSTP}.")
+    assert (REPORT in type_in("os._exit(42)\n", "ended 42.")) == (mode != "plain")
+
+
+@ON_A_TERMINAL
+def test_ctrl_z_does_not_stop_a_job_that_handles_it(terminal, mode):
+    type_in = terminal(mode, '"$@"; echo "status $?."')
+    type_in("block(signal.SIGTSTP)\n")
+    output = type_in("\x1atake(signal.SIGTSTP), os._exit(42)\n", "status ")
+    assert type_in("", ".") == "42.", output
+
+
+# A PID namespace
+
+@pytest.fixture
+def container(job):
+    """container(mode, *init) starts the puppet in a PID namespace, behind `init` if given."""
+    need_root()
+    need("unshare")
+    unshare = ["unshare", "--pid", "--fork", "--mount-proc"]
+    trial = run(*unshare, "true", status=None)
+    if trial.returncode:
+        pytest.skip(f"no PID namespace: {trial.stderr.strip()}")
+
+    def start_container(mode, *init):
+        command = job(mode, argv=[*unshare, "setsid", *init, *command_line(mode)])
+        command.pid, = (pid for pid in processes(command.work)
+                        if int(status_field(pid, "PPid")) == command.process.pid)
+        return command
+
+    return start_container
+
+
+@MODES
+def test_pid_1_passes_signals_on_once_and_ends_with_the_report(container, mode):
+    command = container(mode)
+    command.block(SIGTERM, SIGRTMIN)
+    os.kill(command.pid, SIGTERM)
+    os.killpg(command.pid, SIGRTMIN)
+    assert command.take(SIGTERM) and command.take(SIGRTMIN) and command.pending() == []
+    command.send("os._exit(42)")
+    assert command.finish() == 42
+
+
+def test_pid_1_cannot_die_of_the_commands_signal_and_exits_as_a_shell_would(container):
+    command = container("pipe")
+    os.kill(command.pid, SIGTERM)
+    command.wait()
+    assert command.finish() == 128 + SIGTERM
+
+
+def test_pid_1_cannot_stop_but_can_continue_the_command(container):
+    command = container("pipe")
+    command.send("os.kill(os.getpid(), signal.SIGSTOP)")
+    until(lambda: "T" in [status_field(pid, "State") for pid in processes(command.work)])
+    os.kill(command.pid, SIGCONT)
+    assert command.finish() == 0
+
+
+def test_the_report_comes_before_an_entry_script_ends_the_container(container):
+    assert container("pipe", "sh", "-c", '"$@"; exit', "sh").finish() == 0
