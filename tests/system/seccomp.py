@@ -1,0 +1,57 @@
+"""Seccomp filters that kill, and systemd's lists of system calls."""
+import ctypes
+import functools
+import struct
+
+import pytest
+
+from harness import need, run
+
+LOAD_NUMBER, JUMP_IF_EQUAL, RETURN = 0x20, 0x15, 0x06
+ALLOW, KILL_PROCESS = 0x7fff0000, 0x80000000
+PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS, MODE_FILTER = 22, 38, 2
+
+
+@functools.lru_cache(maxsize=None)
+def _groups():
+    need("systemd-analyze")
+    groups, members = {}, []
+    for line in run("systemd-analyze", "syscall-filter", "--no-pager").stdout.splitlines():
+        if line.startswith("@"):
+            members = groups[line.strip()] = []
+        elif line.strip() and not line.strip().startswith("#"):
+            members.append(line.strip())
+    return groups
+
+
+def expand(name):
+    """The system calls in one of systemd's groups, such as @system-service."""
+    if not name.startswith("@"):
+        return {name}
+    return {call for member in _groups()[name] for call in expand(member)}
+
+
+def allowing(names):
+    """The instructions of a filter that kills the process at any other call."""
+    try:
+        resolve = ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name
+    except OSError:
+        pytest.skip("libseccomp is not installed")
+    rows = [(LOAD_NUMBER, 0, 0, 0)]
+    for number in sorted(resolve(name.encode()) for name in names):
+        # The calls of other architectures are negative.
+        if number >= 0:
+            rows += [(JUMP_IF_EQUAL, 0, 1, number), (RETURN, 0, 0, ALLOW)]
+    return b"".join(struct.pack("HBBI", *row) for row in [*rows, (RETURN, 0, 0, KILL_PROCESS)])
+
+
+def under(instructions):
+    """Arguments for run() or Popen that install the filter before the command starts."""
+    def install():
+        prctl = ctypes.CDLL(None).prctl
+        prctl.argtypes = [ctypes.c_int, ctypes.c_long, ctypes.c_char_p, *[ctypes.c_long] * 2]
+        buffer = ctypes.create_string_buffer(instructions)
+        program = struct.pack("HP", len(instructions) // 8, ctypes.addressof(buffer))
+        assert prctl(PR_SET_NO_NEW_PRIVS, 1, None, 0, 0) == 0
+        assert prctl(PR_SET_SECCOMP, MODE_FILTER, program, 0, 0) == 0
+    return {"preexec_fn": install}
