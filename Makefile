@@ -16,7 +16,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 HP_CPPFLAGS := -I. -D_GNU_SOURCE -DHP_VERSION='"$(VERSION)"'
 HP_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections $(WARNINGS)
 HP_LDFLAGS := -Wl,-z,relro,-z,now,--gc-sections,--as-needed
-# SANITIZE=address,undefined instruments the tools, libhp and the unit tests, never the preloads.
+# SANITIZE=address,undefined instruments the tools, libhp and the unit tests; see preload.mk too.
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 
 COMPILE = $(CC) $(HP_CPPFLAGS) $(CPPFLAGS) $(HP_CFLAGS) $(CFLAGS) -MMD -MP

@@ -83,15 +83,16 @@ static bool is_new(struct demand *demand, const struct stat *st)
 	       !json_object_set_new(demand->seen, key, json_true());
 }
 
-static void add_object(struct demand *demand, const struct hp_object *object, bool lands_aligned,
-		       long nr_processes)
+static void add_object(struct demand *demand, const struct hp_elf *elf,
+		       const struct hp_object *object, bool lands_aligned, long nr_processes)
 {
 	json_t *segments = cli_must(json_array());
 	json_int_t before = demand->nr_pages;
 	struct hp_forecast forecast;
 
 	for (size_t i = 0; i < object->nr_phdr; i++)
-		if (hp_forecast_segment(&demand->settings, object, i, lands_aligned, &forecast) &&
+		if (hp_forecast_segment(&demand->settings, elf, object, i, lands_aligned,
+					&forecast) &&
 		    demand->settings.kinds & 1U << forecast.segment.kind)
 			json_array_append_new(segments,
 					      add_segment(demand, &forecast, nr_processes));
@@ -117,7 +118,7 @@ static bool add_file(struct demand *demand, const char *name, long nr_processes)
 	object.name = name;
 	object.path = path ? path : name;
 	if (is_new(demand, &elf.stat))
-		add_object(demand, &object,
+		add_object(demand, &elf, &object,
 			   (demand->is_steered && !elf.is_program) || hp_lands_aligned(name, &elf),
 			   nr_processes);
 	free(path);

@@ -23,7 +23,8 @@ static bool would_work(const struct search *search, const struct hp_elf *elf,
 		       const struct hp_object *object, const struct hp_segment *segment)
 {
 	struct hp_settings thp = search->settings;
-	size_t nr_pages = hp_span_nr_pages(segment->movable);
+	struct hp_extents movable = hp_plan_movable(segment);
+	size_t nr_pages = hp_extents_nr_pages(&movable);
 	struct hp_result result;
 	struct hp_span mapping;
 

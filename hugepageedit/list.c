@@ -29,7 +29,7 @@ static void describe_load(json_t *header, const Elf64_Phdr *phdr, const struct h
 	set(header, "kind", json_string(hp_kind_name(segment->kind)));
 	set(header, "marked", json_boolean(segment->marked));
 	set(header, "libhugetlbfs", json_boolean(phdr->p_flags & HP_PF_HUGETLBFS));
-	set(header, "huge_pages", number(hp_span_nr_pages(segment->pages)));
+	set(header, "huge_pages", number(hp_extents_nr_pages(&segment->pages)));
 	if (segment->reason) {
 		set(header, "reason", json_string(hp_reason_name(segment->reason)));
 		set(header, "why", json_string(hp_reason_text(segment->reason)));

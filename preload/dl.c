@@ -1,55 +1,20 @@
 /*
- * dlopen, dlmopen and dlsym, for the loads that __gmon_start__ does not announce: objects without
- * _init, programs built with -pg, and other namespaces.
+ * dlopen and dlmopen, for the loads that __gmon_start__ does not announce: objects without the
+ * usual _init, programs built with -pg, and other namespaces. And dlclose, to forget what is gone.
  *
- * glibc takes RUNPATH, $ORIGIN and RTLD_NEXT from the return address, so these cannot be plain
+ * glibc takes RUNPATH and $ORIGIN from the return address, so the first two cannot be plain
  * wrappers. Each is a stub that asks a chooser where to go, then jumps there with the caller's own
- * return address. A wrapper is chosen only where the caller cannot matter; otherwise the new
- * objects wait for the dlsym() that follows.
+ * return address. A wrapper is chosen only where the caller cannot matter; otherwise such an object
+ * waits for the next load that is announced.
  */
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 
+#include "libhp/core/ranges.h"
+#include "libhp/core/seen.h"
 #include "preload/preload.h"
-
-/* clang-format off */
-#if defined(__x86_64__)
-#define STUB_BODY(chooser)			\
-	"endbr64\n"				\
-	"push %rdi\n .cfi_adjust_cfa_offset 8\n"	\
-	"push %rsi\n .cfi_adjust_cfa_offset 8\n"	\
-	"push %rdx\n .cfi_adjust_cfa_offset 8\n"	\
-	"call " chooser "\n"			\
-	"pop %rdx\n .cfi_adjust_cfa_offset -8\n"	\
-	"pop %rsi\n .cfi_adjust_cfa_offset -8\n"	\
-	"pop %rdi\n .cfi_adjust_cfa_offset -8\n"	\
-	"jmp *%rax\n"
-#else
-#define STUB_BODY(chooser)			\
-	"hint 34\n" /* bti c */			\
-	"stp x30, x0, [sp, -32]!\n"		\
-	".cfi_def_cfa_offset 32\n .cfi_offset x30, -32\n" \
-	"stp x1, x2, [sp, 16]\n"		\
-	"bl " chooser "\n"			\
-	"mov x16, x0\n"				\
-	"ldp x1, x2, [sp, 16]\n"		\
-	"ldp x30, x0, [sp], 32\n"		\
-	".cfi_def_cfa_offset 0\n .cfi_restore x30\n" \
-	"br x16\n"
-#endif
-
-#define STUB(name)						\
-	__asm__(".pushsection .text\n .balign 16\n"		\
-		".globl " #name "\n .type " #name ", %function\n" \
-		#name ":\n .cfi_startproc\n"			\
-		STUB_BODY("choose_" #name)			\
-		".cfi_endproc\n .size " #name ", . - " #name "\n .popsection\n")
-/* clang-format on */
-
-#define CHOOSER __attribute__((used)) static void *
-
-static _Atomic bool has_namespaces;
+#include "preload/stub.h"
 
 /* Before glibc 2.34, a program without libdl may find our symbol where it would have found none. */
 static void *absent(void)
@@ -57,76 +22,98 @@ static void *absent(void)
 	return NULL;
 }
 
-static bool depends_on_caller(const char *file)
+static void *or_absent(void *function)
 {
-	return !file || !*strchrnul(file, '/') || *strchrnul(file, '$');
+	return function ? function : (void *)absent;
 }
 
-static void after_load(void *handle)
+#define NEXT(name) ((__typeof__(&(name)))or_absent(HP_NEXT(name)))
+
+static bool can_wrap(const char *file, int mode)
+{
+	/* Here at the latest, so that what the start finds in the loader's list is never unloaded.
+	 */
+	hp_preload_start();
+	if (!hp_preload_scan || !file || mode & RTLD_NOLOAD)
+		return false;
+#ifdef __GLIBC__
+	return *strchrnul(file, '/') && !*strchrnul(file, '$');
+#else
+	return true;
+#endif
+}
+
+static void *after_load(void *handle, unsigned int nr_announcements)
 {
 	int saved_errno = errno;
 
-	if (hp_preload_is_behind)
-		hp_preload_catch_up(0);
-	if (has_namespaces && handle)
-		hp_scan_namespace(hp_preload_scan, handle);
+	if (handle && nr_announcements == hp_preload_nr_announcements)
+		hp_scan_opened(hp_preload_scan, handle);
 	errno = saved_errno;
-}
-
-/* Whatever is new at the next __gmon_start__ then belongs to this load, and has not run yet. */
-static void before_load(void)
-{
-	hp_preload_catch_up(0);
-	hp_preload_is_behind = true;
+	return handle;
 }
 
 static void *wrap_dlopen(const char *file, int mode)
 {
-	void *handle = HP_NEXT(dlopen, absent)(file, mode);
+	unsigned int nr_announcements = hp_preload_nr_announcements;
 
-	after_load(NULL);
-	return handle;
+	return after_load(NEXT(dlopen)(file, mode), nr_announcements);
 }
 
-CHOOSER choose_dlopen(const char *file)
+HP_CHOOSER choose_dlopen(const char *file, int mode)
 {
-	if (hp_preload_scan) {
-		before_load();
-		if (!depends_on_caller(file))
-			return wrap_dlopen;
-	}
-	return HP_NEXT(dlopen, absent);
+	return can_wrap(file, mode) ? wrap_dlopen : NEXT(dlopen);
 }
-STUB(dlopen);
+HP_STUB(dlopen);
 
+/* musl has no namespaces, and never unloads. */
 #ifdef __GLIBC__
 static void *wrap_dlmopen(Lmid_t space, const char *file, int mode)
 {
-	void *handle = HP_NEXT(dlmopen, absent)(space, file, mode);
+	unsigned int nr_announcements = hp_preload_nr_announcements;
 
-	after_load(handle);
-	return handle;
+	return after_load(NEXT(dlmopen)(space, file, mode), nr_announcements);
 }
 
-CHOOSER choose_dlmopen(Lmid_t space, const char *file)
+HP_CHOOSER choose_dlmopen(Lmid_t space, const char *file, int mode)
 {
-	if (hp_preload_scan) {
-		if (space != LM_ID_BASE)
-			has_namespaces = true;
-		before_load();
-		if (!depends_on_caller(file))
-			return wrap_dlmopen;
-	}
-	return HP_NEXT(dlmopen, absent);
+	(void)space;
+	return can_wrap(file, mode) ? wrap_dlmopen : NEXT(dlmopen);
 }
-STUB(dlmopen);
+HP_STUB(dlmopen);
+
+/*
+ * Neither way makes a system call. _dl_find_object() came with glibc 2.35, and takes no lock.
+ * dladdr() is slower, and takes the lock that dlclose() has just had.
+ */
+static bool is_loaded(uintptr_t addr)
+{
+	int (*find_object)(uintptr_t addr, void *answer) = HP_NEXT(_dl_find_object);
+	uint64_t answer[32];
+	Dl_info info;
+
+	return find_object ? find_object(addr, answer) == 0 :
+			     NEXT(dladdr)((void *)addr, &info) != 0;
+}
+
+static bool is_object(const void *handle)
+{
+	return handle != RTLD_DEFAULT && handle != RTLD_NEXT;
+}
+
+/* With a stale entry, a hook would make system calls for memory that is no longer remapped. */
+HP_EXPORT int dlclose(void *handle)
+{
+	const struct link_map *map = hp_preload_scan && is_object(handle) ? handle : NULL;
+	uintptr_t inside = map ? (uintptr_t)map->l_ld : 0;
+	uint64_t key = map ? hp_seen_key(map) : 0;
+	int result = NEXT(dlclose)(handle);
+
+	if (result || (map && is_loaded(inside)))
+		return result;
+	if (map)
+		hp_seen_forget(key);
+	hp_ranges_forget_unloaded(is_loaded);
+	return 0;
+}
 #endif
-
-/* Allocators and sanitizers look up RTLD_NEXT while they start; only a real handle means a load. */
-CHOOSER choose_dlsym(void *handle)
-{
-	if (handle != RTLD_DEFAULT && handle != RTLD_NEXT && hp_preload_scan)
-		after_load(handle);
-	return HP_NEXT(dlsym, absent);
-}
-STUB(dlsym);

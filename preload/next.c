@@ -1,22 +1,32 @@
 #include "libhp/core/linkmap.h"
+#include "libhp/core/text.h"
 #include "preload/preload.h"
 
 #ifndef __GLIBC__
 extern Elf64_Dyn _DYNAMIC[];
 #endif
 
-/* No lock is needed: the search ends at libc, and start-up objects never leave the list. */
-void *hp_preload_find_next(void *_Atomic *cache, const char *name, void *otherwise)
+/*
+ * No lock is needed: the search ends at libc, and start-up objects never leave the list. Only
+ * dlopen() and its relatives can lie behind it, in the libdl of glibc before 2.34.
+ */
+void *hp_preload_find_next(void *_Atomic *cache, const char *name)
 {
 	const struct link_map *map = hp_linkmap_head();
-	void *function = NULL;
+	bool may_follow_libc = hp_text_starts(name, "dl");
 
 	while (map && map->l_ld != _DYNAMIC)
 		map = map->l_next;
-	while (map && !function && (map = map->l_next))
-		function = hp_linkmap_function(map, name);
-	if (!function)
-		return otherwise;
-	*cache = function;
-	return function;
+	while (map && (map = map->l_next)) {
+		void *function = hp_linkmap_function(map, name);
+
+		if (function)
+			return *cache = function;
+		if (!may_follow_libc && hp_linkmap_function(map, "getauxval") &&
+		    hp_linkmap_function(map, "__libc_start_main")) {
+			*cache = HP_ABSENT;
+			break;
+		}
+	}
+	return NULL;
 }

@@ -1,11 +1,15 @@
 # The two libraries that enter other people's processes. They have objects of their own: no
-# sanitizer, no fortified calls, and no link-time optimisation across the assembler stubs.
+# sanitizer's library, no fortified calls, and no link-time optimisation across the assembler stubs.
 
 # On arm64, libgcc's outlined atomics have a constructor, which would run after our first hook.
 # Asked late, since `make deps` may only just have installed the compiler.
 INLINE_ATOMICS = $(shell $(CC) -mno-outline-atomics -Werror -E -xc /dev/null >/dev/null 2>&1 && \
 	echo -mno-outline-atomics)
-RUNTIME_CFLAGS = -DHP_IN_PRELOAD -U_FORTIFY_SOURCE -fno-lto -fno-stack-protector $(INLINE_ATOMICS)
+# With SANITIZE=undefined, a check that fails is an illegal instruction, which needs no library.
+TRAPS := $(if $(findstring undefined,$(SANITIZE)),-fsanitize=undefined \
+	-fsanitize-undefined-trap-on-error)
+RUNTIME_CFLAGS = -DHP_IN_PRELOAD -U_FORTIFY_SOURCE -fno-lto -fno-stack-protector $(INLINE_ATOMICS) \
+	$(TRAPS)
 # Each segment costs every process a system call and a page fault, so there are only two.
 RUNTIME_LDFLAGS := -shared -nostartfiles -Wl,-z,defs,-z,nodelete,-z,noseparate-code,-Bsymbolic \
 	-Wl,--sort-section=name
@@ -27,6 +31,6 @@ $(B)/lib/libhp-preload.so: $(call runtime_objects,preload/*.c libhp/core/*.c)
 
 # An audit module gets a namespace of its own, where libc would be loaded a second time.
 $(B)/lib/libhp-align.so: $(call runtime_objects,preload/align/*.c preload/string.c \
-		$(addprefix libhp/core/,plan.c glob.c headers.c linkmap.c settings.c text.c))
+		$(addprefix libhp/core/,plan.c extents.c glob.c headers.c notes.c linkmap.c settings.c text.c))
 	@mkdir -p $(@D)
 	$(LINK) $(RUNTIME_LDFLAGS) -nostdlib -Wl,-soname,$(@F) $^ -o $@

@@ -1,11 +1,11 @@
 /* Start-up: reads the variables, and hears of each object that the loader is about to start. */
 #include <errno.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "libhp/core/engine.h"
 #include "libhp/core/fork.h"
 #include "libhp/core/guard.h"
 #include "libhp/core/linkmap.h"
@@ -15,7 +15,7 @@
 #include "preload/preload.h"
 
 const struct hp_scan *_Atomic hp_preload_scan;
-_Atomic bool hp_preload_is_behind;
+_Atomic unsigned int hp_preload_nr_announcements;
 
 static struct hp_settings settings;
 static struct hp_scan scan;
@@ -52,7 +52,7 @@ static bool keep_strings(void)
 
 static void log_undefined_values(void)
 {
-	struct hp_guard guard = hp_guard_take();
+	struct hp_guard guard = hp_guard_take(HP_REMAP_LOCK);
 
 	for (char **entry = environ; *entry; entry++)
 		if (settings.undefined & 1U << hp_variable_of(*entry))
@@ -60,29 +60,50 @@ static void log_undefined_values(void)
 	hp_guard_drop(guard);
 }
 
-/* In place, as unsetenv() does it, so that main()'s third argument agrees. */
-static void remove_own_process_variables(void)
+static bool is_for_own_process(const char *entry)
 {
-	char **from = environ, **to = environ;
+	enum hp_variable variable = hp_variable_of(entry);
 
-	for (; *from; from++) {
-		enum hp_variable variable = hp_variable_of(*from);
-
-		if (variable != HP_VAR_LIB && variable != HP_VAR_ELF)
-			*to++ = *from;
-	}
-	while (to < from)
-		*to++ = NULL;
+	return variable == HP_VAR_LIB || variable == HP_VAR_ELF;
 }
 
-static void start(void)
+/* Whether the environment, which ends at @end, is the kernel's: AT_RANDOM's bytes come soon after.
+ */
+static bool is_on_stack(char **end)
 {
-	static bool has_started;
+	enum {
+		MAX_AUXV_SIZE = 4096
+	};
 
-	/* A library that does not depend on libc can be started before libc has an environment. */
-	if (has_started || !environ)
+	return getauxval(AT_RANDOM) - (uintptr_t)end < MAX_AUXV_SIZE;
+}
+
+/*
+ * Go's runtime, and others, find the auxiliary vector right after the environment's NULL. So on the
+ * stack that NULL stays where it is, and the environment starts later instead. Whoever starts from
+ * argv sees its first variable more than once. Elsewhere this does what unsetenv() does.
+ */
+static void remove_own_process_variables(void)
+{
+	char **end = environ, **to = environ;
+	size_t nr_removed;
+
+	for (; *end; end++)
+		if (!is_for_own_process(*end))
+			*to++ = *end;
+	nr_removed = end - to;
+	if (!nr_removed || to == environ || !is_on_stack(end)) {
+		*to = NULL;
 		return;
-	has_started = true;
+	}
+	memmove(environ + nr_removed, environ, (to - environ) * sizeof(*to));
+	for (size_t i = 0; i < nr_removed; i++)
+		environ[i] = environ[nr_removed];
+	environ += nr_removed;
+}
+
+static void start(const struct link_map *last)
+{
 	if (getauxval(AT_SECURE))
 		return;
 	hp_settings_parse(&settings, environ);
@@ -91,43 +112,50 @@ static void start(void)
 	if (!settings.inherit)
 		remove_own_process_variables();
 	scan.settings = &settings;
-	if (hp_settings_active(&settings) && hp_linkmap_head() && keep_strings() && hp_fork_watch())
-		hp_preload_scan = &scan;
+	if (!hp_settings_active(&settings) || !last || !keep_strings() || !hp_fork_watch())
+		return;
+	hp_scan_start(&scan, last);
+	hp_preload_scan = &scan;
 }
 
-void hp_preload_catch_up(uintptr_t starting)
+void hp_preload_start(void)
 {
-	int saved_errno = errno;
+	static atomic_bool has_started;
+	const struct link_map *last;
+	int saved_errno;
 
-	start();
-	if (hp_preload_scan) {
-		hp_preload_is_behind = false;
-		hp_scan_new(hp_preload_scan, starting);
-	}
+	/* A library that does not depend on libc can be started before libc has an environment. */
+	if (has_started || !environ)
+		return;
+	/* Before another thread, which a constructor may have started, can get on with a dlopen().
+	 */
+	for (last = hp_linkmap_head(); last && last->l_next;)
+		last = last->l_next;
+	if (atomic_exchange(&has_started, true))
+		return;
+	saved_errno = errno;
+	start(last);
 	errno = saved_errno;
 }
 
-/*
- * The _init of nearly every object calls this weak symbol, after relocation and before its
- * constructors: the one moment at which its data can move while other threads run.
- */
+/* The _init of nearly every object calls this weak symbol, between relocation and constructors. */
 HP_EXPORT void __gmon_start__(void);
 void __gmon_start__(void)
 {
-	hp_preload_catch_up((uintptr_t)__builtin_return_address(0));
+	int saved_errno = errno;
+
+	hp_preload_start();
+	if (hp_preload_scan) {
+		hp_preload_nr_announcements++;
+		hp_scan_announced(hp_preload_scan, (uintptr_t)__builtin_return_address(0));
+	}
+	errno = saved_errno;
 }
 
 /* For programs that define __gmon_start__ themselves, as -pg makes them do. */
 __attribute__((constructor)) static void construct(void)
 {
-	if (!hp_preload_scan)
-		hp_preload_catch_up(0);
-}
-
-HP_EXPORT __typeof__(hp_engine_run) HP_ENGINE_SYMBOL;
-int HP_ENGINE_SYMBOL(const struct hp_scan *request, uintptr_t addr)
-{
-	return hp_engine_run(request, addr);
+	hp_preload_start();
 }
 
 /* GCC's AddressSanitizer refuses to start behind any preload. Ours replaces no allocator. */

@@ -44,7 +44,13 @@ void *memmove(void *to, const void *from, size_t len)
 
 void *memset(void *to, int byte, size_t len)
 {
-	for (size_t at = 0; at < len; at++)
+	size_t at = 0;
+
+	for (; at + sizeof(word) <= len; at += sizeof(word)) {
+		*(word *)((char *)to + at) = (unsigned char)byte * (word)0x0101010101010101;
+		BARRIER();
+	}
+	for (; at < len; at++)
 		((volatile char *)to)[at] = (char)byte;
 	return to;
 }

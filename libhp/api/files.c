@@ -54,19 +54,22 @@ int hp_mark_clear_all(const char *path)
 	return save_and_close(&elf, path, err);
 }
 
-static void plan_segments(const struct hp_settings *settings, const struct hp_object *object,
-			  bool lands_aligned, struct hp_report *report)
+static void plan_segments(const struct hp_settings *settings, const struct hp_elf *elf,
+			  const struct hp_object *object, bool lands_aligned,
+			  struct hp_report *report)
 {
 	struct hp_forecast forecast;
+	struct hp_outcome outcome;
 
 	for (size_t i = 0; i < object->nr_phdr; i++) {
-		if (!hp_forecast_segment(settings, object, i, lands_aligned, &forecast))
+		if (!hp_forecast_segment(settings, elf, object, i, lands_aligned, &forecast))
 			continue;
-		hp_report_add(report, object->path, &forecast.segment,
-			      &(struct hp_result){ forecast.nr_pages ? HP_POOL : HP_SMALL,
-						   forecast.is_shared,
-						   forecast.nr_pages * HP_HUGE_SIZE,
-						   HP_REASON_BIT(forecast.reason) });
+		outcome = hp_outcome_of(object->path, &forecast.segment,
+					&(struct hp_result){ forecast.nr_pages ? HP_POOL : HP_SMALL,
+							     forecast.is_shared,
+							     forecast.nr_pages * HP_HUGE_SIZE,
+							     HP_REASON_BIT(forecast.reason) });
+		hp_report_add(&outcome, report);
 	}
 }
 
@@ -83,7 +86,7 @@ static int plan(const char *name, const struct hp_settings *settings, struct hp_
 	object = hp_elf_object(&elf);
 	object.name = name;
 	object.path = path ? path : name;
-	plan_segments(settings, &object, hp_lands_aligned(name, &elf), report);
+	plan_segments(settings, &elf, &object, hp_lands_aligned(name, &elf), report);
 	free(path);
 	hp_elf_close(&elf);
 	return 0;

@@ -17,32 +17,19 @@ struct hp_report *hp_report_new(void)
 	return calloc(1, sizeof(struct hp_report));
 }
 
-void hp_report_add(struct hp_report *report, const char *path, const struct hp_segment *segment,
-		   const struct hp_result *result)
+void hp_report_add(const struct hp_outcome *outcome, void *context)
 {
-	/* The lowest is the most basic: the file's before the host's, the pool's before THP's. */
-	enum hp_reason reason = result->reasons ? __builtin_ctzll(result->reasons) : HP_OK;
-	size_t size = strlen(path) + 1;
+	struct hp_report *report = context;
+	size_t size = strlen(outcome->path) + 1;
 
 	if (report->nr_outcomes == HP_ARRAY_SIZE(report->outcomes) ||
 	    size > sizeof(report->paths) - report->paths_len) {
 		report->has_overflowed = true;
 		return;
 	}
-	report->outcomes[report->nr_outcomes++] = (struct hp_outcome){
-		.path = memcpy(report->paths + report->paths_len, path, size),
-		.index = segment->index,
-		.kind = hp_kind_name(segment->kind),
-		.address = segment->bytes.start,
-		.size = hp_span_len(segment->bytes),
-		.huge_bytes = result->huge_bytes,
-		.backend = hp_backend_name(result->backend),
-		.reason = hp_reason_name(reason),
-		.explanation = hp_reason_text(reason),
-		.remedy = hp_reason_remedy(reason),
-		.marked = segment->marked,
-		.shared = result->shared,
-	};
+	report->outcomes[report->nr_outcomes] = *outcome;
+	report->outcomes[report->nr_outcomes++].path =
+		memcpy(report->paths + report->paths_len, outcome->path, size);
 	report->paths_len += size;
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include "libhp/core/proc.h"
 #include "libhp/core/sys.h"
@@ -25,18 +26,23 @@ long hp_anon_map(size_t len)
 	return aligned;
 }
 
-bool hp_page_is_present(uintptr_t addr)
+/* mincore() would tell more directly, but systemd's usual filter for services kills for it. */
+static __attribute__((noinline)) bool faults_when_written(uintptr_t addr)
 {
-	unsigned char present = 0;
+	struct rusage before = { 0 }, after = { 0 };
+	long err = hp_sys(getrusage, RUSAGE_THREAD, &before);
 
-	return !hp_sys(mincore, addr, 1, &present) && present & 1;
+	*(volatile char *)addr = 0;
+	return err || hp_sys(getrusage, RUSAGE_THREAD, &after) ||
+	       after.ru_minflt != before.ru_minflt;
 }
 
 /* Only a huge page makes the far end present when the near end is written. */
 static bool fault_in_huge(uintptr_t page)
 {
-	*(volatile char *)page = 0;
-	return hp_page_is_present(page + HP_HUGE_SIZE - LARGEST_BASE_PAGE);
+	/* The first call also brings the function's own code in, which would count as a fault. */
+	faults_when_written(page);
+	return !faults_when_written(page + HP_HUGE_SIZE - LARGEST_BASE_PAGE);
 }
 
 enum hp_reason hp_anon_map_huge(size_t len, uintptr_t *addr)

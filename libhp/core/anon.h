@@ -19,7 +19,4 @@ bool hp_thp_is_off(void);
 /* False where they have another size, as with 64 KiB base pages. */
 bool hp_thp_is_2mib(void);
 
-/* Whether the base page at @addr is in memory. */
-bool hp_page_is_present(uintptr_t addr);
-
 #endif

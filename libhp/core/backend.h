@@ -9,8 +9,10 @@
 struct hp_job {
 	const struct hp_settings *settings;
 	const struct hp_segment *segment;
+	struct hp_extents movable; /* the segment's pages that may leave the file */
 	struct hp_source source;
-	enum hp_reason source_error; /* a backend that needs the source is not called with one */
+	bool can_unload;
+	bool is_locked; /* in memory, as by mlockall() */
 	struct hp_result result;
 };
 
@@ -24,12 +26,17 @@ enum hp_reason hp_backend_data_copy(struct hp_job *job);
 
 /* Adds a reason that does not stop the backend. */
 void hp_job_note(struct hp_job *job, enum hp_reason reason);
-/* Counts @span as huge, and enters it in the table. @how gives on_pool and the image's fields. */
-void hp_job_record(struct hp_job *job, struct hp_span span, struct hp_range how);
 
 /*
- * Calls @swap for each run of movable pages that nobody has patched, and records it. @swap returns
- * 0 or a negative errno; the hole that a failure may leave is mended.
+ * Around the swap of @run. The table comes first, so that it is right for a child that another
+ * thread forks in between. @how gives on_pool and image_id. False when the table is full.
+ */
+bool hp_job_begin_swap(const struct hp_job *job, struct hp_span run, struct hp_range how);
+void hp_job_end_swap(struct hp_job *job, struct hp_span run, struct hp_range how, bool is_done);
+
+/*
+ * Calls @swap for each run of movable pages that nobody has patched. @swap returns 0 or a negative
+ * errno; the hole that a failure may leave is mapped from the file again.
  */
 enum hp_reason hp_job_swap(struct hp_job *job, struct hp_range how,
 			   long (*swap)(const struct hp_job *job, struct hp_span run, long from),

@@ -9,9 +9,6 @@
 #include "libhp/core/hugetlb.h"
 #include "libhp/core/sys.h"
 
-/* A larger BSS is often sparse, and making all of it present could exhaust the memory. */
-#define EAGER_BSS_MAX (32 << 20)
-
 /* Puts the writable @copy in the place of @span, or leaves the same bytes there. Unmaps @copy. */
 static bool move_back(uintptr_t copy, struct hp_span span)
 {
@@ -28,7 +25,7 @@ static bool move_back(uintptr_t copy, struct hp_span span)
 	return moved;
 }
 
-static enum hp_reason copy_to_thp(struct hp_job *job, struct hp_span span)
+static enum hp_reason move_to_thp(struct hp_span span)
 {
 	size_t len = hp_span_len(span);
 	uintptr_t copy = 0;
@@ -37,35 +34,7 @@ static enum hp_reason copy_to_thp(struct hp_job *job, struct hp_span span)
 	if (reason)
 		return reason;
 	memcpy((void *)copy, (void *)span.start, len);
-	if (!move_back(copy, span))
-		return HP_REFUSED;
-	hp_job_record(job, span, (struct hp_range){ 0 });
-	return HP_OK;
-}
-
-static enum hp_reason advise_bss(struct hp_span bss)
-{
-	if (hp_thp_is_off())
-		return HP_THP_OFF;
-	if (!hp_thp_is_2mib() || hp_sys(madvise, bss.start, hp_span_len(bss), MADV_HUGEPAGE))
-		return HP_THP_UNSUPPORTED;
-	return HP_LAZY_BSS;
-}
-
-enum hp_reason hp_backend_data_copy(struct hp_job *job)
-{
-	const struct hp_segment *segment = job->segment;
-	struct hp_span eager = segment->movable, bss = segment->movable;
-	enum hp_reason reason = HP_OK;
-
-	if (segment->nr_parts)
-		bss.start = hp_round_up(segment->parts[0].span.end, HP_HUGE_SIZE);
-	if (hp_span_len(bss) <= EAGER_BSS_MAX)
-		return copy_to_thp(job, eager);
-	eager.end = bss.start;
-	if (hp_span_len(eager))
-		reason = copy_to_thp(job, eager);
-	return reason ? reason : advise_bss(bss);
+	return move_back(copy, span) ? HP_OK : HP_REFUSED;
 }
 
 /*
@@ -80,7 +49,7 @@ static long map_present(uintptr_t addr, size_t len)
 			    -1, 0);
 
 	/* Populating stops at the first page that fails. */
-	if (start < 0 || hp_page_is_present(start + len - HP_HUGE_SIZE))
+	if (start < 0 || hp_sys_is_readable(start + len - HP_HUGE_SIZE))
 		return start;
 	if (addr)
 		hp_sys(mprotect, start, len, PROT_NONE);
@@ -90,9 +59,8 @@ static long map_present(uintptr_t addr, size_t len)
 }
 
 /* Before Linux 5.16, mremap() of pool pages unmaps the target and then fails: map in place. */
-enum hp_reason hp_backend_data_pool(struct hp_job *job)
+static enum hp_reason move_to_pool(struct hp_span span)
 {
-	struct hp_span span = job->segment->movable;
 	size_t len = hp_span_len(span);
 	long addr, copy;
 
@@ -111,6 +79,30 @@ enum hp_reason hp_backend_data_pool(struct hp_job *job)
 	}
 	memcpy((void *)span.start, (void *)copy, len);
 	hp_sys(munmap, copy, len);
-	hp_job_record(job, span, (struct hp_range){ .on_pool = true });
 	return HP_OK;
+}
+
+static enum hp_reason move_extents(struct hp_job *job, struct hp_range how)
+{
+	hp_extents_foreach(extent, &job->movable) {
+		enum hp_reason reason;
+
+		if (!hp_job_begin_swap(job, *extent, how))
+			return HP_TABLE_FULL;
+		reason = how.on_pool ? move_to_pool(*extent) : move_to_thp(*extent);
+		hp_job_end_swap(job, *extent, how, !reason);
+		if (reason)
+			return reason;
+	}
+	return HP_OK;
+}
+
+enum hp_reason hp_backend_data_copy(struct hp_job *job)
+{
+	return move_extents(job, (struct hp_range){ 0 });
+}
+
+enum hp_reason hp_backend_data_pool(struct hp_job *job)
+{
+	return move_extents(job, (struct hp_range){ .on_pool = true });
 }

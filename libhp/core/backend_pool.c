@@ -1,8 +1,8 @@
 /* The pool backend for read-only segments: a shared image, or failing that a private one. */
 #include "libhp/core/backend.h"
-#include "libhp/core/cache.h"
 #include "libhp/core/hugetlb.h"
 #include "libhp/core/image.h"
+#include "libhp/core/room.h"
 #include "libhp/core/sys.h"
 
 /*
@@ -10,13 +10,13 @@
  * or each process would reserve the whole size again for writes that never come.
  */
 #define IMAGE_FLAGS (MAP_PRIVATE | MAP_NORESERVE)
-#define MEMFD_FLAGS (1 /* MFD_CLOEXEC */ | 4 /* MFD_HUGETLB */ | HP_FLAG_HUGE_2MB)
+#define MEMFD_FLAGS (HP_MFD_CLOEXEC | HP_MFD_HUGETLB | HP_FLAG_HUGE_2MB)
 
 static long map_run(const struct hp_job *job, struct hp_span run, long fd)
 {
 	long addr = hp_sys(mmap, run.start, hp_span_len(run),
 			   job->segment->prot | job->source.extra_prot, IMAGE_FLAGS | MAP_FIXED, fd,
-			   run.start - job->segment->movable.start);
+			   hp_extents_offset(&job->movable, run.start));
 
 	/* Like the file mapping that it replaces; a debugger reads the code from the file. */
 	if (addr >= 0)
@@ -25,31 +25,28 @@ static long map_run(const struct hp_job *job, struct hp_span run, long fd)
 }
 
 /* A MAP_FIXED that fails may already have unmapped the code, so try the mapping elsewhere first. */
-static enum hp_reason try_image(const struct hp_job *job, int fd, bool compare)
+static enum hp_reason try_image(const struct hp_job *job, int fd)
 {
-	struct hp_span span = job->segment->movable;
-	long addr = hp_sys(mmap, 0, hp_span_len(span), job->segment->prot | job->source.extra_prot,
-			   IMAGE_FLAGS, fd, 0);
-	bool is_right;
+	size_t len = hp_extents_len(&job->movable);
+	long addr = hp_sys(mmap, 0, len, job->segment->prot | job->source.extra_prot, IMAGE_FLAGS,
+			   fd, 0);
 
 	if (addr < 0)
 		return HP_REFUSED;
-	is_right = !compare || hp_source_equals(&job->source, span, (const void *)addr);
-	hp_sys(munmap, addr, hp_span_len(span));
-	return is_right ? HP_OK : HP_CACHE_UNSAFE;
+	hp_sys(munmap, addr, len);
+	return HP_OK;
 }
 
 static enum hp_reason map_shared(struct hp_job *job, int dir)
 {
-	struct hp_range how = { .on_pool = true, .image_base = job->segment->movable.start };
+	struct hp_range how = { .on_pool = true };
 	enum hp_reason reason;
 	int fd = hp_image_get(dir, &job->source, job->settings, &reason);
 	struct stat st;
 
 	if (fd < 0)
 		return reason;
-	reason = hp_sys_fstat(fd, &st) ? HP_REFUSED :
-					 try_image(job, fd, hp_source_key_is_weak(&job->source));
+	reason = hp_sys_fstat(fd, &st) ? HP_REFUSED : try_image(job, fd);
 	if (!reason) {
 		how.image_id = hp_inode_id(&st);
 		reason = hp_job_swap(job, how, map_run, fd);
@@ -61,17 +58,19 @@ static enum hp_reason map_shared(struct hp_job *job, int dir)
 
 static enum hp_reason map_private(struct hp_job *job, int dir)
 {
-	size_t len = hp_span_len(job->segment->movable);
+	size_t len = hp_extents_len(&job->movable);
 	int fd = hp_sys(memfd_create, "libhp", MEMFD_FLAGS);
 	enum hp_reason reason;
 
 	if (fd < 0)
 		return hp_hugetlb_diagnose(fd, len);
 	reason = hp_hugetlb_fill(fd, &job->source, -1);
-	if (reason == HP_POOL_SHORT && dir >= 0 && !hp_cache_make_room(dir, len, false, 0))
+	if (reason == HP_POOL_SHORT && dir >= 0) {
+		hp_cache_free_pages(dir, len);
 		reason = hp_hugetlb_fill(fd, &job->source, -1);
+	}
 	if (!reason)
-		reason = try_image(job, fd, false);
+		reason = try_image(job, fd);
 	if (!reason)
 		reason = hp_job_swap(job, (struct hp_range){ .on_pool = true }, map_run, fd);
 	hp_sys_close(fd);
@@ -82,7 +81,7 @@ static enum hp_reason map_private(struct hp_job *job, int dir)
 static bool calls_for_private(enum hp_reason reason)
 {
 	return reason == HP_NO_CACHE || reason == HP_CACHE_UNSAFE || reason == HP_RANDOM_PHASE ||
-	       reason == HP_NO_DESCRIPTOR || reason == HP_REFUSED;
+	       reason == HP_UNPROVEN_FILE || reason == HP_NO_DESCRIPTOR || reason == HP_REFUSED;
 }
 
 enum hp_reason hp_backend_pool(struct hp_job *job)

@@ -16,10 +16,11 @@ static void protect_edges(const struct hp_job *job, bool as_code)
 {
 	const struct hp_segment *segment = job->segment;
 
-	for (size_t i = 0; i < segment->nr_parts && !job->source_error; i++) {
-		struct hp_part part = segment->parts[i];
+	for (size_t i = 0; i < segment->nr_parts; i++) {
+		struct hp_part part =
+			hp_part_clip(segment->parts[i], hp_extents_hull(&segment->pages));
 
-		if (part.prot != segment->prot)
+		if (part.prot != segment->prot && hp_span_len(part.span))
 			hp_sys(mprotect, part.span.start, hp_span_len(part.span),
 			       as_code ? segment->prot | job->source.extra_prot : part.prot);
 	}
@@ -31,6 +32,9 @@ static enum hp_reason collapse(struct hp_job *job, struct hp_span pages)
 	enum hp_reason reason = HP_OK;
 	int nr_failures = 0;
 
+	/* The advice stays even if nothing collapses now: khugepaged may get to it. */
+	if (hp_sys(madvise, pages.start, hp_span_len(pages), MADV_HUGEPAGE))
+		return HP_THP_UNSUPPORTED;
 	for (uintptr_t page = pages.start; page < pages.end && nr_failures < MAX_FAILURES_IN_A_ROW;
 	     page += HP_HUGE_SIZE) {
 		long err = hp_sys(madvise, page, HP_HUGE_SIZE, MADV_COLLAPSE);
@@ -49,10 +53,8 @@ static enum hp_reason collapse(struct hp_job *job, struct hp_span pages)
 enum hp_reason hp_backend_thp(struct hp_job *job)
 {
 	const struct hp_segment *segment = job->segment;
-	enum hp_reason reason;
+	enum hp_reason reason = HP_OK;
 
-	if (job->source_error == HP_MAPPING_CHANGED)
-		return HP_MAPPING_CHANGED;
 	/* MADV_COLLAPSE would ignore the administrator's choice. */
 	if (hp_thp_is_off())
 		return HP_THP_OFF;
@@ -63,11 +65,11 @@ enum hp_reason hp_backend_thp(struct hp_job *job)
 			return HP_THP_UNALIGNED;
 
 	protect_edges(job, true);
-	/* The advice stays even if nothing collapses now: khugepaged may get to it. */
-	if (hp_sys(madvise, segment->pages.start, hp_span_len(segment->pages), MADV_HUGEPAGE))
-		reason = HP_THP_UNSUPPORTED;
-	else
-		reason = collapse(job, segment->pages);
+	hp_extents_foreach(extent, &segment->pages) {
+		enum hp_reason failure = collapse(job, *extent);
+
+		reason = failure ? failure : reason;
+	}
 	if (!job->result.huge_bytes)
 		protect_edges(job, false);
 	return reason;

@@ -5,7 +5,6 @@
 #include <sys/statvfs.h>
 
 #include "libhp/core/proc.h"
-#include "libhp/core/source.h"
 #include "libhp/core/sys.h"
 #include "libhp/core/text.h"
 
@@ -30,16 +29,19 @@ static int open_own_directory(int mount, enum hp_reason *reason)
 	uid_t uid = hp_sys(geteuid, 0);
 	char name[24];
 	struct hp_text text = HP_TEXT(name);
-	struct stat st;
+	struct stat st = { 0 };
 	int dir;
 
 	hp_text_add(&text, HP_CACHE_PREFIX);
 	hp_text_number(&text, uid, 10, 1);
-	dir = hp_sys_open(mount, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-	if (dir == -ENOENT) {
-		hp_sys(mkdirat, mount, name, 0700);
-		dir = hp_sys_open(mount, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+	if (hp_sys(newfstatat, mount, name, &st, AT_SYMLINK_NOFOLLOW) == -ENOENT) {
+		hp_sys(mkdirat, mount, name, S_IRWXU);
+		hp_sys(newfstatat, mount, name, &st, AT_SYMLINK_NOFOLLOW);
 	}
+	/* A umask may have taken the owner's own rights away, now or in an earlier process. */
+	if (S_ISDIR(st.st_mode) && st.st_uid == uid && ~st.st_mode & S_IRWXU && !(st.st_mode & 022))
+		hp_sys(fchmodat, mount, name, S_IRWXU);
+	dir = hp_sys_open(mount, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
 	if (dir >= 0 && !hp_sys_fstat(dir, &st) && st.st_uid == uid && !(st.st_mode & 022))
 		return dir;
 	if (dir != -ENOENT)

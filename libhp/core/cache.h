@@ -1,9 +1,9 @@
 /*
  * A user's directory of shared images, MOUNT/libhp-UID.
  *
- * An image is a file "v1-KEY" that holds one segment's movable pages. It gets its name only when it
+ * An image is a file "v2-KEY" that holds one segment's movable pages. It gets its name only when it
  * is whole, and never changes. Each process that maps it holds a shared flock(), which lasts as
- * long as the mapping. Its mtime is its last use. An empty file "v1-KEY@PATH" says where it came
+ * long as the mapping. Its mtime is its last use. An empty file "v2-KEY@PATH" says where it came
  * from, because hugetlbfs has no attributes and no small files.
  */
 #ifndef HP_CACHE_H
@@ -18,7 +18,8 @@
 /* Where `hugepagectl pool reserve` mounts, and where the runtime looks first. */
 #define HP_CACHE_MOUNT "/run/libhp/cache"
 #define HP_CACHE_PREFIX "libhp-"
-#define HP_IMAGE_VERSION "v1-"
+#define HP_IMAGE_VERSION "v2-"
+#define HP_IMAGE_NAME_SIZE 48 /* also of a draft */
 #define HP_LABEL_MARK '@'
 #define HP_LABEL_SLASH '|'
 
@@ -39,22 +40,19 @@ struct hp_cache_entry {
 	bool in_use;
 };
 
-/* Visits each file that holds pages, whichever version made it. */
-void hp_cache_walk(int dir, void (*visit)(const struct hp_cache_entry *entry, void *context),
-		   void *context);
-
-/* Removes an image and its label, unless it is in use. */
-bool hp_cache_evict(int dir, const char *name);
-
 /*
- * Evicts unused images, oldest first, so that @len more bytes fit the pool, the mount and, if they
- * are for the cache, @cap. Evicts nothing when that would not be enough. Returns HP_CACHE_FULL when
- * the mount or the cap is in the way; a short pool is left for the allocation to find.
+ * Visits the files that hold pages, whichever version made them, from @position on: 0, or what an
+ * earlier call returned. Returns 0 at the end, or where to go on when @visit has returned false.
  */
-enum hp_reason hp_cache_make_room(int dir, size_t len, bool is_for_cache, size_t cap);
+int64_t hp_cache_walk(int dir, int64_t position,
+		      bool (*visit)(const struct hp_cache_entry *entry, void *context),
+		      void *context);
 
 void hp_cache_write_label(int dir, const char *image, const char *path);
-/* The name of @image's label file. False when it has none. */
-bool hp_cache_find_label(int dir, const char *image, char label[NAME_MAX + 1]);
+/* The name of @image's label file, looked for from the position @near on. False when it has none.
+ */
+bool hp_cache_find_label(int dir, const char *image, int64_t near, char label[NAME_MAX + 1]);
+/* Removes an image and its label, unless it is in use. */
+bool hp_cache_evict(int dir, const char *name, int64_t near);
 
 #endif

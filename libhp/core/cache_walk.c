@@ -1,48 +1,11 @@
-/* What a cache directory holds: listing, labels and eviction. */
+/* What a cache directory holds: its images and their labels. */
 #include <string.h>
 #include <sys/file.h>
-#include <sys/statfs.h>
 
 #include "libhp/core/cache.h"
-#include "libhp/core/hugetlb.h"
+#include "libhp/core/listing.h"
 #include "libhp/core/sys.h"
 #include "libhp/core/text.h"
-
-/* As getdents64() writes it. */
-struct record {
-	uint64_t inode, next;
-	uint16_t len;
-	uint8_t type;
-	char name[];
-};
-
-struct listing {
-	int fd;
-	long at, len;
-	_Alignas(8) char records[1024];
-};
-
-/* A descriptor of its own, so that listings can nest. */
-static void listing_open(struct listing *listing, int dir)
-{
-	*listing = (struct listing){ .fd = hp_sys_open(dir, ".", O_RDONLY | O_DIRECTORY) };
-}
-
-static const char *listing_next(struct listing *listing)
-{
-	const struct record *record;
-
-	if (listing->at >= listing->len) {
-		listing->at = 0;
-		listing->len =
-			hp_sys(getdents64, listing->fd, listing->records, sizeof(listing->records));
-		if (listing->len <= 0)
-			return NULL;
-	}
-	record = (const struct record *)(listing->records + listing->at);
-	listing->at += record->len;
-	return record->name;
-}
 
 void hp_cache_write_label(int dir, const char *image, const char *path)
 {
@@ -61,19 +24,25 @@ void hp_cache_write_label(int dir, const char *image, const char *path)
 	hp_sys_close(hp_sys_open(dir, label, O_RDONLY | O_CREAT | O_EXCL));
 }
 
-bool hp_cache_find_label(int dir, const char *image, char label[NAME_MAX + 1])
+static bool find_label_from(int dir, int64_t position, const char *image, char label[NAME_MAX + 1])
 {
-	struct listing listing;
+	struct hp_listing listing;
 	const char *name;
 
-	listing_open(&listing, dir);
-	while ((name = listing_next(&listing)))
+	hp_listing_open(&listing, dir, ".", position);
+	while ((name = hp_listing_next(&listing)))
 		if (hp_text_starts(name, image) && name[strlen(image)] == HP_LABEL_MARK)
 			break;
 	if (name)
 		hp_text_add(&(struct hp_text){ label, NAME_MAX + 1, 0 }, name);
 	hp_sys_close(listing.fd);
 	return name;
+}
+
+bool hp_cache_find_label(int dir, const char *image, int64_t near, char label[NAME_MAX + 1])
+{
+	return (near > 0 && find_label_from(dir, near, image, label)) ||
+	       find_label_from(dir, 0, image, label);
 }
 
 static bool open_entry(int dir, const char *name, struct hp_cache_entry *entry)
@@ -90,24 +59,31 @@ static bool open_entry(int dir, const char *name, struct hp_cache_entry *entry)
 	return true;
 }
 
-void hp_cache_walk(int dir, void (*visit)(const struct hp_cache_entry *entry, void *context),
-		   void *context)
+int64_t hp_cache_walk(int dir, int64_t position,
+		      bool (*visit)(const struct hp_cache_entry *entry, void *context),
+		      void *context)
 {
 	struct hp_cache_entry entry;
-	struct listing listing;
+	struct hp_listing listing;
+	bool goes_on = true;
 	const char *name;
 
-	listing_open(&listing, dir);
-	while ((name = listing_next(&listing))) {
-		if (name[0] != 'v' || !open_entry(dir, name, &entry))
+	hp_listing_open(&listing, dir, ".", position);
+	while (goes_on && (name = hp_listing_next(&listing))) {
+		if (name[0] != 'v' || *strchrnul(name, HP_LABEL_MARK) ||
+		    !open_entry(dir, name, &entry))
 			continue;
-		visit(&entry, context);
+		goes_on = visit(&entry, context);
+		/* Closing would not end the lock, if another thread has forked meanwhile. */
+		if (!entry.in_use)
+			hp_sys(flock, entry.fd, LOCK_UN);
 		hp_sys_close(entry.fd);
 	}
 	hp_sys_close(listing.fd);
+	return goes_on ? 0 : listing.position;
 }
 
-bool hp_cache_evict(int dir, const char *name)
+bool hp_cache_evict(int dir, const char *name, int64_t near)
 {
 	struct hp_cache_entry entry;
 	char label[NAME_MAX + 1];
@@ -117,71 +93,7 @@ bool hp_cache_evict(int dir, const char *name)
 		return false;
 	evicted = !entry.in_use && !hp_sys(unlinkat, dir, name);
 	hp_sys_close(entry.fd);
-	if (evicted && hp_cache_find_label(dir, name, label))
+	if (evicted && hp_cache_find_label(dir, name, near, label))
 		hp_sys(unlinkat, dir, label);
 	return evicted;
-}
-
-struct census {
-	long total, unused; /* bytes */
-	struct hp_cache_entry oldest;
-	char oldest_name[NAME_MAX + 1];
-};
-
-static bool is_before(struct timespec a, struct timespec b)
-{
-	return a.tv_sec < b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec < b.tv_nsec);
-}
-
-static void count(const struct hp_cache_entry *entry, void *context)
-{
-	struct census *census = context;
-
-	census->total += (long)entry->size;
-	if (entry->in_use)
-		return;
-	if (!census->unused || is_before(entry->last_used, census->oldest.last_used)) {
-		census->oldest = *entry;
-		hp_text_add(&HP_TEXT(census->oldest_name), entry->name);
-	}
-	census->unused += (long)entry->size;
-}
-
-static long larger(long a, long b)
-{
-	return a > b ? a : b;
-}
-
-/* By how many bytes @len more would overfill the cap or the mount's size= option. */
-static long cache_excess(int dir, long total, size_t len, size_t cap)
-{
-	long excess = total + len > cap ? (long)(total + len - cap) : 0;
-	struct statfs fs = { 0 };
-
-	if (!hp_sys(fstatfs, dir, &fs) && (long)fs.f_blocks > 0)
-		excess = larger(excess, (long)(len - fs.f_bfree * HP_HUGE_SIZE));
-	return excess;
-}
-
-enum hp_reason hp_cache_make_room(int dir, size_t len, bool is_for_cache, size_t cap)
-{
-	struct census census = { 0 };
-	long excess, nr_free;
-
-	hp_cache_walk(dir, count, &census);
-	excess = is_for_cache ? cache_excess(dir, census.total, len, cap) : 0;
-	if (excess > census.unused)
-		return HP_CACHE_FULL;
-	nr_free = census.unused ? hp_hugetlb_nr_free() : -1;
-	if (nr_free >= 0 && (size_t)nr_free < len / HP_HUGE_SIZE)
-		excess = larger(excess, (long)(len - nr_free * HP_HUGE_SIZE));
-
-	while (excess > 0 && excess <= census.unused && hp_cache_evict(dir, census.oldest_name)) {
-		excess -= (long)census.oldest.size;
-		census = (struct census){ 0 };
-		hp_cache_walk(dir, count, &census);
-	}
-	if (is_for_cache && excess > 0 && cache_excess(dir, census.total, len, cap) > 0)
-		return HP_CACHE_FULL;
-	return HP_OK;
 }

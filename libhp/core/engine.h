@@ -3,15 +3,25 @@
 #define HP_ENGINE_H
 
 #include "libhp/core/scan.h"
+#include "libhp/hp.h"
 
 /*
  * Only the preload has the hooks that keep 4 KiB operations working, and they know only its table.
- * The number goes up whenever a structure that crosses this call changes; a libhp that does not
- * find its own number does the work itself.
+ * A program may have an older or a newer libhp linked in, so only the structures of hp.h, which
+ * never change but at their end, cross this call. A libhp that finds no entry does the work itself.
  */
-#define HP_ENGINE_SYMBOL hp_preload_engine_1
+#define HP_ENGINE_SYMBOL hp_preload_engine_2
 
-/* hp_scan_loaded(), once the fork handlers are in place. 0 or a negative errno. */
-int hp_engine_run(const struct hp_scan *scan, uintptr_t addr);
+/* The outcome's path lasts only for the call. */
+typedef void hp_collect_fn(const struct hp_outcome *outcome, void *context);
+
+/* hp_scan_loaded(), with @options, which may be NULL. 0 or a negative errno. */
+int hp_engine_run(const struct hp_options *options, uintptr_t addr, hp_collect_fn *collect,
+		  void *context);
+
+/* The environment, then @options, which may be NULL. 0 or a negative errno. */
+int hp_options_apply(const struct hp_options *options, struct hp_settings *settings);
+struct hp_outcome hp_outcome_of(const char *path, const struct hp_segment *segment,
+				const struct hp_result *result);
 
 #endif

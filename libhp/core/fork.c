@@ -11,14 +11,18 @@
 #include <sys/uio.h>
 
 #include "libhp/core/anon.h"
-#include "libhp/core/guard.h"
-#include "libhp/core/ranges.h"
+#include "libhp/core/restore.h"
+#include "libhp/core/stale.h"
 #include "libhp/core/sys.h"
 
+#define PAUSE_US 100
+#define MAX_PAUSES 100000 /* at least 10 s */
+
+static atomic_int nr_holding_off;
 static struct {
 	struct hp_span span;
 	uintptr_t copy;
-} spares[HP_MAX_RANGES] HP_BULK;
+} spares[HP_MAX_HUGE_PAGES] HP_BULK;
 static size_t nr_spares;
 static atomic_uintptr_t spares_owner; /* the forking thread */
 
@@ -62,8 +66,8 @@ static void make_spares(void)
 
 	for (uintptr_t none = 0; !atomic_compare_exchange_weak(&spares_owner, &none, this_thread());
 	     none = 0)
-		hp_sys_sleep_us(100);
-	guard = hp_guard_take();
+		hp_sys_sleep_us(PAUSE_US);
+	guard = hp_guard_take(HP_RESTORE_LOCK);
 	hp_ranges_foreach(range, HP_EVERYWHERE) {
 		/* Where two ranges meet inside a page, it goes with the first. */
 		struct hp_span pages = { hp_round_up(range.span.start, HP_HUGE_SIZE),
@@ -101,23 +105,28 @@ static void use_spare(struct hp_span span, uintptr_t copy)
 	if (hp_ranges_first(span, &range) && is_pool_data(&range)) {
 		refresh_spare(span, copy);
 		if (!hp_anon_move(copy, span)) {
-			hp_ranges_leave_pool(span);
+			hp_restore_note_anonymous(span);
 			return;
 		}
 	}
 	hp_sys(munmap, copy, hp_span_len(span));
 }
 
+void hp_fork_hold_off(bool holds)
+{
+	nr_holding_off += holds ? 1 : -1;
+}
+
 static void before_fork(void)
 {
 	if (hp_ranges_had_pool_data())
 		make_spares();
-	hp_guard_before_fork();
+	for (int i = 0; nr_holding_off > 0 && i < MAX_PAUSES; i++)
+		hp_sys_sleep_us(PAUSE_US);
 }
 
 static void after_fork_in_parent(void)
 {
-	hp_guard_after_fork_in_parent();
 	if (!spares_owner || spares_owner != this_thread())
 		return;
 	for (; nr_spares; nr_spares--)
@@ -129,10 +138,13 @@ static void after_fork_in_child(void)
 {
 	struct hp_guard guard;
 
-	hp_guard_after_fork_in_child();
+	hp_guard_reset();
+	if (nr_holding_off)
+		nr_holding_off = 0;
+	hp_ranges_note_fork();
 	if (!spares_owner)
 		return;
-	guard = hp_guard_take();
+	guard = hp_guard_take(HP_RESTORE_LOCK);
 	for (; nr_spares; nr_spares--)
 		use_spare(spares[nr_spares - 1].span, spares[nr_spares - 1].copy);
 	spares_owner = 0;

@@ -1,36 +1,32 @@
 /*
- * Keeps the runtime's work apart from signal handlers, other threads and fork().
+ * The runtime's two locks. docs/safety.md says why a hook may wait for them.
  *
- * The order is: hp_guard_enter(), then the loader's lock if needed, then hp_guard_lock(). No lock
- * is held across fork(), since an allocator's fork handlers could then deadlock with its munmap();
- * instead a fork waits until nobody is inside, and both sides give up waiting in the end.
+ * A thread holds a lock with its signals blocked, and runs none of the program's code meanwhile. So
+ * the holder never waits for anything that the program has locked. Neither lock is held across
+ * fork(): every step under a lock leaves the memory usable, and the child just frees both.
  */
 #ifndef HP_GUARD_H
 #define HP_GUARD_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
+/* A thread that needs both takes them in this order. */
+enum hp_lock {
+	HP_REMAP_LOCK,	 /* moving pages to huge ones; also the log and the static buffers */
+	HP_RESTORE_LOCK, /* moving them back */
+	HP_NR_LOCKS
+};
+
 struct hp_guard {
+	enum hp_lock lock;
 	uint64_t signal_mask;
 };
 
-/* Holds forks off. No system call. */
-void hp_guard_enter(void);
-void hp_guard_leave(void);
-
-/*
- * "The lock", taken with signals blocked. It covers all static state of the runtime, and nothing
- * under it calls the host's code.
- */
-struct hp_guard hp_guard_lock(void);
-void hp_guard_unlock(struct hp_guard guard);
-
-/* Enter and lock; unlock and leave. */
-struct hp_guard hp_guard_take(void);
+struct hp_guard hp_guard_take(enum hp_lock lock);
 void hp_guard_drop(struct hp_guard guard);
 
-void hp_guard_before_fork(void);
-void hp_guard_after_fork_in_parent(void);
-void hp_guard_after_fork_in_child(void);
+/* In a new child, where the threads that held the locks do not exist. */
+void hp_guard_reset(void);
 
 #endif

@@ -1,8 +1,7 @@
 #include "libhp/core/hugetlb.h"
 
-#include <sys/resource.h>
-
 #include "libhp/core/proc.h"
+#include "libhp/core/proof.h"
 #include "libhp/core/sys.h"
 #include "libhp/core/text.h"
 
@@ -48,14 +47,6 @@ enum hp_reason hp_hugetlb_diagnose(long err, size_t len)
 	return (policy & POLICY_MODE_MASK) == POLICY_BIND ? HP_NUMA_POLICY : HP_CGROUP_LIMIT;
 }
 
-/* Growing a file past the limit raises SIGXFSZ. */
-static bool may_grow_to(size_t len)
-{
-	struct rlimit limit = { 0 };
-
-	return !hp_sys(prlimit64, 0, RLIMIT_FSIZE, 0, &limit) && limit.rlim_cur >= len;
-}
-
 /* Where a fault would be SIGBUS, as under a cgroup limit, fallocate() fails cleanly. */
 static long allocate_page(int fd, size_t offset)
 {
@@ -67,34 +58,60 @@ static long allocate_page(int fd, size_t offset)
 	return err;
 }
 
-enum hp_reason hp_hugetlb_fill(int fd, const struct hp_source *source, int progress)
+/* Setting the access time changes the ctime too. The mtime is the cache's tally. */
+void hp_hugetlb_show_progress(int dir)
 {
-	struct hp_span span = source->segment->movable;
-	size_t len = hp_span_len(span);
-	long addr, err = 0, unread = 0;
+	const struct timespec times[2] = { { .tv_nsec = UTIME_NOW }, { .tv_nsec = UTIME_OMIT } };
 
-	if (!may_grow_to(len))
+	if (dir >= 0)
+		hp_sys(utimensat, dir, 0, times);
+}
+
+/* Page by page, so that the copy finds the zeroed page still in the CPU's cache. */
+static long fill_pages(int fd, char *to, const struct hp_source *source, int dir)
+{
+	size_t done = 0;
+
+	hp_extents_foreach(extent, source->pages) {
+		for (uintptr_t at = extent->start; at < extent->end; at += HP_HUGE_SIZE) {
+			long err = allocate_page(fd, done);
+
+			if (err)
+				return err;
+			if (hp_source_read(source, (struct hp_span){ at, at + HP_HUGE_SIZE },
+					   to + done))
+				return -ESTALE;
+			done += HP_HUGE_SIZE;
+			hp_hugetlb_show_progress(dir);
+		}
+	}
+	if (source->segment->kind == HP_CODE)
+		__builtin___clear_cache(to, to + done);
+	return 0;
+}
+
+enum hp_reason hp_hugetlb_fill(int fd, const struct hp_source *source, int dir)
+{
+	size_t len = hp_extents_len(source->pages);
+	long addr, err;
+
+	if (!hp_file_may_grow_to(len))
 		return HP_FSIZE_LIMIT;
 	/* This reserves all pages or none, so a short pool costs no zeroing and starves nobody. */
 	addr = hp_sys(mmap, 0, len, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (addr < 0)
 		return hp_hugetlb_diagnose(addr, len);
-	/* Page by page, so that the copy finds the zeroed page still in the CPU's cache. */
-	for (size_t done = 0; done < len && !err && !unread; done += HP_HUGE_SIZE) {
-		struct hp_span page = { span.start + done, span.start + done + HP_HUGE_SIZE };
-
-		err = allocate_page(fd, done);
-		if (!err)
-			unread = hp_source_read(source, page, (char *)addr + done);
-		if (progress >= 0)
-			hp_sys(utimensat, progress);
-	}
-	if (!err && !unread && source->segment->kind == HP_CODE)
-		__builtin___clear_cache((char *)addr, (char *)addr + len);
+	/* The proof may write the file to disk, which is not worth it without the pages. */
+	if (dir >= 0 && !hp_proof_begin(source->file.fd, &source->st))
+		err = -ENOTRECOVERABLE;
+	else
+		err = fill_pages(fd, (char *)addr, source, dir);
 	hp_sys(munmap, addr, len);
-	if (!err && !unread)
+	if (!err)
 		return HP_OK;
 	/* Give the pages back first, so that the diagnosis sees the pool as it was. */
 	hp_sys(ftruncate, fd, 0);
-	return err ? hp_hugetlb_diagnose(err, len) : HP_FILE_CHANGED;
+	if (err == -ENOTRECOVERABLE)
+		return HP_UNPROVEN_FILE;
+	return err == -ESTALE ? HP_FILE_CHANGED : hp_hugetlb_diagnose(err, len);
 }

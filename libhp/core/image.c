@@ -2,9 +2,10 @@
 
 #include <sys/file.h>
 
-#include "libhp/core/cache.h"
 #include "libhp/core/hugetlb.h"
 #include "libhp/core/proc.h"
+#include "libhp/core/proof.h"
+#include "libhp/core/room.h"
 #include "libhp/core/sys.h"
 #include "libhp/core/text.h"
 
@@ -16,7 +17,7 @@
 struct image {
 	int dir;
 	size_t len;
-	char name[40];
+	char name[HP_IMAGE_NAME_SIZE];
 };
 
 static void name_image(struct image *image, struct hp_hash key)
@@ -80,13 +81,13 @@ static bool is_stalled(int dir)
 
 	if (hp_sys_fstat(dir, &st) || hp_sys(clock_gettime, CLOCK_REALTIME, &now))
 		return true;
-	return (now.tv_sec - st.st_mtim.tv_sec) * 1000 +
-		       (now.tv_nsec - st.st_mtim.tv_nsec) / 1000000 >
+	return (now.tv_sec - st.st_ctim.tv_sec) * 1000 +
+		       (now.tv_nsec - st.st_ctim.tv_nsec) / 1000000 >
 	       STALLED_MS;
 }
 
 /*
- * Fillers take turns by locking the directory, and show progress in its mtime. Returns the image if
+ * Fillers take turns by locking the directory, and show progress in its ctime. Returns the image if
  * it appears meanwhile, else -ENOENT. The lock only saves work: when its holder is stopped, the
  * others go ahead without it.
  */
@@ -119,31 +120,55 @@ static int create_draft(const struct image *image, struct hp_text *name)
 	return hp_sys_open(image->dir, name->data, O_RDWR | O_CREAT | O_EXCL);
 }
 
+static void publish(const struct image *image, int draft, const char *path)
+{
+	struct hp_fd_link link = hp_proc_fd_link(draft);
+	struct hp_tally tally = hp_tally_read(image->dir);
+
+	if (hp_sys(linkat, AT_FDCWD, link.path, image->dir, image->name, AT_SYMLINK_FOLLOW))
+		return;
+	if (path)
+		hp_cache_write_label(image->dir, image->name, path);
+	hp_tally_write(tally, (long)(image->len / HP_HUGE_SIZE));
+}
+
+static enum hp_reason fill_draft(const struct image *image, int draft,
+				 const struct hp_source *source)
+{
+	enum hp_reason reason;
+
+	hp_sys(flock, draft, LOCK_SH | LOCK_NB);
+	hp_sys(fchmod, draft, 0400);
+	reason = hp_hugetlb_fill(draft, source, image->dir);
+	if (reason)
+		return reason;
+	if (!hp_proof_holds(source->file.fd, &source->st))
+		return HP_UNPROVEN_FILE;
+	publish(image, draft, source->object->path);
+	return HP_OK;
+}
+
 /* Returns the image, opened by its name: that is the path that /proc/self/maps then shows. */
 static int fill_image(const struct image *image, const struct hp_source *source,
 		      enum hp_reason *reason)
 {
-	char draft_name[sizeof(image->name) + 8];
+	char draft_name[HP_IMAGE_NAME_SIZE];
 	struct hp_text name = HP_TEXT(draft_name);
-	int draft = create_draft(image, &name), fd = -ENOENT;
-	struct hp_fd_link link = hp_proc_fd_link(draft);
+	struct hp_tally tally = hp_tally_read(image->dir);
+	int draft = create_draft(image, &name), fd;
 
+	hp_tally_write(tally, 0);
 	if (draft < 0) {
 		*reason = hp_reason_of(draft, HP_NO_CACHE);
 		return draft;
 	}
-	hp_sys(flock, draft, LOCK_SH | LOCK_NB);
-	hp_sys(fchmod, draft, 0400);
-	*reason = hp_hugetlb_fill(draft, source, image->dir);
-	if (!*reason) {
-		if (!hp_sys(linkat, AT_FDCWD, link.path, image->dir, image->name,
-			    AT_SYMLINK_FOLLOW) &&
-		    source->object->path)
-			hp_cache_write_label(image->dir, image->name, source->object->path);
-		fd = open_image(image);
-	}
-	if (name.len)
+	*reason = fill_draft(image, draft, source);
+	fd = *reason ? -ENOENT : open_image(image);
+	if (name.len) {
+		tally = hp_tally_read(image->dir);
 		hp_sys(unlinkat, image->dir, draft_name);
+		hp_tally_write(tally, 0);
+	}
 	hp_sys_close(draft);
 	return fd;
 }
@@ -156,10 +181,14 @@ static int get_image(const struct image *image, const struct hp_source *source, 
 	*reason = HP_OK;
 	if (fd != -ENOENT)
 		return fd;
+	if (!hp_proof_is_possible(source->file.fd, &source->st)) {
+		*reason = HP_UNPROVEN_FILE;
+		return fd;
+	}
 	fd = await_turn(image);
 	if (fd == -ENOENT) {
-		hp_sys(utimensat, image->dir);
-		*reason = hp_cache_make_room(image->dir, image->len, true, cap);
+		hp_hugetlb_show_progress(image->dir);
+		*reason = hp_cache_make_room(image->dir, image->len, cap);
 		if (!*reason)
 			fd = fill_image(image, source, reason);
 	}
@@ -168,9 +197,9 @@ static int get_image(const struct image *image, const struct hp_source *source, 
 }
 
 /* The kernel takes pages from the node that the thread runs on, while that node has some. */
-static int get_local_image(struct image *image, const struct hp_source *source, size_t cap)
+static int get_local_image(struct image *image, struct hp_hash key, const struct hp_source *source,
+			   size_t cap)
 {
-	struct hp_hash key = hp_source_key(source);
 	unsigned int node = 0;
 	enum hp_reason reason;
 
@@ -186,14 +215,17 @@ static int get_local_image(struct image *image, const struct hp_source *source, 
 int hp_image_get(int dir, const struct hp_source *source, const struct hp_settings *settings,
 		 enum hp_reason *reason)
 {
-	struct image image = { .dir = dir, .len = hp_span_len(source->segment->movable) };
+	struct image image = { .dir = dir, .len = hp_extents_len(source->pages) };
+	struct hp_hash key;
 	int fd = -1;
 
-	*reason = HP_OK;
+	*reason = hp_source_key(source, &key) ? HP_OK : HP_UNPROVEN_FILE;
+	if (*reason)
+		return -1;
 	if (settings->image_per_node)
-		fd = get_local_image(&image, source, settings->cache_max);
+		fd = get_local_image(&image, key, source, settings->cache_max);
 	if (fd < 0) {
-		name_image(&image, hp_source_key(source));
+		name_image(&image, key);
 		fd = get_image(&image, source, settings->cache_max, reason);
 	}
 	if (fd < 0 && !*reason)

@@ -20,12 +20,17 @@ const struct link_map *hp_linkmap_head(void)
 	return &_dl_debug_addr ? _dl_debug_addr->r_map : NULL;
 }
 
-const Elf64_Dyn *hp_linkmap_entry(const struct link_map *map, Elf64_Sxword tag)
+static const Elf64_Dyn *find_entry(const Elf64_Dyn *entry, Elf64_Sxword tag)
 {
-	for (const Elf64_Dyn *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+	for (; entry && entry->d_tag != DT_NULL; entry++)
 		if (entry->d_tag == tag)
 			return entry;
 	return NULL;
+}
+
+const Elf64_Dyn *hp_linkmap_entry(const struct link_map *map, Elf64_Sxword tag)
+{
+	return find_entry(map->l_ld, tag);
 }
 
 /* glibc relocates these entries where they are writable; musl never does. */
@@ -84,44 +89,58 @@ void *hp_linkmap_function(const struct link_map *map, const char *name)
 	return function;
 }
 
-static bool belongs_to(const struct link_map *map, const Elf64_Phdr *phdr, size_t nr_phdr)
+static const Elf64_Dyn *dynamic_of(uintptr_t bias, const struct hp_object *object)
 {
-	for (size_t i = 0; i < nr_phdr; i++)
-		if (phdr[i].p_type == PT_DYNAMIC)
-			return map->l_addr + phdr[i].p_vaddr == (uintptr_t)map->l_ld;
-	return false;
+	for (size_t i = 0; i < object->nr_phdr; i++)
+		if (object->phdr[i].p_type == PT_DYNAMIC)
+			return (const Elf64_Dyn *)(bias + object->phdr[i].p_vaddr);
+	return NULL;
+}
+
+/* Sets the headers, and tells whether they are really those of @map. */
+static bool try_headers(const struct link_map *map, const void *phdr, size_t nr_phdr,
+			struct hp_object *object)
+{
+	object->phdr = phdr;
+	object->nr_phdr = nr_phdr;
+	return map->l_ld && dynamic_of(map->l_addr, object) == map->l_ld;
+}
+
+static bool try_page(const struct link_map *map, uintptr_t page, struct hp_object *object)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)page;
+
+	return header && memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+	       header->e_phoff <= SMALLEST_PAGE && header->e_phoff % sizeof(Elf64_Xword) == 0 &&
+	       header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) <= SMALLEST_PAGE &&
+	       try_headers(map, (const char *)header + header->e_phoff, header->e_phnum, object);
 }
 
 bool hp_linkmap_find_headers(const struct link_map *map, struct hp_object *object)
 {
-	const Elf64_Ehdr *header = (const Elf64_Ehdr *)map->l_addr;
+	static const int tables[] = { DT_GNU_HASH, DT_HASH, DT_SYMTAB };
 
-	if (!header || !hp_sys_is_readable(map->l_addr) ||
-	    memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_phoff > SMALLEST_PAGE ||
-	    header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) > SMALLEST_PAGE)
-		return false;
-	object->phdr = (const Elf64_Phdr *)(map->l_addr + header->e_phoff);
-	object->nr_phdr = header->e_phnum;
-	return belongs_to(map, object->phdr, object->nr_phdr);
+	/* Linkers put one of these right behind the headers, and its page is surely readable. */
+	for (size_t i = 0; i < HP_ARRAY_SIZE(tables); i++)
+		if (try_page(map, hp_round_down((uintptr_t)table_of(map, tables[i]), SMALLEST_PAGE),
+			     object))
+			return true;
+	return map->l_addr && hp_sys_is_readable(map->l_addr) && try_page(map, map->l_addr, object);
 }
 
-struct search {
-	const struct link_map *map;
-	struct hp_object *object;
-};
-
-static int match_headers(struct dl_phdr_info *info, size_t size, void *context)
+/* patchelf and BOLT may move the headers to the end of the file. */
+static bool read_headers(const struct link_map *map, Elf64_Phdr room[HP_MAX_HEADERS],
+			 struct hp_object *object)
 {
-	struct search *search = context;
+	int fd = hp_sys_open(AT_FDCWD, map->l_name, O_RDONLY);
+	size_t nr_phdr = fd < 0 ? 0 : hp_headers_read(fd, room);
 
-	(void)size;
-	search->object->phdr = info->dlpi_phdr;
-	search->object->nr_phdr = info->dlpi_phnum;
-	return info->dlpi_addr == search->map->l_addr &&
-	       belongs_to(search->map, info->dlpi_phdr, info->dlpi_phnum);
+	hp_sys_close(fd);
+	return try_headers(map, room, nr_phdr, object);
 }
 
-bool hp_linkmap_describe(const struct link_map *map, struct hp_object *object)
+bool hp_linkmap_describe(const struct link_map *map, Elf64_Phdr room[HP_MAX_HEADERS],
+			 struct hp_object *object)
 {
 	*object = (struct hp_object){ .bias = map->l_addr,
 				      .page_size = getauxval(AT_PAGESZ),
@@ -129,6 +148,16 @@ bool hp_linkmap_describe(const struct link_map *map, struct hp_object *object)
 				      .name = map->l_name };
 	if (map->l_addr && map->l_addr == getauxval(AT_SYSINFO_EHDR))
 		return false;
-	return hp_linkmap_find_headers(map, object) ||
-	       dl_iterate_phdr(match_headers, &(struct search){ map, object });
+	if (object->is_main &&
+	    try_headers(map, (const void *)getauxval(AT_PHDR), getauxval(AT_PHNUM), object))
+		return true;
+	return hp_linkmap_find_headers(map, object) || read_headers(map, room, object);
+}
+
+bool hp_linkmap_relocates_code(const struct hp_object *object)
+{
+	const Elf64_Dyn *dynamic = dynamic_of(object->bias, object);
+	const Elf64_Dyn *flags = find_entry(dynamic, DT_FLAGS);
+
+	return find_entry(dynamic, DT_TEXTREL) || (flags && flags->d_un.d_val & DF_TEXTREL);
 }

@@ -4,7 +4,7 @@
 
 #include <link.h>
 
-#include "libhp/core/plan.h"
+#include "libhp/core/headers.h"
 
 /* The main program, which heads the first namespace. NULL in a static program. */
 const struct link_map *hp_linkmap_head(void);
@@ -16,12 +16,16 @@ const Elf64_Dyn *hp_linkmap_entry(const struct link_map *map, Elf64_Sxword tag);
 void *hp_linkmap_function(const struct link_map *map, const char *name);
 
 /*
- * Sets the headers of @object if they lie at its bias, as in nearly every library. This takes
+ * Sets the headers of @object if they lie in its first page, as in nearly every library. This takes
  * constant time, needs no libc, and works in any namespace.
  */
 bool hp_linkmap_find_headers(const struct link_map *map, struct hp_object *object);
 
-/* Fills in all of @object but its path. Call it with the loader's list locked. */
-bool hp_linkmap_describe(const struct link_map *map, struct hp_object *object);
+/* Fills in all of @object but its path. The headers go to @room if they are only in the file. */
+bool hp_linkmap_describe(const struct link_map *map, Elf64_Phdr room[HP_MAX_HEADERS],
+			 struct hp_object *object);
+
+/* Whether the loader writes to the object's code while it relocates it. */
+bool hp_linkmap_relocates_code(const struct hp_object *object);
 
 #endif

@@ -1,4 +1,4 @@
-/* HUGEPAGE_LOG: one line a segment. libhp-preload(7) has the format. Needs the lock. */
+/* HUGEPAGE_LOG: one line a segment. libhp-preload(7) has the format. Needs the remap lock. */
 #ifndef HP_LOG_H
 #define HP_LOG_H
 

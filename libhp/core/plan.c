@@ -46,7 +46,7 @@ struct hp_part hp_part_clip(struct hp_part part, struct hp_span span)
 
 static void add_part(struct hp_segment *segment, struct hp_part part)
 {
-	part = hp_part_clip(part, segment->pages);
+	part = hp_part_clip(part, hp_extents_hull(&segment->pages));
 	if (hp_span_len(part.span))
 		segment->parts[segment->nr_parts++] = part;
 }
@@ -117,7 +117,7 @@ static void plan_edges(const struct hp_object *object, const Elf64_Phdr *phdr,
 		covered.start = first.start;
 	if (find_filler(object, phdr, last, (struct hp_span){ code.span.end, last.end }, &tail))
 		covered.end = last.end;
-	segment->pages = hp_span_interior(covered);
+	hp_extents_set(&segment->pages, covered);
 	add_part(segment, head);
 	add_part(segment, code);
 	add_part(segment, tail);
@@ -130,15 +130,37 @@ static void plan_pages(const struct hp_object *object, const Elf64_Phdr *phdr, b
 
 	if (segment->kind != HP_DATA)
 		bytes = span_of(object, phdr, phdr->p_filesz);
-	segment->pages = hp_span_interior(without_relro(object, bytes));
+	hp_extents_set(&segment->pages, without_relro(object, bytes));
 	if (edges && segment->kind == HP_CODE && phdr->p_filesz == phdr->p_memsz &&
 	    phdr->p_filesz && hp_span_len(without_relro(object, bytes)) == phdr->p_filesz)
 		plan_edges(object, phdr, segment);
 	else
 		add_part(segment, part_of(object, phdr));
-	if (!hp_span_len(segment->pages))
+	if (!segment->pages.count)
 		segment->reason =
 			hp_span_len(hp_span_interior(bytes)) ? HP_RELRO : HP_NO_WHOLE_PAGE;
+}
+
+/*
+ * Programs find a library by its line at offset 0 in /proc/self/maps, and needrestart by an
+ * executable line. A main program has /proc/self/exe for both, and its first page is often the one
+ * that edges are wanted for.
+ */
+static struct hp_span page_to_keep(const struct hp_object *object, bool edges,
+				   const struct hp_segment *segment)
+{
+	struct hp_span pages = hp_extents_hull(&segment->pages), code = segment->bytes;
+	struct hp_span first = { pages.start, pages.start + HP_HUGE_SIZE };
+	struct hp_span last = { pages.end - HP_HUGE_SIZE, pages.end };
+
+	if (!segment->nr_parts || (edges && object->is_main))
+		return (struct hp_span){ 0 };
+	if (segment->parts[0].offset == 0)
+		return first;
+	if (!edges || segment->kind != HP_CODE || code.start < pages.start || code.end > pages.end)
+		return (struct hp_span){ 0 };
+	/* The edges cover all the code, so give up the one that holds less of it. */
+	return first.end - code.start < code.end - last.start ? first : last;
 }
 
 bool hp_plan_segment(const struct hp_object *object, size_t index, bool edges,
@@ -162,14 +184,7 @@ bool hp_plan_segment(const struct hp_object *object, size_t index, bool edges,
 	}
 	segment->bytes = span_of(object, phdr, phdr->p_memsz);
 	plan_pages(object, phdr, edges, segment);
-
-	/*
-	 * Programs find a library by its line at offset 0 in /proc/self/maps. A main program has
-	 * /proc/self/exe for that, and its first page is often the one that edges are wanted for.
-	 */
-	segment->movable = segment->pages;
-	if (segment->nr_parts && segment->parts[0].offset == 0 && !(edges && object->is_main))
-		segment->movable.start += HP_HUGE_SIZE;
+	segment->kept = page_to_keep(object, edges, segment);
 	return true;
 }
 
@@ -198,9 +213,17 @@ enum hp_reason hp_plan_select(const struct hp_settings *settings, const struct h
 	return settings->nr_backends ? HP_OK : HP_NO_BACKEND;
 }
 
+struct hp_extents hp_plan_movable(const struct hp_segment *segment)
+{
+	struct hp_extents movable = segment->pages;
+
+	hp_extents_cut(&movable, segment->kept);
+	return movable;
+}
+
 enum hp_reason hp_plan_check_movable(const struct hp_segment *segment)
 {
-	if (!hp_span_len(segment->movable))
+	if (!hp_plan_movable(segment).count)
 		return HP_HEADER_PAGE;
 	if (!(segment->prot & PROT_READ))
 		return HP_EXEC_ONLY;

@@ -7,9 +7,9 @@
 
 #include <elf.h>
 
+#include "libhp/core/extents.h"
 #include "libhp/core/reason.h"
 #include "libhp/core/settings.h"
-#include "libhp/core/span.h"
 
 #define HP_PF_MARK 0x01000000U	    /* in p_flags; openEuler's PF_HUGEPAGE */
 #define HP_PF_HUGETLBFS 0x00100000U /* libhugetlbfs's bit: shown, never changed */
@@ -40,10 +40,10 @@ struct hp_segment {
 	enum hp_kind kind;
 	bool marked;
 	int prot;
-	struct hp_span bytes;	/* the segment itself */
-	struct hp_span pages;	/* its whole huge pages, edges included; never RELRO */
-	struct hp_span movable; /* those that may leave the file: not the ELF header's */
-	enum hp_reason reason;	/* why pages is empty, or HP_OK */
+	struct hp_span bytes;	 /* the segment itself */
+	struct hp_extents pages; /* its whole huge pages, edges included; never RELRO */
+	struct hp_span kept;	 /* one of them that must stay on the file, or empty */
+	enum hp_reason reason;	 /* why pages is empty, or HP_OK */
 	/* The file's bytes in pages, in address order. For data, BSS is what they leave out. */
 	struct hp_part parts[HP_MAX_PARTS];
 	size_t nr_parts;
@@ -56,6 +56,9 @@ bool hp_plan_segment(const struct hp_object *object, size_t index, bool edges,
 /* HP_OK when @settings select @segment and it has pages, or else the reason. */
 enum hp_reason hp_plan_select(const struct hp_settings *settings, const struct hp_object *object,
 			      const struct hp_segment *segment);
+
+/* The pages of @segment that may leave the file. */
+struct hp_extents hp_plan_movable(const struct hp_segment *segment);
 
 /* HP_OK when a backend may take pages of @segment away from the file, or else the reason. */
 enum hp_reason hp_plan_check_movable(const struct hp_segment *segment);

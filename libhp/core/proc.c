@@ -6,15 +6,15 @@
 #include "libhp/core/sys.h"
 #include "libhp/core/text.h"
 
-static char buffer[PATH_MAX + 256] HP_BULK;
+typedef bool visit_fn(char *line, void *context);
 
-static int visit_lines(int fd, bool (*visit)(char *line, void *context), void *context)
+static int visit_lines(int fd, char *buffer, size_t size, visit_fn *visit, void *context)
 {
 	bool overlong = false;
 	size_t held = 0;
 
 	for (;;) {
-		long got = hp_sys(read, fd, buffer + held, sizeof(buffer) - 1 - held);
+		long got = hp_sys(read, fd, buffer + held, size - 1 - held);
 		char *line = buffer, *end;
 
 		if (got <= 0)
@@ -27,7 +27,7 @@ static int visit_lines(int fd, bool (*visit)(char *line, void *context), void *c
 				return 0;
 		}
 		held = end - line;
-		if (held == sizeof(buffer) - 1) {
+		if (held == size - 1) {
 			overlong = true;
 			held = 0;
 		}
@@ -35,13 +35,20 @@ static int visit_lines(int fd, bool (*visit)(char *line, void *context), void *c
 	}
 }
 
-int hp_proc_lines(const char *path, bool (*visit)(char *line, void *context), void *context)
+static int read_lines(const char *path, char *buffer, size_t size, visit_fn *visit, void *context)
 {
 	int fd = hp_sys_open(AT_FDCWD, path, O_RDONLY);
-	int err = fd < 0 ? fd : visit_lines(fd, visit, context);
+	int err = fd < 0 ? fd : visit_lines(fd, buffer, size, visit, context);
 
 	hp_sys_close(fd);
 	return err;
+}
+
+int hp_proc_lines(const char *path, visit_fn *visit, void *context)
+{
+	static char buffer[PATH_MAX + 256] HP_BULK;
+
+	return read_lines(path, buffer, sizeof(buffer), visit, context);
 }
 
 static bool take_number(char *line, void *number)
@@ -177,4 +184,26 @@ bool hp_proc_is_single_threaded(void)
 
 	/* The directory has two links of its own, and one for each thread. */
 	return !hp_sys(newfstatat, AT_FDCWD, "/proc/self/task", &st, 0) && st.st_nlink == 3;
+}
+
+static bool find_pinned(char *line, void *has_pinned)
+{
+	const char *cursor = line + strlen("VmPin:");
+
+	if (!hp_text_starts(line, "VmPin:"))
+		return true;
+	while (*cursor == ' ' || *cursor == '\t')
+		cursor++;
+	*(bool *)has_pinned = hp_text_take_number(&cursor, 10) > 0;
+	return false;
+}
+
+bool hp_proc_has_no_other_writer(void)
+{
+	bool has_pinned = false;
+	char room[256];
+
+	return hp_proc_is_single_threaded() &&
+	       !read_lines("/proc/self/status", room, sizeof(room), find_pinned, &has_pinned) &&
+	       !has_pinned;
 }

@@ -1,4 +1,4 @@
-/* Reading /proc and /sys. One static buffer serves all: hold the lock, and do not nest. */
+/* Reading /proc and /sys. One static buffer serves all: hold the remap lock, and do not nest. */
 #ifndef HP_PROC_H
 #define HP_PROC_H
 
@@ -42,7 +42,12 @@ struct hp_fd_link hp_proc_fd_link(int fd);
 /* The absolute path of the file @name, without symlinks, until the next call; or @name. */
 const char *hp_proc_real_path(const char *name);
 
-/* False also when that cannot be told. */
+/* These two need no lock. They are false also when the answer cannot be had. */
 bool hp_proc_is_single_threaded(void);
+/*
+ * Whether nothing but this thread can write to the process's private memory: there is no other
+ * thread, and no memory is pinned for a device or for io_uring.
+ */
+bool hp_proc_has_no_other_writer(void);
 
 #endif

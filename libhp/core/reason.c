@@ -1,5 +1,7 @@
 #include "libhp/core/reason.h"
 
+#include <errno.h>
+
 /* Arrays, not pointers: the runtime would have to relocate those in every process. */
 static const struct {
 	char name[16];
@@ -23,7 +25,7 @@ static const struct {
 	[HP_NO_BACKEND] = { "no-backend", "no backend is switched on",
 			    "set HUGEPAGE_BACKEND to a list from pool,thp,copy" },
 	[HP_HEADER_PAGE] = { "header-page",
-			     "its only whole page holds the ELF header, which stays file-backed",
+			     "its only whole page stays on the file, so that programs can find the file",
 			     "add thp to HUGEPAGE_BACKEND" },
 	[HP_EXEC_ONLY] = { "exec-only", "the segment is unreadable, so a copy could not be checked",
 			   "add thp to HUGEPAGE_BACKEND" },
@@ -81,7 +83,16 @@ static const struct {
 				 "use a pool, or add copy to HUGEPAGE_BACKEND" },
 	[HP_THP_SHORT] = { "thp-short", "the kernel could not make transparent huge pages just now",
 			   "try again, after sync if the file is new; or use a pool" },
-	[HP_LAZY_BSS] = { "lazy-bss", "untouched BSS turns huge only when it is written", "" },
+	[HP_LAZY_BSS] = { "lazy-bss", "BSS stays on small pages, so that it stays sparse",
+			  "up to 32 MiB move when HUGEPAGE_SEGMENTS names data (run --segments)" },
+	[HP_GPU_PAYLOAD] = { "gpu-payload", "pages that hold programs for a GPU are never moved",
+			     "" },
+	[HP_TOO_LARGE] = { "too-large",
+			   "over 256 MiB of constants, or 32 MiB of data, move only when asked for",
+			   "name rodata or data in HUGEPAGE_SEGMENTS (run --segments)" },
+	[HP_UNPROVEN_FILE] = { "unproven-file",
+			       "the file could change without a trace, so no image of it is shared",
+			       "keep it on ext4, XFS or Btrfs, not on tmpfs; link it with --build-id" },
 };
 
 const char *hp_reason_name(enum hp_reason reason)
@@ -97,4 +108,9 @@ const char *hp_reason_text(enum hp_reason reason)
 const char *hp_reason_remedy(enum hp_reason reason)
 {
 	return reasons[reason].remedy;
+}
+
+enum hp_reason hp_reason_of(long err, enum hp_reason otherwise)
+{
+	return err == -EMFILE || err == -ENFILE ? HP_NO_DESCRIPTOR : otherwise;
 }

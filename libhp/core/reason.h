@@ -45,7 +45,12 @@ enum hp_reason {
 	HP_THP_UNALIGNED,
 	HP_THP_UNSUPPORTED,
 	HP_THP_SHORT,
+	/* From the limits on memory */
 	HP_LAZY_BSS,
+	HP_GPU_PAYLOAD,
+	HP_TOO_LARGE,
+	/* From the file's filesystem */
+	HP_UNPROVEN_FILE,
 	HP_NR_REASONS
 };
 
@@ -53,11 +58,20 @@ enum hp_reason {
 typedef uint64_t hp_reasons;
 #define HP_REASON_BIT(reason) ((hp_reasons)1 << (reason))
 
+/* The most basic one, or HP_OK: the file's before the host's, the pool's before THP's. */
+static inline enum hp_reason hp_reason_first(hp_reasons reasons)
+{
+	return reasons ? (enum hp_reason)__builtin_ctzll(reasons) : HP_OK;
+}
+
 /* The word in logs and JSON, such as "pool-empty". Released words never change. */
 const char *hp_reason_name(enum hp_reason reason);
 /* The cause, as a phrase. */
 const char *hp_reason_text(enum hp_reason reason);
 /* What to do about it; empty when there is nothing to do. */
 const char *hp_reason_remedy(enum hp_reason reason);
+
+/* The reason for a failed system call: descriptors ran out, or else @otherwise. */
+enum hp_reason hp_reason_of(long err, enum hp_reason otherwise);
 
 #endif

@@ -1,7 +1,10 @@
 #include "libhp/core/remap.h"
 
 #include "libhp/core/backend.h"
+#include "libhp/core/headers.h"
 #include "libhp/core/proc.h"
+#include "libhp/core/restore.h"
+#include "libhp/core/stale.h"
 #include "libhp/core/sys.h"
 
 /* Why no backend may take the pages away from the file, or HP_OK. */
@@ -11,9 +14,8 @@ static enum hp_reason check_movable(struct hp_job *job)
 
 	if (reason)
 		return reason;
-	if (!hp_ranges_have_room(HP_MAX_PARTS))
-		return HP_TABLE_FULL;
-	return job->source_error;
+	return hp_ranges_have_room(HP_MAX_PARTS, hp_extents_len(&job->movable)) ? HP_OK :
+										  HP_TABLE_FULL;
 }
 
 static enum hp_reason run_backend(struct hp_job *job, enum hp_backend backend)
@@ -58,15 +60,12 @@ static void try_backends(struct hp_job *job)
 }
 
 /* Reports what an earlier remap of the segment left. */
-static bool was_remapped(struct hp_job *job)
+static bool was_remapped(struct hp_job *job, struct hp_span pages)
 {
 	struct hp_range range;
 
-	/* The object that was loaded here before may have been an earlier load of the same file. */
-	if (!job->source_error)
-		hp_ranges_forget(job->segment->pages);
-	hp_ranges_verify(job->segment->pages);
-	hp_ranges_foreach(range, job->segment->pages) {
+	hp_ranges_verify(pages);
+	hp_ranges_foreach(range, pages) {
 		job->result.backend = range.on_pool ? HP_POOL : HP_COPY;
 		job->result.shared = range.image_id;
 		job->result.huge_bytes += hp_span_len(range.span);
@@ -75,44 +74,74 @@ static bool was_remapped(struct hp_job *job)
 	return job->result.huge_bytes > 0;
 }
 
-/* A write between the copy and the swap would be lost. */
-static bool may_be_written(const struct hp_request *request)
+/*
+ * A write between the copy and the swap would be lost. It is no proof that the library's own
+ * constructors have not run yet: those of its dependencies have, and may have started threads.
+ */
+static bool may_be_written(const struct hp_request *request, struct hp_span pages)
 {
-	if (request->segment->kind != HP_DATA && !request->has_text_relocations)
+	bool is_being_relocated =
+		request->has_text_relocations && request->occasion == HP_AT_ANY_TIME;
+
+	if (request->segment->kind != HP_DATA && !is_being_relocated)
 		return false;
 	/* A coroutine's stack may lie in BSS. */
-	if (hp_span_has(request->segment->pages, (uintptr_t)__builtin_frame_address(0)))
-		return true;
-	return !request->is_fresh && !hp_proc_is_single_threaded();
+	return hp_span_has(pages, (uintptr_t)__builtin_frame_address(0)) ||
+	       !hp_proc_has_no_other_writer();
+}
+
+/* @segment is still as the loader mapped it, and its file is open. */
+static void remap(struct hp_job *job, const struct hp_request *request, struct hp_segment *segment)
+{
+	struct hp_span pages = hp_extents_hull(&segment->pages);
+	struct hp_contents contents = { 0 };
+
+	/* The table may still know an object that was loaded here before. */
+	hp_ranges_forget(pages);
+	if (segment->nr_parts)
+		hp_contents_read(job->source.file.fd, request->object, segment, &contents);
+	job->result.reasons = hp_plan_limit(job->settings, &contents, segment);
+	if (!segment->pages.count)
+		return;
+	if (may_be_written(request, pages)) {
+		hp_job_note(job, HP_THREADS);
+		return;
+	}
+	job->movable = hp_plan_movable(segment);
+	job->is_locked = hp_sys_is_locked(pages.start, hp_span_len(pages));
+	try_backends(job);
 }
 
 struct hp_result hp_remap_segment(const struct hp_request *request)
 {
+	enum hp_occasion occasion = request->occasion;
+	struct hp_segment segment = *request->segment;
+	struct hp_span pages = hp_extents_hull(&segment.pages);
 	struct hp_job job = {
 		.settings = request->settings,
-		.segment = request->segment,
+		.segment = &segment,
 		.source = { .object = request->object,
-			    .segment = request->segment,
-			    .fd = request->fd,
-			    .is_borrowed = request->fd >= 0,
+			    .segment = &segment,
+			    .pages = &job.movable,
+			    .file = { occasion == HP_AT_MMAP ? request->fd : -1, true },
+			    .is_self_mapped = occasion == HP_AT_MMAP,
+			    /* Such a lock lasts through execve(). */
+			    .may_be_locked = occasion == HP_AT_ANY_TIME || request->object->is_main,
 			    .pagemap = -1 },
+		.can_unload = occasion == HP_AT_LOAD || occasion == HP_AT_ANY_TIME,
 		.result.backend = HP_SMALL,
 	};
+	enum hp_reason reason = hp_plan_select(job.settings, request->object, &segment);
 
-	hp_job_note(&job, hp_plan_select(job.settings, request->object, job.segment));
-	if (job.result.reasons)
-		return job.result;
-
-	/* From here on, a thread that wants to patch these pages waits in its hook. */
-	hp_ranges_claim(job.segment->pages);
-	job.source_error = hp_source_open(&job.source);
-	if (!was_remapped(&job)) {
-		if (job.source_error != HP_NO_PROC && may_be_written(request))
-			hp_job_note(&job, HP_THREADS);
-		else
-			try_backends(&job);
-	}
+	if (reason)
+		return (struct hp_result){ .backend = HP_SMALL, .reasons = HP_REASON_BIT(reason) };
+	hp_restore_hold_off(pages);
+	reason = hp_source_open(&job.source);
+	if (!reason)
+		remap(&job, request, &segment);
+	else if (!was_remapped(&job, pages))
+		hp_job_note(&job, reason);
 	hp_source_close(&job.source);
-	hp_ranges_claim((struct hp_span){ 0 });
+	hp_restore_hold_off((struct hp_span){ 0 });
 	return job.result;
 }

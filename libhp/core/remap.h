@@ -11,22 +11,26 @@ struct hp_result {
 	hp_reasons reasons;
 };
 
+/* When a segment is remapped, which decides what the program may have done to it already. */
+enum hp_occasion {
+	HP_AT_START,   /* it belongs to the program or a start-up library, and never leaves */
+	HP_AT_LOAD,    /* the loader has just relocated it */
+	HP_AT_MMAP,    /* the program has just mapped it by itself, and will unmap it by itself */
+	HP_AT_ANY_TIME /* the program has run since, or another thread is still relocating it */
+};
+
 struct hp_request {
 	const struct hp_settings *settings;
 	const struct hp_object *object;
 	const struct hp_segment *segment;
-	/*
-	 * No other thread can write to the object, because none of its code has run. Without this,
-	 * segments that may be written to move only in a single-threaded process.
-	 */
-	bool is_fresh;
+	enum hp_occasion occasion;
 	bool has_text_relocations;
-	int fd; /* the descriptor of a program that mapped the segment by itself, or -1 */
+	int fd; /* the program's descriptor, with HP_AT_MMAP */
 };
 
 /*
  * Selects, then remaps. Whatever fails, the segment keeps its bytes and permissions. Needs the
- * lock.
+ * remap lock.
  */
 struct hp_result hp_remap_segment(const struct hp_request *request);
 

@@ -1,134 +1,188 @@
 #include "libhp/core/restore.h"
 
-#include <string.h>
+#include <stdatomic.h>
 
-#include "libhp/core/anon.h"
-#include "libhp/core/guard.h"
-#include "libhp/core/ranges.h"
-#include "libhp/core/source.h"
+#include "libhp/core/proc.h"
+#include "libhp/core/replace.h"
+#include "libhp/core/stale.h"
 #include "libhp/core/sys.h"
 
-#define CHUNK 4096
+#define NO_PROTECTION (-1)
 
-/* Negative when the file is gone, out of reach or another one now. */
-static int open_original(const struct hp_range *range)
+/* Goes up before and after each replacement, so it is odd during one. */
+static atomic_uint nr_steps;
+
+/* Under the restore lock, so that no replacement in @span is still under way afterwards. */
+void hp_restore_hold_off(struct hp_span span)
 {
-	int fd = range->path ? hp_sys_open(AT_FDCWD, range->path, O_RDONLY) : -1;
-	struct stat st;
+	struct hp_guard guard;
 
-	if (fd >= 0 && !hp_sys_fstat(fd, &st) && hp_file_id(&st) == range->file_id)
-		return fd;
-	hp_sys_close(fd);
-	return -1;
-}
-
-static long map_original(const struct hp_range *range, int fd, int flags)
-{
-	return hp_sys(mmap, flags & MAP_FIXED ? range->span.start : 0, hp_span_len(range->span),
-		      range->prot, MAP_PRIVATE | flags, fd, range->span.start - range->file_base);
-}
-
-/* A debugger may have written to the range. */
-static long carry_changes(const struct hp_range *range, char *to)
-{
-	const char *from = (const char *)range->span.start;
-	size_t len = hp_span_len(range->span);
-	bool is_writable = false;
-
-	for (size_t at = 0; at < len; at += CHUNK) {
-		if (memcmp(to + at, from + at, CHUNK) == 0)
-			continue;
-		if (!is_writable && hp_sys(mprotect, to, len, PROT_READ | PROT_WRITE))
-			return -EPERM;
-		is_writable = true;
-		memcpy(to + at, from + at, CHUNK);
-		__builtin___clear_cache(to + at, to + at + CHUNK);
+	if (!hp_span_len(span)) {
+		hp_ranges_claim(span);
+		return;
 	}
-	return is_writable ? hp_sys(mprotect, to, len, range->prot) : 0;
+	guard = hp_guard_take(HP_RESTORE_LOCK);
+	hp_ranges_claim(span);
+	hp_guard_drop(guard);
 }
 
-/* Builds the replacement aside and moves it in, so that other threads can go on running there. */
+void hp_restore_await_remap(struct hp_span span)
+{
+	struct hp_guard guard;
+
+	if (!hp_ranges_is_claimed(span))
+		return;
+	guard = hp_guard_take(HP_REMAP_LOCK);
+	/* A claim that is left now came from a thread of the process that this one was forked from.
+	 */
+	hp_ranges_claim((struct hp_span){ 0 });
+	hp_guard_drop(guard);
+}
+
+struct hp_guard hp_restore_begin(struct hp_span span)
+{
+	struct hp_guard guard = hp_guard_take(HP_RESTORE_LOCK);
+
+	span = hp_span_exterior(span, HP_HUGE_SIZE);
+	while (hp_ranges_is_claimed(span)) {
+		hp_guard_drop(guard);
+		hp_restore_await_remap(span);
+		guard = hp_guard_take(HP_RESTORE_LOCK);
+	}
+	hp_ranges_verify(span);
+	return guard;
+}
+
+/* Other threads skip the lock once the table says that a page has left the pool, so it is last. */
+static void leave_table(struct hp_span span)
+{
+	hp_replace_flags(span);
+	hp_ranges_forget(span);
+}
+
 static bool move_to_file(const struct hp_range *range)
 {
-	int fd = range->prot & PROT_WRITE ? -1 : open_original(range);
-	long addr = fd < 0 ? fd : map_original(range, fd, 0);
+	bool is_done = hp_replace_with_file(range);
 
-	hp_sys_close(fd);
-	if (addr < 0)
-		return false;
-	if ((hp_sys_is_readable(range->span.start) && carry_changes(range, (char *)addr)) ||
-	    hp_anon_move(addr, range->span)) {
-		hp_sys(munmap, addr, hp_span_len(range->span));
-		return false;
-	}
-	hp_ranges_forget(range->span);
-	return true;
+	if (is_done)
+		leave_table(range->span);
+	return is_done;
 }
 
-static bool move_to_anonymous(struct hp_span page)
+void hp_restore_note_anonymous(struct hp_span pages)
 {
 	struct hp_range range;
-	int prot = 0;
-	long copy;
 
-	if (!hp_sys_is_readable(page.start) || (copy = hp_anon_map(HP_HUGE_SIZE)) < 0)
-		return false;
-	hp_ranges_foreach(range, page)
-		prot |= range.prot;
-	memcpy((void *)copy, (void *)page.start, HP_HUGE_SIZE);
-	__builtin___clear_cache((char *)copy, (char *)copy + HP_HUGE_SIZE);
-	if (hp_sys(mprotect, copy, HP_HUGE_SIZE, prot) || hp_anon_move(copy, page)) {
-		hp_sys(munmap, copy, HP_HUGE_SIZE);
-		return false;
-	}
-	hp_ranges_leave_pool(page);
-	return true;
+	hp_replace_flags(pages);
+	/* BSS is anonymous by nature. */
+	hp_ranges_foreach(range, pages)
+		if (!range.file_id)
+			hp_ranges_forget(range.span);
+	hp_ranges_note_anonymous(pages);
 }
 
-/* @pages are whole, and on the pool. Where they have one file mapping, they get one again. */
+/* A write between the copy and the swap would be lost, so there must be nobody to make one. */
+static void leave_pool_data(struct hp_span page, int prot)
+{
+	if ((!(prot & PROT_WRITE) || hp_proc_has_no_other_writer()) &&
+	    hp_replace_with_anonymous(page, prot))
+		hp_restore_note_anonymous(page);
+}
+
+/* The sides of an edge cannot leave a pool page one by one, so the whole page is copied first. */
+static void leave_pool_read_only(struct hp_span page, int prot)
+{
+	bool acts_like_file = hp_replace_with_memfd(page, prot);
+	struct hp_range range;
+
+	if (!acts_like_file && !hp_replace_with_anonymous(page, prot))
+		return;
+	hp_ranges_foreach(range, page) {
+		if (move_to_file(&range))
+			continue;
+		hp_sys(mprotect, range.span.start, hp_span_len(range.span), range.prot);
+		if (acts_like_file)
+			leave_table(range.span);
+	}
+	hp_restore_note_anonymous(page);
+}
+
+/* @pages are whole, and on the pool. Where they had one file mapping, they get one again. */
 static void leave_pool(struct hp_span pages)
 {
 	struct hp_range range;
 
-	if (!hp_ranges_first(pages, &range) ||
-	    (hp_span_len(range.span) == hp_span_len(pages) && move_to_file(&range)))
+	if (!hp_ranges_first(pages, &range))
 		return;
-	/* Data, a file out of reach, or an edge, whose sides cannot leave a pool page one by one.
-	 */
+	if (!range.is_data && hp_span_len(range.span) == hp_span_len(pages) && move_to_file(&range))
+		return;
 	for (uintptr_t at = pages.start; at < pages.end; at += HP_HUGE_SIZE) {
 		struct hp_span page = { at, at + HP_HUGE_SIZE };
+		struct hp_range part;
+		int prot = 0;
 
-		if (!move_to_anonymous(page))
-			continue;
-		hp_ranges_foreach(range, page)
-			move_to_file(&range);
+		hp_ranges_foreach(part, page)
+			prot |= part.prot;
+		if (range.is_data)
+			leave_pool_data(page, prot);
+		else
+			leave_pool_read_only(page, prot);
 	}
 }
 
-/* @keep_prot is a protection that may stay on the pool, or -1. */
-static void restore(struct hp_span span, int keep_prot)
+/* @keep_prot is a protection that may stay on the pool. */
+static bool must_leave_pool(const struct hp_range *range, int keep_prot)
 {
-	struct hp_range range;
+	/* The read-only side of an edge is executable while it is on the pool. */
+	return range->on_pool && (range->prot != keep_prot || keep_prot == PROT_READ);
+}
 
-	hp_ranges_verify(hp_span_exterior(span, HP_HUGE_SIZE));
-	hp_ranges_foreach(range, span) {
-		/* The read-only side of an edge is executable while it is on the pool. */
-		if (range.on_pool && (range.prot != keep_prot || keep_prot == PROT_READ))
-			leave_pool(hp_span_exterior(range.span, HP_HUGE_SIZE));
-	}
+/* Once a copy of code or constants is written to, only the file could bring its bytes back. */
+static bool must_act_like_file(const struct hp_range *range, int new_prot)
+{
+	return !range->on_pool && !range->is_data && new_prot != NO_PROTECTION &&
+	       new_prot & ~range->prot & PROT_WRITE;
+}
+
+static struct hp_guard begin_step(struct hp_span span)
+{
+	struct hp_guard guard = hp_restore_begin(span);
+
+	nr_steps |= 1;
+	return guard;
+}
+
+static void end_step(struct hp_guard guard)
+{
+	nr_steps++;
+	hp_guard_drop(guard);
 }
 
 void hp_restore_for_protect(struct hp_span span, int prot)
 {
-	struct hp_guard guard = hp_guard_take();
+	struct hp_range range;
+	struct hp_guard guard;
+	bool has_work = false;
 
-	restore(span, prot);
-	hp_guard_drop(guard);
+	hp_ranges_foreach(range, span)
+		has_work |= must_leave_pool(&range, prot) || must_act_like_file(&range, prot);
+	if (!has_work)
+		return;
+	guard = begin_step(span);
+	hp_ranges_foreach(range, span) {
+		if (must_leave_pool(&range, prot))
+			leave_pool(hp_span_exterior(range.span, HP_HUGE_SIZE));
+		else if (must_act_like_file(&range, prot) &&
+			 (hp_replace_with_file(&range) ||
+			  hp_replace_with_memfd(range.span, range.prot)))
+			leave_table(range.span);
+	}
+	end_step(guard);
 }
 
 void hp_restore_all(struct hp_span span)
 {
-	hp_restore_for_protect(span, -1);
+	hp_restore_for_protect(span, NO_PROTECTION);
 }
 
 void hp_restore_ends(struct hp_span span)
@@ -139,84 +193,49 @@ void hp_restore_ends(struct hp_span span)
 		hp_restore_all((struct hp_span){ span.end - 1, span.end });
 }
 
-void hp_restore_note_protection(struct hp_span span, int prot)
+void hp_restore_for_move(struct hp_span span, bool is_moving)
 {
-	struct hp_guard guard = hp_guard_take();
 	struct hp_range range;
+	struct hp_guard guard;
 
-	hp_ranges_foreach(range, span) {
-		if (range.prot == prot)
-			continue;
-		range.prot = prot;
-		hp_ranges_add(&range);
-	}
-	hp_guard_drop(guard);
-}
-
-void hp_restore_for_move(struct hp_span span)
-{
-	struct hp_guard guard = hp_guard_take();
-	struct hp_range range;
-
-	restore(span, -1);
+	hp_restore_all(span);
+	if (!hp_ranges_first(span, &range))
+		return;
+	guard = begin_step(span);
 	hp_ranges_foreach(range, span)
-		if (!range.on_pool && range.prot & PROT_READ)
+		if (!range.on_pool && (is_moving || !(range.prot & PROT_WRITE)))
 			move_to_file(&range);
-	hp_guard_drop(guard);
+	end_step(guard);
 }
 
-void hp_restore_forget(struct hp_span span)
+unsigned int hp_restore_stamp(void)
 {
-	struct hp_guard guard = hp_guard_take();
-
-	hp_ranges_forget(span);
-	hp_guard_drop(guard);
+	return nr_steps;
 }
 
-void hp_restore_for_discard(struct hp_span span)
+bool hp_restore_has_raced(unsigned int stamp)
 {
-	struct hp_guard guard = hp_guard_take();
-	struct hp_range range;
+	struct hp_guard guard;
 
-	restore(span, -1);
-	hp_ranges_foreach(range, span) {
-		int fd = range.on_pool ? -1 : open_original(&range);
-
-		if (fd >= 0 && map_original(&range, fd, MAP_FIXED) >= 0)
-			hp_ranges_forget(range.span);
-		hp_sys_close(fd);
-	}
+	if (stamp == nr_steps && stamp % 2 == 0)
+		return false;
+	/* Waits for the replacement. In a forked child, this ends one that its parent had begun. */
+	guard = hp_guard_take(HP_RESTORE_LOCK);
+	nr_steps += nr_steps % 2;
 	hp_guard_drop(guard);
+	return true;
 }
 
-struct hp_span hp_restore_first_stand_in(struct hp_span span)
-{
-	struct hp_guard guard = hp_guard_take();
-	struct hp_range range;
-	bool found;
-
-	hp_ranges_verify(span);
-	found = hp_ranges_first(span, &range);
-	hp_guard_drop(guard);
-	return found ? range.span : (struct hp_span){ 0 };
-}
-
-int hp_restore_open_original(int fd, uint64_t *offset)
+struct hp_file hp_restore_open_original(int fd, uint64_t *offset)
 {
 	struct hp_range range, found = { 0 };
-	struct hp_guard guard;
 	struct stat st;
 
-	if (hp_sys_fstat(fd, &st) || (size_t)st.st_blksize != HP_HUGE_SIZE)
-		return -1;
-	guard = hp_guard_take();
-	hp_ranges_foreach(range, HP_EVERYWHERE)
-		if (range.image_id == hp_inode_id(&st) &&
-		    (!found.image_id || range.span.start <= range.image_base + *offset))
-			found = range;
-	hp_guard_drop(guard);
-	fd = open_original(&found);
-	if (fd >= 0)
-		*offset += found.image_base - found.file_base;
-	return fd;
+	if (!hp_sys_fstat(fd, &st) && (size_t)st.st_blksize == HP_HUGE_SIZE)
+		hp_ranges_foreach(range, HP_EVERYWHERE)
+			if (range.image_id == hp_inode_id(&st) &&
+			    (!found.image_id || range.span.start <= range.image_base + *offset))
+				found = range;
+	*offset += found.image_base - found.file_base;
+	return hp_original_open(&found);
 }

@@ -1,35 +1,50 @@
 /*
- * Makes a program's own operation on a remapped range behave as it would on the file mapping. Each
- * function takes the lock itself, uses little stack, and is safe in a signal handler. Call them
- * only when hp_ranges_touch() says so. Spans are whole base pages.
+ * Prepares remapped pages for a call of the program, so that the call acts as it would on the file.
+ * The kernel cannot split a pool page, so one that the call would split first goes back to small
+ * pages. Each function takes the lock itself, but only when it has something to do. All use little
+ * stack and are safe in a signal handler. Spans are whole base pages.
  */
 #ifndef HP_RESTORE_H
 #define HP_RESTORE_H
 
+#include "libhp/core/file.h"
+#include "libhp/core/guard.h"
 #include "libhp/core/span.h"
 
-/* Before an operation that pool pages can take only whole: makes the two ends of @span small. */
+/* Makes hooks on @span wait until it is remapped; an empty span ends that. Needs the remap lock. */
+void hp_restore_hold_off(struct hp_span span);
+/* Waits for such a remap. */
+void hp_restore_await_remap(struct hp_span span);
+/* Takes the restore lock for work on @span, and drops the stale entries there. */
+struct hp_guard hp_restore_begin(struct hp_span span);
+
+/* After an anonymous copy has taken the place of pool @pages. Needs that lock. */
+void hp_restore_note_anonymous(struct hp_span pages);
+
+/* Before a call that pool pages can take only whole: makes the two ends of @span small. */
 void hp_restore_ends(struct hp_span span);
 /* Before one that they cannot take at all: makes every pool page in @span small. */
 void hp_restore_all(struct hp_span span);
-/* Before mprotect(): the same, for the pages whose protection is not @prot already. */
+/* Before mprotect(): the same, for the pages whose protection is not @prot already. A read-only
+ * copy that is about to become writable goes back to its file too. */
 void hp_restore_for_protect(struct hp_span span, int prot);
-/* After it. */
-void hp_restore_note_protection(struct hp_span span, int prot);
-/* Before mremap(): also turns read-only anonymous stand-ins back into the file. */
-void hp_restore_for_move(struct hp_span span);
-/* When @span is unmapped or replaced. */
-void hp_restore_forget(struct hp_span span);
+/*
+ * Before mremap(): also turns anonymous stand-ins back into the file. Writable ones only if
+ * @is_moving, since no thread can go on writing to memory that the program moves away.
+ */
+void hp_restore_for_move(struct hp_span span, bool is_moving);
 
-/* Before MADV_DONTNEED, which turns anonymous memory into zeros: maps the file over @span again. */
-void hp_restore_for_discard(struct hp_span span);
-/* The first piece of @span that stands in for a file; empty when there is none. */
-struct hp_span hp_restore_first_stand_in(struct hp_span span);
+/*
+ * For a call whose effect a replacement of the same pages could undo: take a stamp before it, and
+ * repeat the call if the second function says so afterwards.
+ */
+unsigned int hp_restore_stamp(void);
+bool hp_restore_has_raced(unsigned int stamp);
 
 /*
  * For a program that found one of our images in /proc/self/maps and maps a piece of @fd: opens the
- * library instead, and turns *@offset into an offset in it. Returns -1 for any other file.
+ * library instead, and turns *@offset into an offset in it. Fails for any other file.
  */
-int hp_restore_open_original(int fd, uint64_t *offset);
+struct hp_file hp_restore_open_original(int fd, uint64_t *offset);
 
 #endif

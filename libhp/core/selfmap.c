@@ -33,7 +33,7 @@ static void remap_headers(const struct hp_settings *settings, int fd, struct hp_
 				    .page_size = getauxval(AT_PAGESZ),
 				    .path = hp_proc_real_path(link.path) };
 	struct hp_segment segment;
-	struct hp_request request = { settings, &object, &segment, .fd = fd };
+	struct hp_request request = { settings, &object, &segment, HP_AT_MMAP, .fd = fd };
 	struct hp_result result;
 
 	for (size_t i = 0; i < nr_headers; i++) {
@@ -54,7 +54,7 @@ void hp_selfmap_remap(const struct hp_settings *settings, int fd, struct hp_part
 
 	if (!nr_headers)
 		return;
-	guard = hp_guard_take();
+	guard = hp_guard_take(HP_REMAP_LOCK);
 	remap_headers(settings, fd, mapped, headers, nr_headers);
 	hp_guard_drop(guard);
 }

@@ -86,6 +86,7 @@ static bool set_kinds(struct hp_settings *settings, const char *list)
 	bool defined = true;
 
 	settings->kinds = 0;
+	settings->kinds_are_named = true;
 	while (*list) {
 		int kind = take_word(&list, kind_names, HP_NR_KINDS);
 

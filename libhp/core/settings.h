@@ -47,7 +47,8 @@ struct hp_settings {
 	bool edges;
 	bool data_on_pool;
 	bool image_per_node;
-	unsigned int kinds; /* a bit for each enum hp_kind */
+	bool kinds_are_named; /* by the user, and not by the default */
+	unsigned int kinds;   /* a bit for each enum hp_kind */
 	unsigned int nr_backends;
 	enum hp_backend backends[HP_NR_BACKENDS];
 	size_t cache_max; /* bytes */

@@ -3,37 +3,15 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "libhp/core/headers.h"
 #include "libhp/core/proc.h"
+#include "libhp/core/proof.h"
 #include "libhp/core/sys.h"
 
 #define PAGEMAP_PRESENT ((uint64_t)1 << 63)
 #define PAGEMAP_SWAPPED ((uint64_t)1 << 62)
 #define PAGEMAP_FILE ((uint64_t)1 << 61)
 #define CHUNK 4096
-
-enum hp_reason hp_reason_of(long err, enum hp_reason otherwise)
-{
-	return err == -EMFILE || err == -ENFILE ? HP_NO_DESCRIPTOR : otherwise;
-}
-
-uint64_t hp_inode_id(const struct stat *st)
-{
-	return hp_hash_stir(hp_hash_stir(st->st_dev) ^ st->st_ino) | 1;
-}
-
-static void hash_time(struct hp_hash *hash, struct timespec time)
-{
-	hp_hash_add(hash, time.tv_sec);
-	hp_hash_add(hash, time.tv_nsec);
-}
-
-uint64_t hp_file_id(const struct stat *st)
-{
-	struct hp_hash hash = { hp_inode_id(st), st->st_size };
-
-	hash_time(&hash, st->st_mtim);
-	return hash.low | 1;
-}
 
 /* A walk over /proc/self/maps that stops at the first page that is not as planned. */
 struct audit {
@@ -87,13 +65,13 @@ static bool is_mapped_file(struct hp_source *source, const struct hp_mapping *ma
 	long addr;
 	int err;
 
-	if (hp_sys_fstat(source->fd, &source->st) || !S_ISREG(source->st.st_mode))
+	if (hp_sys_fstat(source->file.fd, &source->st) || !S_ISREG(source->st.st_mode))
 		return false;
 	if (source->st.st_dev == mapped->device && source->st.st_ino == mapped->inode)
 		return true;
 	/* On overlayfs and btrfs, maps and stat() disagree about one file: compare like with like.
 	 */
-	addr = hp_sys(mmap, 0, 1, PROT_NONE, MAP_PRIVATE, source->fd, 0);
+	addr = hp_sys(mmap, 0, 1, PROT_NONE, MAP_PRIVATE, source->file.fd, 0);
 	if (addr < 0)
 		return false;
 	err = hp_mapping_find(addr, &probe);
@@ -107,36 +85,32 @@ static enum hp_reason open_file(struct hp_source *source, const struct hp_mappin
 	const char *names[] = { object->path, object->is_main ? "/proc/self/exe" : object->name };
 	int err = 0;
 
-	if (source->is_borrowed)
+	if (source->is_self_mapped)
 		return is_mapped_file(source, mapped) ? HP_OK : HP_FILE_CHANGED;
 	for (size_t i = 0; i < HP_ARRAY_SIZE(names); i++) {
-		source->fd = err = names[i] ? hp_sys_open(AT_FDCWD, names[i], O_RDONLY) : -ENOENT;
-		if (source->fd >= 0 && is_mapped_file(source, mapped))
+		if (!names[i])
+			continue;
+		source->file = source->may_be_locked ?
+				       hp_file_open(names[i]) :
+				       (struct hp_file){ hp_sys_open(AT_FDCWD, names[i], O_RDONLY),
+							 false };
+		err = source->file.fd;
+		if (err >= 0 && is_mapped_file(source, mapped))
 			return HP_OK;
-		hp_sys_close(source->fd);
-		source->fd = -1;
+		hp_file_close(source->file);
+		source->file.fd = -1;
 	}
 	return hp_reason_of(err, HP_FILE_CHANGED);
 }
 
 static enum hp_reason read_notes(struct hp_source *source)
 {
-	for (size_t i = 0; i < source->object->nr_phdr; i++) {
-		const Elf64_Phdr *phdr = &source->object->phdr[i];
-		unsigned char bytes[512];
-		long len = phdr->p_filesz < sizeof(bytes) ? phdr->p_filesz : sizeof(bytes);
-
-		if (phdr->p_type != PT_NOTE)
-			continue;
-		len = hp_sys(pread64, source->fd, bytes, len, phdr->p_offset);
-		if (len < 0)
-			return HP_FILE_CHANGED;
-		hp_notes_parse(&source->notes, bytes, len, phdr->p_align);
-	}
+	if (!hp_notes_read(source->file.fd, source->object, &source->notes))
+		return HP_FILE_CHANGED;
 #ifdef __aarch64__
 	/* PROT_BTI and HWCAP2_BTI, which old headers lack. */
-	if (source->notes.wants_bti && source->segment->kind == HP_CODE && !source->is_borrowed &&
-	    getauxval(AT_HWCAP2) & 1 << 17)
+	if (source->notes.wants_bti && source->segment->kind == HP_CODE &&
+	    !source->is_self_mapped && getauxval(AT_HWCAP2) & 1 << 17)
 		source->extra_prot = 0x10;
 #endif
 	return HP_OK;
@@ -144,7 +118,8 @@ static enum hp_reason read_notes(struct hp_source *source)
 
 enum hp_reason hp_source_open(struct hp_source *source)
 {
-	struct audit audit = { .segment = source->segment, .rest = source->segment->pages };
+	struct audit audit = { .segment = source->segment,
+			       .rest = hp_extents_hull(&source->segment->pages) };
 	int err = hp_proc_lines("/proc/self/maps", audit_line, &audit);
 	enum hp_reason reason;
 
@@ -163,28 +138,21 @@ enum hp_reason hp_source_open(struct hp_source *source)
 
 void hp_source_close(struct hp_source *source)
 {
-	if (!source->is_borrowed)
-		hp_sys_close(source->fd);
+	hp_file_close(source->file);
 	hp_sys_close(source->pagemap);
 }
 
 static int read_part(const struct hp_source *source, struct hp_part part, char *buffer)
 {
-	for (size_t done = 0, len = hp_span_len(part.span); done < len;) {
-		long got =
-			hp_sys(pread64, source->fd, buffer + done, len - done, part.offset + done);
+	size_t len = hp_span_len(part.span);
+	long got = hp_file_read(source->file.fd, buffer, len, part.offset);
 
-		if (got < 0)
-			return got;
-		if (got == 0) {
-			/* A mapping shows zeros in what the file leaves of its last page. */
-			if (part.offset + len - source->st.st_size >= source->object->page_size)
-				return -EIO;
-			memset(buffer + done, 0, len - done);
-			break;
-		}
-		done += got;
-	}
+	if (got < 0)
+		return (int)got;
+	/* A mapping shows zeros in what the file leaves of its last page. */
+	if (len - got >= source->object->page_size)
+		return -EIO;
+	memset(buffer + got, 0, len - got);
 	return 0;
 }
 
@@ -202,13 +170,13 @@ int hp_source_read(const struct hp_source *source, struct hp_span span, void *bu
 	return err;
 }
 
-bool hp_source_equals(const struct hp_source *source, struct hp_span span, const void *bytes)
+static bool equals_file(const struct hp_source *source, struct hp_span span)
 {
 	static char chunk[CHUNK] HP_BULK;
 
 	for (uintptr_t at = span.start; at < span.end; at += CHUNK)
 		if (hp_source_read(source, (struct hp_span){ at, at + CHUNK }, chunk) ||
-		    memcmp(chunk, (const char *)bytes + (at - span.start), CHUNK) != 0)
+		    memcmp(chunk, (const void *)at, CHUNK) != 0)
 			return false;
 	return true;
 }
@@ -230,8 +198,7 @@ static bool is_patched(const struct hp_source *source, uintptr_t addr)
 				!(entries[i] & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED));
 
 		if (!(is_known && is_files) &&
-		    !hp_source_equals(source, (struct hp_span){ addr, addr + page_size },
-				      (const void *)addr))
+		    !equals_file(source, (struct hp_span){ addr, addr + page_size }))
 			return true;
 	}
 	return false;
@@ -263,36 +230,23 @@ void hp_source_map_back(const struct hp_source *source, struct hp_span span)
 		if (hp_span_len(part.span) && !hp_sys_is_readable(part.span.start))
 			hp_sys(mmap, part.span.start, hp_span_len(part.span),
 			       part.prot | (part.prot & PROT_EXEC ? source->extra_prot : 0),
-			       MAP_PRIVATE | MAP_FIXED, source->fd, part.offset);
+			       MAP_PRIVATE | MAP_FIXED, source->file.fd, part.offset);
 	}
 }
 
-/*
- * The change time cannot be set, so it exposes a replacement of equal name, size and mtime. Each
- * container sees a shared layer under a device number of its own, and overlayfs may put the layer's
- * index into the inode's high bits: where a build id vouches for the content, both are left out.
- */
-struct hp_hash hp_source_key(const struct hp_source *source)
+bool hp_source_key(const struct hp_source *source, struct hp_hash *key)
 {
 	const struct hp_segment *segment = source->segment;
-	struct hp_hash key = source->notes.build_id;
 
-	hp_hash_add(&key, source->notes.has_build_id ? (uint32_t)source->st.st_ino :
-						       hp_inode_id(&source->st));
-	hp_hash_add(&key, source->st.st_size);
-	hash_time(&key, source->st.st_mtim);
-	hash_time(&key, source->st.st_ctim);
-	for (size_t i = 0; i < segment->nr_parts; i++) {
-		struct hp_part part = hp_part_clip(segment->parts[i], segment->movable);
+	if (!hp_proof_identify(source->file.fd, &source->st, &source->notes, key))
+		return false;
+	hp_extents_foreach(extent, source->pages) {
+		for (size_t i = 0; i < segment->nr_parts; i++) {
+			struct hp_part part = hp_part_clip(segment->parts[i], *extent);
 
-		hp_hash_add(&key, part.offset);
-		hp_hash_add(&key, hp_span_len(part.span));
+			hp_hash_add(key, part.offset);
+			hp_hash_add(key, hp_span_len(part.span));
+		}
 	}
-	return key;
-}
-
-/* squashfs and its like keep whole seconds, often the same ones in every build. */
-bool hp_source_key_is_weak(const struct hp_source *source)
-{
-	return !source->notes.has_build_id && !source->st.st_ctim.tv_nsec;
+	return true;
 }

@@ -20,6 +20,8 @@ struct hp_span {
 	uintptr_t end;
 };
 
+#define HP_EVERYWHERE ((struct hp_span){ 0, UINTPTR_MAX })
+
 static inline uintptr_t hp_round_down(uintptr_t addr, size_t size)
 {
 	return addr & ~(size - 1);
@@ -33,11 +35,6 @@ static inline uintptr_t hp_round_up(uintptr_t addr, size_t size)
 static inline size_t hp_span_len(struct hp_span span)
 {
 	return span.end > span.start ? span.end - span.start : 0;
-}
-
-static inline size_t hp_span_nr_pages(struct hp_span span)
-{
-	return hp_span_len(span) >> HP_HUGE_SHIFT;
 }
 
 static inline bool hp_span_has(struct hp_span span, uintptr_t addr)

@@ -14,7 +14,15 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
+#ifdef __x86_64__
+#define HP_BY_ARCH(x86_64, arm64) x86_64
+#else
+#define HP_BY_ARCH(x86_64, arm64) arm64
+#endif
+
+/* What older headers lack. */
 #ifndef MADV_FREE
 #define MADV_FREE 8
 #endif
@@ -30,6 +38,29 @@
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25
 #endif
+#ifndef MADV_GUARD_INSTALL
+#define MADV_GUARD_INSTALL 102
+#endif
+#ifndef MAP_FIXED_NOREPLACE
+#define MAP_FIXED_NOREPLACE 0x100000
+#endif
+#ifndef MREMAP_DONTUNMAP
+#define MREMAP_DONTUNMAP 4
+#endif
+#ifndef SYS_statx
+#define SYS_statx HP_BY_ARCH(332, 291)
+#endif
+#ifndef SYS_mlock2
+#define SYS_mlock2 HP_BY_ARCH(325, 284)
+#endif
+#ifndef SYS_pkey_mprotect
+#define SYS_pkey_mprotect HP_BY_ARCH(329, 288)
+#endif
+#ifndef SYS_mseal
+#define SYS_mseal 462
+#endif
+#define HP_MFD_CLOEXEC 1
+#define HP_MFD_HUGETLB 4
 /* For mmap() and memfd_create(). The default huge page may be 1 GiB or 512 MiB. */
 #define HP_FLAG_HUGE_2MB (21 << 26)
 
@@ -93,6 +124,12 @@ static inline void hp_sys_sleep_us(long us)
 	struct timespec pause = { .tv_nsec = us * 1000 };
 
 	hp_sys(nanosleep, &pause);
+}
+
+/* Whether any page there is locked in memory. On private mappings, msync() does nothing else. */
+static inline bool hp_sys_is_locked(uintptr_t addr, size_t len)
+{
+	return hp_sys(msync, addr, len, MS_INVALIDATE) == -EBUSY;
 }
 
 /* A futex wait that cannot sleep: the one probe that every seccomp policy allows. */

@@ -47,14 +47,14 @@ static void read_label(int dir, const char *name, struct hp_image *image)
 {
 	char label[NAME_MAX + 1];
 
-	if (!hp_cache_find_label(dir, name, label))
+	if (!hp_cache_find_label(dir, name, 0, label))
 		return;
 	snprintf(image->library, sizeof(image->library), "%s", label + strlen(name) + 1);
 	for (char *c = image->library; (c = strchr(c, HP_LABEL_SLASH));)
 		*c = '/';
 }
 
-static void add_image(const struct hp_cache_entry *entry, void *context)
+static bool add_image(const struct hp_cache_entry *entry, void *context)
 {
 	struct listing *listing = context;
 	struct hp_images *images = listing->images;
@@ -63,7 +63,7 @@ static void add_image(const struct hp_cache_entry *entry, void *context)
 
 	if (!image) {
 		listing->err = -ENOMEM;
-		return;
+		return false;
 	}
 	images->items = image;
 	image += images->count++;
@@ -76,6 +76,7 @@ static void add_image(const struct hp_cache_entry *entry, void *context)
 	snprintf(image->path, sizeof(image->path), "%s/%s/%s", listing->mount, listing->name,
 		 entry->name);
 	read_label(listing->dir, entry->name, image);
+	return true;
 }
 
 static bool is_new(struct listing *listing, int dir)
@@ -112,7 +113,7 @@ static int list_mount(const char *mount, struct listing *listing)
 		if (listing->dir < 0)
 			continue;
 		if (hp_cache_is_fit(listing->dir) && is_new(listing, listing->dir))
-			hp_cache_walk(listing->dir, add_image, listing);
+			hp_cache_walk(listing->dir, 0, add_image, listing);
 		close(listing->dir);
 	}
 	closedir(entries);
@@ -157,7 +158,7 @@ bool hp_image_remove(const struct hp_image *image)
 	dir = open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (dir < 0)
 		return false;
-	removed = hp_cache_is_fit(dir) && hp_cache_evict(dir, name + 1);
+	removed = hp_cache_is_fit(dir) && hp_cache_evict(dir, name + 1, 0);
 	close(dir);
 	return removed;
 }

@@ -1,8 +1,8 @@
-/* The pool pages that a segment will take, from the runtime's own planner. Pure. */
+/* The pool pages that a segment will take, from the runtime's own planner. */
 #ifndef HP_FORECAST_H
 #define HP_FORECAST_H
 
-#include "libhp/core/plan.h"
+#include "libhp/elf/file.h"
 
 struct hp_forecast {
 	struct hp_segment segment; /* as planned at a bias of 0 */
@@ -12,8 +12,9 @@ struct hp_forecast {
 	enum hp_reason reason; /* why it takes none, or why it is not shared */
 };
 
-/* False when header @index is not a PT_LOAD. */
-bool hp_forecast_segment(const struct hp_settings *settings, const struct hp_object *object,
-			 size_t index, bool lands_aligned, struct hp_forecast *forecast);
+/* @object is @elf, with its names. False when header @index is not a PT_LOAD. */
+bool hp_forecast_segment(const struct hp_settings *settings, const struct hp_elf *elf,
+			 const struct hp_object *object, size_t index, bool lands_aligned,
+			 struct hp_forecast *forecast);
 
 #endif

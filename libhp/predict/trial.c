@@ -30,24 +30,26 @@ struct hp_result hp_trial_segment(const struct hp_settings *settings,
 	struct hp_result result = { .backend = HP_SMALL, .reasons = HP_REASON_BIT(HP_REFUSED) };
 	struct hp_object placed = *object;
 	struct hp_segment segment;
-	struct hp_request request = { settings, &placed, &segment, .fd = fd };
+	struct hp_request request = { settings, &placed, &segment, HP_AT_MMAP, .fd = fd };
 	struct hp_guard guard;
+	struct hp_span pages;
 	long room;
 
 	*mapping = (struct hp_span){ 0 };
 	hp_plan_segment(object, index, settings->edges, &segment);
-	room = hp_anon_map(hp_span_len(segment.pages));
+	pages = hp_extents_hull(&segment.pages);
+	room = hp_anon_map(hp_span_len(pages));
 	if (room < 0)
 		return result;
-	placed.bias += room - segment.pages.start;
+	placed.bias += room - pages.start;
+	*mapping = (struct hp_span){ room, room + hp_span_len(pages) };
 	hp_plan_segment(&placed, index, settings->edges, &segment);
 	if (map_parts(&segment, fd)) {
-		guard = hp_guard_take();
+		guard = hp_guard_take(HP_REMAP_LOCK);
 		result = hp_remap_segment(&request);
-		hp_ranges_forget(segment.pages);
+		hp_ranges_forget(*mapping);
 		hp_guard_drop(guard);
 	}
-	*mapping = segment.pages;
 	return result;
 }
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "libhp/core/glob.h"
-#include "libhp/core/notes.h"
+#include "libhp/core/headers.h"
 #include "libhp/core/proc.h"
 #include "libhp/elf/edit.h"
 #include "libhp/measure/logfile.h"
@@ -46,16 +46,26 @@ static void fuzz_smaps(char *text, size_t size)
 	fclose(file);
 }
 
-static void plan_all(const struct hp_object *object)
+static void plan_all(const struct hp_object *object, int fd)
 {
+	struct hp_settings settings = { 0 };
+	struct hp_contents contents;
 	struct hp_segment segment;
+	struct hp_span pages;
 
-	for (size_t i = 0; i < object->nr_phdr && i < 32; i++)
-		if (hp_plan_segment(object, i, true, &segment) &&
-		    ((segment.pages.start | segment.pages.end) % HP_HUGE_SIZE ||
-		     segment.nr_parts > HP_MAX_PARTS ||
-		     (!segment.reason && !hp_span_overlaps(segment.pages, segment.bytes))))
+	for (size_t i = 0; i < object->nr_phdr && i < 32; i++) {
+		if (!hp_plan_segment(object, i, true, &segment))
+			continue;
+		pages = hp_extents_hull(&segment.pages);
+		if ((pages.start | pages.end) % HP_HUGE_SIZE || segment.nr_parts > HP_MAX_PARTS ||
+		    (!segment.reason && !hp_span_overlaps(pages, segment.bytes)))
 			abort();
+		hp_contents_read(fd, object, &segment, &contents);
+		hp_plan_limit(&settings, &contents, &segment);
+		for (size_t j = 0; j < contents.nr_payloads; j++)
+			if (hp_extents_cut(&segment.pages, contents.payloads[j]))
+				abort();
+	}
 }
 
 /* Aligning and marking must be undone exactly, for any file that is accepted. */
@@ -68,7 +78,7 @@ static void fuzz_elf(const char *bytes, size_t size)
 	if (write(fd, bytes, size) == (ssize_t)size &&
 	    !hp_elf_open(hp_proc_fd_link(fd).path, &elf)) {
 		object = hp_elf_object(&elf);
-		plan_all(&object);
+		plan_all(&object, fd);
 		if (!hp_elf_can_unalign(&elf) && !hp_elf_align(&elf))
 			hp_elf_unalign(&elf);
 		if (hp_elf_is_changed(&elf))
@@ -97,7 +107,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	else
 		plan_all(&(struct hp_object){ .phdr = (const Elf64_Phdr *)copy,
 					      .nr_phdr = size / sizeof(Elf64_Phdr),
-					      .page_size = 4096 });
+					      .page_size = 4096 },
+			 -1);
 	free(copy);
 	return 0;
 }

@@ -38,12 +38,14 @@ def test_a_program_edited_with_align_runs(pool, work, start, twins, original):
 
 
 @pytest.mark.parametrize("edited", [False, True], ids=["as built", "edited with --align"])
-def test_the_audit_module_aligns_libraries_on_tmpfs(pool, mount, start, twins, edited):
-    place = mount("tmpfs", "tmpfs")
+def test_the_audit_module_aligns_libraries_on_overlayfs(pool, work, mount, start, twins, edited):
+    for name in ("lower", "empty"):
+        (work / name).mkdir()
     for path in (LINKED, BIG):
-        shutil.copy(path, place)
+        shutil.copy(path, work / "lower")
     if edited:
-        run(EDIT, "--align", place / BIG.name)
+        run(EDIT, "--align", work / "lower" / BIG.name)
+    place = mount("overlay", "root", f"lowerdir={work}/lower:{work}/empty")
     env = runtime(pool, LD_AUDIT=ALIGN, SEGMENTS="code")
     pair = twins(env, place / LINKED.name)
     pair.do("sum")

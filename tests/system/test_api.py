@@ -15,6 +15,7 @@ SANITIZED = b"__asan_init" in (LIB / "libhp.so.0").read_bytes()
 FLAGS = [f"-I{ROOT}/libhp", "-Wall", "-Werror", *["-fsanitize=address,undefined"] * SANITIZED]
 SHARED = [f"-L{LIB}", f"-Wl,-rpath,{LIB}", "-lhp"]
 STATIC = [LIB / "libhp.a"]
+FIRST_RELEASE = "4b21977"
 WITH_BIG = ["-Wl,--no-as-needed", BIG]
 
 EXPORTS = {
@@ -22,9 +23,10 @@ EXPORTS = {
         "mark_clear_all", "mark_get", "mark_set", "plan_file", "remap_object", "remap_process",
         "report_free", "report_get", "version"))},
     "libhp-preload.so": {
-        "__asan_default_options", "__gmon_start__", "dlmopen", "dlopen", "dlsym",
-        "hp_preload_engine_1", "madvise", "mmap", "mmap64", "mprotect", "mremap", "munmap",
-        "pkey_mprotect", "posix_madvise"},
+        "__asan_default_options", "__gmon_start__", "dlclose", "dlmopen", "dlopen",
+        "hp_preload_engine_1", "hp_preload_engine_2", "madvise", "mlock", "mlock2", "mlockall",
+        "mmap", "mmap64", "mprotect", "mremap", "mseal", "munlock", "munlockall", "munmap",
+        "pkey_mprotect", "posix_madvise", "shmat", "syscall"},
     "libhp-align.so": {"la_activity", "la_objopen", "la_objsearch", "la_version"},
 }
 NEEDS = {"libhp.so.0": {"libelf", "libc"}, "libhp-preload.so": {"libc"}, "libhp-align.so": set()}
@@ -110,6 +112,24 @@ def test_with_the_preload_a_segment_moves_once_and_can_be_patched(pool, work, st
     assert host.greeting.split()[1:3] == ["pool", str(size)] and size >= AREA
     assert ("already" in host.greeting) == bool(preload_acts)
     assert pool.used() * HUGE == size + host.huge(perms="r--p")
+    assert host.do("patch", "code", MIDDLE) == "ok" and host.huge() == size - HUGE
+
+
+def test_a_program_with_the_first_releases_archive_hands_its_work_to_the_preload(pool, work, start):
+    need("git", "tar")
+    if run("git", "-C", ROOT, "archive", "-o", work / "first.tar", FIRST_RELEASE, "libhp",
+           status=None).returncode:
+        pytest.skip("this is not a clone with the project's history")
+    run("tar", "-xf", "first.tar", cwd=work)
+    sources = [*work.glob("libhp/core/*.c"),
+               *(work / f"libhp/api/{name}.c" for name in ("options", "process", "report"))]
+    run("cc", "-c", "-fPIC", "-fvisibility=hidden", "-D_GNU_SOURCE", '-DHP_VERSION=""', "-I.",
+        *sources, cwd=work)
+    program = host_that_calls(work, "hp_remap_process(&options, &report)", *work.glob("*.o"),
+                              *WITH_BIG)
+    host = start(program, env=runtime(pool, LIB="", ONLY="libbig.so"))
+    size = host.huge()
+    assert host.greeting.split()[:4] == ["0", "pool", str(size), "ok"] and size >= AREA
     assert host.do("patch", "code", MIDDLE) == "ok" and host.huge() == size - HUGE
 
 

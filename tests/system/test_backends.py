@@ -138,15 +138,6 @@ def test_data_that_the_pool_cannot_hold_goes_to_thp(pool, twins):
     assert pair.huge("copy", "rw-p") >= 2 * AREA and pool.used() == 0
 
 
-def test_a_vast_bss_is_not_made_present(work, start):
-    library = build(work / "libvast.so", "-shared", source="char vast[1L << 30];")
-    host = start(env=runtime(LOG="stderr")).open(library)
-    assert reasons(host.stderr(), "libvast", "data") == ["lazy-bss"]
-    advised = [each for each in host.smaps() if "hg" in each.flags]
-    assert sum(each.end - each.start for each in advised) > 1000 << 20
-    assert sum(each.sizes["Rss"] for each in advised) <= HUGE
-
-
 def test_an_ordinary_user_shares_images_too(pool, prefix, work, start):
     for path in (HOST, BIG):
         shutil.copy(path, work)

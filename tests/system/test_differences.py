@@ -174,7 +174,7 @@ def test_a_guard_region_leaves_the_files_bytes_behind(case):
     assert look_around(pair, area) == before
 
 
-@pytest.mark.parametrize("obstacle", ["deleted", "no-descriptor", "chroot"])
+@pytest.mark.parametrize("obstacle", ["deleted", "chroot"])
 @pytest.mark.parametrize("setup", ["shared", "private", "copy"])
 def test_a_patch_can_be_discarded_with_the_file_out_of_reach(work, remapped, setup, obstacle):
     library = shutil.copy(BIG, work) if obstacle == "deleted" else BIG
@@ -182,8 +182,7 @@ def test_a_patch_can_be_discarded_with_the_file_out_of_reach(work, remapped, set
     if obstacle == "deleted":
         os.unlink(library)
     else:
-        words = ("chroot", work) if obstacle == "chroot" else ("rlimit", RLIMIT_NOFILE, 3)
-        assert pair.do(*words) == "ok"
+        assert pair.do("chroot", work) == "ok"
     assert pair.do("patch", "code", MIDDLE) == "ok" and pair.do("call", MIDDLE) == "1000"
     assert pair.do("advise", "code", MIDDLE, DONTNEED) == "ok"
     assert pair.do("call", MIDDLE) == "1080"

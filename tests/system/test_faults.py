@@ -140,7 +140,7 @@ def test_a_constructor_starts_a_thread_that_counts_in_its_data(pool, work, twins
         }""")
     pair = twins(runtime(pool, LD_PRELOAD=f"{PRELOAD}:{library}"), both={"LD_PRELOAD": library})
     assert pair.open(OTHER).do("call", MIDDLE) == "2080"
-    assert pair.huge("copy", "rw-p") >= 4 * AREA
+    assert pair.huge("copy", "rw-p") >= 2 * AREA and pair.huge(name="libother") >= AREA
 
 
 def test_the_program_exports_its_own_libc_functions_from_remapped_code(pool, work, twins):

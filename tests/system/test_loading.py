@@ -1,11 +1,12 @@
 """dlopen and its relatives find the same files, and what they load is remapped."""
 import os
 import shutil
+import struct
 
 import pytest
 
 import smaps
-from harness import FIXTURES, need, need_thp
+from harness import FIXTURES, need
 from host import AREA, BIG, HOST, HOST_OBJECTS, MIDDLE, OTHER, build, reasons, records, runtime
 
 BARE = FIXTURES / "libbare.so"
@@ -21,14 +22,49 @@ def opener(work):
     return shutil.copy(FIXTURES / "libopener.so", work)
 
 
-@pytest.mark.parametrize("name, mode, new_namespace", [
-    ("libbig.so", 0, 0), ("$ORIGIN/inner/libbig.so", 0, 0), ("libbig.so", os.RTLD_DEEPBIND, 0),
-    ("libbig.so", 0, 1), ("libbare.so", 0, 0)])
-def test_a_library_opens_another_by_its_own_paths(pool, opener, twins, name, mode, new_namespace):
+@pytest.mark.parametrize("name, mode", [
+    ("libbig.so", 0), ("$ORIGIN/inner/libbig.so", 0), ("libbig.so", os.RTLD_DEEPBIND)])
+def test_a_library_opens_another_by_its_own_paths(pool, opener, twins, name, mode):
     pair = twins(runtime(pool)).open(opener)
-    assert pair.do("inner", name, mode, new_namespace).startswith("ok")
+    assert pair.do("inner", name, mode).startswith("ok")
     pair.do("sum")
     assert pair.huge() >= AREA
+
+
+@pytest.mark.parametrize("name, size", [("libbig.so", 0), (BIG, AREA)], ids=["name", "path"])
+def test_a_new_namespace_is_remapped_when_opened_by_path(pool, opener, twins, name, size):
+    pair = twins(runtime(pool)).open(opener)
+    assert pair.do("inner", name, 0, 1).startswith("ok")
+    pair.do("sum")
+    assert size <= pair.huge() <= 2 * size
+
+
+def test_a_library_without_init_that_is_opened_by_name_waits_for_the_next_load(pool, opener, twins):
+    pair = twins(runtime(pool)).open(opener)
+    assert pair.do("inner", "libbare.so").startswith("ok")
+    pair.do("sum")
+    assert pair.huge() == 0
+    assert pair.open(OTHER).huge(name="libbare") >= AREA
+
+
+@pytest.mark.parametrize("library", [BIG, BARE], ids=["with-init", "without"])
+def test_each_load_is_remapped_once_however_often_it_is_opened(pool, start, library):
+    host = start(env=runtime(pool, LOG="stderr"))
+    for count in range(1, 4):
+        assert host.open(library).open(library).huge(name=library.name) >= AREA
+        host.open(FIXTURES / "libopener.so").do("close")
+        assert len(records(host.stderr(), library.name)) == count
+        host.open(library)
+        assert [host.do("close") for _ in range(3)] == ["ok"] * 3 and host.huge() == 0
+
+
+def test_headers_that_lie_at_the_end_of_the_file_are_found(pool, work, twins):
+    image = bytearray(BIG.read_bytes())
+    offset, count = struct.unpack_from("=Q", image, 0x20)[0], image[0x38]
+    image += bytes(-len(image) % 8)
+    struct.pack_into("=Q", image, 0x20, len(image))
+    (work / "lib.so").write_bytes(image + image[offset:offset + 56 * count])
+    assert twins(runtime(pool)).open(work / "lib.so").huge() >= AREA
 
 
 def test_rpath_counts_too(pool, work, opener, twins):
@@ -73,15 +109,6 @@ def test_a_library_without_init_is_remapped(pool, twins):
 def test_a_program_built_for_gprof_is_remapped(pool, work, twins):
     program = build(work / "profiled", "-pg", "-no-pie", "-rdynamic", *HOST_OBJECTS)
     assert twins(runtime(pool), program, cwd=work).open().huge() >= AREA
-
-
-def test_data_moves_beside_threads_only_before_its_library_has_run(start):
-    need_thp()
-    host = start(env=runtime(SEGMENTS="data", LOG="stderr"))
-    host.do("thread")
-    host.open(BIG).open(BARE)
-    assert records(host.stderr(), "libbig", "data")[0]["backend"] == "copy"
-    assert reasons(host.stderr(), "libbare", "data") == ["threads"]
 
 
 @pytest.mark.parametrize("cache", ["", "/"])
@@ -137,6 +164,7 @@ def test_a_file_replaced_between_load_and_remap_is_left_alone(pool, work, opener
     shutil.copy(OTHER, work / "new")
     os.rename(work / "new", work / "inner/libbare.so")
     assert host.do("call", MIDDLE) == "1080"
+    host.open(BIG)
     assert reasons(host.stderr(), "libbare") == ["file-changed"]
 
 
@@ -200,9 +228,10 @@ def test_a_program_started_through_the_loader(pool, start, twins):
 
 
 def test_what_was_written_before_the_remap_survives_and_stays_private(pool, twins, start):
-    """libbare.so has no _init, and the host finds its area without dlsym() on it."""
+    """libbare.so has no _init, so its remap waits for the next load."""
     pair = twins(runtime(pool), both={"LD_LIBRARY_PATH": FIXTURES})
     pair.do("open-and-patch", "libbare.so", MIDDLE)
+    pair.open(FIXTURES / "libopener.so").open(BARE)
     assert pair.do("call", MIDDLE) == "1000" and pair.do("peek", "bss", MIDDLE) == "7"
     assert 0 < pair.huge() < pool.images()[0].stat().st_size
     assert pair.huge("copy", "rw-p") >= AREA

@@ -97,9 +97,9 @@ def test_the_module_allows_for_a_p_align_of_64_kib(mount, start):
 
 
 @modern
-def test_p_align_does_without_the_module(pool, container, start):
+def test_p_align_does_without_the_module(pool, layer, container, start):
+    run(EDIT, "--align", layer / BIG.name)
     root = container("one")
-    run(EDIT, "--align", root / BIG.name)
     hosts = [start(root / LINKED.name, env=runtime(pool, LD_AUDIT="", SEGMENTS="code"))
              for _ in range(3)]
     assert {each.huge() for each in hosts} == {pool.used() * HUGE} and pool.used() * HUGE >= AREA

@@ -23,7 +23,8 @@ static void *end_lookup(void *result)
 /* A name alone is found through this program's own search path. */
 static void *open_library(const struct library *library, int flags)
 {
-	bool by_name = one_in(2);
+	/* No hook hears of a load by name of a library without _init, so it would stay small. */
+	bool by_name = one_in(2) && (library->handle || strcmp(library->name, "libbare.so") != 0);
 
 	flags |= one_in(2) ? RTLD_NOW : RTLD_LAZY;
 	begin(NULL, "dlopen %s by %s flags=%d", library->name, by_name ? "name" : "path", flags);

@@ -14,6 +14,8 @@
 #include "libhp/core/notes.h"
 #include "libhp/core/proc.h"
 #include "libhp/core/ranges.h"
+#include "libhp/core/reason.h"
+#include "libhp/core/settings.h"
 
 static void empty_means_unset_and_the_first_value_counts(void **state)
 {
@@ -115,7 +117,7 @@ static void forgetting_the_middle_of_a_range_leaves_its_ends(void **state)
 
 	(void)state;
 	assert_false(hp_ranges_touch(middle));
-	hp_ranges_add(&(struct hp_range){ .span = { base, base + 3 * huge } });
+	hp_ranges_add(&(struct hp_range){ .span = { base, base + 3 * huge } }, false);
 	assert_true(hp_ranges_touch(middle) && hp_ranges_touch(HP_EVERYWHERE));
 	hp_ranges_forget(middle);
 	assert_false(hp_ranges_touch(middle));
@@ -124,19 +126,56 @@ static void forgetting_the_middle_of_a_range_leaves_its_ends(void **state)
 	assert_int_equal(total, 2 * huge);
 }
 
-static void pieces_that_become_equal_again_take_one_slot(void **state)
+static void every_page_can_have_a_protection_of_its_own(void **state)
 {
 	struct hp_span whole = { (uintptr_t)2 << 40, ((uintptr_t)2 << 40) + 8 * HP_HUGE_SIZE };
 	struct hp_range range;
+	size_t count = 0;
 
 	(void)state;
-	hp_ranges_add(&(struct hp_range){ .span = whole, .prot = PROT_READ });
-	for (uintptr_t at = whole.start; at < whole.end; at += 8192) {
-		hp_ranges_add(&(struct hp_range){ .span = { at, at + 4096 }, .prot = PROT_NONE });
-		hp_ranges_add(&(struct hp_range){ .span = { at, at + 4096 }, .prot = PROT_READ });
-	}
+	hp_ranges_add(&(struct hp_range){ .span = whole, .prot = PROT_READ }, false);
+	for (uintptr_t at = whole.start; at < whole.end; at += 8192)
+		hp_ranges_note_protection((struct hp_span){ at, at + 4096 }, PROT_NONE);
+	hp_ranges_foreach(range, whole)
+		assert_int_equal(range.prot, count++ % 2 ? PROT_READ : PROT_NONE);
+	assert_int_equal(count, hp_span_len(whole) / 4096);
+	hp_ranges_note_protection(whole, PROT_READ);
 	assert_true(hp_ranges_first(whole, &range));
 	assert_int_equal(hp_span_len(range.span), hp_span_len(whole));
+}
+
+static void settling_spares_what_was_added_since_the_hiding(void **state)
+{
+	struct hp_range range = { .span = { (uintptr_t)3 << 40,
+					    ((uintptr_t)3 << 40) + HP_HUGE_SIZE } };
+
+	(void)state;
+	hp_ranges_add(&range, false);
+	hp_ranges_hide(range.span);
+	assert_false(hp_ranges_touch(range.span));
+	hp_ranges_settle(range.span, false);
+	assert_true(hp_ranges_touch(range.span));
+	hp_ranges_hide(range.span);
+	hp_ranges_add(&range, false);
+	hp_ranges_settle(range.span, true);
+	assert_true(hp_ranges_touch(range.span));
+}
+
+static void a_full_table_refuses_and_has_room_again_once_a_range_is_gone(void **state)
+{
+	struct hp_range range = { .span = { (uintptr_t)4 << 40,
+					    ((uintptr_t)4 << 40) + HP_HUGE_SIZE } };
+	struct hp_span first = range.span;
+
+	(void)state;
+	while (hp_ranges_add(&range, false))
+		range.span = (struct hp_span){ range.span.end, range.span.end + HP_HUGE_SIZE };
+	assert_false(hp_ranges_have_room(1, HP_HUGE_SIZE));
+	for (uintptr_t at = first.start; at < first.end; at += 4096)
+		hp_ranges_forget((struct hp_span){ at, at + 4096 });
+	assert_true(hp_ranges_have_room(1, HP_HUGE_SIZE) && hp_ranges_add(&range, false));
+	assert_true(hp_ranges_first(range.span, &range));
+	assert_int_equal(hp_span_len(range.span), HP_HUGE_SIZE);
 }
 
 /* They are fixed-size arrays, which the compiler would fill to the brim without a word. */
@@ -166,7 +205,9 @@ int main(void)
 		cmocka_unit_test(lines_of_maps_and_mounts_are_read_whole),
 		cmocka_unit_test(notes_give_the_build_id_and_bti_unless_cut_short),
 		cmocka_unit_test(forgetting_the_middle_of_a_range_leaves_its_ends),
-		cmocka_unit_test(pieces_that_become_equal_again_take_one_slot),
+		cmocka_unit_test(every_page_can_have_a_protection_of_its_own),
+		cmocka_unit_test(settling_spares_what_was_added_since_the_hiding),
+		cmocka_unit_test(a_full_table_refuses_and_has_room_again_once_a_range_is_gone),
 		cmocka_unit_test(every_reason_has_its_own_terminated_name_and_a_text),
 	};
 

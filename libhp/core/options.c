@@ -1,14 +1,10 @@
+/* The options of hp.h, as settings. */
 #include <errno.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "libhp/api/api.h"
-
-const char *hp_version(void)
-{
-	return HP_VERSION;
-}
+#include "libhp/core/engine.h"
 
 /* The caller may have been built against an older or a newer header. */
 static int widen(const struct hp_options *options, struct hp_options *known)

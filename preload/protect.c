@@ -1,0 +1,113 @@
+/* The calls that set something on pages: a protection, a seal, a NUMA policy or a lock. */
+#include "preload/call.h"
+
+/* mprotect() stops at the first page that it cannot change, but keeps what it has done by then. */
+static void note_partial_protection(struct hp_call call, struct hp_span span)
+{
+	size_t page_size = getauxval(AT_PAGESZ);
+	int saved_errno = errno;
+	uintptr_t end = span.start;
+
+	for (call.arg[1] = page_size; end < span.end; end += page_size) {
+		call.arg[0] = end;
+		if (hp_call_pass(&call))
+			break;
+	}
+	hp_ranges_note_protection((struct hp_span){ span.start, end }, (int)call.arg[2]);
+	errno = saved_errno;
+}
+
+long hp_on_mprotect(struct hp_call *call)
+{
+	struct hp_span span = hp_remapped(call->arg[0], call->arg[1]);
+	int prot = (int)call->arg[2];
+	long result;
+
+	if (!hp_span_len(span)) {
+		result = hp_call_pass(call);
+		/* If a remap has begun meanwhile, it may undo the call, and a patch would be lost.
+		 */
+		span = hp_remapped(call->arg[0], call->arg[1]);
+		if (!hp_span_len(span))
+			return result;
+	}
+	if (call->number == SYS_pkey_mprotect)
+		hp_restore_all(span);
+	hp_restore_for_protect(span, prot);
+	result = hp_call_pass(call);
+	if (!result)
+		hp_ranges_note_protection(span, prot);
+	else if (errno == ENOMEM || errno == EPERM || errno == EACCES)
+		note_partial_protection(*call, span);
+	return result;
+}
+
+/* Sealed pages could never leave the pool again. */
+long hp_on_mseal(struct hp_call *call)
+{
+	hp_restore_all(hp_remapped(call->arg[0], call->arg[1]));
+	return hp_call_pass(call);
+}
+
+long hp_on_mbind(struct hp_call *call)
+{
+	hp_restore_ends(hp_remapped(call->arg[0], call->arg[1]));
+	return hp_call_pass(call);
+}
+
+/* A failed mlock() may have locked some pages all the same. The kernel knows, but not for the pool.
+ */
+static void note_partial_lock(struct hp_span span)
+{
+	size_t page_size = getauxval(AT_PAGESZ);
+	struct hp_range range;
+
+	hp_ranges_foreach(range, span)
+		for (uintptr_t at = range.span.start; at < range.span.end && !range.on_pool;
+		     at += page_size)
+			hp_ranges_note_flag((struct hp_span){ at, at + page_size }, HP_LOCKED,
+					    hp_sys_is_locked(at, page_size));
+}
+
+/*
+ * The kernel ignores a lock on pool pages, which never leave memory. So they can stay, and the
+ * table keeps the lock for the small pages that may take their place.
+ */
+static long pass_lock(const struct hp_call *call, struct hp_span span, bool locks)
+{
+	unsigned int stamp;
+	long result;
+
+	do {
+		stamp = hp_restore_stamp();
+		result = hp_call_pass(call);
+		if (!result)
+			hp_ranges_note_flag(span, HP_LOCKED, locks);
+	} while (!result && hp_restore_has_raced(stamp));
+	return result;
+}
+
+long hp_on_mlock(struct hp_call *call)
+{
+	struct hp_span span = { call->arg[0], call->arg[0] + call->arg[1] };
+	long result;
+
+	if (!hp_span_len(span) || !hp_ranges_touch(span))
+		return hp_call_pass(call);
+	/* These calls take any address. */
+	span = hp_span_exterior(span, getauxval(AT_PAGESZ));
+	hp_restore_await_remap(span);
+	result = pass_lock(call, span, call->number != SYS_munlock);
+	if (result)
+		note_partial_lock(span);
+	return result;
+}
+
+long hp_on_mlockall(struct hp_call *call)
+{
+	bool locks = call->number == SYS_mlockall;
+
+	if (locks && !(call->arg[0] & MCL_CURRENT))
+		return hp_call_pass(call);
+	return pass_lock(call, HP_EVERYWHERE, locks);
+}
