@@ -47,24 +47,27 @@ static void print_plan(const json_t *demand, const struct hp_settings *settings)
 	json_int_t nr_pages = cli_int(demand, "pool_pages");
 	size_t shared_bytes = cli_int(demand, "shared_pages") * HP_HUGE_SIZE, i, j;
 	const json_t *file, *segment;
-	bool has_random_phase = false;
+	static const enum hp_reason unshared[] = { HP_RANDOM_PHASE, HP_UNPROVEN_FILE };
+	bool has_reason[HP_ARRAY_SIZE(unshared)] = { false };
 
 	printf("%6s %10s  %-6s  %-15s  %s\n", "PAGES", "SIZE", "KIND", "HOW", "FILE");
 	json_array_foreach(json_object_get(demand, "files"), i, file) {
 		json_array_foreach(json_object_get(file, "segments"), j, segment) {
 			if (is_worth_showing(segment))
 				print_segment(file, segment);
-			has_random_phase |= strcmp(cli_string(segment, "reason"),
-						   hp_reason_name(HP_RANDOM_PHASE)) == 0;
+			for (size_t k = 0; k < HP_ARRAY_SIZE(unshared); k++)
+				has_reason[k] |= strcmp(cli_string(segment, "reason"),
+							hp_reason_name(unshared[k])) == 0;
 		}
 	}
 	printf("%6lld pool pages (%s)%s for %zu files\n", nr_pages,
 	       hp_format_size(nr_pages * HP_HUGE_SIZE).text,
 	       json_is_true(json_object_get(demand, "exact")) ? "" : " at most",
 	       json_array_size(json_object_get(demand, "files")));
-	if (has_random_phase)
-		printf("random-phase: each process takes a copy of its own. Remedy: %s\n",
-		       hp_reason_remedy(HP_RANDOM_PHASE));
+	for (size_t k = 0; k < HP_ARRAY_SIZE(unshared); k++)
+		if (has_reason[k])
+			printf("%s: each process takes a copy of its own. Remedy: %s\n",
+			       hp_reason_name(unshared[k]), hp_reason_remedy(unshared[k]));
 	if (shared_bytes > settings->cache_max)
 		printf("The images exceed the cache's cap. Remedy: HUGEPAGE_CACHE_MAX=%zuM\n",
 		       shared_bytes >> 20);

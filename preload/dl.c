@@ -34,7 +34,7 @@ static bool can_wrap(const char *file, int mode)
 	/* Here at the latest, so that what the start finds in the loader's list is never unloaded.
 	 */
 	hp_preload_start();
-	if (!hp_preload_scan || !file || mode & RTLD_NOLOAD)
+	if (!hp_preload_scan || !file || mode & RTLD_NOLOAD || !hp_preload_has_plain_handles())
 		return false;
 #ifdef __GLIBC__
 	return *strchrnul(file, '/') && !*strchrnul(file, '$');
@@ -96,15 +96,11 @@ static bool is_loaded(uintptr_t addr)
 			     NEXT(dladdr)((void *)addr, &info) != 0;
 }
 
-static bool is_object(const void *handle)
-{
-	return handle != RTLD_DEFAULT && handle != RTLD_NEXT;
-}
-
 /* With a stale entry, a hook would make system calls for memory that is no longer remapped. */
 HP_EXPORT int dlclose(void *handle)
 {
-	const struct link_map *map = hp_preload_scan && is_object(handle) ? handle : NULL;
+	const struct link_map *map =
+		hp_preload_scan && hp_preload_has_plain_handles() ? handle : NULL;
 	uintptr_t inside = map ? (uintptr_t)map->l_ld : 0;
 	uint64_t key = map ? hp_seen_key(map) : 0;
 	int result = NEXT(dlclose)(handle);

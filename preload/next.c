@@ -6,17 +6,24 @@
 extern Elf64_Dyn _DYNAMIC[];
 #endif
 
+static const struct link_map *own_object(void)
+{
+	const struct link_map *map = hp_linkmap_head();
+
+	while (map && map->l_ld != _DYNAMIC)
+		map = map->l_next;
+	return map;
+}
+
 /*
  * No lock is needed: the search ends at libc, and start-up objects never leave the list. Only
  * dlopen() and its relatives can lie behind it, in the libdl of glibc before 2.34.
  */
 void *hp_preload_find_next(void *_Atomic *cache, const char *name)
 {
-	const struct link_map *map = hp_linkmap_head();
+	const struct link_map *map = own_object();
 	bool may_follow_libc = hp_text_starts(name, "dl");
 
-	while (map && map->l_ld != _DYNAMIC)
-		map = map->l_next;
 	while (map && (map = map->l_next)) {
 		void *function = hp_linkmap_function(map, name);
 
@@ -29,4 +36,15 @@ void *hp_preload_find_next(void *_Atomic *cache, const char *name)
 		}
 	}
 	return NULL;
+}
+
+bool hp_preload_has_plain_handles(void)
+{
+	static _Atomic int answer; /* 0 until it is known */
+
+	for (const struct link_map *map = answer ? NULL : own_object();
+	     map && !answer && (map = map->l_next);)
+		if (hp_linkmap_function(map, "dlopen") || hp_linkmap_function(map, "dlclose"))
+			answer = hp_linkmap_function(map, "dlinfo") ? 1 : -1;
+	return answer > 0;
 }

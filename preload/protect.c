@@ -1,19 +1,24 @@
 /* The calls that set something on pages: a protection, a seal, a NUMA policy or a lock. */
 #include "preload/call.h"
 
-/* mprotect() stops at the first page that it cannot change, but keeps what it has done by then. */
+/*
+ * mprotect() stops at the first page that it cannot change, but keeps what it has done by then.
+ * Asking again for less changes nothing more, and shows where that was.
+ */
 static void note_partial_protection(struct hp_call call, struct hp_span span)
 {
-	size_t page_size = getauxval(AT_PAGESZ);
+	size_t page_size = getauxval(AT_PAGESZ), works = 0, fails = hp_span_len(span);
 	int saved_errno = errno;
-	uintptr_t end = span.start;
 
-	for (call.arg[1] = page_size; end < span.end; end += page_size) {
-		call.arg[0] = end;
+	while (fails - works > page_size) {
+		call.arg[1] = hp_round_down(works + (fails - works) / 2, page_size);
 		if (hp_call_pass(&call))
-			break;
+			fails = call.arg[1];
+		else
+			works = call.arg[1];
 	}
-	hp_ranges_note_protection((struct hp_span){ span.start, end }, (int)call.arg[2]);
+	span.end = span.start + works;
+	hp_ranges_note_protection(span, (int)call.arg[2]);
 	errno = saved_errno;
 }
 

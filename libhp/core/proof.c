@@ -106,6 +106,8 @@ bool hp_proof_begin(int fd, const struct stat *st)
 		return true;
 	if (!outwait_tick(st))
 		return false;
+	/* A write() sets the time first and copies then. This waits for it, and moves no offset. */
+	hp_sys(lseek, fd, INT64_MAX, SEEK_DATA);
 	if (filesystem == OVERLAY)
 		return ask_for_blocks(fd, true) ||
 		       (has_whole_seconds(st) && !ask_for_blocks(fd, false));

@@ -4,7 +4,7 @@ import struct
 
 import smaps
 from elfbuild import DYN, DYNAMIC, EHDR_FORMAT, LOAD, NOTE, PHDR_FORMAT, SHDR_FORMAT, STACK, R, W, X
-from harness import HUGE
+from harness import HUGE, MIB
 
 # The largest base page. The file's headers take one, and so does the dynamic section.
 PAGE = 65536
@@ -125,3 +125,9 @@ def code_library(path, nr_pages, **options):
     """A library whose code is `nr_pages` whole huge pages, and a little on both sides."""
     return Library(path, (R, {".rodata": HUGE - 2 * PAGE}),
                    (R | X, {".text": nr_pages * HUGE + 2 * PAGE}), **options)
+
+
+def between_constants(work, start=3 * MIB, size=8 * MIB):
+    """A library whose code has constants on both sides, so that edges could cover all of it."""
+    return Library(work / "libedges.so", (R, {".dynstr": start - PAGE}), (R | X, {".text": size}),
+                   (R, {".rodata": 4 * MIB}))

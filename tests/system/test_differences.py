@@ -6,12 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from borrow import Unavailable
-from elfbuild import R, X
-from harness import HUGE, MIB, need, run
-from host import (AREA, BIG, DONTNEED, HOST, MIDDLE, PROGRAM, PROT_EXEC, PROT_READ, PROT_WRITE,
-                  runtime)
-from sparse import PAGE, Library
+from harness import HUGE, MIB
+from host import AREA, BIG, DONTNEED, MIDDLE, PROGRAM, PROT_EXEC, PROT_READ, PROT_WRITE, runtime
+from sparse import between_constants
 
 RLIMIT_NOFILE = 7
 PR_SET_MDWE = 65
@@ -196,12 +193,6 @@ def test_the_auxiliary_vector_follows_the_environment(pool, twins, environment):
     assert pair.do("auxv", environment) == str(mmap.PAGESIZE)
 
 
-def between_constants(work, start=3 * MIB, size=8 * MIB):
-    """A library whose code has constants on both sides, so that edges could cover all of it."""
-    return Library(work / "libedges.so", (R, {".dynstr": start - PAGE}), (R | X, {".text": size}),
-                   (R, {".rodata": 4 * MIB}))
-
-
 @pytest.mark.parametrize("backend", ["pool", "copy"])
 @pytest.mark.parametrize("first, size", [(3 * MIB, 8 * MIB), (4 * MIB, 7 * MIB), (3 * MIB, 7 * MIB),
                                          (4 * MIB, 8 * MIB)],
@@ -211,38 +202,3 @@ def test_edges_leave_an_executable_mapping_of_the_file(pool, work, start, first,
     host = start(env=runtime(pool, EDGES=1, BACKEND=backend)).open(library.path)
     assert host.huge(backend) >= 3 * HUGE and library.call(host) == 1
     assert any(each.path == str(library.path) and "x" in each.perms for each in host.smaps())
-
-
-def start_apart(start, work, env):
-    """
-    A host in mount and PID namespaces of its own, with an empty /run. There `work` is also /mnt,
-    since needrestart ignores files in /tmp. Returns the host and its process id inside.
-    """
-    need("unshare", "nsenter")
-    unshare = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
-    if run(*unshare, "true", status=None).returncode:
-        raise Unavailable("cannot make mount and PID namespaces")
-    # The shell stays, because needrestart treats process 1 as the init system.
-    script = 'mount --bind "$0" /mnt && mount -t tmpfs none /run && env "$@"; exit'
-    host = start(*unshare, "sh", "-c", script, work,
-                 *(f"{name}={value}" for name, value in env.items()), HOST)
-    for _ in ("unshare", "sh"):
-        host.pid = int(Path(f"/proc/{host.pid}/task/{host.pid}/children").read_text())
-    return host, host.do("pid")
-
-
-@pytest.mark.parametrize("how", ["plain", "edges"])
-def test_needrestart_flags_a_process_whose_library_was_replaced(pool, work, start, how):
-    def is_flagged():
-        listing = run("nsenter", "--target", host.pid, "--mount", "--pid", "needrestart", "-r", "l",
-                      "-b", "-l", "-v")
-        return f"#{pid} uses " in listing.stderr
-
-    need("needrestart")
-    library = between_constants(work)
-    host, pid = start_apart(start, work, runtime(pool, EDGES=1) if how == "edges" else {})
-    host.open(f"/mnt/{library.path.name}")
-    assert (host.huge() >= AREA) == (how == "edges") and not is_flagged()
-    os.replace(shutil.copy(library.path, work / "new"), library.path)
-    assert is_flagged()
-    host.finish()

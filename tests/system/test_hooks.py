@@ -6,8 +6,8 @@ import struct
 import pytest
 
 from harness import HUGE, PRELOAD, need, run
-from host import (AREA, BIG, DONTNEED, HOST, LINKED, MIDDLE, OTHER, PROT_EXEC, PROT_READ,
-                  PROT_WRITE, build, runtime)
+from host import (AREA, BIG, DONTNEED, HOST, HOST_OBJECTS, LINKED, MIDDLE, OTHER, PROT_EXEC,
+                  PROT_READ, PROT_WRITE, build, runtime)
 
 RLIMIT_NOFILE = 7
 SETUPS = {"shared": {}, "private": {"CACHE": "/"}, "copy": {"BACKEND": "copy"},
@@ -158,3 +158,38 @@ def test_another_interposer_still_sees_the_calls(pool, work, twins, order, hash_
     pair = twins(runtime(pool, LD_PRELOAD=preloads), HOST, both={"LD_PRELOAD": theirs}).open()
     assert pair.huge() >= AREA
     assert pair.do("patch", "code", MIDDLE) == "mprotect 7, mprotect 5, ok"
+
+
+def test_an_interposer_may_hand_out_handles_of_its_own(pool, work, twins):
+    theirs = build(work / "libtheirs.so", "-shared", source=r"""
+        #include <dlfcn.h>
+        void *dlopen(const char *name, int mode)
+        {
+            void *(*next)(const char *, int) = dlsym(RTLD_NEXT, "dlopen");
+            return next(name, mode) ? (void *)8 : 0;
+        }
+        int dlclose(void *handle)
+        {
+            return handle != (void *)8;
+        }""")
+    pair = twins(runtime(pool, LD_PRELOAD=f"{PRELOAD}:{theirs}"), both={"LD_PRELOAD": theirs})
+    assert pair.open().open().huge() >= AREA
+    assert pair.do("close") == "ok"
+
+
+def test_a_resolver_may_call_the_hooks_before_the_runtime_is_relocated(pool, work, twins):
+    library = build(work / "libearly.so", "-shared", "-Wl,-z,now", source=r"""
+        #include <sys/mman.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        static void works(void) {}
+        static void *resolve(void)
+        {
+            void *page = mmap(0, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            return syscall(SYS_getpid) > 0 && !syscall(SYS_munmap, page, 1) &&
+                   syscall(SYS_close, -1) == -1 ? works : 0;
+        }
+        static void chosen(void) __attribute__((ifunc("resolve")));
+        __attribute__((constructor)) static void call(void) { chosen(); }""")
+    program = build(work / "program", *HOST_OBJECTS, "-Wl,--no-as-needed", library, BIG)
+    assert twins(runtime(pool), program).huge() >= AREA

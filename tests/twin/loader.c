@@ -79,7 +79,7 @@ void step_reopen(struct span span)
 	void *handle = open_library(span.library, one_in(2) ? RTLD_NOLOAD : 0);
 
 	begin(NULL, "is the same handle");
-	if (end_call(handle == span.library->handle))
+	if (end_call(handle == span.library->handle) && handle)
 		close_library(span.library, handle);
 }
 
