@@ -27,8 +27,10 @@ void *hp_preload_find_next(void *_Atomic *cache, const char *name)
 	while (map && (map = map->l_next)) {
 		void *function = hp_linkmap_function(map, name);
 
-		if (function)
-			return *cache = function;
+		if (function) {
+			*cache = function;
+			return function;
+		}
 		if (!may_follow_libc && hp_linkmap_function(map, "getauxval") &&
 		    hp_linkmap_function(map, "__libc_start_main")) {
 			*cache = HP_ABSENT;

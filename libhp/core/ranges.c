@@ -21,8 +21,8 @@ enum {
 struct slot {
 	atomic_bool is_live;
 	atomic_bool has_changed; /* else all its states are still 0 */
-	atomic_uint nr_pins;
 	uint16_t initial;
+	atomic_uint nr_pins;
 	size_t first_state;
 	struct hp_range range;
 };
