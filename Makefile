@@ -23,6 +23,9 @@ COMPILE = $(CC) $(HP_CPPFLAGS) $(CPPFLAGS) $(HP_CFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(HP_LDFLAGS) $(LDFLAGS)
 objects = $(patsubst %.c,$(B)/obj/%.o,$(wildcard $(1)))
 
+# What runs inside other people's processes, and so links libc alone.
+RUNTIME_SOURCES := $(wildcard $(patsubst %,libhp/%/*.c,base plan cache undo remap loader))
+INTERNAL_SOURCES := $(filter-out hugepagectl/commands/%,$(wildcard libhp/*/*.c hugepagectl/*/*.c))
 # What the tools and the unit tests link; each takes only the members that it calls.
 INTERNAL := $(B)/obj/libhp-internal.a
 TOOL_LIBS := -lelf -ljansson -linih -lhugetlbfs -lm
@@ -56,17 +59,17 @@ $(B)/obj/%.o: %.c | $(AFTER_DEPS)
 
 # hugepagectl finds the preloads relative to itself, so an installed tree can be moved.
 LIBDIR_FROM_BIN := $(shell realpath -ms --relative-to='$(PREFIX)/bin' '$(LIBDIR)')
-$(B)/obj/hugepagectl/launch.o: HP_CPPFLAGS += -DHP_LIBDIR_FROM_BIN='"$(LIBDIR_FROM_BIN)"'
-$(B)/obj/hugepagectl/launch.o: $(B)/obj/libdir
+$(B)/obj/hugepagectl/launch/launch.o: HP_CPPFLAGS += -DHP_LIBDIR_FROM_BIN='"$(LIBDIR_FROM_BIN)"'
+$(B)/obj/hugepagectl/launch/launch.o: $(B)/obj/libdir
 $(B)/obj/libdir: FORCE
 	@mkdir -p $(@D)
 	@echo '$(LIBDIR_FROM_BIN)' | cmp -s - $@ || echo '$(LIBDIR_FROM_BIN)' > $@
 
-$(INTERNAL): $(call objects,libhp/*/*.c)
-	rm -f $@ && $(AR) rcs $@ $^
+$(INTERNAL): $(call objects,$(INTERNAL_SOURCES))
+	rm -f $@ && $(AR) qcs $@ $^
 
 $(B)/bin/hugepageedit: $(call objects,hugepageedit/*.c)
-$(B)/bin/hugepagectl: $(call objects,hugepagectl/*.c)
+$(B)/bin/hugepagectl: $(call objects,hugepagectl/*.c hugepagectl/commands/*.c)
 $(TOOLS): $(INTERNAL)
 	@mkdir -p $(@D)
 	$(LINK) $(SANITIZER) $(filter %.o,$^) $(INTERNAL) $(TOOL_LIBS) -o $@

@@ -1,9 +1,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "hugepagectl/cli.h"
-#include "hugepagectl/commands.h"
-#include "libhp/core/span.h"
+#include "hugepagectl/cli/cli.h"
+#include "hugepagectl/commands/commands.h"
+#include "libhp/base/span.h"
 
 static const struct command {
 	const char *name;

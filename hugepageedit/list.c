@@ -5,7 +5,7 @@
 #include "hugepageedit/names.h"
 #include "hugepageedit/output.h"
 #include "libhp/elf/edit.h"
-#include "libhp/text/format.h"
+#include "libhp/format/format.h"
 
 /* An address may exceed what a JSON number holds. */
 static json_t *hex(uint64_t value)

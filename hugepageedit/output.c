@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "libhp/text/format.h"
+#include "libhp/format/format.h"
 
 #define REDRAW_MS 100
 #define ERASE_LINE "\r\033[K"

@@ -1,13 +1,12 @@
 # The public library. It enters users' processes, so it links libelf and libc, and no more.
 
-LIB_OBJECTS := $(call objects,libhp/api/*.c libhp/core/*.c libhp/elf/*.c \
-	libhp/predict/forecast.c libhp/predict/placement.c)
+LIB_OBJECTS := $(call objects,$(RUNTIME_SOURCES) libhp/elf/*.c libhp/api/*.c)
 
 all: $(B)/lib/libhp.so $(B)/lib/libhp.a
 
 $(B)/lib/libhp.a: $(LIB_OBJECTS)
 	@mkdir -p $(@D)
-	rm -f $@ && $(AR) rcs $@ $^
+	rm -f $@ && $(AR) qcs $@ $^
 
 # Never unloaded: it keeps the table of what it has remapped, and has fork handlers.
 $(B)/lib/libhp.so.0: $(LIB_OBJECTS) libhp/libhp.map

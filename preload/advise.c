@@ -1,5 +1,5 @@
 /* madvise(), which can mean anything from a hint to the loss of the pages' content. */
-#include "libhp/core/discard.h"
+#include "libhp/undo/discard.h"
 #include "preload/call.h"
 
 static long fail(int error)

@@ -1,8 +1,8 @@
 /* The entries through which a libhp in the program hands its work over. See engine.h. */
 #include <errno.h>
 
-#include "libhp/core/engine.h"
-#include "libhp/core/fork.h"
+#include "libhp/loader/engine.h"
+#include "libhp/undo/fork.h"
 #include "preload/preload.h"
 
 HP_EXPORT __typeof__(hp_engine_run) HP_ENGINE_SYMBOL;

@@ -9,9 +9,9 @@
 
 #include <sys/auxv.h>
 
-#include "libhp/core/ranges.h"
-#include "libhp/core/restore.h"
-#include "libhp/core/sys.h"
+#include "libhp/base/sys.h"
+#include "libhp/undo/ranges.h"
+#include "libhp/undo/restore.h"
 
 struct hp_call {
 	long number; /* SYS_* */

@@ -11,8 +11,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "libhp/core/ranges.h"
-#include "libhp/core/seen.h"
+#include "libhp/loader/seen.h"
+#include "libhp/undo/ranges.h"
 #include "preload/preload.h"
 #include "preload/stub.h"
 

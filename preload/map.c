@@ -1,7 +1,7 @@
 /* The calls that put a mapping somewhere, or take one away. */
 #include <sys/shm.h>
 
-#include "libhp/core/selfmap.h"
+#include "libhp/loader/selfmap.h"
 #include "preload/call.h"
 #include "preload/preload.h"
 

@@ -1,5 +1,5 @@
-#include "libhp/core/linkmap.h"
-#include "libhp/core/text.h"
+#include "libhp/base/text.h"
+#include "libhp/loader/linkmap.h"
 #include "preload/preload.h"
 
 #ifndef __GLIBC__

@@ -2,7 +2,7 @@
 #ifndef HP_PRELOAD_H
 #define HP_PRELOAD_H
 
-#include "libhp/core/scan.h"
+#include "libhp/loader/scan.h"
 
 #define HP_EXPORT __attribute__((visibility("default")))
 

@@ -25,12 +25,12 @@ $(B)/obj/runtime/%.o: %.c | $(AFTER_DEPS)
 
 $(B)/obj/runtime/preload/string.o: RUNTIME_CFLAGS += -fno-builtin
 
-$(B)/lib/libhp-preload.so: $(call runtime_objects,preload/*.c libhp/core/*.c)
+$(B)/lib/libhp-preload.so: $(call runtime_objects,preload/*.c $(RUNTIME_SOURCES))
 	@mkdir -p $(@D)
 	$(LINK) $(RUNTIME_LDFLAGS) -Wl,-soname,$(@F) $^ -o $@
 
 # An audit module gets a namespace of its own, where libc would be loaded a second time.
 $(B)/lib/libhp-align.so: $(call runtime_objects,preload/align/*.c preload/string.c \
-		$(addprefix libhp/core/,plan.c extents.c glob.c headers.c notes.c linkmap.c settings.c text.c))
+		libhp/base/text.c libhp/plan/*.c libhp/remap/headers.c libhp/loader/linkmap.c)
 	@mkdir -p $(@D)
 	$(LINK) $(RUNTIME_LDFLAGS) -nostdlib -Wl,-soname,$(@F) $^ -o $@

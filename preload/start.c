@@ -6,12 +6,12 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "libhp/core/fork.h"
-#include "libhp/core/guard.h"
-#include "libhp/core/linkmap.h"
-#include "libhp/core/log.h"
-#include "libhp/core/sys.h"
-#include "libhp/core/text.h"
+#include "libhp/base/guard.h"
+#include "libhp/base/sys.h"
+#include "libhp/base/text.h"
+#include "libhp/loader/linkmap.h"
+#include "libhp/remap/log.h"
+#include "libhp/undo/fork.h"
 #include "preload/preload.h"
 
 const struct hp_scan *_Atomic hp_preload_scan;

@@ -2,7 +2,7 @@
 #ifndef HP_API_H
 #define HP_API_H
 
-#include "libhp/core/engine.h"
+#include "libhp/loader/engine.h"
 
 /* NULL without memory. */
 struct hp_report *hp_report_new(void);

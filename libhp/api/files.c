@@ -4,9 +4,9 @@
 
 #include "libhp/api/api.h"
 #include "libhp/elf/edit.h"
+#include "libhp/elf/forecast.h"
+#include "libhp/elf/placement.h"
 #include "libhp/elf/save.h"
-#include "libhp/predict/forecast.h"
-#include "libhp/predict/placement.h"
 
 int hp_mark_get(const char *path, long index)
 {

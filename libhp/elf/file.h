@@ -4,8 +4,8 @@
 
 #include <sys/stat.h>
 
-#include "libhp/core/plan.h"
 #include "libhp/elf/flaw.h"
+#include "libhp/plan/plan.h"
 
 struct hp_elf {
 	Elf64_Phdr *phdr;	  /* widened, in this machine's byte order; edit.h changes these */

@@ -3,7 +3,7 @@
 
 #include <link.h>
 
-#include "libhp/core/plan.h"
+#include "libhp/plan/plan.h"
 
 struct hp_process {
 	struct hp_settings settings;

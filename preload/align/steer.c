@@ -4,8 +4,8 @@
  */
 #include <string.h>
 
-#include "libhp/core/headers.h"
-#include "libhp/core/sys.h"
+#include "libhp/base/sys.h"
+#include "libhp/remap/headers.h"
 #include "preload/align/align.h"
 
 #define MAX_PLUGS 32

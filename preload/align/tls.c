@@ -6,9 +6,9 @@
  */
 #include <string.h>
 
-#include "libhp/core/linkmap.h"
-#include "libhp/core/sys.h"
-#include "libhp/core/text.h"
+#include "libhp/base/sys.h"
+#include "libhp/base/text.h"
+#include "libhp/loader/linkmap.h"
 #include "preload/align/align.h"
 
 #define TUNABLE "glibc.rtld.optional_static_tls="

@@ -5,7 +5,7 @@ FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 5
 FUZZ_FLAGS := -g -O1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_RUNS := $(patsubst tests/fuzz/%.c,fuzz-%,$(wildcard tests/fuzz/*.c))
-FUZZ_OBJECTS := $(patsubst %.c,$(B)/obj/fuzz/%.o,$(wildcard libhp/*/*.c))
+FUZZ_OBJECTS := $(patsubst %.c,$(B)/obj/fuzz/%.o,$(INTERNAL_SOURCES))
 
 .PHONY: check-fuzz deps-fuzz $(FUZZ_RUNS)
 
@@ -26,7 +26,7 @@ $(B)/obj/fuzz/%.o: %.c | $(filter deps deps-fuzz,$(MAKECMDGOALS))
 
 $(B)/fuzz/libhp.a: $(FUZZ_OBJECTS)
 	@mkdir -p $(@D)
-	rm -f $@ && $(AR) rcs $@ $^
+	rm -f $@ && $(AR) qcs $@ $^
 
 $(B)/fuzz/%: $(B)/obj/fuzz/tests/fuzz/%.o $(B)/fuzz/libhp.a
 	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer $^ $(TOOL_LIBS) -o $@

@@ -10,10 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "libhp/check/checks.h"
-#include "libhp/check/dump.h"
-#include "libhp/core/span.h"
-#include "libhp/host/record.h"
+#include "hugepagectl/check/checks.h"
+#include "hugepagectl/dump/dump.h"
+#include "hugepagectl/host/record.h"
+#include "libhp/base/span.h"
 
 #define NODE "/sys/devices/system/node/node"
 

@@ -5,13 +5,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "libhp/core/glob.h"
-#include "libhp/core/headers.h"
-#include "libhp/core/proc.h"
+#include "hugepagectl/process/logfile.h"
+#include "hugepagectl/process/usage.h"
+#include "libhp/base/proc.h"
 #include "libhp/elf/edit.h"
-#include "libhp/measure/logfile.h"
-#include "libhp/measure/usage.h"
-#include "libhp/text/format.h"
+#include "libhp/format/format.h"
+#include "libhp/plan/glob.h"
+#include "libhp/remap/headers.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libhp/check/differences.h"
-#include "libhp/check/gather.h"
-#include "libhp/check/rules.h"
+#include "hugepagectl/check/rules.h"
+#include "hugepagectl/dump/differences.h"
+#include "hugepagectl/dump/gather.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

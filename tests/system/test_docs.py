@@ -3,7 +3,7 @@ import re
 
 from harness import ROOT
 
-SOURCES = [path for part in ("libhp/core", "preload") for path in (ROOT / part).rglob("*.[ch]")]
+SOURCES = [path for part in ("libhp", "preload") for path in (ROOT / part).rglob("*.[ch]")]
 
 
 def found(pattern, *paths):
@@ -19,9 +19,9 @@ def test_the_list_of_system_calls_is_whole():
 
 def test_the_manual_has_every_reason_and_variable():
     page = ROOT / "man/libhp-preload.7"
-    reasons = found(r'= \{\s*"(\S+)",', ROOT / "libhp/core/reason.c")
+    reasons = found(r'= \{\s*"(\S+)",', ROOT / "libhp/plan/reason.c")
     assert found(r"^\.It Li (\S+)$", page) == reasons
-    variables = found(r'"(\w*HUGEPAGE_\w+)"', ROOT / "libhp/core/settings.c")
+    variables = found(r'"(\w*HUGEPAGE_\w+)"', ROOT / "libhp/plan/settings.c")
     assert found(r"\b((?:LD_)?HUGEPAGE_\w+)", page) == variables
 
 

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "libhp/core/plan.h"
+#include "libhp/plan/plan.h"
 
 #define MIB ((size_t)1 << 20)
 #define PAGE 4096

@@ -10,12 +10,12 @@
 
 #include <cmocka.h>
 
-#include "libhp/core/glob.h"
-#include "libhp/core/notes.h"
-#include "libhp/core/proc.h"
-#include "libhp/core/ranges.h"
-#include "libhp/core/reason.h"
-#include "libhp/core/settings.h"
+#include "libhp/base/proc.h"
+#include "libhp/plan/glob.h"
+#include "libhp/plan/notes.h"
+#include "libhp/plan/reason.h"
+#include "libhp/plan/settings.h"
+#include "libhp/undo/ranges.h"
 
 static void empty_means_unset_and_the_first_value_counts(void **state)
 {

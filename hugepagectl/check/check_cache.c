@@ -1,0 +1,187 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "hugepagectl/check/checks.h"
+#include "libhp/base/span.h"
+#include "libhp/cache/cache.h"
+#include "libhp/format/format.h"
+
+/* A directory for images, and the hugetlbfs mount that it is on, or NULL. */
+struct place {
+	const char *directory;
+	const struct hp_mount *mount;
+	const char *variable; /* that names it, or NULL */
+};
+
+static const struct hp_mount *mount_of(const struct hp_host *host, const char *directory)
+{
+	const struct hp_mount *best = NULL;
+	char real[PATH_MAX];
+
+	if (hp_sysroot_is_live(host->root))
+		directory = realpath(directory, real);
+	for (size_t i = 0; directory && i < host->mounts.count; i++) {
+		const struct hp_mount *mount = &host->mounts.list[i];
+		size_t len = strlen(mount->path);
+
+		if (mount->type == HP_MOUNT_HUGETLBFS && !strncmp(directory, mount->path, len) &&
+		    (!directory[len] || directory[len] == '/') &&
+		    (!best || len > strlen(best->path)))
+			best = mount;
+	}
+	return best;
+}
+
+struct own_directory {
+	char path[PATH_MAX + 32];
+};
+
+static struct own_directory own_directory(const char *directory)
+{
+	struct own_directory own;
+
+	snprintf(own.path, sizeof(own.path), "%s/" HP_CACHE_PREFIX "%u", directory, geteuid());
+	return own;
+}
+
+static bool is_writable(const struct hp_host *host, struct place place)
+{
+	const struct hp_mount *mount = place.mount;
+	int shift = mount->uid == geteuid() ? 6 : mount->gid == getegid() ? 3 : 0;
+
+	if (hp_sysroot_is_live(host->root))
+		return !access(place.directory, W_OK | X_OK) ||
+		       !access(own_directory(place.directory).path, W_OK | X_OK);
+	return geteuid() == 0 || (mount->mode >> shift & (W_OK | X_OK)) == (W_OK | X_OK);
+}
+
+/* What is wrong with @place, as a phrase; NULL when nothing is. */
+static const char *fault_of(const struct hp_host *host, struct place place)
+{
+	if (!place.mount)
+		return "is not a directory on hugetlbfs";
+	if (place.mount->page_size != HP_HUGE_SIZE)
+		return "has pages of another size than 2 MiB";
+	if (place.mount->noexec)
+		return "is mounted noexec";
+	if (place.mount->read_only)
+		return "is mounted read-only";
+	return is_writable(host, place) ? NULL : "is not writable for you";
+}
+
+/* The first usable mount in the runtime's order; else the first with 2 MiB pages; else none. */
+static struct place default_place(const struct hp_host *host)
+{
+	static const char *const preferred[] = { HP_CACHE_MOUNT, "/dev/hugepages" };
+	const size_t nr_preferred = HP_ARRAY_SIZE(preferred);
+	struct place unusable = { 0 };
+
+	for (size_t i = 0; i < nr_preferred + host->mounts.count; i++) {
+		const char *path =
+			i < nr_preferred ? preferred[i] : host->mounts.list[i - nr_preferred].path;
+		struct place place = { path, mount_of(host, path), NULL };
+
+		if (!fault_of(host, place))
+			return place;
+		if (!unusable.mount && place.mount && place.mount->page_size == HP_HUGE_SIZE)
+			unusable = place;
+	}
+	return unusable;
+}
+
+/* The user's own directory is made on first use, so it may be missing. */
+static bool check_own_directory(struct hp_check *check, const char *directory)
+{
+	struct hp_checklist *list = &check->list;
+	struct own_directory own = own_directory(directory);
+	struct stat status;
+
+	if (!hp_sysroot_is_live(check->host->root) || lstat(own.path, &status))
+		return true;
+	if (S_ISDIR(status.st_mode) && status.st_uid == geteuid() && !(status.st_mode & 022)) {
+		check->nr_cached = hp_mount_pages(own.path);
+		return true;
+	}
+	hp_checklist_nok(list, "mount", "%s is not a directory for you alone", own.path);
+	hp_checklist_fix(list, "sudo rm -r %s", hp_checklist_quote(list, own.path));
+	hp_checklist_why(list, "code that somebody else could have written is never mapped");
+	return false;
+}
+
+static void advise_other_place(struct hp_checklist *list, struct place place)
+{
+	if (place.variable)
+		hp_checklist_fix(list, "unset %s", place.variable);
+	else
+		hp_checklist_fix(list,
+				 "sudo hugepagectl pool reserve 0  # any size mounts the cache");
+}
+
+static void check_room(struct hp_check *check, struct place place)
+{
+	size_t needed = check->nr_needed * HP_HUGE_SIZE, max_size = place.mount->max_size;
+	struct hp_checklist *list = &check->list;
+
+	if (max_size && max_size < needed) {
+		hp_checklist_nok(list, "mount", "%s holds %s at most, and the program needs %s",
+				 place.directory, hp_format_size(max_size).text,
+				 hp_format_size(needed).text);
+		advise_other_place(list, place);
+		hp_checklist_why(list, "hugetlbfs cannot change its size= once it is mounted");
+	} else if (check->settings.cache_max < needed) {
+		hp_checklist_nok(list, "mount",
+				 "your images are capped at %s, and the program needs %s",
+				 hp_format_size(check->settings.cache_max).text,
+				 hp_format_size(needed).text);
+		hp_checklist_fix(list, "export HUGEPAGE_CACHE_MAX=%zuM", needed >> 20);
+		hp_checklist_why(list, "what is beyond the cap is not shared");
+	} else {
+		hp_checklist_ok(list, "mount",
+				"%s has 2 MiB pages, and you may write and execute there",
+				place.directory);
+	}
+}
+
+/* HUGETLB_PATH counts because `run` turns it into HUGEPAGE_CACHE. */
+static struct place find_place(const struct hp_check *check)
+{
+	const struct hp_host *host = check->host;
+	const char *own = check->settings.cache;
+	const char *theirs = hp_sysroot_is_live(host->root) ? hp_pool_named_mount() : NULL;
+
+	if (own)
+		return (struct place){ own, mount_of(host, own), "HUGEPAGE_CACHE" };
+	if (theirs)
+		return (struct place){ theirs, mount_of(host, theirs), "HUGETLB_PATH" };
+	return default_place(host);
+}
+
+static void report_fault(struct hp_checklist *list, struct place place, const char *fault)
+{
+	if (place.variable)
+		hp_checklist_nok(list, "mount", "%s=%s %s", place.variable, place.directory, fault);
+	else if (place.directory)
+		hp_checklist_nok(list, "mount", "%s %s", place.directory, fault);
+	else
+		hp_checklist_nok(list, "mount", "there is no hugetlbfs mount with 2 MiB pages");
+	advise_other_place(list, place);
+	hp_checklist_why(
+		list,
+		"without a usable mount, each process fills a copy of its own and starts slowly");
+}
+
+void hp_check_cache(struct hp_check *check)
+{
+	struct place place = find_place(check);
+	const char *fault = fault_of(check->host, place);
+
+	if (!check->host->has_pool)
+		return;
+	if (!place.mount || fault)
+		report_fault(&check->list, place, fault);
+	else if (check_own_directory(check, place.directory))
+		check_room(check, place);
+}

@@ -1,0 +1,137 @@
+#include <dlfcn.h>
+#include <string.h>
+
+#include "hugepagectl/check/checks.h"
+#include "hugepagectl/check/environment.h"
+#include "hugepagectl/predict/trial.h"
+#include "libhp/base/span.h"
+#include "libhp/elf/placement.h"
+
+static const char *const trial_names[HP_NR_BACKENDS] = {
+	[HP_POOL] = "trial-pool", [HP_THP] = "trial-thp", [HP_COPY] = "trial-copy"
+};
+
+static enum hp_reason first_reason(hp_reasons reasons)
+{
+	reasons &= ~HP_REASON_BIT(HP_OK);
+	return reasons ? (enum hp_reason)__builtin_ctzll(reasons) : HP_REFUSED;
+}
+
+static void try_backend(struct hp_check *check, enum hp_backend backend, bool *works,
+			enum hp_reason *reason)
+{
+	*reason = first_reason(hp_trial(backend, works));
+	/* A pool that was sized to fit has no page to spare once the images are there. */
+	if (backend == HP_POOL && check->nr_cached && *reason == HP_POOL_SHORT)
+		*reason = HP_OK;
+}
+
+/* A backend is a finding when it is switched on and none of those before it works. */
+static bool is_needed(const struct hp_settings *settings, const bool *serves,
+		      enum hp_backend backend)
+{
+	for (unsigned int i = 0; i < settings->nr_backends; i++) {
+		if (settings->backends[i] == backend)
+			return true;
+		if (serves[settings->backends[i]])
+			break;
+	}
+	return false;
+}
+
+static void check_backends(struct hp_check *check)
+{
+	bool works[HP_NR_BACKENDS], serves[HP_NR_BACKENDS];
+	enum hp_reason reasons[HP_NR_BACKENDS];
+	struct hp_checklist *list = &check->list;
+
+	for (enum hp_backend each = 0; each < HP_NR_BACKENDS; each++) {
+		try_backend(check, each, &works[each], &reasons[each]);
+		serves[each] = works[each] || reasons[each] == HP_OK;
+	}
+	for (enum hp_backend each = 0; each < HP_NR_BACKENDS; each++) {
+		const char *name = trial_names[each], *cause = hp_reason_text(reasons[each]);
+
+		if (works[each]) {
+			hp_checklist_ok(list, name, "2 MiB of code went on a huge page");
+		} else if (serves[each]) {
+			hp_checklist_ok(list, name,
+					"no page is free for a trial; your images hold %ld",
+					check->nr_cached);
+		} else if (!is_needed(&check->settings, serves, each)) {
+			hp_checklist_ok(list, name, "failed, but is not needed: %s", cause);
+		} else {
+			hp_checklist_nok(list, name, "2 MiB of code stayed on small pages");
+			hp_checklist_fix(list, "%s", hp_reason_remedy(reasons[each]));
+			hp_checklist_why(list, "%s", cause);
+		}
+	}
+}
+
+/* Without a program, the C library stands for the files that programs load. */
+static const char *sample_file(const struct hp_program *program)
+{
+	Dl_info info;
+
+	if (!program)
+		return dladdr(stdout, &info) ? info.dli_fname : "/proc/self/exe";
+	for (size_t i = 0; i < program->nr_libraries; i++)
+		if (!hp_filesystem_aligns(program->libraries[i]))
+			return program->libraries[i];
+	return program->path;
+}
+
+static void check_alignment(struct hp_check *check)
+{
+	const char *path = sample_file(check->program);
+	const char *audit = hp_environment_get(check->envp, "LD_AUDIT");
+	struct hp_checklist *list = &check->list;
+
+	if (hp_filesystem_aligns(path)) {
+		hp_checklist_ok(list, "alignment",
+				"the filesystem of %s aligns large files to 2 MiB", path);
+	} else if (!hp_settings_active(&check->settings) ||
+		   (audit && strstr(audit, "libhp-align"))) {
+		hp_checklist_ok(
+			list, "alignment",
+			"the filesystem of %s does not align files; libhp-align.so, which 'hugepagectl run' adds, does",
+			path);
+	} else {
+		hp_checklist_nok(list, "alignment",
+				 "the filesystem of %s does not align files to 2 MiB", path);
+		hp_checklist_fix(list, "hugepagectl run -- %s",
+				 check->program ? hp_checklist_quote(list, check->program->path) :
+						  "PROGRAM");
+		hp_checklist_why(
+			list,
+			"with the bare preload each process loads libraries at a different phase, so none shares an image");
+	}
+}
+
+static void check_program(struct hp_checklist *list, const struct hp_program *program,
+			  long nr_needed)
+{
+	if (program->obstacle != HP_OK) {
+		hp_checklist_nok(list, "program", "the runtime cannot enter %s", program->path);
+		hp_checklist_fix(list, "%s", hp_reason_remedy(program->obstacle));
+		hp_checklist_why(list, "%s", hp_reason_text(program->obstacle));
+	} else if (program->missing) {
+		hp_checklist_nok(list, "program", "%s needs %s, which is not found", program->path,
+				 program->missing);
+		hp_checklist_fix(list, "install it, or add its directory to LD_LIBRARY_PATH");
+		hp_checklist_why(list, "the program cannot start without it");
+	} else {
+		hp_checklist_ok(
+			list, "program",
+			"%s and its %zu libraries need %ld pages, without what it loads later",
+			program->path, program->nr_libraries, nr_needed);
+	}
+}
+
+void hp_check_runtime(struct hp_check *check)
+{
+	check_backends(check);
+	check_alignment(check);
+	if (check->program)
+		check_program(&check->list, check->program, check->nr_needed);
+}

@@ -1,0 +1,33 @@
+/* The items of `hugepagectl check`. They look, and try, but change nothing. */
+#ifndef HP_CHECKS_H
+#define HP_CHECKS_H
+
+#include "hugepagectl/check/checklist.h"
+#include "hugepagectl/check/rules.h"
+#include "hugepagectl/host/host.h"
+#include "hugepagectl/launch/program.h"
+#include "libhp/plan/settings.h"
+
+struct hp_check {
+	const struct hp_host *host;
+	char *const *envp;
+	struct hp_settings settings;	  /* from envp */
+	const struct hp_program *program; /* with its libraries listed; or NULL */
+	long nr_needed;			  /* pool pages, by the program */
+	long nr_cached; /* pool pages in this user's images; set by hp_check_cache() */
+	struct hp_checklist list;
+};
+
+/* The base page size, glibc and transparent huge pages. */
+void hp_check_system(struct hp_check *check);
+/* The hugetlbfs mount that images would go to. */
+void hp_check_cache(struct hp_check *check);
+/* The pool, the cgroup's limit and the NUMA nodes. After hp_check_cache(). */
+void hp_check_pool(struct hp_check *check);
+/* A real remap on each backend, the filesystem's alignment, and the program. Live systems only. */
+void hp_check_runtime(struct hp_check *check);
+/* libhp's own variables. */
+void hp_check_variables(struct hp_check *check);
+void hp_check_rules(struct hp_check *check, const struct hp_rules *rules);
+
+#endif

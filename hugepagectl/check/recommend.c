@@ -1,0 +1,89 @@
+#include "hugepagectl/check/recommend.h"
+
+#include <stdlib.h>
+
+#include "hugepagectl/check/environment.h"
+#include "hugepagectl/check/envscript.h"
+#include "hugepagectl/cli/cli.h"
+#include "hugepagectl/launch/launch.h"
+#include "libhp/base/span.h"
+
+/* The user's own preloads come first, as sanitizers insist; of two tunables, the last one wins. */
+static const struct {
+	const char *name;
+	enum hp_change change;
+} lists[] = {
+	{ "LD_PRELOAD", HP_CHANGE_APPEND },
+	{ "LD_AUDIT", HP_CHANGE_APPEND },
+	{ "GLIBC_TUNABLES", HP_CHANGE_PREPEND },
+};
+
+/* Leaves in this process's environment what `run` would export, with only our part of each list. */
+static int rehearse_run(char *const *envp, char *program)
+{
+	/* An auditor is only added for a program that is known to need it. */
+	struct launch launch = { .align = program ? ALIGN_AUTO : ALIGN_OFF };
+	char shell[] = "sh", *argv[] = { program ? program : shell, NULL };
+	struct hp_settings settings;
+
+	hp_settings_parse(&settings, envp);
+	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++)
+		if (settings.undefined & 1U << variable)
+			unsetenv(hp_variable_name(variable));
+	for (size_t i = 0; i < HP_ARRAY_SIZE(lists); i++)
+		unsetenv(lists[i].name);
+	return launch_export(&launch, argv);
+}
+
+static int add_own_variables(FILE *out, char *const *envp)
+{
+	int err = 0;
+
+	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES && !err; variable++) {
+		const char *name = hp_variable_name(variable), *value = getenv(name);
+
+		if (value)
+			err = hp_envscript_add(out, HP_CHANGE_SET, name, value);
+		else if (hp_environment_get(envp, name))
+			err = hp_envscript_add(out, HP_CHANGE_UNSET, name, "");
+	}
+	for (size_t i = 0; i < HP_ARRAY_SIZE(lists) && !err; i++) {
+		const char *value = getenv(lists[i].name);
+
+		if (value)
+			err = hp_envscript_add(out, lists[i].change, lists[i].name, value);
+	}
+	return err;
+}
+
+static int add_rules(FILE *out, const struct hp_rules *rules, char *const *envp)
+{
+	int err = 0;
+
+	for (size_t i = 0; i < rules->count && !err; i++) {
+		const struct hp_rule *rule = &rules->list[i];
+
+		if (rule->suggested)
+			err = hp_envscript_add(out, HP_CHANGE_SET, rule->variable, rule->suggested);
+		else if (!hp_rule_accepts(rule, hp_environment_get(envp, rule->variable)))
+			err = hp_envscript_add(out, HP_CHANGE_UNSET, rule->variable, "");
+	}
+	return err;
+}
+
+int recommend_environment(const char *path, const struct inspection *inspection, char *program)
+{
+	FILE *out;
+
+	if (rehearse_run(inspection->envp, program))
+		return EXIT_ERROR;
+	out = output_open(path);
+	if (!out)
+		return EXIT_ERROR;
+	hp_envscript_begin(out);
+	if (add_own_variables(out, inspection->envp) ||
+	    add_rules(out, &inspection->rules, inspection->envp))
+		cli_must(NULL);
+	hp_envscript_end(out);
+	return output_close(out, path);
+}

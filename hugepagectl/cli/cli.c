@@ -1,0 +1,77 @@
+#include "hugepagectl/cli/cli.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "libhp/format/format.h"
+
+void *cli_must(void *pointer)
+{
+	if (!pointer) {
+		fputs("hugepagectl: out of memory\n", stderr);
+		exit(EXIT_ERROR);
+	}
+	return pointer;
+}
+
+void cli_warn(const char *format, ...)
+{
+	char *message, *escaped;
+	va_list args;
+
+	va_start(args, format);
+	if (vasprintf(&message, format, args) < 0)
+		message = NULL;
+	va_end(args);
+	escaped = cli_must(hp_format_name(cli_must(message)));
+	fprintf(stderr, "hugepagectl: %s\n", escaped);
+	free(escaped);
+	free(message);
+}
+
+bool cli_parse_number(const char *what, const char *text, long min, long max, long *number)
+{
+	char *end;
+
+	errno = 0;
+	*number = strtol(text, &end, 10);
+	if (!errno && end != text && !*end && *number >= min && *number <= max)
+		return true;
+	cli_warn("%s must be a number from %ld to %ld, not '%s'", what, min, max, text);
+	return false;
+}
+
+void cli_print_name(FILE *out, const char *name)
+{
+	char *escaped = cli_must(hp_format_name(name));
+
+	fputs(escaped, out);
+	free(escaped);
+}
+
+void cli_print_json(FILE *out, const json_t *root)
+{
+	json_dumpf(root, out, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+	fputc('\n', out);
+}
+
+bool cli_has_colour(FILE *out)
+{
+	const char *no_color = getenv("NO_COLOR");
+
+	return isatty(fileno(out)) && !(no_color && *no_color);
+}
+
+json_int_t cli_int(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+const char *cli_string(const json_t *object, const char *key)
+{
+	const char *value = json_string_value(json_object_get(object, key));
+
+	return value ? value : "";
+}

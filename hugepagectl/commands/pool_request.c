@@ -1,0 +1,151 @@
+#include "hugepagectl/commands/pool_request.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "hugepagectl/cli/cli.h"
+#include "hugepagectl/commands/pool.h"
+#include "hugepagectl/launch/launch.h"
+#include "hugepagectl/predict/demand.h"
+#include "libhp/base/span.h"
+#include "libhp/format/format.h"
+
+#define MAX_PROCESSES 1000000
+#define OPERAND 1 /* what getopt returns for one, when its options start with a dash */
+
+/* Exactly one of size, files and command is needed. */
+struct amount {
+	const char *size;
+	char **files;
+	size_t nr_files;
+	char **command;
+	struct launch launch;
+	long nr_processes;
+	bool has_plan_option;
+};
+
+static const struct option options[] = {
+	{ "for", required_argument, NULL, 'f' },
+	{ "processes", required_argument, NULL, 'p' },
+	{ "mount", required_argument, NULL, 'm' },
+	{ "dry-run", no_argument, NULL, 'n' },
+	{ "sysroot", required_argument, NULL, 's' },
+	{ "json", no_argument, NULL, 'j' },
+	{ "help", no_argument, NULL, 'h' },
+	LAUNCH_OPTIONS,
+	{ 0 },
+};
+
+static bool take_amount_option(struct amount *amount, int option)
+{
+	if (option == 'f') {
+		amount->files[amount->nr_files++] = optarg;
+		return true;
+	}
+	if (option == OPERAND && (amount->size || amount->nr_files)) {
+		cli_warn(
+			"unexpected '%s'; give one SIZE, --for before each file, or -- before a command",
+			optarg);
+		return false;
+	}
+	if (option == OPERAND) {
+		amount->size = optarg;
+		return true;
+	}
+	amount->has_plan_option = true;
+	if (option == 'p')
+		return cli_parse_number("--processes", optarg, 1, MAX_PROCESSES,
+					&amount->nr_processes);
+	return launch_option(&amount->launch, option, optarg);
+}
+
+static bool parse_options(int argc, char **argv, struct pool_request *request,
+			  struct amount *amount)
+{
+	int option;
+
+	while (!request->help && (option = getopt_long(argc, argv, "-h", options, NULL)) != -1) {
+		if (option == 'h')
+			request->help = true;
+		else if (option == 'j')
+			request->as_json = true;
+		else if (option == 'n')
+			request->dry_run = true;
+		else if (option == 's')
+			request->sysroot = optarg;
+		else if (option == 'm')
+			request->mount = optarg;
+		else if (!take_amount_option(amount, option))
+			return false;
+	}
+	amount->command = argv + optind;
+	return true;
+}
+
+static int pages_of_size(const char *text, long *nr_pages)
+{
+	size_t size;
+
+	if (!hp_size_parse(text, &size) || size / HP_HUGE_SIZE >= INT32_MAX)
+		return cli_error(
+			"'%s' is not a size; write a whole number and a unit, such as 512M or 2G, or use --for FILE",
+			text);
+	if (size && size < HP_HUGE_SIZE && !text[strspn(text, "0123456789")])
+		return cli_error("'%s' has no unit; for %zu pages, write %zuM", text, size,
+				 size * (HP_HUGE_SIZE >> 20));
+	*nr_pages = (long)(hp_round_up(size, HP_HUGE_SIZE) / HP_HUGE_SIZE);
+	return 0;
+}
+
+static int pages_of_programs(const struct amount *amount, long *nr_pages)
+{
+	json_t *demand =
+		amount->nr_files ?
+			demand_of_files(&amount->launch, amount->nr_processes, amount->files) :
+			demand_of_command(&amount->launch, amount->nr_processes, amount->command);
+	struct hp_settings settings;
+
+	if (!demand)
+		return EXIT_ERROR;
+	*nr_pages = cli_int(demand, "pool_pages");
+	json_decref(demand);
+	launch_settings(&amount->launch, &settings);
+	if (!*nr_pages)
+		cli_warn(
+			"this needs no pool pages; 'hugepagectl plan' says why, and 'reserve -- COMMAND' also counts what is loaded with dlopen");
+	if (*nr_pages * HP_HUGE_SIZE > settings.cache_max)
+		cli_warn(
+			"each user's images are capped at %s; to share them all, run with HUGEPAGE_CACHE_MAX=%zuM",
+			hp_format_size(settings.cache_max).text, *nr_pages * (HP_HUGE_SIZE >> 20));
+	return 0;
+}
+
+static int count_pages(const struct amount *amount, long *nr_pages)
+{
+	if (!!amount->size + !!amount->nr_files + !!*amount->command != 1)
+		return cli_error("say how much, in one way: SIZE, --for FILE, or -- COMMAND");
+	if (!amount->size)
+		return pages_of_programs(amount, nr_pages);
+	if (amount->has_plan_option)
+		return cli_error(
+			"--processes and the options of run go with --for or a command, not with a size");
+	return pages_of_size(amount->size, nr_pages);
+}
+
+int pool_request_parse(int argc, char **argv, struct pool_request *request)
+{
+	struct amount amount = { .files = cli_must(calloc(argc + 1, sizeof(char *))),
+				 .nr_processes = 1 };
+	int status = 0;
+
+	*request = (struct pool_request){ .sysroot = HP_LIVE };
+	if (!parse_options(argc, argv, request, &amount))
+		status = cli_try_help("pool");
+	/* Before the command is run, which may take long. */
+	else if (!request->help && !request->dry_run)
+		status = pool_check_changeable(request->sysroot);
+	if (!status && !request->help)
+		status = count_pages(&amount, &request->nr_pages);
+	free(amount.files);
+	return status;
+}

@@ -1,0 +1,214 @@
+#include "hugepagectl/dump/dump.h"
+
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "hugepagectl/check/environment.h"
+#include "libhp/elf/file.h"
+#include "libhp/format/format.h"
+#include "libhp/plan/settings.h"
+
+/* Other people's variables that decide whether and how the runtime works. */
+static const char *const foreign_variables[] = { "LD_PRELOAD", "LD_AUDIT", "GLIBC_TUNABLES",
+						 "HUGETLB_PATH" };
+
+/* Takes over @value. On failure it frees @object and returns NULL, which later calls pass on. */
+static json_t *with(json_t *object, const char *name, json_t *value)
+{
+	json_t *key = hp_json_name(name);
+
+	if (json_object_set_new(object, json_string_value(key), value)) {
+		json_decref(object);
+		object = NULL;
+	}
+	json_decref(key);
+	return object;
+}
+
+static json_t *known_text(const char *text)
+{
+	return *text ? hp_json_name(text) : json_null();
+}
+
+static json_t *known_size(size_t bytes)
+{
+	return bytes ? json_integer((json_int_t)bytes) : json_null();
+}
+
+static json_t *describe_nodes(const char *root, long page_size)
+{
+	long nodes[HP_MAX_NODES];
+	size_t nr_nodes = hp_pool_nodes(root, nodes);
+	json_t *pages = json_object();
+	struct hp_pool pool;
+	char key[24];
+
+	for (size_t i = 0; i < nr_nodes; i++) {
+		if (hp_pool_read(root, page_size, nodes[i], &pool))
+			continue;
+		snprintf(key, sizeof(key), "%ld", nodes[i]);
+		pages = with(pages, key, json_integer(pool.nr_pages));
+	}
+	return pages;
+}
+
+static json_t *describe_pools(const char *root)
+{
+	long sizes[HP_MAX_PAGE_SIZES];
+	size_t nr_sizes = hp_pool_sizes(root, sizes);
+	json_t *pools = json_object();
+	struct hp_pool pool;
+	char key[24];
+
+	for (size_t i = 0; i < nr_sizes; i++) {
+		if (hp_pool_read(root, sizes[i], HP_ALL_NODES, &pool))
+			continue;
+		snprintf(key, sizeof(key), "%ldkB", sizes[i] / 1024);
+		pools = with(pools, key,
+			     json_pack("{sI sI so}", "pages", (json_int_t)pool.nr_pages,
+				       "overcommit_pages", (json_int_t)pool.nr_overcommit,
+				       "node_pages", describe_nodes(root, sizes[i])));
+	}
+	return pools;
+}
+
+json_t *hp_dump_mount(const struct hp_mount *mount)
+{
+	return json_pack("{so so so sI sI sb sb}", "page_bytes", known_size(mount->page_size),
+			 "max_bytes", known_size(mount->max_size), "mode",
+			 json_sprintf("%04o", mount->mode), "uid", (json_int_t)mount->uid, "gid",
+			 (json_int_t)mount->gid, "read_only", mount->read_only, "noexec",
+			 mount->noexec);
+}
+
+static json_t *describe_mounts(const struct hp_mounts *mounts)
+{
+	json_t *all = json_object();
+
+	for (size_t i = 0; i < mounts->count; i++)
+		if (mounts->list[i].type == HP_MOUNT_HUGETLBFS)
+			all = with(all, mounts->list[i].path, hp_dump_mount(&mounts->list[i]));
+	return all;
+}
+
+static json_t *soft_limit(const struct hp_host *host, int resource)
+{
+	struct rlimit limit;
+
+	if (!hp_sysroot_is_live(host->root) || getrlimit(resource, &limit) ||
+	    limit.rlim_cur == RLIM_INFINITY)
+		return json_null();
+	return json_integer((json_int_t)limit.rlim_cur);
+}
+
+static json_t *describe_limits(const struct hp_host *host)
+{
+	long cgroup = host->cgroup.lowest_bytes;
+
+	return json_pack("{so so so}", "cgroup_bytes",
+			 cgroup == HP_NO_LIMIT ? json_null() : json_integer(cgroup), "file_bytes",
+			 soft_limit(host, RLIMIT_FSIZE), "open_files",
+			 soft_limit(host, RLIMIT_NOFILE));
+}
+
+static json_t *describe_file(const char *path)
+{
+	struct hp_elf elf;
+	int err = hp_elf_open(path, &elf);
+	json_t *marked;
+
+	if (err)
+		return json_pack("{ss}", "error", hp_elf_strerror(&elf, err));
+	marked = json_array();
+	for (size_t i = 0; i < elf.nr_phdr && !err; i++)
+		if (elf.phdr[i].p_type == PT_LOAD && elf.phdr[i].p_flags & HP_PF_MARK)
+			err = json_array_append_new(marked, json_integer((json_int_t)i));
+	hp_elf_close(&elf);
+	if (!err)
+		return json_pack("{so}", "marked", marked);
+	json_decref(marked);
+	return NULL;
+}
+
+static json_t *describe_files(char *const *files)
+{
+	json_t *all = json_object();
+
+	for (; *files; files++)
+		all = with(all, *files, describe_file(*files));
+	return all;
+}
+
+static json_t *with_variable(json_t *variables, char *const *envp, const char *name)
+{
+	const char *value = hp_environment_get(envp, name);
+
+	return value ? with(variables, name, hp_json_name(value)) : variables;
+}
+
+static json_t *describe_environment(char *const *envp, const struct hp_rules *rules)
+{
+	json_t *variables = json_object();
+
+	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++)
+		variables = with_variable(variables, envp, hp_variable_name(variable));
+	for (size_t i = 0; i < HP_ARRAY_SIZE(foreign_variables); i++)
+		variables = with_variable(variables, envp, foreign_variables[i]);
+	for (size_t i = 0; i < rules->count; i++)
+		variables = with_variable(variables, envp, rules->list[i].variable);
+	return variables;
+}
+
+static json_t *describe_host(const struct hp_host *host)
+{
+	json_t *settings = json_pack("{so}", "glibc", known_text(host->glibc));
+
+	settings = with(settings, "kernel",
+			json_pack("{so so so}", "release", known_text(host->kernel), "machine",
+				  known_text(host->machine), "page_bytes",
+				  known_size(host->base_page_size)));
+	settings = with(settings, "thp",
+			json_pack("{so so so}", "enabled", known_text(host->thp.enabled), "defrag",
+				  known_text(host->thp.defrag), "page_bytes",
+				  known_size(host->thp.page_size)));
+	settings = with(settings, "pools", describe_pools(host->root));
+	settings = with(settings, "mounts", describe_mounts(&host->mounts));
+	return with(settings, "limits", describe_limits(host));
+}
+
+json_t *hp_dump_make(const struct hp_host *host, char *const *envp, const struct hp_rules *rules,
+		     char *const *files)
+{
+	json_t *settings = describe_host(host);
+	time_t now = time(NULL);
+	char stamp[32];
+	struct tm utc;
+
+	settings = with(settings, "files", describe_files(files));
+	settings = with(settings, "environment", describe_environment(envp, rules));
+	strftime(stamp, sizeof(stamp), "%FT%TZ", gmtime_r(&now, &utc));
+	return json_pack("{ss si so ss sI so}", "format", HP_DUMP_FORMAT, "version",
+			 HP_DUMP_VERSION, "host", hp_json_name(host->name), "time", stamp,
+			 "free_pages", (json_int_t)host->pool.nr_free, "settings", settings);
+}
+
+int hp_dump_validate(const json_t *dump, long line, struct hp_input_error *error)
+{
+	const char *format = json_string_value(json_object_get(dump, "format"));
+	double version = json_number_value(json_object_get(dump, "version"));
+
+	if (!format || strcmp(format, HP_DUMP_FORMAT) != 0)
+		return hp_input_fail(error, line, "this JSON is not from 'hugepagectl dump'");
+	if (version > HP_DUMP_VERSION)
+		return hp_input_fail(
+			error, line,
+			"the dump has version %g and this release reads up to %d; compare with a newer hugepagectl",
+			version, HP_DUMP_VERSION);
+	if (version < 1 || !json_is_string(json_object_get(dump, "host")) ||
+	    !json_is_object(json_object_get(dump, "settings")))
+		return hp_input_fail(
+			error, line,
+			"the dump lacks a valid version, host or settings; make it again");
+	return 0;
+}

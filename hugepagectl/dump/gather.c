@@ -1,0 +1,256 @@
+#include "hugepagectl/dump/gather.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "hugepagectl/dump/dump.h"
+#include "libhp/format/format.h"
+
+#define DIGITS "0123456789"
+#define HOST_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ._-@"
+#define TORN_REMEDY "if a launcher mixed the lines, label them: mpirun --tag-output, srun -l"
+
+/* A dump whose closing brace is still to come. It tracks just enough of JSON to find that. */
+struct partial {
+	struct partial *next;
+	long line;
+	int depth;
+	bool in_string, after_backslash;
+	FILE *stream; /* into text */
+	char *text;
+	size_t len;
+	char label[];
+};
+
+struct gatherer {
+	struct partial *partials; /* one a label */
+	json_t *found;
+	long line;
+	struct hp_input_error *error;
+};
+
+static int out_of_memory(struct gatherer *gatherer)
+{
+	hp_input_explain(gatherer->error, gatherer->line, "out of memory");
+	return -ENOMEM;
+}
+
+static struct partial *open_partial(struct gatherer *gatherer, const char *label)
+{
+	struct partial *partial = calloc(1, sizeof(*partial) + strlen(label) + 1);
+
+	if (!partial)
+		return NULL;
+	partial->stream = open_memstream(&partial->text, &partial->len);
+	if (!partial->stream) {
+		free(partial);
+		return NULL;
+	}
+	stpcpy(partial->label, label);
+	partial->line = gatherer->line;
+	partial->next = gatherer->partials;
+	gatherer->partials = partial;
+	return partial;
+}
+
+static struct partial *find_partial(const struct gatherer *gatherer, const char *label)
+{
+	struct partial *partial = gatherer->partials;
+
+	while (partial && strcmp(partial->label, label) != 0)
+		partial = partial->next;
+	return partial;
+}
+
+static void drop_partial(struct gatherer *gatherer, struct partial *partial)
+{
+	struct partial **link = &gatherer->partials;
+
+	while (*link != partial)
+		link = &(*link)->next;
+	*link = partial->next;
+	fclose(partial->stream);
+	free(partial->text);
+	free(partial);
+}
+
+/* Takes over @value. */
+static int add_found(struct gatherer *gatherer, long line, const char *label, const char *key,
+		     json_t *value)
+{
+	json_t *entry = json_pack("{sI so so}", "line", (json_int_t)line, "label",
+				  hp_json_name(label), key, value);
+
+	return json_array_append_new(gatherer->found, entry) ? out_of_memory(gatherer) : 0;
+}
+
+static int close_partial(struct gatherer *gatherer, struct partial *partial)
+{
+	json_error_t syntax;
+	json_t *dump;
+	int err;
+
+	if (fflush(partial->stream))
+		return out_of_memory(gatherer);
+	dump = json_loadb(partial->text, partial->len, JSON_REJECT_DUPLICATES, &syntax);
+	if (!dump)
+		return hp_input_fail(gatherer->error, partial->line,
+				     "the dump that starts here is damaged (%s); " TORN_REMEDY,
+				     syntax.text);
+	err = hp_dump_validate(dump, partial->line, gatherer->error);
+	if (!err)
+		err = add_found(gatherer, partial->line, partial->label, "dump", json_incref(dump));
+	json_decref(dump);
+	drop_partial(gatherer, partial);
+	return err;
+}
+
+/* Adds @text up to the closing brace, or to the first level that is too deep. Returns the rest. */
+static const char *feed(struct partial *partial, const char *text)
+{
+	const char *end = text;
+
+	while (*end) {
+		char character = *end++;
+
+		if (partial->after_backslash)
+			partial->after_backslash = false;
+		else if (character == '"')
+			partial->in_string = !partial->in_string;
+		else if (partial->in_string)
+			partial->after_backslash = character == '\\';
+		else if (character == '{' || character == '[')
+			partial->depth++;
+		else if (character == '}' || character == ']')
+			partial->depth--;
+		if (!partial->depth || partial->depth > HP_GATHER_MAX_DEPTH)
+			break;
+	}
+	fwrite(text, 1, end - text, partial->stream);
+	return end;
+}
+
+/* The first brace that opens a JSON object. What precedes it is a prefix of an unknown kind. */
+static const char *find_start(const char *text)
+{
+	for (text = strchr(text, '{'); text; text = strchr(text + 1, '{')) {
+		char next = text[1 + strspn(text + 1, " \t")];
+
+		if (!next || next == '"')
+			break;
+	}
+	return text;
+}
+
+/* Blank text is not worth a mention, nor are the brackets and commas of a JSON array of dumps. */
+static int note_stray(struct gatherer *gatherer, const char *label, const char *text)
+{
+	if (!text[strspn(text, " \t[],")])
+		return 0;
+	return add_found(gatherer, gatherer->line, label, "text", hp_json_name(text));
+}
+
+static int take_piece(struct gatherer *gatherer, const char *label, const char *text)
+{
+	int err = 0;
+
+	while (*text && !err) {
+		struct partial *partial = find_partial(gatherer, label);
+		const char *start = partial ? text : find_start(text);
+
+		if (!start)
+			return note_stray(gatherer, label, text);
+		if (!partial && !(partial = open_partial(gatherer, label)))
+			return out_of_memory(gatherer);
+		text = feed(partial, start);
+		if (partial->depth > HP_GATHER_MAX_DEPTH)
+			return hp_input_fail(gatherer->error, gatherer->line,
+					     "nested deeper than the limit of %d; " TORN_REMEDY,
+					     HP_GATHER_MAX_DEPTH);
+		if (!partial->depth)
+			err = close_partial(gatherer, partial);
+	}
+	return err;
+}
+
+/* Open MPI's "[1,0]<stdout>:". It tags each block that it forwards, even in the middle of a line.
+ */
+static char *find_tag(char *text, size_t *len)
+{
+	for (char *start = strchr(text, '['); start; start = strchr(start + 1, '[')) {
+		char *end = start + 1 + strcspn(start + 1, "[]");
+
+		*len = end - start + strlen("]<stdout>:");
+		if (!strncmp(end, "]<stdout>:", strlen("]<stdout>:")) ||
+		    !strncmp(end, "]<stderr>:", strlen("]<stderr>:")))
+			return start;
+	}
+	return NULL;
+}
+
+/* With --timestamp-output, a date stands before each tag. */
+static void cut_time_stamp(char *text)
+{
+	const size_t width = strlen("Thu Jan  1 00:00:00 1970"), len = strlen(text);
+	struct tm unused = { 0 };
+
+	if (len >= width && strptime(text + len - width, "%a %b %d %T %Y", &unused) == text + len)
+		text[len - width] = '\0';
+}
+
+/* Moves srun's "0: ", pdsh's "host: " or MPICH's "[0] " from @line to @label. Returns the rest. */
+static char *take_prefix(char *line, char *label, size_t size)
+{
+	char *start = line + strspn(line, " "), *end;
+	bool is_bracketed = *start == '[';
+
+	end = is_bracketed ? start + 1 + strspn(start + 1, DIGITS) :
+			     start + strspn(start, HOST_CHARACTERS);
+	*label = '\0';
+	if (end == start + is_bracketed || *end != (is_bracketed ? ']' : ':') ||
+	    (end[1] && end[1] != ' '))
+		return line;
+	snprintf(label, size, "%.*s", (int)(end - start + is_bracketed), start);
+	return end + (end[1] ? 2 : 1);
+}
+
+static int take_line(struct gatherer *gatherer, char *line)
+{
+	char label[320], *tag;
+	size_t len;
+
+	line = take_prefix(line, label, sizeof(label));
+	while ((tag = find_tag(line, &len))) {
+		int err;
+
+		*tag = '\0';
+		cut_time_stamp(line);
+		err = take_piece(gatherer, label, line);
+		if (err)
+			return err;
+		snprintf(label, sizeof(label), "[%.*s", (int)len - 2, tag + 1);
+		line = tag + len;
+	}
+	return take_piece(gatherer, label, line);
+}
+
+int hp_gather(FILE *file, json_t *found, struct hp_input_error *error)
+{
+	char *text = hp_input_read(file, HP_GATHER_MAX_SIZE, error), *unread = text;
+	struct gatherer gatherer = { .found = found, .error = error };
+	int err = text ? 0 : -EINVAL;
+
+	while (unread && !err) {
+		gatherer.line++;
+		err = take_line(&gatherer, strsep(&unread, "\n"));
+	}
+	if (!err && gatherer.partials)
+		err = hp_input_fail(error, gatherer.partials->line,
+				    "the dump that starts here is cut short; " TORN_REMEDY);
+	while (gatherer.partials)
+		drop_partial(&gatherer, gatherer.partials);
+	free(text);
+	return err;
+}

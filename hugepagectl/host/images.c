@@ -1,0 +1,177 @@
+#include "hugepagectl/host/images.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "libhp/base/text.h"
+#include "libhp/cache/cache.h"
+
+#define NODE_OF_ADDRESS 3 /* MPOL_F_NODE | MPOL_F_ADDR */
+
+struct listing {
+	struct hp_images *images;
+	const char *mount, *name;
+	int dir;
+	int err;
+	struct stat *seen; /* a mount can be visible in several places */
+	size_t nr_seen;
+};
+
+static int node_of(int fd, const struct stat *st)
+{
+	void *page;
+	int node = -1;
+
+	/* Asking about a page that is not there would allocate it. */
+	if (!st->st_blocks)
+		return -1;
+	page = mmap(NULL, HP_HUGE_SIZE, PROT_READ, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+	if (page == MAP_FAILED)
+		return -1;
+	if (syscall(SYS_get_mempolicy, &node, NULL, 0, page, NODE_OF_ADDRESS))
+		node = errno == ENOSYS ? 0 : -1;
+	munmap(page, HP_HUGE_SIZE);
+	return node;
+}
+
+static void read_label(int dir, const char *name, struct hp_image *image)
+{
+	char label[NAME_MAX + 1];
+
+	if (!hp_cache_find_label(dir, name, 0, label))
+		return;
+	snprintf(image->library, sizeof(image->library), "%s", label + strlen(name) + 1);
+	for (char *c = image->library; (c = strchr(c, HP_LABEL_SLASH));)
+		*c = '/';
+}
+
+static bool add_image(const struct hp_cache_entry *entry, void *context)
+{
+	struct listing *listing = context;
+	struct hp_images *images = listing->images;
+	struct hp_image *image = reallocarray(images->items, images->count + 1, sizeof(*image));
+	struct stat st = { 0 };
+
+	if (!image) {
+		listing->err = -ENOMEM;
+		return false;
+	}
+	images->items = image;
+	image += images->count++;
+	fstat(entry->fd, &st);
+	*image = (struct hp_image){ .size = entry->size,
+				    .owner = st.st_uid,
+				    .last_used = entry->last_used.tv_sec,
+				    .node = node_of(entry->fd, &st),
+				    .in_use = entry->in_use };
+	snprintf(image->path, sizeof(image->path), "%s/%s/%s", listing->mount, listing->name,
+		 entry->name);
+	read_label(listing->dir, entry->name, image);
+	return true;
+}
+
+static bool is_new(struct listing *listing, int dir)
+{
+	struct stat st, *seen;
+
+	if (fstat(dir, &st))
+		return false;
+	for (size_t i = 0; i < listing->nr_seen; i++)
+		if (listing->seen[i].st_dev == st.st_dev && listing->seen[i].st_ino == st.st_ino)
+			return false;
+	seen = reallocarray(listing->seen, listing->nr_seen + 1, sizeof(st));
+	if (seen) {
+		seen[listing->nr_seen++] = st;
+		listing->seen = seen;
+	}
+	return true;
+}
+
+static int list_mount(const char *mount, struct listing *listing)
+{
+	DIR *entries = opendir(mount);
+	const struct dirent *entry;
+
+	if (!entries)
+		return -errno;
+	listing->mount = mount;
+	while ((entry = readdir(entries))) {
+		if (!hp_text_starts(entry->d_name, HP_CACHE_PREFIX))
+			continue;
+		listing->name = entry->d_name;
+		listing->dir = openat(dirfd(entries), entry->d_name,
+				      O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+		if (listing->dir < 0)
+			continue;
+		if (hp_cache_is_fit(listing->dir) && is_new(listing, listing->dir))
+			hp_cache_walk(listing->dir, 0, add_image, listing);
+		close(listing->dir);
+	}
+	closedir(entries);
+	return 0;
+}
+
+static int list_all_mounts(struct listing *listing)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	const struct mntent *mount;
+
+	if (!mounts)
+		return -errno;
+	while ((mount = getmntent(mounts)))
+		if (strcmp(mount->mnt_type, "hugetlbfs") == 0)
+			list_mount(mount->mnt_dir, listing);
+	endmntent(mounts);
+	return 0;
+}
+
+int hp_images_list(const char *mount, struct hp_images *images)
+{
+	struct listing listing = { .images = images };
+	int err;
+
+	*images = (struct hp_images){ 0 };
+	if (!mount)
+		mount = getenv("HUGEPAGE_CACHE");
+	err = mount && *mount ? list_mount(mount, &listing) : list_all_mounts(&listing);
+	free(listing.seen);
+	return err ? err : listing.err;
+}
+
+bool hp_image_remove(const struct hp_image *image)
+{
+	const char *name = strrchr(image->path, '/');
+	char directory[PATH_MAX];
+	bool removed;
+	int dir;
+
+	snprintf(directory, sizeof(directory), "%.*s", (int)(name - image->path), image->path);
+	dir = open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (dir < 0)
+		return false;
+	removed = hp_cache_is_fit(dir) && hp_cache_evict(dir, name + 1, 0);
+	close(dir);
+	return removed;
+}
+
+ssize_t hp_images_prune(const char *mount)
+{
+	struct hp_images images;
+	int err = hp_images_list(mount, &images);
+	ssize_t freed = 0;
+
+	for (size_t i = 0; i < images.count; i++)
+		if (hp_image_remove(&images.items[i]))
+			freed += (ssize_t)images.items[i].size;
+	free(images.items);
+	return err ? err : freed;
+}

@@ -1,0 +1,177 @@
+#include "hugepagectl/host/mounts.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "libhp/base/span.h"
+#include "libhp/plan/settings.h"
+
+/* The fields of one line, as proc(5) has them. */
+struct fields {
+	char *subtree, *path, *options, *type, *super_options;
+};
+
+/* The kernel writes a blank, a newline or a backslash in a path as three octal digits. */
+static char *unescape(char *path)
+{
+	char *out = path;
+
+	for (const char *in = path; *in; out++) {
+		if (in[0] == '\\' && strspn(in + 1, "01234567") >= 3) {
+			*out = (char)((in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0'));
+			in += 4;
+		} else {
+			*out = *in++;
+		}
+	}
+	*out = '\0';
+	return path;
+}
+
+static char *take_field(char **line, int nr_skipped)
+{
+	while (nr_skipped--)
+		strsep(line, " ");
+	return strsep(line, " \n");
+}
+
+static bool split(char *line, struct fields *fields)
+{
+	char *tail = strstr(line, " - ");
+
+	if (!tail)
+		return false;
+	*tail = '\0';
+	fields->subtree = take_field(&line, 3);
+	fields->path = take_field(&line, 0);
+	fields->options = take_field(&line, 0);
+	tail += strlen(" - ");
+	fields->type = take_field(&tail, 0);
+	fields->super_options = take_field(&tail, 1);
+	if (!fields->options || !fields->super_options)
+		return false;
+	unescape(fields->subtree);
+	unescape(fields->path);
+	return true;
+}
+
+/* Returns whether the hugetlb controller is among @options. */
+static bool apply_options(struct hp_mount *mount, char *options)
+{
+	bool has_hugetlb = false;
+	char *value;
+
+	while ((value = strsep(&options, ","))) {
+		const char *name = strsep(&value, "=");
+
+		mount->read_only |= !strcmp(name, "ro");
+		mount->noexec |= !strcmp(name, "noexec");
+		has_hugetlb |= !strcmp(name, "hugetlb");
+		if (!value)
+			continue;
+		if (!strcmp(name, "pagesize"))
+			hp_size_parse(value, &mount->page_size);
+		else if (!strcmp(name, "size"))
+			hp_size_parse(value, &mount->max_size);
+		else if (!strcmp(name, "mode"))
+			mount->mode = strtoul(value, NULL, 8) & ALLPERMS;
+		else if (!strcmp(name, "uid"))
+			mount->uid = strtoul(value, NULL, 10);
+		else if (!strcmp(name, "gid"))
+			mount->gid = strtoul(value, NULL, 10);
+	}
+	return has_hugetlb;
+}
+
+/* False for a filesystem that is of no interest. */
+static bool describe(const struct fields *fields, struct hp_mount *mount)
+{
+	bool has_hugetlb;
+
+	*mount = (struct hp_mount){ .type = HP_MOUNT_HUGETLBFS, .mode = 0755 };
+	apply_options(mount, fields->options);
+	has_hugetlb = apply_options(mount, fields->super_options);
+	if (!strcmp(fields->type, "cgroup2"))
+		mount->type = HP_MOUNT_CGROUP2;
+	else if (!strcmp(fields->type, "cgroup") && has_hugetlb)
+		mount->type = HP_MOUNT_CGROUP1;
+	else if (strcmp(fields->type, "hugetlbfs") != 0)
+		return false;
+	return true;
+}
+
+static void drop_covered(struct hp_mounts *mounts, const char *path)
+{
+	for (size_t i = 0; i < mounts->count; i++) {
+		struct hp_mount *mount = &mounts->list[i];
+
+		if (strcmp(mount->path, path) != 0)
+			continue;
+		free(mount->path);
+		free(mount->subtree);
+		memmove(mount, mount + 1, (--mounts->count - i) * sizeof(*mount));
+		return;
+	}
+}
+
+static int add_line(struct hp_mounts *mounts, char *line)
+{
+	struct hp_mount mount, *list;
+	struct fields fields;
+
+	if (!split(line, &fields))
+		return 0;
+	drop_covered(mounts, fields.path);
+	if (!describe(&fields, &mount))
+		return 0;
+	list = reallocarray(mounts->list, mounts->count + 1, sizeof(*list));
+	if (!list)
+		return -ENOMEM;
+	mount.path = strdup(fields.path);
+	mount.subtree = strdup(fields.subtree);
+	mounts->list = list;
+	list[mounts->count++] = mount;
+	return mount.path && mount.subtree ? 0 : -ENOMEM;
+}
+
+int hp_mounts_parse(FILE *mountinfo, struct hp_mounts *mounts)
+{
+	size_t capacity = 0;
+	char *line = NULL;
+	int err = 0;
+
+	*mounts = (struct hp_mounts){ 0 };
+	while (!err && getline(&line, &capacity, mountinfo) > 0)
+		err = add_line(mounts, line);
+	free(line);
+	return err;
+}
+
+void hp_mounts_free(struct hp_mounts *mounts)
+{
+	for (size_t i = 0; i < mounts->count; i++) {
+		free(mounts->list[i].path);
+		free(mounts->list[i].subtree);
+	}
+	free(mounts->list);
+	*mounts = (struct hp_mounts){ 0 };
+}
+
+long hp_mount_pages(const char *directory)
+{
+	char *roots[] = { (char *)directory, NULL };
+	FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_XDEV | FTS_NOCHDIR, NULL);
+	const FTSENT *entry;
+	long nr_pages = 0;
+
+	if (!tree)
+		return 0;
+	while ((entry = fts_read(tree)))
+		if (entry->fts_info == FTS_F)
+			nr_pages += entry->fts_statp->st_blocks / (long)(HP_HUGE_SIZE / S_BLKSIZE);
+	fts_close(tree);
+	return nr_pages;
+}

@@ -1,0 +1,113 @@
+#include "hugepagectl/host/pool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <hugetlbfs.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "libhp/base/span.h"
+
+#define POOLS "/sys/kernel/mm/hugepages"
+#define NODES "/sys/devices/system/node"
+
+struct directory {
+	char path[128];
+};
+
+static struct directory directory_of(long page_size, long node)
+{
+	struct directory directory;
+
+	if (node == HP_ALL_NODES)
+		snprintf(directory.path, sizeof(directory.path), POOLS "/hugepages-%ldkB",
+			 page_size / 1024);
+	else
+		snprintf(directory.path, sizeof(directory.path),
+			 NODES "/node%ld/hugepages/hugepages-%ldkB", node, page_size / 1024);
+	return directory;
+}
+
+static int compare_sizes(const void *a, const void *b)
+{
+	long left = *(const long *)a, right = *(const long *)b;
+
+	return (left > right) - (left < right);
+}
+
+size_t hp_pool_sizes(const char *root, long sizes[HP_MAX_PAGE_SIZES])
+{
+	int count;
+
+	if (hp_sysroot_is_live(root)) {
+		count = gethugepagesizes(sizes, HP_MAX_PAGE_SIZES);
+		if (count <= 0)
+			return 0;
+		qsort(sizes, count, sizeof(*sizes), compare_sizes);
+		return count;
+	}
+	count = (int)hp_sysroot_list(root, POOLS, "hugepages-", sizes, HP_MAX_PAGE_SIZES);
+	for (int i = 0; i < count; i++)
+		if (__builtin_mul_overflow(sizes[i], 1024, &sizes[i]))
+			return i;
+	return count;
+}
+
+size_t hp_pool_nodes(const char *root, long nodes[HP_MAX_NODES])
+{
+	return hp_sysroot_list(root, NODES, "node", nodes, HP_MAX_NODES);
+}
+
+/* 0 when it is missing. The cap, far above any real pool, keeps sums and byte sizes in range. */
+static long counter(const char *root, const struct directory *directory, const char *name)
+{
+	long number = hp_sysroot_number(root, "%s/%s_hugepages", directory->path, name);
+
+	return number < 0 ? 0 : number > INT32_MAX ? INT32_MAX : number;
+}
+
+int hp_pool_read(const char *root, long page_size, long node, struct hp_pool *pool)
+{
+	struct directory directory = directory_of(page_size, node);
+
+	*pool = (struct hp_pool){ 0 };
+	if (hp_sysroot_number(root, "%s/nr_hugepages", directory.path) < 0)
+		return -ENOENT;
+	pool->nr_surplus = counter(root, &directory, "surplus");
+	/* Reading nr_hugepages counts the surplus pages, though writing it does not. */
+	pool->nr_pages = counter(root, &directory, "nr") - pool->nr_surplus;
+	pool->nr_free = counter(root, &directory, "free");
+	pool->nr_reserved = counter(root, &directory, "resv");
+	pool->nr_overcommit = counter(root, &directory, "nr_overcommit");
+	return 0;
+}
+
+long hp_pool_available(const struct hp_pool *pool)
+{
+	long unpromised = pool->nr_free - pool->nr_reserved;
+	long on_demand = pool->nr_overcommit - pool->nr_surplus;
+
+	return (unpromised > 0 ? unpromised : 0) + (on_demand > 0 ? on_demand : 0);
+}
+
+int hp_pool_resize(long node, long nr_pages)
+{
+	char path[160];
+	int fd, err = 0;
+
+	snprintf(path, sizeof(path), "%s/nr_hugepages", directory_of(HP_HUGE_SIZE, node).path);
+	fd = open(path, O_WRONLY | O_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+	if (dprintf(fd, "%ld\n", nr_pages) < 0)
+		err = -errno;
+	close(fd);
+	return err;
+}
+
+const char *hp_pool_named_mount(void)
+{
+	const char *named = getenv("HUGETLB_PATH");
+
+	return named && *named ? hugetlbfs_find_path_for_size(HP_HUGE_SIZE) : NULL;
+}

@@ -1,0 +1,33 @@
+/* The record of what `pool reserve` took. It lives under /run, so a reboot forgets both. */
+#ifndef HP_RECORD_H
+#define HP_RECORD_H
+
+#include "hugepagectl/host/host.h"
+
+#define HP_RECORD_DIRECTORY "/run/libhp"
+#define HP_RECORD_FILE HP_RECORD_DIRECTORY "/reservation.json"
+
+struct hp_record {
+	long nr_pages;		       /* that were added to the pool */
+	long nr_others;		       /* the pool's size without them */
+	long node_pages[HP_MAX_NODES]; /* where the kernel put them, by node number */
+	char mount[PATH_MAX];	       /* the cache; empty when there is none */
+	bool made_mount, made_directory;
+};
+
+/*
+ * Reads @host's record, which is empty when there is no file. Pages that someone has since taken
+ * out of the pool count as ours first, so that giving back never cuts into the others. Returns 0 or
+ * a negative errno; -EBADMSG for a damaged record, or one in a later format.
+ */
+int hp_record_read(const struct hp_host *host, struct hp_record *record);
+/* The same from @file, as it stands. */
+int hp_record_parse(FILE *file, struct hp_record *record);
+
+/* Replaces the file in one step, or removes it when @record is empty. Needs the lock. */
+int hp_record_write(const struct hp_record *record);
+
+/* Waits for other writers. Returns a descriptor that holds the lock, or a negative errno. */
+int hp_record_lock(void);
+
+#endif

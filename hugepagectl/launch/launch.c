@@ -1,0 +1,235 @@
+#include "hugepagectl/launch/launch.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "hugepagectl/cli/cli.h"
+#include "hugepagectl/host/pool.h"
+#include "hugepagectl/launch/program.h"
+#include "libhp/elf/placement.h"
+
+#ifndef HP_LIBDIR_FROM_BIN
+#define HP_LIBDIR_FROM_BIN "../lib"
+#endif
+
+/* Room for the start-up libraries of most programs, yet little of a small thread stack. */
+#define STATIC_TLS_TUNABLE "glibc.rtld.optional_static_tls="
+#define STATIC_TLS_BYTES "4096"
+
+static bool set_list(struct launch *launch, enum hp_variable variable, const char *value,
+		     const char *usage)
+{
+	struct hp_settings scratch = { 0 };
+
+	launch->values[variable] = value;
+	if (*value && hp_settings_set(&scratch, variable, value))
+		return true;
+	cli_warn("%s, not '%s'", usage, value);
+	return false;
+}
+
+static bool set_align(struct launch *launch, const char *value)
+{
+	static const char *const words[] = { "auto", "on", "off" };
+
+	for (launch->align = ALIGN_AUTO; launch->align <= ALIGN_OFF; launch->align++)
+		if (strcmp(value, words[launch->align]) == 0)
+			return true;
+	cli_warn("--align takes auto, on or off, not '%s'", value);
+	return false;
+}
+
+bool launch_option(struct launch *launch, int option, const char *value)
+{
+	switch (option) {
+	case LAUNCH_MARKED:
+		launch->marked = true;
+		return true;
+	case LAUNCH_SEGMENTS:
+		return set_list(launch, HP_VAR_SEGMENTS, value,
+				"--segments takes a list from code,rodata,data");
+	case LAUNCH_BACKEND:
+		return set_list(launch, HP_VAR_BACKEND, value,
+				"--backend takes a list from pool,thp,copy");
+	case LAUNCH_ONLY:
+		return set_list(launch, HP_VAR_ONLY, value, "--only takes patterns");
+	case LAUNCH_SKIP:
+		return set_list(launch, HP_VAR_SKIP, value, "--skip takes patterns");
+	case LAUNCH_EDGES:
+		launch->values[HP_VAR_EDGES] = "1";
+		return true;
+	case LAUNCH_PER_NODE:
+		launch->values[HP_VAR_NUMA] = "1";
+		return true;
+	case LAUNCH_ALIGN:
+		return set_align(launch, value);
+	default:
+		return false;
+	}
+}
+
+static bool is_set(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value && *value;
+}
+
+/* The variable's value for the command: NULL leaves it as it is, and "" removes it. */
+static const char *value_of(const struct launch *launch, enum hp_variable variable)
+{
+	if (launch->values[variable])
+		return launch->values[variable];
+	switch (variable) {
+	case HP_VAR_LIB:
+	case HP_VAR_ELF:
+	case HP_VAR_INHERIT:
+		return launch->marked ? "" : "1";
+	case HP_VAR_PROBE:
+		return launch->marked ? "1" : NULL;
+	case HP_VAR_SEGMENTS:
+		return "code";
+	case HP_VAR_CACHE:
+		return is_set("HUGEPAGE_CACHE") ? NULL : hp_pool_named_mount();
+	default:
+		return NULL;
+	}
+}
+
+void launch_settings(const struct launch *launch, struct hp_settings *settings)
+{
+	hp_settings_parse(settings, NULL);
+	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++) {
+		const char *value = value_of(launch, variable);
+
+		if (!value)
+			value = getenv(hp_variable_name(variable));
+		if (value && !hp_settings_set(settings, variable, value))
+			settings->undefined |= 1U << variable;
+	}
+}
+
+static bool directories_align(const char *variable)
+{
+	const char *value = getenv(variable);
+	char *list = cli_must(strdup(value ? value : "")), *rest;
+	bool align = true;
+
+	for (char *dir = strtok_r(list, ":", &rest); dir && align; dir = strtok_r(NULL, ":", &rest))
+		align = hp_filesystem_aligns(dir);
+	free(list);
+	return align;
+}
+
+/* Small libraries count too: what the program opens later tends to live and be built as they are.
+ */
+static bool libraries_align(const char *command)
+{
+	struct hp_program program;
+	struct hp_elf elf;
+	bool align;
+
+	if (hp_program_find(command, &program))
+		return true;
+	align = hp_filesystem_aligns(program.path) && !hp_program_list(&program);
+	for (size_t i = 0; i < program.nr_libraries && align; i++) {
+		if (hp_elf_open(program.libraries[i], &elf))
+			continue;
+		align = hp_lands_aligned(program.libraries[i], &elf);
+		hp_elf_close(&elf);
+	}
+	hp_program_free(&program);
+	return align;
+}
+
+static bool arguments_align(char *const *argv)
+{
+	for (int i = 0; i < 32 && argv[i]; i++)
+		if (!hp_filesystem_aligns(argv[i]))
+			return false;
+	return true;
+}
+
+bool launch_aligns(const struct launch *launch, char *const *argv)
+{
+	struct hp_settings settings;
+
+	if (launch->align != ALIGN_AUTO)
+		return launch->align == ALIGN_ON;
+	launch_settings(launch, &settings);
+	if (!hp_glibc_is_modern() || (settings.nr_backends == 1 && settings.backends[0] == HP_COPY))
+		return false;
+	return !directories_align("LD_LIBRARY_PATH") || !directories_align("PYTHONPATH") ||
+	       !arguments_align(argv) || !libraries_align(argv[0]);
+}
+
+char *launch_find_library(const char *name)
+{
+	static const char *const places[] = { "../lib", HP_LIBDIR_FROM_BIN };
+	char *self = realpath("/proc/self/exe", NULL), *path = NULL, candidate[PATH_MAX];
+
+	for (size_t i = 0; self && !path && i < HP_ARRAY_SIZE(places); i++) {
+		snprintf(candidate, sizeof(candidate), "%.*s/%s/%s",
+			 (int)(strrchr(self, '/') - self), self, places[i], name);
+		path = realpath(candidate, NULL);
+	}
+	free(self);
+	if (!path) {
+		cli_warn("cannot find %s in %s beside this program; is /proc mounted?", name,
+			 HP_LIBDIR_FROM_BIN);
+	} else if (strpbrk(path, " :$")) {
+		cli_warn("%s: the loader cannot take a path with a space, ':' or '$'; move it",
+			 path);
+		free(path);
+		path = NULL;
+	}
+	return path;
+}
+
+/* Adds @item behind the user's own, unless they already have something that contains @key. */
+static void append(const char *variable, const char *key, const char *item)
+{
+	const char *old = getenv(variable);
+	char *value;
+
+	if (old && strstr(old, key))
+		return;
+	if (asprintf(&value, "%s%s%s", old ? old : "", old && *old ? ":" : "", item) < 0)
+		value = NULL;
+	setenv(variable, cli_must(value), 1);
+	free(value);
+}
+
+static bool append_library(const char *variable, const char *name)
+{
+	char *path = launch_find_library(name);
+
+	if (!path)
+		return false;
+	append(variable, name, path);
+	free(path);
+	return true;
+}
+
+int launch_export(const struct launch *launch, char *const *argv)
+{
+	if (launch_aligns(launch, argv)) {
+		if (!append_library("LD_AUDIT", "libhp-align.so"))
+			return EXIT_ERROR;
+		append("GLIBC_TUNABLES", STATIC_TLS_TUNABLE, STATIC_TLS_TUNABLE STATIC_TLS_BYTES);
+	}
+	if (!append_library("LD_PRELOAD", "libhp-preload.so"))
+		return EXIT_ERROR;
+	/* The preload says the same, but a program's own __asan_default_options() hides that. */
+	append("ASAN_OPTIONS", "verify_asan_link_order", "verify_asan_link_order=0");
+	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++) {
+		const char *value = value_of(launch, variable), *name = hp_variable_name(variable);
+
+		if (value && (*value ? setenv(name, value, 1) : unsetenv(name)))
+			return cli_error("cannot set %s: %s", name, strerror(errno));
+	}
+	return 0;
+}

@@ -1,0 +1,73 @@
+/* The options that `run`, `plan`, `bench` and `cache warm` share, and the environment they mean. */
+#ifndef HUGEPAGECTL_LAUNCH_H
+#define HUGEPAGECTL_LAUNCH_H
+
+#include <getopt.h>
+
+#include "libhp/plan/settings.h"
+
+enum launch_align {
+	ALIGN_AUTO,
+	ALIGN_ON,
+	ALIGN_OFF
+};
+
+/* All zeros is `run` without options. */
+struct launch {
+	bool marked;
+	enum launch_align align;
+	const char *values[HP_NR_VARIABLES]; /* what the options set; NULL leaves the variable */
+};
+
+enum {
+	LAUNCH_MARKED = 0x1000,
+	LAUNCH_SEGMENTS,
+	LAUNCH_BACKEND,
+	LAUNCH_ONLY,
+	LAUNCH_SKIP,
+	LAUNCH_EDGES,
+	LAUNCH_PER_NODE,
+	LAUNCH_ALIGN
+};
+
+/* clang-format off */
+#define LAUNCH_OPTIONS \
+	{ "marked", no_argument, NULL, LAUNCH_MARKED }, \
+	{ "segments", required_argument, NULL, LAUNCH_SEGMENTS }, \
+	{ "backend", required_argument, NULL, LAUNCH_BACKEND }, \
+	{ "only", required_argument, NULL, LAUNCH_ONLY }, \
+	{ "skip", required_argument, NULL, LAUNCH_SKIP }, \
+	{ "edges", no_argument, NULL, LAUNCH_EDGES }, \
+	{ "per-node", no_argument, NULL, LAUNCH_PER_NODE }, \
+	{ "align", required_argument, NULL, LAUNCH_ALIGN }
+/* clang-format on */
+
+#define LAUNCH_HELP                                                                 \
+	"     --marked          only the segments that hugepageedit marked\n"       \
+	"     --segments LIST   from code,rodata,data (default: code)\n"            \
+	"     --backend LIST    from pool,thp,copy, in order (default: pool,thp)\n" \
+	"     --only GLOBS      only files that match; colon-separated\n"           \
+	"     --skip GLOBS      no files that match\n"                              \
+	"     --edges           also the partial pages at the ends of code\n"       \
+	"     --per-node        one image for each NUMA node\n"                     \
+	"     --align WHEN      steer libraries to 2 MiB boundaries: auto, on, off\n"
+
+/* Takes one result of getopt_long(). False, with a message, for a bad value; false for '?'. */
+bool launch_option(struct launch *launch, int option, const char *value);
+
+/* The settings that the command's runtime will have. */
+void launch_settings(const struct launch *launch, struct hp_settings *settings);
+
+/* Whether @argv will run with libhp-align.so. */
+bool launch_aligns(const struct launch *launch, char *const *argv);
+
+/*
+ * Changes this process's environment so that @argv and its children run on huge pages. Returns 0,
+ * or EXIT_ERROR after a message.
+ */
+int launch_export(const struct launch *launch, char *const *argv);
+
+/* The path of one of our libraries, in the build tree or the prefix; NULL after a message. */
+char *launch_find_library(const char *name);
+
+#endif

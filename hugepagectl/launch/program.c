@@ -1,0 +1,212 @@
+#include "hugepagectl/launch/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <link.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "libhp/base/text.h"
+#include "libhp/elf/file.h"
+
+#define MAX_INTERPRETERS 5 /* the kernel's depth */
+
+static char *search_path(const char *command)
+{
+	const char *path = getenv("PATH");
+	char candidate[PATH_MAX];
+	struct stat st;
+
+	if (strchr(command, '/'))
+		return realpath(command, NULL);
+	for (const char *dir = path ? path : "/bin:/usr/bin", *end = ""; dir;
+	     dir = *end ? end + 1 : NULL) {
+		end = strchrnul(dir, ':');
+		snprintf(candidate, sizeof(candidate), "%.*s%s%s", (int)(end - dir), dir,
+			 end > dir ? "/" : "", command);
+		if (!stat(candidate, &st) && S_ISREG(st.st_mode) && !access(candidate, X_OK))
+			return realpath(candidate, NULL);
+	}
+	/* A library in the current directory. */
+	return realpath(command, NULL);
+}
+
+/* The program that a script's first line names, looking through env. It points into @line. */
+static const char *interpreter_of(const char *path, char line[256])
+{
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	ssize_t len = fd < 0 ? -1 : pread(fd, line, 255, 0);
+	char *rest;
+	const char *word;
+
+	if (fd >= 0)
+		close(fd);
+	if (len < 2 || line[0] != '#' || line[1] != '!')
+		return NULL;
+	line[len] = '\0';
+	*strchrnul(line, '\n') = '\0';
+	word = strtok_r(line + 2, " \t", &rest);
+	if (!word || strcmp(basename(word), "env") != 0)
+		return word;
+	do
+		word = strtok_r(NULL, " \t", &rest);
+	while (word && (word[0] == '-' || strchr(word, '=')));
+	return word;
+}
+
+static bool gains_privilege(const struct hp_elf *elf)
+{
+	struct statvfs fs;
+
+	if (!fstatvfs(elf->fd, &fs) && fs.f_flag & ST_NOSUID)
+		return false;
+	return (elf->stat.st_mode & S_ISUID && elf->stat.st_uid != getuid()) ||
+	       (elf->stat.st_mode & S_ISGID && elf->stat.st_gid != getgid()) ||
+	       (getuid() && fgetxattr(elf->fd, "security.capability", NULL, 0) > 0);
+}
+
+static int inspect(struct hp_program *program)
+{
+	struct hp_elf elf;
+	int err = hp_elf_open(program->path, &elf);
+
+	if (err)
+		return err;
+	program->is_main = elf.is_program;
+	if (elf.is_program && !elf.has_interpreter)
+		program->obstacle = HP_STATIC;
+	else if (elf.is_program && gains_privilege(&elf))
+		program->obstacle = HP_SET_ID;
+	hp_elf_close(&elf);
+	return 0;
+}
+
+int hp_program_find(const char *command, struct hp_program *program)
+{
+	char line[256];
+	int err = -ENOEXEC;
+
+	*program = (struct hp_program){ 0 };
+	for (int depth = 0; command && depth <= MAX_INTERPRETERS; depth++) {
+		free(program->path);
+		program->path = search_path(command);
+		err = program->path ? inspect(program) : -errno;
+		command = program->path && err == -ENOEXEC ? interpreter_of(program->path, line) :
+							     NULL;
+	}
+	if (err)
+		hp_program_free(program);
+	return err;
+}
+
+static const char *own_loader(void)
+{
+	for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
+		if (map->l_addr == getauxval(AT_BASE) && *map->l_name)
+			return map->l_name;
+	return "/proc/self/exe"; /* it started us by name */
+}
+
+/* As ldd does it, but an auditor would run code. */
+static char **tracing_environment(void)
+{
+	static char trace[] = "LD_TRACE_LOADED_OBJECTS=1";
+	size_t count = 0;
+	char **envp;
+
+	while (environ[count])
+		count++;
+	envp = calloc(count + 2, sizeof(*envp));
+	if (!envp)
+		return NULL;
+	count = 0;
+	envp[count++] = trace;
+	for (char **entry = environ; *entry; entry++)
+		if (!hp_text_starts(*entry, "LD_") || hp_text_starts(*entry, "LD_LIBRARY_PATH=") ||
+		    hp_text_starts(*entry, "LD_PRELOAD="))
+			envp[count++] = *entry;
+	return envp;
+}
+
+static int start_loader(char *path, int output, pid_t *pid)
+{
+	char *argv[] = { (char *)own_loader(), path, NULL }, **envp = tracing_environment();
+	posix_spawn_file_actions_t actions;
+	int err;
+
+	if (!envp)
+		return -ENOMEM;
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+	err = posix_spawn(pid, argv[0], &actions, NULL, argv, envp);
+	posix_spawn_file_actions_destroy(&actions);
+	free(envp);
+	return -err;
+}
+
+/* "\tNAME => PATH (0xADDRESS)", "\tPATH (0xADDRESS)" or "\tNAME => not found" */
+static int add_library(struct hp_program *program, char *line)
+{
+	char *arrow = strstr(line, " => "), *address = strrchr(line, '('), **libraries;
+	const char *path = arrow ? arrow + 4 : line + 1;
+
+	if (line[0] != '\t')
+		return 0;
+	if (arrow && hp_text_starts(path, "not found") && !program->missing)
+		program->missing = strndup(line + 1, arrow - line - 1);
+	if (!address || address <= path)
+		return 0;
+	address[-1] = '\0';
+	if (access(path, F_OK))
+		return 0;
+	libraries = reallocarray(program->libraries, program->nr_libraries + 1, sizeof(char *));
+	if (!libraries)
+		return -ENOMEM;
+	program->libraries = libraries;
+	libraries[program->nr_libraries] = strdup(path);
+	return libraries[program->nr_libraries++] ? 0 : -ENOMEM;
+}
+
+int hp_program_list(struct hp_program *program)
+{
+	int pipe_fds[2], status = 0, err;
+	char *line = NULL;
+	size_t size = 0;
+	FILE *output;
+	pid_t pid = 0;
+
+	if (program->obstacle == HP_STATIC)
+		return 0;
+	if (pipe2(pipe_fds, O_CLOEXEC))
+		return -errno;
+	err = start_loader(program->path, pipe_fds[1], &pid);
+	close(pipe_fds[1]);
+	output = fdopen(pipe_fds[0], "r");
+	while (!err && output && getline(&line, &size, output) > 0)
+		err = add_library(program, line);
+	free(line);
+	if (output)
+		fclose(output);
+	if (pid)
+		waitpid(pid, &status, 0);
+	return err ? err : status ? -ENOEXEC : 0;
+}
+
+void hp_program_free(struct hp_program *program)
+{
+	for (size_t i = 0; i < program->nr_libraries; i++)
+		free(program->libraries[i]);
+	free(program->libraries);
+	free(program->missing);
+	free(program->path);
+	*program = (struct hp_program){ 0 };
+}

@@ -1,0 +1,115 @@
+#include "hugepagectl/predict/obstacles.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "hugepagectl/cli/cli.h"
+#include "hugepagectl/host/images.h"
+#include "hugepagectl/launch/program.h"
+#include "hugepagectl/predict/trial.h"
+#include "libhp/cache/hugetlb.h"
+#include "libhp/elf/placement.h"
+
+/* A search among the start-up files for one segment that would go on huge pages. */
+struct search {
+	struct hp_settings settings;
+	bool is_steered;
+	size_t nr_free; /* pool pages */
+	bool has_candidate, has_found;
+};
+
+static bool would_work(const struct search *search, const struct hp_elf *elf,
+		       const struct hp_object *object, const struct hp_segment *segment)
+{
+	struct hp_settings thp = search->settings;
+	struct hp_extents movable = hp_plan_movable(segment);
+	size_t nr_pages = hp_extents_nr_pages(&movable);
+	struct hp_result result;
+	struct hp_span mapping;
+
+	if (segment->kind == HP_DATA || (nr_pages && nr_pages <= search->nr_free))
+		return true;
+	if (!hp_settings_use(&thp, HP_THP) ||
+	    !((search->is_steered && !elf->is_program) || hp_lands_aligned(object->name, elf)))
+		return false;
+	/* The work is not lost: the command finds these pages huge in the page cache. */
+	hp_settings_set(&thp, HP_VAR_BACKEND, hp_backend_name(HP_THP));
+	result = hp_trial_segment(&thp, object, segment->index, elf->fd, &mapping);
+	munmap((void *)mapping.start, hp_span_len(mapping));
+	return result.huge_bytes > 0;
+}
+
+static void search_file(struct search *search, const char *name)
+{
+	struct hp_segment segment;
+	struct hp_object object;
+	struct hp_elf elf;
+
+	if (search->has_found || hp_elf_open(name, &elf))
+		return;
+	object = hp_elf_object(&elf);
+	object.name = name;
+	for (size_t i = 0; i < object.nr_phdr && !search->has_found; i++) {
+		if (!hp_plan_segment(&object, i, search->settings.edges, &segment) ||
+		    hp_plan_select(&search->settings, &object, &segment))
+			continue;
+		search->has_candidate = true;
+		search->has_found = would_work(search, &elf, &object, &segment);
+	}
+	hp_elf_close(&elf);
+}
+
+static bool has_images(const struct hp_settings *settings)
+{
+	struct hp_images images;
+
+	hp_images_list(settings->cache, &images);
+	free(images.items);
+	return images.count > 0;
+}
+
+static bool works_on_a_scratch_file(const struct hp_settings *settings, enum hp_backend backend)
+{
+	bool works = false;
+
+	if (hp_settings_use(settings, backend))
+		hp_trial(backend, &works);
+	return works;
+}
+
+static bool lacks_a_pool(const struct launch *launch, char *const *argv, struct hp_program *program)
+{
+	long nr_free = hp_hugetlb_nr_free();
+	struct search search = { .nr_free = nr_free > 0 ? nr_free : 0 };
+
+	launch_settings(launch, &search.settings);
+	/* Where /sys is hidden, there may well be one. */
+	if (!hp_settings_use(&search.settings, HP_POOL) || access("/sys/kernel/mm", F_OK) ||
+	    has_images(&search.settings) || works_on_a_scratch_file(&search.settings, HP_COPY))
+		return false;
+	search.is_steered = launch_aligns(launch, argv);
+	hp_program_list(program);
+	search_file(&search, program->path);
+	for (size_t i = 0; i < program->nr_libraries; i++)
+		search_file(&search, program->libraries[i]);
+	if (search.has_candidate)
+		return !search.has_found;
+	/* The large files come later, if at all. */
+	return !search.nr_free && !works_on_a_scratch_file(&search.settings, HP_THP);
+}
+
+void obstacles_warn(const struct launch *launch, char *const *argv)
+{
+	struct hp_program program;
+
+	if (hp_program_find(argv[0], &program))
+		return;
+	if (program.obstacle)
+		cli_warn("%s: %s; %s", program.path, hp_reason_text(program.obstacle),
+			 hp_reason_remedy(program.obstacle));
+	else if (lacks_a_pool(launch, argv, &program))
+		cli_warn("too few free pool pages, so the code stays on small pages; %s",
+			 hp_reason_remedy(HP_POOL_EMPTY));
+	hp_program_free(&program);
+}

@@ -1,0 +1,105 @@
+#include "hugepagectl/predict/trial.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "libhp/base/anon.h"
+#include "libhp/base/guard.h"
+#include "libhp/undo/ranges.h"
+
+static bool map_parts(const struct hp_segment *segment, int fd)
+{
+	for (size_t i = 0; i < segment->nr_parts; i++) {
+		const struct hp_part *part = &segment->parts[i];
+
+		if (mmap((void *)part->span.start, hp_span_len(part->span), part->prot,
+			 MAP_PRIVATE | MAP_FIXED, fd, (off_t)part->offset) == MAP_FAILED)
+			return false;
+	}
+	return true;
+}
+
+struct hp_result hp_trial_segment(const struct hp_settings *settings,
+				  const struct hp_object *object, size_t index, int fd,
+				  struct hp_span *mapping)
+{
+	struct hp_result result = { .backend = HP_SMALL, .reasons = HP_REASON_BIT(HP_REFUSED) };
+	struct hp_object placed = *object;
+	struct hp_segment segment;
+	struct hp_request request = { settings, &placed, &segment, HP_AT_MMAP, .fd = fd };
+	struct hp_guard guard;
+	struct hp_span pages;
+	long room;
+
+	*mapping = (struct hp_span){ 0 };
+	hp_plan_segment(object, index, settings->edges, &segment);
+	pages = hp_extents_hull(&segment.pages);
+	room = hp_anon_map(hp_span_len(pages));
+	if (room < 0)
+		return result;
+	placed.bias += room - pages.start;
+	*mapping = (struct hp_span){ room, room + hp_span_len(pages) };
+	hp_plan_segment(&placed, index, settings->edges, &segment);
+	if (map_parts(&segment, fd)) {
+		guard = hp_guard_take(HP_REMAP_LOCK);
+		result = hp_remap_segment(&request);
+		hp_ranges_forget(*mapping);
+		hp_guard_drop(guard);
+	}
+	return result;
+}
+
+/* Read-only, since a file that is open for writing gets no transparent huge pages. */
+static int open_scratch(const char *directory, off_t size)
+{
+	char path[PATH_MAX];
+	int writer, fd = -1;
+
+	snprintf(path, sizeof(path), "%s/.libhp-trial-XXXXXX", directory);
+	writer = mkostemp(path, O_CLOEXEC);
+	if (writer < 0)
+		return -1;
+	if (ftruncate(writer, size) == 0)
+		fd = open(path, O_RDONLY | O_CLOEXEC);
+	unlink(path);
+	close(writer);
+	return fd;
+}
+
+hp_reasons hp_trial(enum hp_backend backend, bool *huge)
+{
+	/* /var/tmp first: /tmp is often tmpfs, where no library lives. */
+	const char *places[] = { "/var/tmp", "/tmp", getenv("HOME") };
+	const Elf64_Phdr code = { .p_type = PT_LOAD,
+				  .p_flags = PF_R | PF_X,
+				  .p_offset = HP_HUGE_SIZE,
+				  .p_vaddr = HP_HUGE_SIZE,
+				  .p_filesz = HP_HUGE_SIZE,
+				  .p_memsz = HP_HUGE_SIZE };
+	struct hp_object object = { .phdr = &code, .nr_phdr = 1, .page_size = getpagesize() };
+	struct hp_settings settings = { .libraries = true,
+					.kinds = 1U << HP_CODE,
+					.nr_backends = 1,
+					.backends = { backend },
+					.cache = "/" };
+	struct hp_result result = { .reasons = HP_REASON_BIT(HP_REFUSED) };
+
+	/* Go on to the next place when this one is not writable, or is mounted noexec. */
+	for (size_t i = 0; i < HP_ARRAY_SIZE(places) && result.reasons == HP_REASON_BIT(HP_REFUSED);
+	     i++) {
+		int fd = places[i] ? open_scratch(places[i], 2 * HP_HUGE_SIZE) : -1;
+		struct hp_span mapping;
+
+		if (fd < 0)
+			continue;
+		result = hp_trial_segment(&settings, &object, 0, fd, &mapping);
+		munmap((void *)mapping.start, hp_span_len(mapping));
+		close(fd);
+	}
+	*huge = result.huge_bytes > 0;
+	return result.reasons & ~HP_REASON_BIT(HP_NO_CACHE);
+}

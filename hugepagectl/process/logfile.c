@@ -1,0 +1,116 @@
+#include "hugepagectl/process/logfile.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "libhp/base/text.h"
+
+static bool skip(const char **cursor, const char *text)
+{
+	if (!hp_text_starts(*cursor, text))
+		return false;
+	*cursor += strlen(text);
+	return true;
+}
+
+static bool take_number(const char **cursor, const char *label, unsigned int base, size_t *value)
+{
+	if (!skip(cursor, label))
+		return false;
+	*value = hp_text_take_number(cursor, base);
+	return true;
+}
+
+static bool take_kind(const char **cursor, enum hp_kind *kind)
+{
+	for (*kind = 0; *kind < HP_NR_KINDS; ++*kind)
+		if (skip(cursor, hp_kind_name(*kind)))
+			return true;
+	return false;
+}
+
+static bool take_backend(const char **cursor, enum hp_backend *backend)
+{
+	for (*backend = 0; *backend <= HP_SMALL; ++*backend)
+		if (skip(cursor, hp_backend_name(*backend)))
+			return true;
+	return false;
+}
+
+static hp_reasons parse_reasons(const char *list)
+{
+	hp_reasons reasons = 0;
+	size_t len;
+
+	do {
+		len = strcspn(list, ",:");
+		for (enum hp_reason reason = HP_OK + 1; reason < HP_NR_REASONS; reason++)
+			if (strlen(hp_reason_name(reason)) == len &&
+			    hp_text_starts(list, hp_reason_name(reason)))
+				reasons |= HP_REASON_BIT(reason);
+		list += len;
+	} while (*list++ == ',');
+	return reasons;
+}
+
+static void unescape(char *text, const char *end)
+{
+	for (const char *in = text; in < end; in++) {
+		if (hp_text_starts(in, "\\x") && isxdigit((unsigned char)in[2]) &&
+		    isxdigit((unsigned char)in[3])) {
+			*text++ = (char)strtol((char[]){ in[2], in[3], '\0' }, NULL, 16);
+			in += 3;
+		} else {
+			*text++ = *in;
+		}
+	}
+	*text = '\0';
+}
+
+bool hp_logfile_parse(char *line, struct hp_log_record *record)
+{
+	const char *cursor = line, *path_end;
+	char *path;
+	size_t pid;
+
+	if (!take_number(&cursor, "libhp[", 10, &pid) || !skip(&cursor, "]: "))
+		return false;
+	path = line + (cursor - line);
+	cursor = path_end = strchrnul(path, ':');
+	if (!take_number(&cursor, ": segment=", 10, &record->index) || !skip(&cursor, " kind=") ||
+	    !take_kind(&cursor, &record->kind) ||
+	    !take_number(&cursor, " address=0x", 16, &record->address) ||
+	    !take_number(&cursor, " size=", 10, &record->size) ||
+	    !take_number(&cursor, " huge=", 10, &record->result.huge_bytes) ||
+	    !skip(&cursor, " backend=") || !take_backend(&cursor, &record->result.backend))
+		return false;
+	record->result.shared = skip(&cursor, " shared=yes");
+	if ((!record->result.shared && !skip(&cursor, " shared=no")) || !skip(&cursor, " reason="))
+		return false;
+	record->result.reasons = parse_reasons(cursor);
+	record->pid = (pid_t)pid;
+	record->path = path;
+	unescape(path, path_end);
+	return true;
+}
+
+int hp_logfile_read(const char *path,
+		    void (*visit)(const struct hp_log_record *record, void *context), void *context)
+{
+	FILE *file = fopen(path, "re");
+	struct hp_log_record record;
+	char *line = NULL;
+	size_t size = 0;
+
+	if (!file)
+		return -errno;
+	while (getline(&line, &size, file) > 0)
+		if (hp_logfile_parse(line, &record))
+			visit(&record, context);
+	free(line);
+	fclose(file);
+	return 0;
+}

@@ -1,0 +1,69 @@
+/* Reads every process's parent, since not all kernels have the "children" files. */
+#include "hugepagectl/process/process_tree.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct process {
+	pid_t pid, parent;
+};
+
+static pid_t parent_of(pid_t pid)
+{
+	char text[256];
+	const char *name_end;
+	FILE *file;
+
+	snprintf(text, sizeof(text), "/proc/%d/stat", pid);
+	file = fopen(text, "re");
+	if (!file)
+		return 0;
+	text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
+	fclose(file);
+	/* "PID (NAME) STATE PARENT", where NAME may hold anything. */
+	name_end = strrchr(text, ')');
+	return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
+}
+
+static ssize_t list_processes(struct process **all)
+{
+	DIR *proc = opendir("/proc");
+	const struct dirent *entry;
+	ssize_t count = 0;
+
+	if (!proc)
+		return -errno;
+	while (count >= 0 && (entry = readdir(proc))) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+		struct process *grown =
+			pid > 0 ? reallocarray(*all, count + 1, sizeof(**all)) : NULL;
+
+		if (grown) {
+			*all = grown;
+			grown[count++] = (struct process){ pid, parent_of(pid) };
+		} else if (pid > 0) {
+			count = -ENOMEM;
+		}
+	}
+	closedir(proc);
+	return count;
+}
+
+ssize_t hp_process_tree(pid_t pid, pid_t **pids)
+{
+	struct process *all = NULL;
+	ssize_t nr_all = list_processes(&all), count = 0;
+
+	*pids = nr_all < 0 ? NULL : calloc(nr_all + 1, sizeof(**pids));
+	if (*pids)
+		(*pids)[count++] = pid;
+	for (ssize_t next = 0; next < count; next++)
+		for (ssize_t i = 0; all && i < nr_all; i++)
+			if (all[i].parent == (*pids)[next] && all[i].pid != pid)
+				(*pids)[count++] = all[i].pid;
+	free(all);
+	return nr_all < 0 ? nr_all : count ? count : -ENOMEM;
+}

@@ -1,0 +1,42 @@
+#include "libhp/base/guard.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "libhp/base/sys.h"
+
+#define PAUSE_US 100
+#define BIT(signal) ((uint64_t)1 << ((signal)-1))
+
+/* The holder's process, so that a child made by a raw clone() can tell a dead holder. */
+static atomic_int holders[HP_NR_LOCKS];
+
+struct hp_guard hp_guard_take(enum hp_lock lock)
+{
+	/* The kernel kills a process that raises one of these while it is blocked. */
+	uint64_t blocked = ~(BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGILL) | BIT(SIGFPE) | BIT(SIGTRAP) |
+			     BIT(SIGSYS));
+	struct hp_guard guard = { lock, UINT64_MAX };
+	int self;
+
+	hp_sys(rt_sigprocmask, SIG_BLOCK, &blocked, &guard.signal_mask, sizeof(blocked));
+	self = hp_sys(getpid, 0);
+	while (atomic_exchange(&holders[lock], self) == self)
+		hp_sys_sleep_us(PAUSE_US);
+	return guard;
+}
+
+void hp_guard_drop(struct hp_guard guard)
+{
+	holders[guard.lock] = 0;
+	/* No mask has SIGKILL, so all ones means that blocking failed. */
+	if (guard.signal_mask != UINT64_MAX)
+		hp_sys(rt_sigprocmask, SIG_SETMASK, &guard.signal_mask, 0, sizeof(uint64_t));
+}
+
+void hp_guard_reset(void)
+{
+	for (enum hp_lock lock = 0; lock < HP_NR_LOCKS; lock++)
+		if (holders[lock])
+			holders[lock] = 0;
+}

@@ -1,0 +1,53 @@
+/* Reading /proc and /sys. One static buffer serves all: hold the remap lock, and do not nest. */
+#ifndef HP_PROC_H
+#define HP_PROC_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "libhp/base/span.h"
+
+/*
+ * Calls @visit for each line, without its newline, until it returns false. Passes over lines too
+ * long to hold a path. Returns 0 or a negative errno.
+ */
+int hp_proc_lines(const char *path, bool (*visit)(char *line, void *context), void *context);
+/* The number in a one-line file, or a negative errno. */
+long hp_proc_number(const char *path);
+
+/* A line of /proc/PID/maps. */
+struct hp_mapping {
+	struct hp_span span;
+	int prot;
+	bool is_private;
+	uint64_t offset;
+	dev_t device;
+	ino_t inode;
+	const char *path; /* points into the line */
+};
+
+bool hp_mapping_parse(const char *line, struct hp_mapping *mapping);
+/* The mapping at @addr; its path lasts until the next read. 0 or a negative errno. */
+int hp_mapping_find(uintptr_t addr, struct hp_mapping *mapping);
+
+/* The mount point in a line of /proc/PID/mounts, unescaped in place, if its type is hugetlbfs. */
+const char *hp_mount_parse_hugetlbfs(char *line);
+
+struct hp_fd_link {
+	char path[32];
+};
+
+/* "/proc/self/fd/N" */
+struct hp_fd_link hp_proc_fd_link(int fd);
+/* The absolute path of the file @name, without symlinks, until the next call; or @name. */
+const char *hp_proc_real_path(const char *name);
+
+/* These two need no lock. They are false also when the answer cannot be had. */
+bool hp_proc_is_single_threaded(void);
+/*
+ * Whether nothing but this thread can write to the process's private memory: there is no other
+ * thread, and no memory is pinned for a device or for io_uring.
+ */
+bool hp_proc_has_no_other_writer(void);
+
+#endif

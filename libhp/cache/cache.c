@@ -1,0 +1,83 @@
+/* Finding the cache directory, and making sure that it is the user's own. */
+#include "libhp/cache/cache.h"
+
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
+
+#include "libhp/base/proc.h"
+#include "libhp/base/sys.h"
+#include "libhp/base/text.h"
+
+#define HUGETLBFS_MAGIC 0x958458f6
+
+struct search {
+	int dir;
+	enum hp_reason reason;
+};
+
+bool hp_cache_is_fit(int fd)
+{
+	struct statfs fs = { 0 };
+
+	return !hp_sys(fstatfs, fd, &fs) && (uint32_t)fs.f_type == HUGETLBFS_MAGIC &&
+	       (size_t)fs.f_bsize == HP_HUGE_SIZE && !(fs.f_flags & ST_NOEXEC);
+}
+
+/* Whoever can write to the directory can put code into the user's processes. */
+static int open_own_directory(int mount, enum hp_reason *reason)
+{
+	uid_t uid = hp_sys(geteuid, 0);
+	char name[24];
+	struct hp_text text = HP_TEXT(name);
+	struct stat st = { 0 };
+	int dir;
+
+	hp_text_add(&text, HP_CACHE_PREFIX);
+	hp_text_number(&text, uid, 10, 1);
+	if (hp_sys(newfstatat, mount, name, &st, AT_SYMLINK_NOFOLLOW) == -ENOENT) {
+		hp_sys(mkdirat, mount, name, S_IRWXU);
+		hp_sys(newfstatat, mount, name, &st, AT_SYMLINK_NOFOLLOW);
+	}
+	/* A umask may have taken the owner's own rights away, now or in an earlier process. */
+	if (S_ISDIR(st.st_mode) && st.st_uid == uid && ~st.st_mode & S_IRWXU && !(st.st_mode & 022))
+		hp_sys(fchmodat, mount, name, S_IRWXU);
+	dir = hp_sys_open(mount, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+	if (dir >= 0 && !hp_sys_fstat(dir, &st) && st.st_uid == uid && !(st.st_mode & 022))
+		return dir;
+	if (dir != -ENOENT)
+		*reason = hp_reason_of(dir, HP_CACHE_UNSAFE);
+	hp_sys_close(dir);
+	return -1;
+}
+
+static bool try_mount(const char *path, struct search *search)
+{
+	int mount = hp_sys_open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+
+	if (mount < 0)
+		search->reason = hp_reason_of(mount, search->reason);
+	else if (hp_cache_is_fit(mount))
+		search->dir = open_own_directory(mount, &search->reason);
+	hp_sys_close(mount);
+	return search->dir >= 0;
+}
+
+static bool try_mount_line(char *line, void *search)
+{
+	const char *point = hp_mount_parse_hugetlbfs(line);
+
+	return !point || !try_mount(point, search);
+}
+
+int hp_cache_open(const char *mount, enum hp_reason *reason)
+{
+	struct search search = { -1, HP_NO_CACHE };
+
+	if (mount)
+		try_mount(mount, &search);
+	/* The usual places spare most hosts a read of a long mount table. */
+	else if (!try_mount(HP_CACHE_MOUNT, &search) && !try_mount("/dev/hugepages", &search))
+		hp_proc_lines("/proc/self/mounts", try_mount_line, &search);
+	*reason = search.dir >= 0 ? HP_OK : search.reason;
+	return search.dir;
+}

@@ -1,0 +1,235 @@
+#include "libhp/cache/image.h"
+
+#include <sys/file.h>
+
+#include "libhp/base/proc.h"
+#include "libhp/base/sys.h"
+#include "libhp/base/text.h"
+#include "libhp/cache/hugetlb.h"
+#include "libhp/cache/proof.h"
+#include "libhp/cache/room.h"
+
+#define POLL_US 1000
+#define MIN_POLLS 50   /* time for a new holder of the lock to show its first progress */
+#define MAX_POLLS 5000 /* for a filler that is alive but slow */
+#define STALLED_MS 1000
+
+struct image {
+	int dir;
+	size_t len;
+	char name[HP_IMAGE_NAME_SIZE];
+};
+
+static void name_image(struct image *image, struct hp_hash key)
+{
+	struct hp_text text = HP_TEXT(image->name);
+
+	hp_text_add(&text, HP_IMAGE_VERSION);
+	hp_text_number(&text, key.high, 16, 16);
+	hp_text_number(&text, key.low, 16, 16);
+}
+
+/* An evictor or a lister holds the exclusive lock for moments only. */
+static long lock_shared(int fd)
+{
+	long err = hp_sys(flock, fd, LOCK_SH | LOCK_NB);
+
+	for (int i = 0; err == -EWOULDBLOCK && i < MIN_POLLS; i++) {
+		hp_sys_sleep_us(POLL_US);
+		err = hp_sys(flock, fd, LOCK_SH | LOCK_NB);
+	}
+	return err;
+}
+
+static long check_image(const struct image *image, int fd)
+{
+	struct stat st;
+	long err = lock_shared(fd);
+
+	if (!err)
+		err = hp_sys_fstat(fd, &st);
+	if (err)
+		return err;
+	if (!S_ISREG(st.st_mode) || st.st_uid != (uid_t)hp_sys(geteuid, 0) || st.st_mode & 022)
+		return -EACCES;
+	if (!st.st_nlink)
+		return -ENOENT;
+	/* Someone truncated it, or punched a hole; a fault there could be SIGBUS. */
+	if ((size_t)st.st_size != image->len || (size_t)st.st_blocks * 512 < image->len)
+		return hp_sys(unlinkat, image->dir, image->name) ? -EACCES : -ENOENT;
+	return 0;
+}
+
+/* A descriptor, -ENOENT when the image has to be filled, or another negative errno. */
+static int open_image(const struct image *image)
+{
+	int fd = hp_sys_open(image->dir, image->name, O_RDONLY | O_NOFOLLOW);
+	long err = fd < 0 ? fd : check_image(image, fd);
+
+	if (err) {
+		hp_sys_close(fd);
+		return err;
+	}
+	hp_sys(utimensat, fd);
+	return fd;
+}
+
+static bool is_stalled(int dir)
+{
+	struct timespec now = { 0 };
+	struct stat st;
+
+	if (hp_sys_fstat(dir, &st) || hp_sys(clock_gettime, CLOCK_REALTIME, &now))
+		return true;
+	return (now.tv_sec - st.st_ctim.tv_sec) * 1000 +
+		       (now.tv_nsec - st.st_ctim.tv_nsec) / 1000000 >
+	       STALLED_MS;
+}
+
+/*
+ * Fillers take turns by locking the directory, and show progress in its ctime. Returns the image if
+ * it appears meanwhile, else -ENOENT. The lock only saves work: when its holder is stopped, the
+ * others go ahead without it.
+ */
+static int await_turn(const struct image *image)
+{
+	for (int i = 0; i < MAX_POLLS; i++) {
+		bool is_taken = hp_sys(flock, image->dir, LOCK_EX | LOCK_NB) == -EWOULDBLOCK;
+		int fd = open_image(image);
+
+		if (fd != -ENOENT || !is_taken || (i >= MIN_POLLS && is_stalled(image->dir)))
+			return fd;
+		hp_sys_sleep_us(POLL_US);
+	}
+	return -ENOENT;
+}
+
+/*
+ * hugetlbfs has O_TMPFILE from Linux 5.5. Before that the file needs a name, under which nobody
+ * maps it, and which is evicted like an unused image if its filler is killed.
+ */
+static int create_draft(const struct image *image, struct hp_text *name)
+{
+	int fd = hp_sys_open(image->dir, ".", O_TMPFILE | O_RDWR);
+
+	if (fd != -EOPNOTSUPP && fd != -EISDIR)
+		return fd;
+	hp_text_add(name, image->name);
+	hp_text_add(name, ".part");
+	hp_sys(unlinkat, image->dir, name->data);
+	return hp_sys_open(image->dir, name->data, O_RDWR | O_CREAT | O_EXCL);
+}
+
+static void publish(const struct image *image, int draft, const char *path)
+{
+	struct hp_fd_link link = hp_proc_fd_link(draft);
+	struct hp_tally tally = hp_tally_read(image->dir);
+
+	if (hp_sys(linkat, AT_FDCWD, link.path, image->dir, image->name, AT_SYMLINK_FOLLOW))
+		return;
+	if (path)
+		hp_cache_write_label(image->dir, image->name, path);
+	hp_tally_write(tally, (long)(image->len / HP_HUGE_SIZE));
+}
+
+static enum hp_reason fill_draft(const struct image *image, int draft,
+				 const struct hp_source *source)
+{
+	enum hp_reason reason;
+
+	hp_sys(flock, draft, LOCK_SH | LOCK_NB);
+	hp_sys(fchmod, draft, 0400);
+	reason = hp_hugetlb_fill(draft, source, image->dir);
+	if (reason)
+		return reason;
+	if (!hp_proof_holds(source->file.fd, &source->st))
+		return HP_UNPROVEN_FILE;
+	publish(image, draft, source->object->path);
+	return HP_OK;
+}
+
+/* Returns the image, opened by its name: that is the path that /proc/self/maps then shows. */
+static int fill_image(const struct image *image, const struct hp_source *source,
+		      enum hp_reason *reason)
+{
+	char draft_name[HP_IMAGE_NAME_SIZE];
+	struct hp_text name = HP_TEXT(draft_name);
+	struct hp_tally tally = hp_tally_read(image->dir);
+	int draft = create_draft(image, &name), fd;
+
+	hp_tally_write(tally, 0);
+	if (draft < 0) {
+		*reason = hp_reason_of(draft, HP_NO_CACHE);
+		return draft;
+	}
+	*reason = fill_draft(image, draft, source);
+	fd = *reason ? -ENOENT : open_image(image);
+	if (name.len) {
+		tally = hp_tally_read(image->dir);
+		hp_sys(unlinkat, image->dir, draft_name);
+		hp_tally_write(tally, 0);
+	}
+	hp_sys_close(draft);
+	return fd;
+}
+
+static int get_image(const struct image *image, const struct hp_source *source, size_t cap,
+		     enum hp_reason *reason)
+{
+	int fd = open_image(image);
+
+	*reason = HP_OK;
+	if (fd != -ENOENT)
+		return fd;
+	if (!hp_proof_is_possible(source->file.fd, &source->st)) {
+		*reason = HP_UNPROVEN_FILE;
+		return fd;
+	}
+	fd = await_turn(image);
+	if (fd == -ENOENT) {
+		hp_hugetlb_show_progress(image->dir);
+		*reason = hp_cache_make_room(image->dir, image->len, cap);
+		if (!*reason)
+			fd = fill_image(image, source, reason);
+	}
+	hp_sys(flock, image->dir, LOCK_UN);
+	return fd;
+}
+
+/* The kernel takes pages from the node that the thread runs on, while that node has some. */
+static int get_local_image(struct image *image, struct hp_hash key, const struct hp_source *source,
+			   size_t cap)
+{
+	unsigned int node = 0;
+	enum hp_reason reason;
+
+	if (hp_sys(getcpu, 0, &node))
+		return -1;
+	hp_hash_add(&key, node);
+	name_image(image, key);
+	if (hp_hugetlb_nr_free_on_node(node) < (long)(image->len / HP_HUGE_SIZE))
+		return open_image(image);
+	return get_image(image, source, cap, &reason);
+}
+
+int hp_image_get(int dir, const struct hp_source *source, const struct hp_settings *settings,
+		 enum hp_reason *reason)
+{
+	struct image image = { .dir = dir, .len = hp_extents_len(source->pages) };
+	struct hp_hash key;
+	int fd = -1;
+
+	*reason = hp_source_key(source, &key) ? HP_OK : HP_UNPROVEN_FILE;
+	if (*reason)
+		return -1;
+	if (settings->image_per_node)
+		fd = get_local_image(&image, key, source, settings->cache_max);
+	if (fd < 0) {
+		name_image(&image, key);
+		fd = get_image(&image, source, settings->cache_max, reason);
+	}
+	if (fd < 0 && !*reason)
+		*reason = fd == -EACCES || fd == -ELOOP ? HP_CACHE_UNSAFE :
+							  hp_reason_of(fd, HP_NO_CACHE);
+	return fd < 0 ? -1 : fd;
+}

@@ -1,0 +1,176 @@
+#include "libhp/cache/room.h"
+
+#include <string.h>
+#include <sys/file.h>
+#include <sys/statfs.h>
+
+#include "libhp/base/sys.h"
+#include "libhp/base/text.h"
+#include "libhp/cache/hugetlb.h"
+
+#define MIN_SAMPLE 32 /* images; most caches have fewer, and then the oldest of all goes first */
+#define MAX_SAMPLE 1024
+#define MAX_POSITION 999999999 /* it is kept as nanoseconds */
+
+struct hp_tally hp_tally_read(int dir)
+{
+	bool has_lock = !hp_sys(flock, dir, LOCK_EX | LOCK_NB);
+	struct stat st;
+
+	if (hp_sys_fstat(dir, &st) || st.st_mtim.tv_sec >= 0)
+		return (struct hp_tally){ dir, has_lock, -1, 0 };
+	return (struct hp_tally){ dir, has_lock, -1 - st.st_mtim.tv_sec, st.st_mtim.tv_nsec };
+}
+
+void hp_tally_write(struct hp_tally tally, long nr_more_pages)
+{
+	struct timespec times[2] = { { .tv_nsec = UTIME_OMIT },
+				     { -1 - (tally.nr_pages + nr_more_pages),
+				       tally.position <= MAX_POSITION ? tally.position : 0 } };
+
+	if (tally.has_lock && tally.nr_pages >= 0)
+		hp_sys(utimensat, tally.dir, 0, times);
+}
+
+/* A draft is not counted: nobody would take it off again when its filler is killed. */
+static long counted_pages(const char *name, size_t size)
+{
+	return *strchrnul(name, '.') ? 0 : (long)(size / HP_HUGE_SIZE);
+}
+
+static bool count(const struct hp_cache_entry *entry, void *nr_pages)
+{
+	*(long *)nr_pages += counted_pages(entry->name, entry->size);
+	return true;
+}
+
+struct candidate {
+	char name[HP_IMAGE_NAME_SIZE];
+	size_t size; /* 0 once it has been tried */
+	struct timespec last_used;
+};
+
+/* The unused ones among the next few images. */
+struct sample {
+	size_t nr_left; /* to look at */
+	char first_name[HP_IMAGE_NAME_SIZE];
+	struct candidate *candidates;
+	size_t nr_candidates;
+	long nr_pages;
+};
+
+static bool add_to_sample(const struct hp_cache_entry *entry, void *context)
+{
+	struct sample *sample = context;
+	struct candidate *candidate = &sample->candidates[sample->nr_candidates];
+
+	/* Once round the whole directory. */
+	if (strcmp(entry->name, sample->first_name) == 0)
+		return false;
+	if (!*sample->first_name)
+		hp_text_add(&HP_TEXT(sample->first_name), entry->name);
+	if (!entry->in_use) {
+		*candidate =
+			(struct candidate){ .size = entry->size, .last_used = entry->last_used };
+		hp_text_add(&HP_TEXT(candidate->name), entry->name);
+		sample->nr_candidates++;
+		sample->nr_pages += (long)(entry->size / HP_HUGE_SIZE);
+	}
+	return --sample->nr_left > 0;
+}
+
+static bool is_before(struct timespec a, struct timespec b)
+{
+	return a.tv_sec < b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec < b.tv_nsec);
+}
+
+static struct candidate *find_oldest(const struct sample *sample)
+{
+	struct candidate *oldest = NULL;
+
+	for (struct candidate *each = sample->candidates;
+	     each < sample->candidates + sample->nr_candidates; each++)
+		if (each->size && (!oldest || is_before(each->last_used, oldest->last_used)))
+			oldest = each;
+	return oldest;
+}
+
+/* Evicts @nr_wanted pages or more, unless the sample has fewer. Returns how many it evicted. */
+static long evict(int dir, long nr_wanted)
+{
+	static struct candidate candidates[MAX_SAMPLE] HP_BULK;
+	struct sample sample = { .nr_left = MIN_SAMPLE + 2 * nr_wanted, .candidates = candidates };
+	struct hp_tally tally = hp_tally_read(dir);
+	/* A label lies just before its image, and each eviction moves the later names up by two. */
+	int64_t near = tally.position - 4, position;
+	struct candidate *oldest;
+	long nr_evicted = 0;
+
+	if (sample.nr_left > MAX_SAMPLE)
+		sample.nr_left = MAX_SAMPLE;
+	position = hp_cache_walk(dir, tally.position, add_to_sample, &sample);
+	if (!position && tally.position)
+		position = hp_cache_walk(dir, 0, add_to_sample, &sample);
+	tally = hp_tally_read(dir);
+	while (nr_evicted < nr_wanted && nr_wanted <= sample.nr_pages &&
+	       (oldest = find_oldest(&sample))) {
+		if (hp_cache_evict(dir, oldest->name, near)) {
+			nr_evicted += (long)(oldest->size / HP_HUGE_SIZE);
+			tally.nr_pages -= counted_pages(oldest->name, oldest->size);
+		}
+		oldest->size = 0;
+	}
+	/* Stay where there were unused images. The new image and its label will go in front. */
+	tally.position = nr_evicted >= nr_wanted && position ? tally.position + 2 : position;
+	hp_tally_write(tally, 0);
+	return nr_evicted;
+}
+
+static long larger(long a, long b)
+{
+	return a > b ? a : b;
+}
+
+/* By how many pages @nr_pages more would overfill the pool. */
+static long pool_excess(long nr_pages)
+{
+	long nr_free = hp_hugetlb_nr_free();
+
+	return nr_free < 0 ? 0 : nr_pages - nr_free;
+}
+
+/* The same for the cap and the mount's size= option. */
+static long cache_excess(int dir, long nr_pages, size_t cap)
+{
+	struct hp_tally tally = hp_tally_read(dir);
+	struct statfs fs = { 0 };
+	long excess;
+
+	if (tally.nr_pages < 0) {
+		tally.nr_pages = 0;
+		hp_cache_walk(dir, 0, count, &tally.nr_pages);
+		hp_tally_write(tally, 0);
+	}
+	excess = tally.nr_pages + nr_pages - (long)(cap / HP_HUGE_SIZE);
+	if (!hp_sys(fstatfs, dir, &fs) && (long)fs.f_blocks > 0)
+		excess = larger(excess, nr_pages - (long)fs.f_bfree);
+	return excess;
+}
+
+enum hp_reason hp_cache_make_room(int dir, size_t len, size_t cap)
+{
+	long nr_pages = (long)(len / HP_HUGE_SIZE), excess = cache_excess(dir, nr_pages, cap);
+	long nr_wanted = larger(excess, pool_excess(nr_pages));
+	long nr_evicted = nr_wanted > 0 && len <= cap ? evict(dir, nr_wanted) : 0;
+
+	return nr_evicted < excess ? HP_CACHE_FULL : HP_OK;
+}
+
+void hp_cache_free_pages(int dir, size_t len)
+{
+	long nr_wanted = pool_excess((long)(len / HP_HUGE_SIZE));
+
+	if (nr_wanted > 0)
+		evict(dir, nr_wanted);
+	hp_sys(flock, dir, LOCK_UN);
+}

@@ -1,0 +1,34 @@
+/*
+ * Making room in a cache, in time that does not depend on how many images it has.
+ *
+ * That needs their total size. hugetlbfs has no small files to keep it in, so it is kept in the
+ * directory's mtime, as a time before 1970: the tally. Whoever adds or removes a file without
+ * knowing of the tally thereby sets the mtime to today, and the next filler counts again.
+ */
+#ifndef HP_ROOM_H
+#define HP_ROOM_H
+
+#include "libhp/cache/cache.h"
+
+struct hp_tally {
+	int dir;
+	bool has_lock;	  /* only the holder of the directory's lock keeps the tally */
+	long nr_pages;	  /* negative when it has to be counted again */
+	int64_t position; /* where the search for unused images goes on */
+};
+
+/* Put every change to the directory between these two. The first takes its lock if it is free. */
+struct hp_tally hp_tally_read(int dir);
+void hp_tally_write(struct hp_tally tally, long nr_more_pages);
+
+/*
+ * Evicts unused images so that @len more bytes fit the pool, the mount and @cap. It looks at a few
+ * dozen images, and takes the oldest of those. When all would not be enough it takes none, and the
+ * next call looks at others. Returns HP_CACHE_FULL when the mount or the cap is in the way. A short
+ * pool is left for the allocation to find. Needs the remap lock, and leaves the directory locked.
+ */
+enum hp_reason hp_cache_make_room(int dir, size_t len, size_t cap);
+/* The same for a private copy, which only has to fit the pool. Leaves no lock. */
+void hp_cache_free_pages(int dir, size_t len);
+
+#endif

@@ -1,0 +1,78 @@
+#include "libhp/elf/placement.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <gnu/libc-version.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+bool hp_glibc_is_modern(void)
+{
+	return strverscmp(gnu_get_libc_version(), "2.35") >= 0;
+}
+
+/* Opens @path, or for a directory one of its files. */
+static int open_sample(const char *path)
+{
+	DIR *entries = opendir(path);
+	const struct dirent *entry;
+	struct stat st;
+	int fd = -1;
+
+	if (!entries)
+		return !stat(path, &st) && S_ISREG(st.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) :
+								 -1;
+	while (fd < 0 && (entry = readdir(entries)))
+		if (entry->d_type == DT_REG)
+			fd = openat(dirfd(entries), entry->d_name, O_RDONLY | O_CLOEXEC);
+	closedir(entries);
+	return fd;
+}
+
+/* The file's size does not matter. Two mappings of an odd length cannot both be aligned by luck. */
+bool hp_filesystem_aligns(const char *path)
+{
+	size_t len = 2 * HP_HUGE_SIZE + getpagesize();
+	int fd = open_sample(path);
+	void *probes[3];
+	bool aligns = true;
+
+	if (fd < 0)
+		return true;
+	for (size_t i = 0; i < HP_ARRAY_SIZE(probes); i++)
+		probes[i] = mmap(NULL, len, PROT_NONE, MAP_PRIVATE, fd, 0);
+	for (size_t i = 0; i < HP_ARRAY_SIZE(probes); i++) {
+		if (probes[i] == MAP_FAILED)
+			continue;
+		aligns &= (uintptr_t)probes[i] % HP_HUGE_SIZE == 0;
+		munmap(probes[i], len);
+	}
+	close(fd);
+	return aligns;
+}
+
+static bool kernel_honours_p_align(void)
+{
+	struct utsname system;
+
+	return !uname(&system) && strverscmp(system.release, "5.10") >= 0;
+}
+
+bool hp_lands_aligned(const char *path, const struct hp_elf *elf)
+{
+	uint64_t align = 0;
+
+	for (size_t i = 0; i < elf->nr_phdr; i++)
+		if (elf->phdr[i].p_type == PT_LOAD && elf->phdr[i].p_align > align)
+			align = elf->phdr[i].p_align;
+	if (elf->type == ET_EXEC)
+		return true;
+	if (elf->is_program)
+		return align >= HP_HUGE_SIZE && kernel_honours_p_align();
+	/* The loader then picks the place inside an anonymous mapping, whatever the filesystem. */
+	if (hp_glibc_is_modern() && align > (uint64_t)getpagesize())
+		return align >= HP_HUGE_SIZE;
+	return hp_filesystem_aligns(path);
+}

@@ -1,0 +1,71 @@
+#include "libhp/format/format.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct hp_size_text hp_format_size(uint64_t bytes)
+{
+	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
+	struct hp_size_text size;
+	double value = (double)bytes;
+	int unit = 0;
+
+	for (; value >= 1023.95; unit++)
+		value /= 1024;
+	snprintf(size.text, sizeof(size.text), "%.*f %s", unit ? 1 : 0, value, units[unit]);
+	return size;
+}
+
+/* The length of the printable UTF-8 character at @text, or 0. */
+static size_t printable_len(const unsigned char *text)
+{
+	static const uint32_t lowest[] = { 0, 0, 0xa0, 0x800, 0x10000 };
+	size_t len = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
+	uint32_t code = text[0] & (0x7f >> len);
+
+	if (text[0] < 0x80)
+		return text[0] >= ' ' && text[0] != 0x7f && text[0] != '\\';
+	if (text[0] < 0xc0 || text[0] > 0xf4)
+		return 0;
+	for (size_t i = 1; i < len; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (text[i] & 0x3f);
+	}
+	if (code < lowest[len] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+		return 0;
+	return len;
+}
+
+char *hp_format_name(const char *name)
+{
+	char *escaped = malloc(4 * strlen(name) + 1), *out = escaped;
+
+	if (!escaped)
+		return NULL;
+	while (*name) {
+		size_t len = printable_len((const unsigned char *)name);
+
+		if (len)
+			out = mempcpy(out, name, len);
+		else
+			out += sprintf(out, "\\x%02x", (unsigned char)*name);
+		name += len ? len : 1;
+	}
+	*out = '\0';
+	return escaped;
+}
+
+json_t *hp_json_name(const char *name)
+{
+	json_t *string = json_string(name);
+	char *escaped;
+
+	if (string)
+		return string;
+	escaped = hp_format_name(name);
+	string = json_string(escaped);
+	free(escaped);
+	return string;
+}

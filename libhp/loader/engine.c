@@ -1,0 +1,54 @@
+#include "libhp/loader/engine.h"
+
+#include <errno.h>
+
+#include "libhp/undo/fork.h"
+
+struct hp_outcome hp_outcome_of(const char *path, const struct hp_segment *segment,
+				const struct hp_result *result)
+{
+	enum hp_reason reason = hp_reason_first(result->reasons);
+
+	return (struct hp_outcome){
+		.path = path,
+		.index = segment->index,
+		.kind = hp_kind_name(segment->kind),
+		.address = segment->bytes.start,
+		.size = hp_span_len(segment->bytes),
+		.huge_bytes = result->huge_bytes,
+		.backend = hp_backend_name(result->backend),
+		.reason = hp_reason_name(reason),
+		.explanation = hp_reason_text(reason),
+		.remedy = hp_reason_remedy(reason),
+		.marked = segment->marked,
+		.shared = result->shared,
+	};
+}
+
+struct collector {
+	hp_collect_fn *collect;
+	void *context;
+};
+
+static void pass_on(const struct hp_request *request, const struct hp_result *result, void *context)
+{
+	struct hp_outcome outcome = hp_outcome_of(request->object->path, request->segment, result);
+	const struct collector *collector = context;
+
+	collector->collect(&outcome, collector->context);
+}
+
+int hp_engine_run(const struct hp_options *options, uintptr_t addr, hp_collect_fn *collect,
+		  void *context)
+{
+	struct collector collector = { collect, context };
+	struct hp_settings settings;
+	int err = hp_options_apply(options, &settings);
+
+	if (err)
+		return err;
+	if (!hp_fork_watch())
+		return -ENOMEM;
+	hp_scan_loaded(&(struct hp_scan){ &settings, pass_on, &collector }, addr);
+	return 0;
+}

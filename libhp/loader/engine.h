@@ -1,0 +1,27 @@
+/* The one entry that libhp's API uses, and that the preload exports so as to take it over. */
+#ifndef HP_ENGINE_H
+#define HP_ENGINE_H
+
+#include "libhp/hp.h"
+#include "libhp/loader/scan.h"
+
+/*
+ * Only the preload has the hooks that keep 4 KiB operations working, and they know only its table.
+ * A program may have an older or a newer libhp linked in, so only the structures of hp.h, which
+ * never change but at their end, cross this call. A libhp that finds no entry does the work itself.
+ */
+#define HP_ENGINE_SYMBOL hp_preload_engine_2
+
+/* The outcome's path lasts only for the call. */
+typedef void hp_collect_fn(const struct hp_outcome *outcome, void *context);
+
+/* hp_scan_loaded(), with @options, which may be NULL. 0 or a negative errno. */
+int hp_engine_run(const struct hp_options *options, uintptr_t addr, hp_collect_fn *collect,
+		  void *context);
+
+/* The environment, then @options, which may be NULL. 0 or a negative errno. */
+int hp_options_apply(const struct hp_options *options, struct hp_settings *settings);
+struct hp_outcome hp_outcome_of(const char *path, const struct hp_segment *segment,
+				const struct hp_result *result);
+
+#endif

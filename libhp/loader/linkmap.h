@@ -1,0 +1,31 @@
+/* The loader's list of objects, read without calling into the loader. */
+#ifndef HP_LINKMAP_H
+#define HP_LINKMAP_H
+
+#include <link.h>
+
+#include "libhp/remap/headers.h"
+
+/* The main program, which heads the first namespace. NULL in a static program. */
+const struct link_map *hp_linkmap_head(void);
+
+/* The entry @tag of the object's dynamic section, or NULL. */
+const Elf64_Dyn *hp_linkmap_entry(const struct link_map *map, Elf64_Sxword tag);
+
+/* The default version of a function that the object exports, or NULL. Safe anywhere. */
+void *hp_linkmap_function(const struct link_map *map, const char *name);
+
+/*
+ * Sets the headers of @object if they lie in its first page, as in nearly every library. This takes
+ * constant time, needs no libc, and works in any namespace.
+ */
+bool hp_linkmap_find_headers(const struct link_map *map, struct hp_object *object);
+
+/* Fills in all of @object but its path. The headers go to @room if they are only in the file. */
+bool hp_linkmap_describe(const struct link_map *map, Elf64_Phdr room[HP_MAX_HEADERS],
+			 struct hp_object *object);
+
+/* Whether the loader writes to the object's code while it relocates it. */
+bool hp_linkmap_relocates_code(const struct hp_object *object);
+
+#endif

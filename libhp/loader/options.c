@@ -1,0 +1,60 @@
+/* The options of hp.h, as settings. */
+#include <errno.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "libhp/loader/engine.h"
+
+/* The caller may have been built against an older or a newer header. */
+static int widen(const struct hp_options *options, struct hp_options *known)
+{
+	*known = (struct hp_options){ 0 };
+	if (!options)
+		return 0;
+	if (options->size < sizeof(options->size))
+		return -EINVAL;
+	for (size_t at = sizeof(*known); at < options->size; at++)
+		if (((const char *)options)[at])
+			return -E2BIG;
+	memcpy(known, options, options->size < sizeof(*known) ? options->size : sizeof(*known));
+	return known->flags & ~(uint64_t)(HP_MARKED_ONLY | HP_EDGES) ? -EINVAL : 0;
+}
+
+static bool environment_sets(char *const *envp, enum hp_variable variable)
+{
+	for (; envp && *envp; envp++)
+		if (hp_variable_of(*envp) == variable)
+			return strchrnul(*envp, '=')[1];
+	return false;
+}
+
+static bool set(struct hp_settings *settings, enum hp_variable variable, const char *value)
+{
+	return !value || hp_settings_set(settings, variable, value);
+}
+
+int hp_options_apply(const struct hp_options *options, struct hp_settings *settings)
+{
+	char *const *envp = getauxval(AT_SECURE) ? NULL : environ;
+	struct hp_options known;
+	int err = widen(options, &known);
+
+	if (err)
+		return err;
+	hp_settings_parse(settings, envp);
+	if (!environment_sets(envp, HP_VAR_SEGMENTS))
+		settings->kinds = 1U << HP_CODE;
+	settings->marked = known.flags & HP_MARKED_ONLY;
+	settings->libraries = settings->program = !settings->marked;
+	settings->vetoed = false;
+	settings->edges |= (known.flags & HP_EDGES) != 0;
+	/* Data leaves a gap while it moves to the pool, and libhp's own may be in it. */
+	settings->data_on_pool = false;
+	if (!set(settings, HP_VAR_SEGMENTS, known.segments) ||
+	    !set(settings, HP_VAR_BACKEND, known.backends) ||
+	    !set(settings, HP_VAR_ONLY, known.only) || !set(settings, HP_VAR_SKIP, known.skip) ||
+	    !set(settings, HP_VAR_CACHE, known.cache))
+		return -EINVAL;
+	return 0;
+}

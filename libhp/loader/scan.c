@@ -1,0 +1,174 @@
+#include "libhp/loader/scan.h"
+
+#include <sys/auxv.h>
+
+#include "libhp/base/guard.h"
+#include "libhp/base/proc.h"
+#include "libhp/base/text.h"
+#include "libhp/loader/seen.h"
+#include "libhp/remap/log.h"
+#include "libhp/undo/fork.h"
+
+/* One visit to some objects. It goes over them once for each kind, so a short pool goes to code. */
+struct pass {
+	const struct hp_scan *scan;
+	enum hp_occasion occasion;
+	enum hp_kind kind;
+	unsigned int kinds_found; /* a bit for each kind that has come up so far */
+};
+
+static bool next_kind(struct pass *pass)
+{
+	while (++pass->kind < HP_NR_KINDS)
+		if (pass->kinds_found & 1U << pass->kind)
+			return true;
+	return false;
+}
+
+/* The path of the mapping: /proc/self/exe is the loader when the program was started through it. */
+static const char *path_of_program(const struct hp_object *object)
+{
+	struct hp_mapping mapping;
+	const char *path = NULL;
+
+	for (size_t i = object->nr_phdr; i-- && !path;)
+		if (object->phdr[i].p_type == PT_LOAD && object->phdr[i].p_filesz &&
+		    !hp_mapping_find(object->bias + object->phdr[i].p_vaddr, &mapping))
+			path = hp_text_keep(mapping.path);
+	return path && *path == '/' ? path : "/proc/self/exe";
+}
+
+static void remap_segment(const struct pass *pass, struct hp_object object,
+			  const struct hp_segment *segment)
+{
+	const struct hp_scan *scan = pass->scan;
+	struct hp_request request = { scan->settings,
+				      &object,
+				      segment,
+				      pass->occasion,
+				      hp_linkmap_relocates_code(&object),
+				      -1 };
+	struct hp_guard guard = hp_guard_take(HP_REMAP_LOCK);
+	struct hp_result result;
+
+	object.path = object.is_main ? path_of_program(&object) : hp_proc_real_path(object.name);
+	result = hp_remap_segment(&request);
+	hp_log_result(&request, &result);
+	if (scan->report)
+		scan->report(&request, &result, scan->context);
+	hp_guard_drop(guard);
+}
+
+static void remap_object(struct pass *pass, const struct hp_object *object)
+{
+	const struct hp_settings *settings = pass->scan->settings;
+	struct hp_segment segment;
+
+	for (size_t i = 0; i < object->nr_phdr; i++) {
+		if (!hp_plan_segment(object, i, settings->edges, &segment))
+			continue;
+		/* Most segments are small, and unless someone listens they cost no system call. */
+		if (!pass->scan->report && !settings->log &&
+		    (segment.reason || !(settings->kinds & 1U << segment.kind)))
+			continue;
+		pass->kinds_found |= 1U << segment.kind;
+		if (segment.kind == pass->kind)
+			remap_segment(pass, *object, &segment);
+	}
+}
+
+/* An update finds adopted objects new too, but hp_scan_opened() has dealt with those. */
+static void remap_objects(const struct hp_scan *scan, enum hp_occasion occasion,
+			  struct hp_objects objects)
+{
+	struct pass pass = { scan, occasion, HP_CODE, 0 };
+	Elf64_Phdr room[HP_MAX_HEADERS];
+	struct hp_object object;
+
+	do {
+		for (const struct link_map *map = objects.first; map;
+		     map = map == objects.last ? NULL : map->l_next)
+			if ((occasion == HP_AT_ANY_TIME || !hp_seen_is_adopted(map)) &&
+			    hp_linkmap_describe(map, room, &object))
+				remap_object(&pass, &object);
+	} while (next_kind(&pass));
+}
+
+void hp_scan_start(const struct hp_scan *scan, const struct link_map *last)
+{
+	remap_objects(scan, HP_AT_START, hp_seen_update(last));
+}
+
+void hp_scan_announced(const struct hp_scan *scan, uintptr_t caller)
+{
+	const struct link_map *again;
+
+	/* It came in with others, and the first of them to announce itself had them all remapped.
+	 */
+	if (hp_seen_announce(caller))
+		return;
+	remap_objects(scan, HP_AT_LOAD, hp_seen_update(NULL));
+	if (hp_seen_announce(caller))
+		return;
+	/* It was unloaded without a hook noticing, and is back at the very same addresses. */
+	again = hp_seen_find_caller(caller);
+	remap_objects(scan, HP_AT_LOAD, (struct hp_objects){ again, again });
+}
+
+void hp_scan_opened(const struct hp_scan *scan, void *handle)
+{
+	struct hp_objects objects = { handle, handle };
+
+	if (!hp_seen_adopt(handle))
+		return;
+	/* Its dependencies follow it, but so may objects that other threads are about to unload. */
+	if (hp_proc_is_single_threaded())
+		while (objects.last->l_next && hp_seen_adopt(objects.last->l_next))
+			objects.last = objects.last->l_next;
+	remap_objects(scan, HP_AT_ANY_TIME, objects);
+}
+
+struct search {
+	struct pass pass;
+	uintptr_t addr;
+	size_t nr_visited;
+};
+
+static bool holds(const struct hp_object *object, uintptr_t addr)
+{
+	for (size_t i = 0; i < object->nr_phdr; i++)
+		if (object->phdr[i].p_type == PT_LOAD &&
+		    addr - (object->bias + object->phdr[i].p_vaddr) < object->phdr[i].p_memsz)
+			return true;
+	return false;
+}
+
+static int visit_loaded(struct dl_phdr_info *info, size_t size, void *context)
+{
+	struct search *search = context;
+	struct hp_object object = { .phdr = info->dlpi_phdr,
+				    .nr_phdr = info->dlpi_phnum,
+				    .bias = info->dlpi_addr,
+				    .page_size = getauxval(AT_PAGESZ),
+				    .is_main = search->nr_visited++ == 0,
+				    .name = info->dlpi_name };
+
+	(void)size;
+	if (holds(&object, getauxval(AT_SYSINFO_EHDR)) ||
+	    (search->addr && !holds(&object, search->addr)))
+		return 0;
+	hp_fork_hold_off(true);
+	remap_object(&search->pass, &object);
+	hp_fork_hold_off(false);
+	return 0;
+}
+
+void hp_scan_loaded(const struct hp_scan *scan, uintptr_t addr)
+{
+	struct search search = { { scan, HP_AT_ANY_TIME, HP_CODE, 0 }, addr, 0 };
+
+	do {
+		search.nr_visited = 0;
+		dl_iterate_phdr(visit_loaded, &search);
+	} while (next_kind(&search.pass));
+}

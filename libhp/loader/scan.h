@@ -1,0 +1,40 @@
+/*
+ * Remaps the objects that the loader has mapped. Each function takes the remap lock itself, and
+ * only for a segment that is large enough to move.
+ *
+ * The danger is an object that another thread unloads meanwhile: a remap would then write over
+ * whatever comes to lie there. Each function says what rules that out.
+ */
+#ifndef HP_SCAN_H
+#define HP_SCAN_H
+
+#include "libhp/loader/linkmap.h"
+#include "libhp/remap/remap.h"
+
+struct hp_scan {
+	const struct hp_settings *settings;
+	/* Gets every segment's result, under the lock. May be NULL. */
+	void (*report)(const struct hp_request *request, const struct hp_result *result,
+		       void *context);
+	void *context;
+};
+
+/* The program and its start-up libraries, of which @last is the last. Those are never unloaded. */
+void hp_scan_start(const struct hp_scan *scan, const struct link_map *last);
+
+/*
+ * For __gmon_start__, which was called from @caller: whatever is new. Something is new only inside
+ * dlopen(), and there glibc holds a lock that keeps other threads from loading and unloading.
+ */
+void hp_scan_announced(const struct hp_scan *scan, uintptr_t caller);
+
+/* The object of a @handle that dlopen() or dlmopen() has just returned, which keeps it loaded. */
+void hp_scan_opened(const struct hp_scan *scan, void *handle);
+
+/*
+ * Every object of the first namespace, or only the one that holds @addr if that is not 0. This one
+ * holds the loader's list lock, through dl_iterate_phdr(), so it is not for hooks.
+ */
+void hp_scan_loaded(const struct hp_scan *scan, uintptr_t addr);
+
+#endif

@@ -1,0 +1,125 @@
+#include "libhp/loader/seen.h"
+
+#include <stdatomic.h>
+
+#define MAX_OBJECTS 8192 /* later ones stay on small pages */
+#define MAX_ADOPTED 64	 /* an older one may be visited again, which finds nothing to do */
+#define INIT_SIZE 64	 /* _init makes its call within its first few instructions */
+
+struct entry {
+	_Atomic uint64_t key;
+	_Atomic uintptr_t init; /* 0 without an _init, and once that has announced the object */
+};
+
+/* In the order of the loader's list. */
+static struct entry entries[MAX_OBJECTS] HP_BULK;
+static atomic_size_t nr_entries;
+static _Atomic uint64_t adopted[MAX_ADOPTED];
+static atomic_size_t nr_adopted;
+
+uint64_t hp_seen_key(const struct link_map *map)
+{
+	return ((uintptr_t)map * 0x9e3779b97f4a7c15 ^ map->l_addr << 16 ^ (uintptr_t)map->l_ld) | 1;
+}
+
+static uintptr_t init_of(const struct link_map *map)
+{
+	const Elf64_Dyn *init = hp_linkmap_entry(map, DT_INIT);
+
+	return init ? map->l_addr + init->d_un.d_ptr : 0;
+}
+
+static bool holds(uintptr_t init, uintptr_t caller)
+{
+	return init && caller - init < INIT_SIZE;
+}
+
+static void set(size_t index, uint64_t key, uintptr_t init)
+{
+	atomic_store_explicit(&entries[index].key, key, memory_order_relaxed);
+	atomic_store_explicit(&entries[index].init, init, memory_order_relaxed);
+}
+
+static size_t find(uint64_t key, size_t from, size_t end)
+{
+	while (from < end && entries[from].key != key)
+		from++;
+	return from;
+}
+
+/* Objects join the list at its end and never change places, so after one new object all are new. */
+struct hp_objects hp_seen_update(const struct link_map *last)
+{
+	size_t count = 0, next = 0, end = nr_entries;
+	struct hp_objects new = { 0 };
+
+	for (const struct link_map *map = hp_linkmap_head(); map && count < MAX_OBJECTS;
+	     map = map == last ? NULL : map->l_next, count++) {
+		uint64_t key = hp_seen_key(map);
+
+		next = find(key, next, end);
+		if (next == end) {
+			set(count, key, init_of(map));
+			new = (struct hp_objects){ new.first ? new.first : map, map };
+		} else if (next++ != count) {
+			set(count, key, entries[next - 1].init);
+		}
+	}
+	nr_entries = count;
+	return new;
+}
+
+bool hp_seen_announce(uintptr_t caller)
+{
+	for (size_t i = nr_entries; i--;) {
+		if (holds(entries[i].init, caller)) {
+			entries[i].init = 0;
+			return true;
+		}
+	}
+	return false;
+}
+
+const struct link_map *hp_seen_find_caller(uintptr_t caller)
+{
+	const struct link_map *map = hp_linkmap_head();
+
+	while (map && !holds(init_of(map), caller))
+		map = map->l_next;
+	return map;
+}
+
+bool hp_seen_is_adopted(const struct link_map *map)
+{
+	uint64_t key = hp_seen_key(map);
+
+	for (size_t i = 0; i < MAX_ADOPTED && i < nr_adopted; i++)
+		if (adopted[i] == key)
+			return true;
+	return false;
+}
+
+bool hp_seen_adopt(const struct link_map *map)
+{
+	uint64_t key = hp_seen_key(map);
+	size_t end = nr_entries;
+
+	if (end == MAX_OBJECTS || find(key, 0, end) < end || hp_seen_is_adopted(map))
+		return false;
+	adopted[nr_adopted++ % MAX_ADOPTED] = key;
+	return true;
+}
+
+static void clear_if(_Atomic uint64_t *place, uint64_t key)
+{
+	if (*place == key)
+		atomic_compare_exchange_strong(place, &key, 0);
+}
+
+void hp_seen_forget(uint64_t key)
+{
+	for (size_t i = nr_entries; i--;)
+		clear_if(&entries[i].key, key);
+	for (size_t i = 0; i < MAX_ADOPTED; i++)
+		clear_if(&adopted[i], key);
+}

@@ -1,0 +1,60 @@
+#include "libhp/loader/selfmap.h"
+
+#include <sys/auxv.h>
+
+#include "libhp/base/guard.h"
+#include "libhp/base/proc.h"
+#include "libhp/base/sys.h"
+#include "libhp/remap/headers.h"
+#include "libhp/remap/log.h"
+
+/* Cuts @phdr to what @mapped holds of it, and gives the bias that this implies. */
+static bool cut_to_mapping(Elf64_Phdr *phdr, struct hp_part mapped, uintptr_t *bias)
+{
+	struct hp_span in_file = hp_span_common(
+		(struct hp_span){ phdr->p_offset, phdr->p_offset + phdr->p_filesz },
+		(struct hp_span){ mapped.offset, mapped.offset + hp_span_len(mapped.span) });
+
+	if (phdr->p_type != PT_LOAD || !hp_span_len(in_file))
+		return false;
+	phdr->p_vaddr += in_file.start - phdr->p_offset;
+	phdr->p_offset = in_file.start;
+	phdr->p_filesz = phdr->p_memsz = hp_span_len(in_file);
+	*bias = mapped.span.start + (in_file.start - mapped.offset) - phdr->p_vaddr;
+	return true;
+}
+
+static void remap_headers(const struct hp_settings *settings, int fd, struct hp_part mapped,
+			  Elf64_Phdr *headers, size_t nr_headers)
+{
+	struct hp_fd_link link = hp_proc_fd_link(fd);
+	struct hp_object object = { .phdr = headers,
+				    .nr_phdr = nr_headers,
+				    .page_size = getauxval(AT_PAGESZ),
+				    .path = hp_proc_real_path(link.path) };
+	struct hp_segment segment;
+	struct hp_request request = { settings, &object, &segment, HP_AT_MMAP, .fd = fd };
+	struct hp_result result;
+
+	for (size_t i = 0; i < nr_headers; i++) {
+		/* No edges: the neighbours need not be where the headers put them. */
+		if (!cut_to_mapping(&headers[i], mapped, &object.bias) ||
+		    !hp_plan_segment(&object, i, false, &segment) || segment.prot != mapped.prot)
+			continue;
+		result = hp_remap_segment(&request);
+		hp_log_result(&request, &result);
+	}
+}
+
+void hp_selfmap_remap(const struct hp_settings *settings, int fd, struct hp_part mapped)
+{
+	Elf64_Phdr headers[HP_MAX_HEADERS];
+	size_t nr_headers = hp_headers_read(fd, headers);
+	struct hp_guard guard;
+
+	if (!nr_headers)
+		return;
+	guard = hp_guard_take(HP_REMAP_LOCK);
+	remap_headers(settings, fd, mapped, headers, nr_headers);
+	hp_guard_drop(guard);
+}

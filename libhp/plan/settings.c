@@ -1,0 +1,205 @@
+#include "libhp/plan/settings.h"
+
+#include <string.h>
+
+#define DEFAULT_CACHE_MAX ((size_t)1 << 30)
+
+typedef char word[8];
+
+static const char variable_names[HP_NR_VARIABLES][20] = {
+	[HP_VAR_LIB] = "LD_HUGEPAGE_LIB",      [HP_VAR_PROBE] = "HUGEPAGE_PROBE",
+	[HP_VAR_ELF] = "HUGEPAGE_ELF",	       [HP_VAR_INHERIT] = "HUGEPAGE_INHERIT",
+	[HP_VAR_BACKEND] = "HUGEPAGE_BACKEND", [HP_VAR_SEGMENTS] = "HUGEPAGE_SEGMENTS",
+	[HP_VAR_DATA] = "HUGEPAGE_DATA",       [HP_VAR_EDGES] = "HUGEPAGE_EDGES",
+	[HP_VAR_ONLY] = "HUGEPAGE_ONLY",       [HP_VAR_SKIP] = "HUGEPAGE_SKIP",
+	[HP_VAR_CACHE] = "HUGEPAGE_CACHE",     [HP_VAR_CACHE_MAX] = "HUGEPAGE_CACHE_MAX",
+	[HP_VAR_NUMA] = "HUGEPAGE_NUMA",       [HP_VAR_LOG] = "HUGEPAGE_LOG",
+};
+static const word kind_names[] = { "code", "rodata", "data" };
+static const word backend_names[] = { "pool", "thp", "copy", "none" };
+
+const char *hp_variable_name(enum hp_variable variable)
+{
+	return variable_names[variable];
+}
+
+const char *hp_kind_name(enum hp_kind kind)
+{
+	return kind_names[kind];
+}
+
+const char *hp_backend_name(enum hp_backend backend)
+{
+	return backend_names[backend];
+}
+
+enum hp_variable hp_variable_of(const char *entry)
+{
+	if (entry[0] != 'H' && entry[0] != 'L')
+		return HP_NR_VARIABLES;
+	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++) {
+		const char *name = variable_names[variable];
+		size_t len = 0;
+
+		while (name[len] && name[len] == entry[len])
+			len++;
+		if (!name[len] && entry[len] == '=')
+			return variable;
+	}
+	return HP_NR_VARIABLES;
+}
+
+/* Takes the next word off a comma-separated list; returns its index in @names, or -1. */
+static int take_word(const char **list, const word *names, int nr_names)
+{
+	const char *start = *list, *end = strchrnul(start, ',');
+
+	*list = *end ? end + 1 : end;
+	while (start < end && *start == ' ')
+		start++;
+	while (start < end && end[-1] == ' ')
+		end--;
+	for (int i = 0; i < nr_names; i++)
+		if (!strncmp(start, names[i], end - start) && !names[i][end - start])
+			return i;
+	return -1;
+}
+
+static bool set_backends(struct hp_settings *settings, const char *list)
+{
+	bool defined = true;
+
+	settings->nr_backends = 0;
+	while (*list) {
+		int backend = take_word(&list, backend_names, HP_NR_BACKENDS + 1);
+
+		if (backend < 0)
+			defined = false;
+		else if (backend != HP_SMALL && !hp_settings_use(settings, backend))
+			settings->backends[settings->nr_backends++] = backend;
+	}
+	return defined;
+}
+
+static bool set_kinds(struct hp_settings *settings, const char *list)
+{
+	bool defined = true;
+
+	settings->kinds = 0;
+	settings->kinds_are_named = true;
+	while (*list) {
+		int kind = take_word(&list, kind_names, HP_NR_KINDS);
+
+		if (kind < 0)
+			defined = false;
+		else
+			settings->kinds |= 1U << kind;
+	}
+	return defined;
+}
+
+static bool set_switch(bool *flag, const char *value, const char *on, const char *off)
+{
+	*flag = strcmp(value, on) == 0;
+	return *flag || strcmp(value, off) == 0;
+}
+
+bool hp_settings_set(struct hp_settings *settings, enum hp_variable variable, const char *value)
+{
+	if (!*value)
+		return true;
+	switch (variable) {
+	case HP_VAR_LIB:
+		settings->vetoed = strcmp(value, "0") == 0;
+		return set_switch(&settings->libraries, value, "1", "0");
+	case HP_VAR_PROBE:
+		return set_switch(&settings->marked, value, "1", "0");
+	case HP_VAR_ELF:
+		return set_switch(&settings->program, value, "1", "0");
+	case HP_VAR_INHERIT:
+		return set_switch(&settings->inherit, value, "1", "0");
+	case HP_VAR_EDGES:
+		return set_switch(&settings->edges, value, "1", "0");
+	case HP_VAR_DATA:
+		return set_switch(&settings->data_on_pool, value, "pool", "thp");
+	case HP_VAR_NUMA:
+		return set_switch(&settings->image_per_node, value, "1", "0");
+	case HP_VAR_BACKEND:
+		return set_backends(settings, value);
+	case HP_VAR_SEGMENTS:
+		return set_kinds(settings, value);
+	case HP_VAR_CACHE_MAX:
+		return hp_size_parse(value, &settings->cache_max);
+	case HP_VAR_ONLY:
+		settings->only = value;
+		return true;
+	case HP_VAR_SKIP:
+		settings->skip = value;
+		return true;
+	case HP_VAR_CACHE:
+		settings->cache = value;
+		return true;
+	case HP_VAR_LOG:
+		settings->log = value;
+		return true;
+	default:
+		return false;
+	}
+}
+
+void hp_settings_parse(struct hp_settings *settings, char *const *envp)
+{
+	unsigned int seen = 1U << HP_NR_VARIABLES;
+
+	*settings = (struct hp_settings){ .kinds = (1U << HP_NR_KINDS) - 1,
+					  .nr_backends = 2,
+					  .backends = { HP_POOL, HP_THP },
+					  .cache_max = DEFAULT_CACHE_MAX };
+	for (; envp && *envp; envp++) {
+		enum hp_variable variable = hp_variable_of(*envp);
+
+		/* As for getenv(), the first of two equal names counts. */
+		if (seen & 1U << variable)
+			continue;
+		seen |= 1U << variable;
+		if (!hp_settings_set(settings, variable, strchrnul(*envp, '=') + 1))
+			settings->undefined |= 1U << variable;
+	}
+}
+
+bool hp_settings_active(const struct hp_settings *settings)
+{
+	return !settings->vetoed && (settings->libraries || settings->program || settings->marked);
+}
+
+bool hp_settings_use(const struct hp_settings *settings, enum hp_backend backend)
+{
+	for (unsigned int i = 0; i < settings->nr_backends; i++)
+		if (settings->backends[i] == backend)
+			return true;
+	return false;
+}
+
+bool hp_size_parse(const char *text, size_t *size)
+{
+	static const char units[] = "kmgt";
+	const char *rest = text, *unit;
+	size_t value = 0;
+
+	for (; *rest >= '0' && *rest <= '9'; rest++)
+		if (__builtin_mul_overflow(value, 10, &value) ||
+		    __builtin_add_overflow(value, *rest - '0', &value))
+			return false;
+	if (rest == text)
+		return false;
+	unit = strchrnul(units, *rest | 0x20);
+	if (*unit) {
+		if (__builtin_mul_overflow(value, (size_t)1024 << 10 * (unit - units), &value))
+			return false;
+		rest += rest[1] == 'i' ? 2 : 1;
+	}
+	if (*rest && strcmp(rest, "B") != 0)
+		return false;
+	*size = value;
+	return true;
+}

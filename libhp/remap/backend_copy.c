@@ -1,0 +1,60 @@
+/* The copy backend: a private copy of a read-only segment on anonymous huge pages. */
+#include "libhp/base/anon.h"
+#include "libhp/base/sys.h"
+#include "libhp/remap/backend.h"
+
+static uintptr_t place_in(const struct hp_job *job, uintptr_t copy, uintptr_t addr)
+{
+	return copy + hp_extents_offset(&job->movable, addr);
+}
+
+static long move_run(const struct hp_job *job, struct hp_span run, long copy)
+{
+	return hp_anon_move(place_in(job, copy, run.start), run);
+}
+
+static void unmap(uintptr_t start, uintptr_t end)
+{
+	if (start < end)
+		hp_sys(munmap, start, end - start);
+}
+
+/* Moved pages leave holes in the copy, and other threads may have mapped something there since. */
+static void unmap_leftovers(const struct hp_job *job, uintptr_t copy)
+{
+	uintptr_t from = copy;
+	struct hp_range moved;
+
+	hp_ranges_foreach(moved, hp_extents_hull(&job->movable)) {
+		unmap(from, place_in(job, copy, moved.span.start));
+		from = place_in(job, copy, moved.span.end);
+	}
+	unmap(from, copy + hp_extents_len(&job->movable));
+}
+
+static enum hp_reason fill(const struct hp_job *job, uintptr_t copy, size_t len)
+{
+	hp_extents_foreach(extent, &job->movable)
+		if (hp_source_read(&job->source, *extent,
+				   (void *)place_in(job, copy, extent->start)))
+			return HP_FILE_CHANGED;
+	__builtin___clear_cache((char *)copy, (char *)copy + len);
+	if (hp_sys(mprotect, copy, len, job->segment->prot | job->source.extra_prot))
+		return HP_REFUSED;
+	return HP_OK;
+}
+
+enum hp_reason hp_backend_copy(struct hp_job *job)
+{
+	size_t len = hp_extents_len(&job->movable);
+	uintptr_t copy = 0;
+	enum hp_reason reason = hp_anon_map_huge(len, &copy);
+
+	if (reason)
+		return reason;
+	reason = fill(job, copy, len);
+	if (!reason)
+		reason = hp_job_swap(job, (struct hp_range){ 0 }, move_run, (long)copy);
+	unmap_leftovers(job, copy);
+	return reason;
+}

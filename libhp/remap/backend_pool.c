@@ -1,0 +1,105 @@
+/* The pool backend for read-only segments: a shared image, or failing that a private one. */
+#include "libhp/base/sys.h"
+#include "libhp/cache/hugetlb.h"
+#include "libhp/cache/image.h"
+#include "libhp/cache/room.h"
+#include "libhp/remap/backend.h"
+
+/*
+ * Private, so that a debugger's breakpoint stays in one process and fires. Without a reservation,
+ * or each process would reserve the whole size again for writes that never come.
+ */
+#define IMAGE_FLAGS (MAP_PRIVATE | MAP_NORESERVE)
+#define MEMFD_FLAGS (HP_MFD_CLOEXEC | HP_MFD_HUGETLB | HP_FLAG_HUGE_2MB)
+
+static long map_run(const struct hp_job *job, struct hp_span run, long fd)
+{
+	long addr = hp_sys(mmap, run.start, hp_span_len(run),
+			   job->segment->prot | job->source.extra_prot, IMAGE_FLAGS | MAP_FIXED, fd,
+			   hp_extents_offset(&job->movable, run.start));
+
+	/* Like the file mapping that it replaces; a debugger reads the code from the file. */
+	if (addr >= 0)
+		hp_sys(madvise, run.start, hp_span_len(run), MADV_DONTDUMP);
+	return addr;
+}
+
+/* A MAP_FIXED that fails may already have unmapped the code, so try the mapping elsewhere first. */
+static enum hp_reason try_image(const struct hp_job *job, int fd)
+{
+	size_t len = hp_extents_len(&job->movable);
+	long addr = hp_sys(mmap, 0, len, job->segment->prot | job->source.extra_prot, IMAGE_FLAGS,
+			   fd, 0);
+
+	if (addr < 0)
+		return HP_REFUSED;
+	hp_sys(munmap, addr, len);
+	return HP_OK;
+}
+
+static enum hp_reason map_shared(struct hp_job *job, int dir)
+{
+	struct hp_range how = { .on_pool = true };
+	enum hp_reason reason;
+	int fd = hp_image_get(dir, &job->source, job->settings, &reason);
+	struct stat st;
+
+	if (fd < 0)
+		return reason;
+	reason = hp_sys_fstat(fd, &st) ? HP_REFUSED : try_image(job, fd);
+	if (!reason) {
+		how.image_id = hp_inode_id(&st);
+		reason = hp_job_swap(job, how, map_run, fd);
+	}
+	job->result.shared = job->result.huge_bytes > 0;
+	hp_sys_close(fd);
+	return reason;
+}
+
+static enum hp_reason map_private(struct hp_job *job, int dir)
+{
+	size_t len = hp_extents_len(&job->movable);
+	int fd = hp_sys(memfd_create, "libhp", MEMFD_FLAGS);
+	enum hp_reason reason;
+
+	if (fd < 0)
+		return hp_hugetlb_diagnose(fd, len);
+	reason = hp_hugetlb_fill(fd, &job->source, -1);
+	if (reason == HP_POOL_SHORT && dir >= 0) {
+		hp_cache_free_pages(dir, len);
+		reason = hp_hugetlb_fill(fd, &job->source, -1);
+	}
+	if (!reason)
+		reason = try_image(job, fd);
+	if (!reason)
+		reason = hp_job_swap(job, (struct hp_range){ .on_pool = true }, map_run, fd);
+	hp_sys_close(fd);
+	return reason;
+}
+
+/* Whether only sharing failed. After a shortage, a private copy would make things worse. */
+static bool calls_for_private(enum hp_reason reason)
+{
+	return reason == HP_NO_CACHE || reason == HP_CACHE_UNSAFE || reason == HP_RANDOM_PHASE ||
+	       reason == HP_UNPROVEN_FILE || reason == HP_NO_DESCRIPTOR || reason == HP_REFUSED;
+}
+
+enum hp_reason hp_backend_pool(struct hp_job *job)
+{
+	enum hp_reason reason;
+	int dir = hp_cache_open(job->settings->cache, &reason);
+
+	/* An image fits one phase, and only phase 0 comes again in other processes. */
+	if (job->source.object->bias % HP_HUGE_SIZE) {
+		hp_job_note(job, reason);
+		reason = HP_RANDOM_PHASE;
+	} else if (dir >= 0) {
+		reason = map_shared(job, dir);
+	}
+	if (!job->result.huge_bytes && calls_for_private(reason)) {
+		hp_job_note(job, reason);
+		reason = map_private(job, dir);
+	}
+	hp_sys_close(dir);
+	return reason;
+}

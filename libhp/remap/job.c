@@ -1,0 +1,96 @@
+/* The bookkeeping that backends have in common. */
+#include "libhp/base/sys.h"
+#include "libhp/base/text.h"
+#include "libhp/remap/backend.h"
+#include "libhp/undo/stale.h"
+
+void hp_job_note(struct hp_job *job, enum hp_reason reason)
+{
+	if (reason)
+		job->result.reasons |= HP_REASON_BIT(reason);
+}
+
+static uintptr_t first_page(const struct hp_object *object)
+{
+	for (size_t i = 0; i < object->nr_phdr; i++)
+		if (object->phdr[i].p_type == PT_LOAD)
+			return hp_round_down(object->bias + object->phdr[i].p_vaddr,
+					     object->page_size);
+	return 0;
+}
+
+/* Anonymous BSS needs no entry: it is what it was before. */
+static bool add_bss(const struct hp_job *job, struct hp_span run, struct hp_range how)
+{
+	const struct hp_segment *segment = job->segment;
+
+	how.span = run;
+	how.prot = segment->prot;
+	if (segment->nr_parts && segment->parts[0].span.end > run.start)
+		how.span.start = segment->parts[0].span.end;
+	return !how.on_pool || !hp_span_len(how.span) || hp_ranges_add(&how, job->is_locked);
+}
+
+static bool add_parts(const struct hp_job *job, struct hp_span run, struct hp_range how)
+{
+	const struct hp_source *source = &job->source;
+
+	how.file_id = hp_file_id(&source->st);
+	how.path = source->object->path ? hp_text_keep(source->object->path) : NULL;
+	how.image_base = run.start - hp_extents_offset(&job->movable, run.start);
+	for (size_t i = 0; i < job->segment->nr_parts; i++) {
+		struct hp_part part = hp_part_clip(job->segment->parts[i], run);
+
+		how.span = part.span;
+		how.file_base = part.span.start - part.offset;
+		how.prot = part.prot | (part.prot & PROT_EXEC ? source->extra_prot : 0);
+		if (hp_span_len(part.span) && !hp_ranges_add(&how, job->is_locked))
+			return false;
+	}
+	return true;
+}
+
+bool hp_job_begin_swap(const struct hp_job *job, struct hp_span run, struct hp_range how)
+{
+	how.is_data = job->segment->kind == HP_DATA;
+	if (job->can_unload)
+		hp_range_set_witness(&how, first_page(job->source.object));
+	if (add_parts(job, run, how) && (!how.is_data || add_bss(job, run, how)))
+		return true;
+	hp_ranges_forget(run);
+	return false;
+}
+
+void hp_job_end_swap(struct hp_job *job, struct hp_span run, struct hp_range how, bool is_done)
+{
+	if (is_done)
+		job->result.huge_bytes += hp_span_len(run);
+	else
+		hp_ranges_forget(run);
+	/* Pool pages never leave memory, so the kernel does not lock them. */
+	if (job->is_locked && !(is_done && how.on_pool))
+		hp_sys(mlock, run.start, hp_span_len(run));
+}
+
+enum hp_reason hp_job_swap(struct hp_job *job, struct hp_range how,
+			   long (*swap)(const struct hp_job *job, struct hp_span run, long from),
+			   long from)
+{
+	hp_extents_foreach(extent, &job->movable) {
+		struct hp_span rest = *extent, run;
+
+		while (hp_span_len(run = hp_source_next_unpatched(&job->source, &rest))) {
+			bool is_done;
+
+			if (!hp_job_begin_swap(job, run, how))
+				return HP_TABLE_FULL;
+			is_done = swap(job, run, from) >= 0;
+			if (!is_done)
+				hp_source_map_back(&job->source, run);
+			hp_job_end_swap(job, run, how, is_done);
+			if (!is_done)
+				return HP_REFUSED;
+		}
+	}
+	return job->result.huge_bytes < hp_extents_len(&job->movable) ? HP_MODIFIED : HP_OK;
+}

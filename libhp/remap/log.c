@@ -1,0 +1,129 @@
+#include "libhp/remap/log.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "libhp/base/sys.h"
+#include "libhp/base/text.h"
+
+static char line[8192] HP_BULK;
+
+static struct hp_text start_line(void)
+{
+	struct hp_text text = HP_TEXT(line);
+
+	hp_text_add(&text, "libhp[");
+	hp_text_number(&text, hp_sys(getpid, 0), 10, 1);
+	hp_text_add(&text, "]: ");
+	return text;
+}
+
+/* A colon ends the field, and nothing may end the line or reach a terminal as a control. */
+static void add_escaped(struct hp_text *text, const char *name)
+{
+	for (; *name && text->len < sizeof(line) / 2; name++) {
+		unsigned char c = *name;
+
+		if (c >= ' ' && c < 0x7f && c != '\\' && c != ':') {
+			hp_text_char(text, *name);
+		} else {
+			hp_text_add(text, "\\x");
+			hp_text_number(text, c, 16, 2);
+		}
+	}
+}
+
+/* A failed write raises a signal, which is blocked for now and must not reach the program later. */
+static void write_quietly(int fd, const struct hp_text *text)
+{
+	uint64_t pending = 0, raised;
+	struct timespec none = { 0 };
+	long err;
+
+	hp_sys(rt_sigpending, &pending, sizeof(pending));
+	err = hp_sys(write, fd, text->data, text->len);
+	if (err != -EPIPE && err != -EFBIG)
+		return;
+	raised = (uint64_t)1 << ((err == -EPIPE ? SIGPIPE : SIGXFSZ) - 1);
+	if (!(pending & raised))
+		hp_sys(rt_sigtimedwait, &raised, 0, &none, sizeof(raised));
+}
+
+/* One write to a file opened for appending, so that the lines of many processes do not mix. */
+static void end_line(const char *log, struct hp_text *text)
+{
+	int fd;
+
+	hp_text_char(text, '\n');
+	if (strcmp(log, "stderr") == 0) {
+		write_quietly(2, text);
+		return;
+	}
+	fd = hp_sys(openat, AT_FDCWD, log,
+		    O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
+	if (fd >= 0)
+		write_quietly(fd, text);
+	hp_sys_close(fd);
+}
+
+static void add_number(struct hp_text *text, const char *label, uint64_t value, unsigned int base)
+{
+	hp_text_add(text, label);
+	hp_text_number(text, value, base, 1);
+}
+
+static void add_word(struct hp_text *text, const char *label, const char *word)
+{
+	hp_text_add(text, label);
+	hp_text_add(text, word);
+}
+
+static void add_reasons(struct hp_text *text, hp_reasons reasons)
+{
+	const char *separator = " reason=";
+
+	for (hp_reasons rest = reasons; rest; rest &= rest - 1, separator = ",")
+		add_word(text, separator, hp_reason_name(__builtin_ctzll(rest)));
+	separator = ": ";
+	for (hp_reasons rest = reasons; rest; rest &= rest - 1, separator = "; ") {
+		enum hp_reason reason = __builtin_ctzll(rest);
+
+		add_word(text, separator, hp_reason_text(reason));
+		if (*hp_reason_remedy(reason)) {
+			add_word(text, " [", hp_reason_remedy(reason));
+			hp_text_char(text, ']');
+		}
+	}
+}
+
+void hp_log_result(const struct hp_request *request, const struct hp_result *result)
+{
+	const struct hp_segment *segment = request->segment;
+	struct hp_text text;
+
+	if (!request->settings->log)
+		return;
+	text = start_line();
+	add_escaped(&text, request->object->path);
+	add_number(&text, ": segment=", segment->index, 10);
+	add_word(&text, " kind=", hp_kind_name(segment->kind));
+	add_number(&text, " address=0x", segment->bytes.start, 16);
+	add_number(&text, " size=", hp_span_len(segment->bytes), 10);
+	add_number(&text, " huge=", result->huge_bytes, 10);
+	add_word(&text, " backend=", hp_backend_name(result->backend));
+	add_word(&text, " shared=", result->shared ? "yes" : "no");
+	add_reasons(&text, result->reasons ? result->reasons : HP_REASON_BIT(HP_OK));
+	end_line(request->settings->log, &text);
+}
+
+void hp_log_undefined(const struct hp_settings *settings, const char *entry)
+{
+	struct hp_text text;
+
+	if (!settings->log)
+		return;
+	text = start_line();
+	add_escaped(&text, entry);
+	hp_text_add(&text, ": undefined value, taken as off");
+	end_line(settings->log, &text);
+}

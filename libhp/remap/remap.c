@@ -1,0 +1,147 @@
+#include "libhp/remap/remap.h"
+
+#include "libhp/base/proc.h"
+#include "libhp/base/sys.h"
+#include "libhp/remap/backend.h"
+#include "libhp/remap/headers.h"
+#include "libhp/undo/restore.h"
+#include "libhp/undo/stale.h"
+
+/* Why no backend may take the pages away from the file, or HP_OK. */
+static enum hp_reason check_movable(struct hp_job *job)
+{
+	enum hp_reason reason = hp_plan_check_movable(job->segment);
+
+	if (reason)
+		return reason;
+	return hp_ranges_have_room(HP_MAX_PARTS, hp_extents_len(&job->movable)) ? HP_OK :
+										  HP_TABLE_FULL;
+}
+
+static enum hp_reason run_backend(struct hp_job *job, enum hp_backend backend)
+{
+	enum hp_reason reason = backend == HP_THP ? HP_OK : check_movable(job);
+
+	if (reason)
+		return reason;
+	if (job->segment->kind == HP_DATA)
+		return backend == HP_POOL ? hp_backend_data_pool(job) : hp_backend_data_copy(job);
+	if (backend == HP_POOL)
+		return hp_backend_pool(job);
+	return backend == HP_THP ? hp_backend_thp(job) : hp_backend_copy(job);
+}
+
+static bool try_backend(struct hp_job *job, enum hp_backend backend)
+{
+	hp_reasons earlier = job->result.reasons;
+	enum hp_reason reason = run_backend(job, backend);
+
+	/* Notes on how it would have been shared mean nothing when it took no page. */
+	if (!job->result.huge_bytes)
+		job->result = (struct hp_result){ .backend = HP_SMALL, .reasons = earlier };
+	else
+		job->result.backend = backend;
+	hp_job_note(job, reason);
+	return job->result.huge_bytes > 0;
+}
+
+static void try_backends(struct hp_job *job)
+{
+	const struct hp_settings *settings = job->settings;
+
+	if (job->segment->kind == HP_DATA) {
+		if (!settings->data_on_pool || !try_backend(job, HP_POOL))
+			try_backend(job, HP_COPY);
+		return;
+	}
+	for (unsigned int i = 0; i < settings->nr_backends; i++)
+		if (try_backend(job, settings->backends[i]))
+			return;
+}
+
+/* Reports what an earlier remap of the segment left. */
+static bool was_remapped(struct hp_job *job, struct hp_span pages)
+{
+	struct hp_range range;
+
+	hp_ranges_verify(pages);
+	hp_ranges_foreach(range, pages) {
+		job->result.backend = range.on_pool ? HP_POOL : HP_COPY;
+		job->result.shared = range.image_id;
+		job->result.huge_bytes += hp_span_len(range.span);
+		hp_job_note(job, HP_ALREADY);
+	}
+	return job->result.huge_bytes > 0;
+}
+
+/*
+ * A write between the copy and the swap would be lost. It is no proof that the library's own
+ * constructors have not run yet: those of its dependencies have, and may have started threads.
+ */
+static bool may_be_written(const struct hp_request *request, struct hp_span pages)
+{
+	bool is_being_relocated =
+		request->has_text_relocations && request->occasion == HP_AT_ANY_TIME;
+
+	if (request->segment->kind != HP_DATA && !is_being_relocated)
+		return false;
+	/* A coroutine's stack may lie in BSS. */
+	return hp_span_has(pages, (uintptr_t)__builtin_frame_address(0)) ||
+	       !hp_proc_has_no_other_writer();
+}
+
+/* @segment is still as the loader mapped it, and its file is open. */
+static void remap(struct hp_job *job, const struct hp_request *request, struct hp_segment *segment)
+{
+	struct hp_span pages = hp_extents_hull(&segment->pages);
+	struct hp_contents contents = { 0 };
+
+	/* The table may still know an object that was loaded here before. */
+	hp_ranges_forget(pages);
+	if (segment->nr_parts)
+		hp_contents_read(job->source.file.fd, request->object, segment, &contents);
+	job->result.reasons = hp_plan_limit(job->settings, &contents, segment);
+	if (!segment->pages.count)
+		return;
+	if (may_be_written(request, pages)) {
+		hp_job_note(job, HP_THREADS);
+		return;
+	}
+	job->movable = hp_plan_movable(segment);
+	job->is_locked = hp_sys_is_locked(pages.start, hp_span_len(pages));
+	try_backends(job);
+}
+
+struct hp_result hp_remap_segment(const struct hp_request *request)
+{
+	enum hp_occasion occasion = request->occasion;
+	struct hp_segment segment = *request->segment;
+	struct hp_span pages = hp_extents_hull(&segment.pages);
+	struct hp_job job = {
+		.settings = request->settings,
+		.segment = &segment,
+		.source = { .object = request->object,
+			    .segment = &segment,
+			    .pages = &job.movable,
+			    .file = { occasion == HP_AT_MMAP ? request->fd : -1, true },
+			    .is_self_mapped = occasion == HP_AT_MMAP,
+			    /* Such a lock lasts through execve(). */
+			    .may_be_locked = occasion == HP_AT_ANY_TIME || request->object->is_main,
+			    .pagemap = -1 },
+		.can_unload = occasion == HP_AT_LOAD || occasion == HP_AT_ANY_TIME,
+		.result.backend = HP_SMALL,
+	};
+	enum hp_reason reason = hp_plan_select(job.settings, request->object, &segment);
+
+	if (reason)
+		return (struct hp_result){ .backend = HP_SMALL, .reasons = HP_REASON_BIT(reason) };
+	hp_restore_hold_off(pages);
+	reason = hp_source_open(&job.source);
+	if (!reason)
+		remap(&job, request, &segment);
+	else if (!was_remapped(&job, pages))
+		hp_job_note(&job, reason);
+	hp_source_close(&job.source);
+	hp_restore_hold_off((struct hp_span){ 0 });
+	return job.result;
+}

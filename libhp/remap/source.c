@@ -1,0 +1,252 @@
+#include "libhp/remap/source.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "libhp/base/proc.h"
+#include "libhp/base/sys.h"
+#include "libhp/cache/proof.h"
+#include "libhp/remap/headers.h"
+
+#define PAGEMAP_PRESENT ((uint64_t)1 << 63)
+#define PAGEMAP_SWAPPED ((uint64_t)1 << 62)
+#define PAGEMAP_FILE ((uint64_t)1 << 61)
+#define CHUNK 4096
+
+/* A walk over /proc/self/maps that stops at the first page that is not as planned. */
+struct audit {
+	const struct hp_segment *segment;
+	struct hp_span rest;
+	struct hp_mapping file; /* the first file mapping */
+};
+
+static bool is_as_planned(struct audit *audit, const struct hp_mapping *mapping)
+{
+	const struct hp_segment *segment = audit->segment;
+	struct hp_span span = hp_span_common(mapping->span, audit->rest);
+	size_t from_file = 0;
+
+	if (span.start != audit->rest.start || !mapping->is_private)
+		return false;
+	if (!audit->file.inode)
+		audit->file = *mapping;
+	for (size_t i = 0; i < segment->nr_parts; i++) {
+		struct hp_part part = hp_part_clip(segment->parts[i], span);
+
+		if (!hp_span_len(part.span))
+			continue;
+		/* An earlier backend may have made an edge executable. */
+		if (!mapping->inode || mapping->inode != audit->file.inode ||
+		    mapping->device != audit->file.device ||
+		    (mapping->prot != part.prot && mapping->prot != segment->prot) ||
+		    mapping->offset + (part.span.start - mapping->span.start) != part.offset)
+			return false;
+		from_file += hp_span_len(part.span);
+	}
+	return from_file || (!mapping->inode && mapping->prot == segment->prot);
+}
+
+static bool audit_line(char *line, void *context)
+{
+	struct audit *audit = context;
+	struct hp_mapping mapping;
+
+	if (!hp_mapping_parse(line, &mapping) || mapping.span.end <= audit->rest.start)
+		return true;
+	if (!is_as_planned(audit, &mapping))
+		return false;
+	audit->rest.start = mapping.span.end;
+	return hp_span_len(audit->rest) > 0;
+}
+
+static bool is_mapped_file(struct hp_source *source, const struct hp_mapping *mapped)
+{
+	struct hp_mapping probe;
+	long addr;
+	int err;
+
+	if (hp_sys_fstat(source->file.fd, &source->st) || !S_ISREG(source->st.st_mode))
+		return false;
+	if (source->st.st_dev == mapped->device && source->st.st_ino == mapped->inode)
+		return true;
+	/* On overlayfs and btrfs, maps and stat() disagree about one file: compare like with like.
+	 */
+	addr = hp_sys(mmap, 0, 1, PROT_NONE, MAP_PRIVATE, source->file.fd, 0);
+	if (addr < 0)
+		return false;
+	err = hp_mapping_find(addr, &probe);
+	hp_sys(munmap, addr, 1);
+	return !err && probe.device == mapped->device && probe.inode == mapped->inode;
+}
+
+static enum hp_reason open_file(struct hp_source *source, const struct hp_mapping *mapped)
+{
+	const struct hp_object *object = source->object;
+	const char *names[] = { object->path, object->is_main ? "/proc/self/exe" : object->name };
+	int err = 0;
+
+	if (source->is_self_mapped)
+		return is_mapped_file(source, mapped) ? HP_OK : HP_FILE_CHANGED;
+	for (size_t i = 0; i < HP_ARRAY_SIZE(names); i++) {
+		if (!names[i])
+			continue;
+		source->file = source->may_be_locked ?
+				       hp_file_open(names[i]) :
+				       (struct hp_file){ hp_sys_open(AT_FDCWD, names[i], O_RDONLY),
+							 false };
+		err = source->file.fd;
+		if (err >= 0 && is_mapped_file(source, mapped))
+			return HP_OK;
+		hp_file_close(source->file);
+		source->file.fd = -1;
+	}
+	return hp_reason_of(err, HP_FILE_CHANGED);
+}
+
+static enum hp_reason read_notes(struct hp_source *source)
+{
+	if (!hp_notes_read(source->file.fd, source->object, &source->notes))
+		return HP_FILE_CHANGED;
+#ifdef __aarch64__
+	/* PROT_BTI and HWCAP2_BTI, which old headers lack. */
+	if (source->notes.wants_bti && source->segment->kind == HP_CODE &&
+	    !source->is_self_mapped && getauxval(AT_HWCAP2) & 1 << 17)
+		source->extra_prot = 0x10;
+#endif
+	return HP_OK;
+}
+
+enum hp_reason hp_source_open(struct hp_source *source)
+{
+	struct audit audit = { .segment = source->segment,
+			       .rest = hp_extents_hull(&source->segment->pages) };
+	int err = hp_proc_lines("/proc/self/maps", audit_line, &audit);
+	enum hp_reason reason;
+
+	if (err)
+		return hp_reason_of(err, HP_NO_PROC);
+	if (hp_span_len(audit.rest))
+		return HP_MAPPING_CHANGED;
+	if (!source->segment->nr_parts)
+		return HP_OK;
+	reason = open_file(source, &audit.file);
+	if (reason || source->segment->kind == HP_DATA)
+		return reason;
+	source->pagemap = hp_sys_open(AT_FDCWD, "/proc/self/pagemap", O_RDONLY);
+	return read_notes(source);
+}
+
+void hp_source_close(struct hp_source *source)
+{
+	hp_file_close(source->file);
+	hp_sys_close(source->pagemap);
+}
+
+static int read_part(const struct hp_source *source, struct hp_part part, char *buffer)
+{
+	size_t len = hp_span_len(part.span);
+	long got = hp_file_read(source->file.fd, buffer, len, part.offset);
+
+	if (got < 0)
+		return (int)got;
+	/* A mapping shows zeros in what the file leaves of its last page. */
+	if (len - got >= source->object->page_size)
+		return -EIO;
+	memset(buffer + got, 0, len - got);
+	return 0;
+}
+
+int hp_source_read(const struct hp_source *source, struct hp_span span, void *buffer)
+{
+	int err = 0;
+
+	for (size_t i = 0; i < source->segment->nr_parts && !err; i++) {
+		struct hp_part part = hp_part_clip(source->segment->parts[i], span);
+
+		if (hp_span_len(part.span))
+			err = read_part(source, part,
+					(char *)buffer + (part.span.start - span.start));
+	}
+	return err;
+}
+
+static bool equals_file(const struct hp_source *source, struct hp_span span)
+{
+	static char chunk[CHUNK] HP_BULK;
+
+	for (uintptr_t at = span.start; at < span.end; at += CHUNK)
+		if (hp_source_read(source, (struct hp_span){ at, at + CHUNK }, chunk) ||
+		    memcmp(chunk, (const void *)at, CHUNK) != 0)
+			return false;
+	return true;
+}
+
+/*
+ * pagemap tells which pages could be private copies without touching any. It is only a filter:
+ * older kernels do not call huge file pages file pages, and it may be unreadable.
+ */
+static bool is_patched(const struct hp_source *source, uintptr_t addr)
+{
+	static uint64_t entries[HP_HUGE_SIZE / CHUNK] HP_BULK;
+	size_t page_size = source->object->page_size, count = HP_HUGE_SIZE / page_size;
+	long len = (long)(count * sizeof(entries[0]));
+	bool is_known = hp_sys(pread64, source->pagemap, entries, len,
+			       addr / page_size * sizeof(entries[0])) == len;
+
+	for (size_t i = 0; i < count; i++, addr += page_size) {
+		bool is_files = entries[i] & PAGEMAP_FILE ||
+				!(entries[i] & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED));
+
+		if (!(is_known && is_files) &&
+		    !equals_file(source, (struct hp_span){ addr, addr + page_size }))
+			return true;
+	}
+	return false;
+}
+
+struct hp_span hp_source_next_unpatched(const struct hp_source *source, struct hp_span *rest)
+{
+	struct hp_span run = { rest->start, rest->start };
+
+	while (rest->start < rest->end) {
+		bool patched = is_patched(source, rest->start);
+
+		rest->start += HP_HUGE_SIZE;
+		if (!patched)
+			run.end = rest->start;
+		else if (hp_span_len(run))
+			break;
+		else
+			run.start = rest->start;
+	}
+	return run;
+}
+
+void hp_source_map_back(const struct hp_source *source, struct hp_span span)
+{
+	for (size_t i = 0; i < source->segment->nr_parts; i++) {
+		struct hp_part part = hp_part_clip(source->segment->parts[i], span);
+
+		if (hp_span_len(part.span) && !hp_sys_is_readable(part.span.start))
+			hp_sys(mmap, part.span.start, hp_span_len(part.span),
+			       part.prot | (part.prot & PROT_EXEC ? source->extra_prot : 0),
+			       MAP_PRIVATE | MAP_FIXED, source->file.fd, part.offset);
+	}
+}
+
+bool hp_source_key(const struct hp_source *source, struct hp_hash *key)
+{
+	const struct hp_segment *segment = source->segment;
+
+	if (!hp_proof_identify(source->file.fd, &source->st, &source->notes, key))
+		return false;
+	hp_extents_foreach(extent, source->pages) {
+		for (size_t i = 0; i < segment->nr_parts; i++) {
+			struct hp_part part = hp_part_clip(segment->parts[i], *extent);
+
+			hp_hash_add(key, part.offset);
+			hp_hash_add(key, hp_span_len(part.span));
+		}
+	}
+	return true;
+}

@@ -1,0 +1,41 @@
+/* The file behind a segment, proven to be the one that is mapped. Needs the remap lock. */
+#ifndef HP_SOURCE_H
+#define HP_SOURCE_H
+
+#include "libhp/base/file.h"
+#include "libhp/plan/notes.h"
+#include "libhp/plan/plan.h"
+
+struct hp_source {
+	const struct hp_object *object;
+	const struct hp_segment *segment;
+	const struct hp_extents *pages; /* those that are to leave the file */
+	struct hp_file file;		/* opened here, unless the program mapped it by itself */
+	bool is_self_mapped;
+	bool may_be_locked; /* by the program, with fcntl(), since the loader closed it */
+	int pagemap;	    /* -1 without one */
+	struct stat st;
+	struct hp_notes notes;
+	int extra_prot; /* PROT_BTI where the loader uses it */
+};
+
+/* Checks that the segment's pages are still as the loader mapped them, and opens that file. */
+enum hp_reason hp_source_open(struct hp_source *source);
+void hp_source_close(struct hp_source *source);
+
+/* Reads the file's bytes for the addresses @span to @buffer. 0 or a negative errno. */
+int hp_source_read(const struct hp_source *source, struct hp_span span, void *buffer);
+
+/*
+ * Takes the next run of huge pages that nobody has patched off the front of @rest. Empty at the
+ * end.
+ */
+struct hp_span hp_source_next_unpatched(const struct hp_source *source, struct hp_span *rest);
+
+/* Maps the file over @span again, after a swap failed and may have left a hole. */
+void hp_source_map_back(const struct hp_source *source, struct hp_span span);
+
+/* Names the content of the pages, across processes and containers. False when nothing can. */
+bool hp_source_key(const struct hp_source *source, struct hp_hash *key);
+
+#endif

@@ -1,0 +1,173 @@
+/*
+ * A child has no reservation for writable pool pages: its first write needs a free page or is
+ * SIGBUS, and a parent that writes with the pool empty takes the page away from it. So the parent
+ * copies such data to anonymous memory before the fork, and the child moves the copy in.
+ */
+#include "libhp/undo/fork.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#include "libhp/base/anon.h"
+#include "libhp/base/sys.h"
+#include "libhp/undo/restore.h"
+#include "libhp/undo/stale.h"
+
+#define PAUSE_US 100
+#define MAX_PAUSES 100000 /* at least 10 s */
+
+static atomic_int nr_holding_off;
+static struct {
+	struct hp_span span;
+	uintptr_t copy;
+} spares[HP_MAX_HUGE_PAGES] HP_BULK;
+static size_t nr_spares;
+static atomic_uintptr_t spares_owner; /* the forking thread */
+
+/* Where memcpy() would raise a signal, this fails. */
+static long copy_safely(uintptr_t to, struct hp_span from)
+{
+	struct iovec local = { (void *)to, hp_span_len(from) };
+	struct iovec remote = { (void *)from.start, hp_span_len(from) };
+
+	return hp_sys(process_vm_readv, hp_sys(getpid, 0), &local, 1, &remote, 1, 0);
+}
+
+static uintptr_t this_thread(void)
+{
+	return (uintptr_t)&errno;
+}
+
+static void make_spare(struct hp_span span)
+{
+	long copy = hp_anon_map(hp_span_len(span)), done;
+
+	if (copy < 0)
+		return;
+	done = copy_safely(copy, span);
+	/* Where a policy forbids the call. */
+	if (done < 0 && done != -EFAULT)
+		memcpy((void *)copy, (void *)span.start, hp_span_len(span));
+	spares[nr_spares].span = span;
+	spares[nr_spares++].copy = copy;
+}
+
+static bool is_pool_data(const struct hp_range *range)
+{
+	return range->on_pool && range->prot & PROT_WRITE && hp_range_is_live(range);
+}
+
+static void make_spares(void)
+{
+	struct hp_guard guard;
+	struct hp_range range;
+
+	for (uintptr_t none = 0; !atomic_compare_exchange_weak(&spares_owner, &none, this_thread());
+	     none = 0)
+		hp_sys_sleep_us(PAUSE_US);
+	guard = hp_guard_take(HP_RESTORE_LOCK);
+	hp_ranges_foreach(range, HP_EVERYWHERE) {
+		/* Where two ranges meet inside a page, it goes with the first. */
+		struct hp_span pages = { hp_round_up(range.span.start, HP_HUGE_SIZE),
+					 hp_round_up(range.span.end, HP_HUGE_SIZE) };
+
+		if (hp_span_len(pages) && is_pool_data(&range))
+			make_spare(pages);
+	}
+	hp_guard_drop(guard);
+}
+
+/*
+ * Other threads ran on after the copy was made; the child's own view is exact. But the parent may
+ * take a page away and write to it while we read it, which shows only in its absence afterwards.
+ */
+static void refresh_spare(struct hp_span span, uintptr_t copy)
+{
+	long scratch = hp_anon_map(HP_HUGE_SIZE);
+
+	if (scratch < 0)
+		return;
+	for (uintptr_t page = span.start; page < span.end; page += HP_HUGE_SIZE) {
+		long done = copy_safely(scratch, (struct hp_span){ page, page + HP_HUGE_SIZE });
+
+		if (done == (long)HP_HUGE_SIZE && hp_sys_is_readable(page))
+			memcpy((void *)(copy + (page - span.start)), (void *)scratch, HP_HUGE_SIZE);
+	}
+	hp_sys(munmap, scratch, HP_HUGE_SIZE);
+}
+
+static void use_spare(struct hp_span span, uintptr_t copy)
+{
+	struct hp_range range;
+
+	if (hp_ranges_first(span, &range) && is_pool_data(&range)) {
+		refresh_spare(span, copy);
+		if (!hp_anon_move(copy, span)) {
+			hp_restore_note_anonymous(span);
+			return;
+		}
+	}
+	hp_sys(munmap, copy, hp_span_len(span));
+}
+
+void hp_fork_hold_off(bool holds)
+{
+	nr_holding_off += holds ? 1 : -1;
+}
+
+static void before_fork(void)
+{
+	if (hp_ranges_had_pool_data())
+		make_spares();
+	for (int i = 0; nr_holding_off > 0 && i < MAX_PAUSES; i++)
+		hp_sys_sleep_us(PAUSE_US);
+}
+
+static void after_fork_in_parent(void)
+{
+	if (!spares_owner || spares_owner != this_thread())
+		return;
+	for (; nr_spares; nr_spares--)
+		hp_sys(munmap, spares[nr_spares - 1].copy, hp_span_len(spares[nr_spares - 1].span));
+	spares_owner = 0;
+}
+
+static void after_fork_in_child(void)
+{
+	struct hp_guard guard;
+
+	hp_guard_reset();
+	if (nr_holding_off)
+		nr_holding_off = 0;
+	hp_ranges_note_fork();
+	if (!spares_owner)
+		return;
+	guard = hp_guard_take(HP_RESTORE_LOCK);
+	for (; nr_spares; nr_spares--)
+		use_spare(spares[nr_spares - 1].span, spares[nr_spares - 1].copy);
+	spares_owner = 0;
+	hp_guard_drop(guard);
+}
+
+#if defined(__GLIBC__) && defined(HP_IN_PRELOAD)
+/* What pthread_atfork() calls. Weak, so that this build can be preloaded on musl and do nothing. */
+extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+			     void *object) __attribute__((weak));
+#endif
+
+bool hp_fork_watch(void)
+{
+	static atomic_bool is_watching;
+
+	if (atomic_exchange(&is_watching, true))
+		return true;
+#if defined(__GLIBC__) && defined(HP_IN_PRELOAD)
+	is_watching = __register_atfork && !__register_atfork(before_fork, after_fork_in_parent,
+							      after_fork_in_child, NULL);
+#else
+	is_watching = !pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+#endif
+	return is_watching;
+}

@@ -1,0 +1,30 @@
+/*
+ * The ways to put small pages in the place of a range. Each is one step for the other threads,
+ * which may go on reading and running there, but none may be writing. A failure changes nothing.
+ * All need the restore lock, and leave the table to the caller.
+ */
+#ifndef HP_REPLACE_H
+#define HP_REPLACE_H
+
+#include "libhp/base/file.h"
+#include "libhp/undo/ranges.h"
+
+/* The file that @range came from. Fails when it is gone, out of reach, or another one now. */
+struct hp_file hp_original_open(const struct hp_range *range);
+
+/* A private mapping of that file, with whatever was written to @range since. */
+bool hp_replace_with_file(const struct hp_range *range);
+
+/*
+ * A private mapping of a copy in a memfd, which acts like the file in every way but its name. It
+ * needs no address space, and may be executable where anonymous memory may not (MDWE).
+ */
+bool hp_replace_with_memfd(struct hp_span span, int prot);
+
+/* An anonymous copy. It needs no descriptor, but must stay in the table as a stand-in. */
+bool hp_replace_with_anonymous(struct hp_span span, int prot);
+
+/* After any of them: gives the new pages the flags that the program had set on the old ones. */
+void hp_replace_flags(struct hp_span span);
+
+#endif
