@@ -50,7 +50,7 @@ static json_t *describe_header(const struct hp_object *object, size_t index)
 	set(header, "memory_size", number(phdr->p_memsz));
 	set(header, "align", number(phdr->p_align));
 	set(header, "flags", json_string(name_of_flags(phdr->p_flags).text));
-	if (hp_plan_segment(object, index, false, &segment))
+	if (hp_segment_describe(object, index, false, &segment))
 		describe_load(header, phdr, &segment);
 	return header;
 }

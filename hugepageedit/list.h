@@ -1,4 +1,4 @@
-/* --list and --json: a file's program headers, and what the planner makes of them. */
+/* --list and --json: a file's program headers, and the huge pages in them. */
 #ifndef HUGEPAGEEDIT_LIST_H
 #define HUGEPAGEEDIT_LIST_H
 

@@ -20,7 +20,7 @@ static bool is_wanted(const struct options *options, const struct hp_elf *elf)
 	struct hp_segment segment;
 
 	for (size_t i = 0; i < elf->nr_phdr; i++) {
-		if (!hp_plan_segment(&object, i, false, &segment))
+		if (!hp_segment_describe(&object, i, false, &segment))
 			continue;
 		if (!segment.reason && (!code_only || segment.prot & PROT_EXEC))
 			return true;

@@ -47,7 +47,7 @@ struct result_1 {
 
 struct scan_1 {
 	const struct settings_1 *settings;
-	void (*report)(const struct request_1 *request, const struct result_1 *result,
+	void (*report)(const struct request_1 *request, const struct result_1 *outcome,
 		       void *context);
 	void *context;
 };
@@ -62,7 +62,7 @@ static uint64_t reasons_1(hp_reasons reasons)
 	return reasons && !known ? HP_REASON_BIT(HP_REFUSED) : known;
 }
 
-static void report_1(const struct hp_request *request, const struct hp_result *result,
+static void report_1(const struct hp_request *request, const struct hp_remap_outcome *outcome,
 		     void *context)
 {
 	const struct hp_segment *segment = request->segment;
@@ -74,8 +74,8 @@ static void report_1(const struct hp_request *request, const struct hp_result *r
 							       segment->marked, segment->prot,
 							       segment->bytes.start,
 							       segment->bytes.end } },
-		     &(struct result_1){ result->backend, result->shared, result->huge_bytes,
-					 reasons_1(result->reasons) },
+		     &(struct result_1){ outcome->backend, outcome->shared, outcome->huge_bytes,
+					 reasons_1(outcome->reasons) },
 		     scan->context);
 }
 

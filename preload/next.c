@@ -1,4 +1,4 @@
-#include "libhp/base/text.h"
+#include "libhp/base/string.h"
 #include "libhp/loader/linkmap.h"
 #include "preload/preload.h"
 
@@ -22,7 +22,7 @@ static const struct link_map *own_object(void)
 void *hp_preload_find_next(void *_Atomic *cache, const char *name)
 {
 	const struct link_map *map = own_object();
-	bool may_follow_libc = hp_text_starts(name, "dl");
+	bool may_follow_libc = hp_string_starts(name, "dl");
 
 	while (map && (map = map->l_next)) {
 		void *function = hp_linkmap_function(map, name);

@@ -6,9 +6,9 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "libhp/base/guard.h"
+#include "libhp/base/lock.h"
+#include "libhp/base/string.h"
 #include "libhp/base/sys.h"
-#include "libhp/base/text.h"
 #include "libhp/loader/linkmap.h"
 #include "libhp/remap/log.h"
 #include "libhp/undo/fork.h"
@@ -23,19 +23,19 @@ static struct hp_scan scan;
 /* Programs overwrite their environment to set a title. */
 static bool keep(const char **value)
 {
-	return !*value || (*value = hp_text_keep(*value));
+	return !*value || (*value = hp_string_keep(*value));
 }
 
 /* And they change directory. */
 static bool keep_path(const char **path)
 {
 	static char absolute[PATH_MAX] HP_BULK;
-	struct hp_text text = HP_TEXT(absolute);
+	struct hp_strbuf text = HP_STRBUF(absolute);
 
 	if (*path && **path != '/' && hp_sys(getcwd, absolute, sizeof(absolute)) > 0) {
 		text.len = strlen(absolute);
-		hp_text_char(&text, '/');
-		hp_text_add(&text, *path);
+		hp_strbuf_char(&text, '/');
+		hp_strbuf_add(&text, *path);
 		*path = absolute;
 	}
 	return keep(path);
@@ -52,12 +52,12 @@ static bool keep_strings(void)
 
 static void log_undefined_values(void)
 {
-	struct hp_guard guard = hp_guard_take(HP_REMAP_LOCK);
+	struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
 
 	for (char **entry = environ; *entry; entry++)
 		if (settings.undefined & 1U << hp_variable_of(*entry))
 			hp_log_undefined(&settings, *entry);
-	hp_guard_drop(guard);
+	hp_lock_drop(held);
 }
 
 static bool is_for_own_process(const char *entry)

@@ -5,7 +5,7 @@
 #include "hugepagectl/check/environment.h"
 #include "hugepagectl/predict/trial.h"
 #include "libhp/base/span.h"
-#include "libhp/elf/placement.h"
+#include "libhp/elf/alignment.h"
 
 static const char *const trial_names[HP_NR_BACKENDS] = {
 	[HP_POOL] = "trial-pool", [HP_THP] = "trial-thp", [HP_COPY] = "trial-copy"
@@ -104,7 +104,7 @@ static void check_alignment(struct hp_check *check)
 						  "PROGRAM");
 		hp_checklist_why(
 			list,
-			"with the bare preload each process loads libraries at a different phase, so none shares an image");
+			"with the bare preload each process loads libraries at a different offset from a 2 MiB boundary, so none shares an image");
 	}
 }
 

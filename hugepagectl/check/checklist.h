@@ -1,6 +1,6 @@
 /* The findings of `hugepagectl check`, as they are collected. */
-#ifndef HP_CHECKLIST_H
-#define HP_CHECKLIST_H
+#ifndef HUGEPAGECTL_CHECK_CHECKLIST_H
+#define HUGEPAGECTL_CHECK_CHECKLIST_H
 
 #include <jansson.h>
 #include <stdbool.h>

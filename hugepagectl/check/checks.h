@@ -1,6 +1,6 @@
 /* The items of `hugepagectl check`. They look, and try, but change nothing. */
-#ifndef HP_CHECKS_H
-#define HP_CHECKS_H
+#ifndef HUGEPAGECTL_CHECK_CHECKS_H
+#define HUGEPAGECTL_CHECK_CHECKS_H
 
 #include "hugepagectl/check/checklist.h"
 #include "hugepagectl/check/rules.h"

@@ -1,6 +1,6 @@
 /* The environment that this process was started with. */
-#ifndef HP_ENVIRONMENT_H
-#define HP_ENVIRONMENT_H
+#ifndef HUGEPAGECTL_CHECK_ENVIRONMENT_H
+#define HUGEPAGECTL_CHECK_ENVIRONMENT_H
 
 /*
  * A NULL-terminated copy; NULL, with errno, on failure. Unlike environ, it still has the variables

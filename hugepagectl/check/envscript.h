@@ -1,6 +1,6 @@
 /* A shell script that changes the environment when it is sourced, and can undo that exactly. */
-#ifndef HP_ENVSCRIPT_H
-#define HP_ENVSCRIPT_H
+#ifndef HUGEPAGECTL_CHECK_ENVSCRIPT_H
+#define HUGEPAGECTL_CHECK_ENVSCRIPT_H
 
 #include <stdio.h>
 

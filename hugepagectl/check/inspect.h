@@ -1,6 +1,6 @@
 /* What `pool`, `check` and `dump` share: reading the host and the rules, and writing a file. */
-#ifndef HUGEPAGECTL_INSPECT_H
-#define HUGEPAGECTL_INSPECT_H
+#ifndef HUGEPAGECTL_CHECK_INSPECT_H
+#define HUGEPAGECTL_CHECK_INSPECT_H
 
 #include "hugepagectl/check/rules.h"
 #include "hugepagectl/host/host.h"

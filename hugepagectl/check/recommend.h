@@ -1,6 +1,6 @@
 /* The environment that `check --env-script` recommends. */
-#ifndef HUGEPAGECTL_RECOMMEND_H
-#define HUGEPAGECTL_RECOMMEND_H
+#ifndef HUGEPAGECTL_CHECK_RECOMMEND_H
+#define HUGEPAGECTL_CHECK_RECOMMEND_H
 
 #include "hugepagectl/check/inspect.h"
 

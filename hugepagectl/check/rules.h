@@ -1,6 +1,6 @@
 /* A user's rules for environment variables, from an INI file. docs/hosts.md has the format. */
-#ifndef HP_RULES_H
-#define HP_RULES_H
+#ifndef HUGEPAGECTL_CHECK_RULES_H
+#define HUGEPAGECTL_CHECK_RULES_H
 
 #include <stdbool.h>
 

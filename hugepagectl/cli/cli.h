@@ -1,6 +1,6 @@
 /* What every subcommand shares: exit codes, diagnostics and output. */
-#ifndef HUGEPAGECTL_CLI_H
-#define HUGEPAGECTL_CLI_H
+#ifndef HUGEPAGECTL_CLI_CLI_H
+#define HUGEPAGECTL_CLI_CLI_H
 
 #include <jansson.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 /* Text files as editors on any system save them, and what to say when one is wrong. */
-#ifndef HP_INPUT_H
-#define HP_INPUT_H
+#ifndef HUGEPAGECTL_CLI_INPUT_H
+#define HUGEPAGECTL_CLI_INPUT_H
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* The words that `bench` makes of its result, which is the object that --json prints. */
-#ifndef HUGEPAGECTL_BENCH_REPORT_H
-#define HUGEPAGECTL_BENCH_REPORT_H
+#ifndef HUGEPAGECTL_COMMANDS_BENCH_REPORT_H
+#define HUGEPAGECTL_COMMANDS_BENCH_REPORT_H
 
 #include <jansson.h>
 #include <stdbool.h>

@@ -5,7 +5,7 @@
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
 #include "hugepagectl/host/images.h"
-#include "hugepagectl/predict/demand.h"
+#include "hugepagectl/predict/plan.h"
 #include "hugepagectl/predict/trial.h"
 #include "libhp/cache/cache.h"
 #include "libhp/elf/file.h"
@@ -122,21 +122,21 @@ static void release(struct held *held)
 static bool warm_segment(const struct hp_settings *settings, const char *path, size_t index,
 			 struct held *held)
 {
-	struct hp_result result = { .reasons = HP_REASON_BIT(HP_FILE_CHANGED) };
+	struct hp_remap_outcome outcome = { .reasons = HP_REASON_BIT(HP_FILE_CHANGED) };
 	struct hp_object object;
 	struct hp_elf elf;
 
 	if (!hp_elf_open(path, &elf) && index < elf.nr_phdr) {
 		object = hp_elf_object(&elf);
 		object.path = path;
-		result = hp_trial_segment(settings, &object, index, elf.fd, hold(held));
+		outcome = hp_trial_segment(settings, &object, index, elf.fd, hold(held));
 	}
 	hp_elf_close(&elf);
-	for (enum hp_reason reason = 0; !result.shared && reason < HP_NR_REASONS; reason++)
-		if (result.reasons & HP_REASON_BIT(reason))
+	for (enum hp_reason reason = 0; !outcome.shared && reason < HP_NR_REASONS; reason++)
+		if (outcome.reasons & HP_REASON_BIT(reason))
 			cli_warn("%s: %s; %s", path, hp_reason_text(reason),
 				 hp_reason_remedy(reason));
-	return result.shared;
+	return outcome.shared;
 }
 
 static int warm(struct hp_settings *settings, json_t *demand, bool json)

@@ -8,7 +8,7 @@
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
 #include "hugepagectl/launch/launch.h"
-#include "hugepagectl/predict/demand.h"
+#include "hugepagectl/predict/plan.h"
 
 struct request {
 	char *program;

@@ -1,6 +1,6 @@
 /* The subcommands, one file each. argv[0] names the subcommand; each returns the exit code. */
-#ifndef HUGEPAGECTL_COMMANDS_H
-#define HUGEPAGECTL_COMMANDS_H
+#ifndef HUGEPAGECTL_COMMANDS_COMMANDS_H
+#define HUGEPAGECTL_COMMANDS_COMMANDS_H
 
 int cmd_bench(int argc, char **argv);
 int cmd_cache(int argc, char **argv);

@@ -2,7 +2,7 @@
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
-#include "hugepagectl/predict/demand.h"
+#include "hugepagectl/predict/plan.h"
 #include "libhp/base/span.h"
 #include "libhp/format/format.h"
 #include "libhp/plan/reason.h"

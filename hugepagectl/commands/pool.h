@@ -1,6 +1,6 @@
 /* The actions of `hugepagectl pool`, one file each, and what they share. */
-#ifndef HUGEPAGECTL_POOL_H
-#define HUGEPAGECTL_POOL_H
+#ifndef HUGEPAGECTL_COMMANDS_POOL_H
+#define HUGEPAGECTL_COMMANDS_POOL_H
 
 #include <jansson.h>
 

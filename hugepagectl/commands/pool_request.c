@@ -6,7 +6,7 @@
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/pool.h"
 #include "hugepagectl/launch/launch.h"
-#include "hugepagectl/predict/demand.h"
+#include "hugepagectl/predict/plan.h"
 #include "libhp/base/span.h"
 #include "libhp/format/format.h"
 

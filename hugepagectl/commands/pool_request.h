@@ -1,6 +1,6 @@
 /* The command line of `pool reserve`, and the number of pages that it asks for. */
-#ifndef HUGEPAGECTL_POOL_REQUEST_H
-#define HUGEPAGECTL_POOL_REQUEST_H
+#ifndef HUGEPAGECTL_COMMANDS_POOL_REQUEST_H
+#define HUGEPAGECTL_COMMANDS_POOL_REQUEST_H
 
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
 /* The settings in which hosts differ, with the hosts grouped by value. */
-#ifndef HP_DIFFERENCES_H
-#define HP_DIFFERENCES_H
+#ifndef HUGEPAGECTL_DUMP_DIFFERENCES_H
+#define HUGEPAGECTL_DUMP_DIFFERENCES_H
 
 #include <jansson.h>
 

@@ -1,6 +1,6 @@
 /* The snapshot of a host that `dump` writes and `compare` reads. docs/hosts.md has the format. */
-#ifndef HP_DUMP_H
-#define HP_DUMP_H
+#ifndef HUGEPAGECTL_DUMP_DUMP_H
+#define HUGEPAGECTL_DUMP_DUMP_H
 
 #include <jansson.h>
 

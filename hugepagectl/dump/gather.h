@@ -1,6 +1,6 @@
 /* Finds the dumps in a file, or in what mpirun, srun or pdsh printed. */
-#ifndef HP_GATHER_H
-#define HP_GATHER_H
+#ifndef HUGEPAGECTL_DUMP_GATHER_H
+#define HUGEPAGECTL_DUMP_GATHER_H
 
 #include <jansson.h>
 

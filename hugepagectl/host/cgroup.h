@@ -1,6 +1,6 @@
 /* The limit that this process's cgroup, or an ancestor, puts on 2 MiB pages: cgroup v1 and v2. */
-#ifndef HP_CGROUP_H
-#define HP_CGROUP_H
+#ifndef HUGEPAGECTL_HOST_CGROUP_H
+#define HUGEPAGECTL_HOST_CGROUP_H
 
 #include <limits.h>
 

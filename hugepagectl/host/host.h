@@ -1,6 +1,6 @@
 /* What a host offers for huge pages, read once from /proc and /sys or from a saved tree. */
-#ifndef HP_HOST_H
-#define HP_HOST_H
+#ifndef HUGEPAGECTL_HOST_HOST_H
+#define HUGEPAGECTL_HOST_HOST_H
 
 #include "hugepagectl/host/cgroup.h"
 #include "hugepagectl/host/pool.h"

@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "libhp/base/text.h"
+#include "libhp/base/string.h"
 #include "libhp/cache/cache.h"
 
 #define NODE_OF_ADDRESS 3 /* MPOL_F_NODE | MPOL_F_ADDR */
@@ -105,7 +105,7 @@ static int list_mount(const char *mount, struct listing *listing)
 		return -errno;
 	listing->mount = mount;
 	while ((entry = readdir(entries))) {
-		if (!hp_text_starts(entry->d_name, HP_CACHE_PREFIX))
+		if (!hp_string_starts(entry->d_name, HP_CACHE_PREFIX))
 			continue;
 		listing->name = entry->d_name;
 		listing->dir = openat(dirfd(entries), entry->d_name,

@@ -1,6 +1,6 @@
 /* The shared images on this host, as far as the user may see them. */
-#ifndef HP_IMAGES_H
-#define HP_IMAGES_H
+#ifndef HUGEPAGECTL_HOST_IMAGES_H
+#define HUGEPAGECTL_HOST_IMAGES_H
 
 #include <limits.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 /* The hugetlbfs and cgroup mounts that this process sees, from /proc/self/mountinfo. */
-#ifndef HP_MOUNTS_H
-#define HP_MOUNTS_H
+#ifndef HUGEPAGECTL_HOST_MOUNTS_H
+#define HUGEPAGECTL_HOST_MOUNTS_H
 
 #include <stdbool.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* The kernel's pools of huge pages, by size and NUMA node. @root is as in sysroot.h. */
-#ifndef HP_HOST_POOL_H
-#define HP_HOST_POOL_H
+#ifndef HUGEPAGECTL_HOST_POOL_H
+#define HUGEPAGECTL_HOST_POOL_H
 
 #include "hugepagectl/host/sysroot.h"
 

@@ -1,6 +1,6 @@
 /* The record of what `pool reserve` took. It lives under /run, so a reboot forgets both. */
-#ifndef HP_RECORD_H
-#define HP_RECORD_H
+#ifndef HUGEPAGECTL_HOST_RECORD_H
+#define HUGEPAGECTL_HOST_RECORD_H
 
 #include "hugepagectl/host/host.h"
 

@@ -2,8 +2,8 @@
  * Growing the pool and mounting the cache, and undoing both. The caller holds the record's lock.
  * Each function keeps @record and its file up to date, and returns 0 or a negative errno.
  */
-#ifndef HP_RESERVATION_H
-#define HP_RESERVATION_H
+#ifndef HUGEPAGECTL_HOST_RESERVATION_H
+#define HUGEPAGECTL_HOST_RESERVATION_H
 
 #include "hugepagectl/host/record.h"
 

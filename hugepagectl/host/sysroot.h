@@ -2,8 +2,8 @@
  * Files of /proc and /sys, on the live system or in a saved tree. @root is the saved tree's
  * directory, or HP_LIVE. Each path is a printf format and starts with a slash.
  */
-#ifndef HP_SYSROOT_H
-#define HP_SYSROOT_H
+#ifndef HUGEPAGECTL_HOST_SYSROOT_H
+#define HUGEPAGECTL_HOST_SYSROOT_H
 
 #include <stdbool.h>
 #include <stdio.h>

@@ -2,8 +2,8 @@
  * A process that waits for a command must not hold the command's descriptors: a pipe gives EOF, and
  * a socket or an flock() is released, only when the last copy is closed.
  */
-#ifndef HUGEPAGECTL_DESCRIPTORS_H
-#define HUGEPAGECTL_DESCRIPTORS_H
+#ifndef HUGEPAGECTL_LAUNCH_DESCRIPTORS_H
+#define HUGEPAGECTL_LAUNCH_DESCRIPTORS_H
 
 #include <stdbool.h>
 

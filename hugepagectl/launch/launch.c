@@ -9,7 +9,7 @@
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/host/pool.h"
 #include "hugepagectl/launch/program.h"
-#include "libhp/elf/placement.h"
+#include "libhp/elf/alignment.h"
 
 #ifndef HP_LIBDIR_FROM_BIN
 #define HP_LIBDIR_FROM_BIN "../lib"
@@ -138,7 +138,7 @@ static bool libraries_align(const char *command)
 	for (size_t i = 0; i < program.nr_libraries && align; i++) {
 		if (hp_elf_open(program.libraries[i], &elf))
 			continue;
-		align = hp_lands_aligned(program.libraries[i], &elf);
+		align = hp_loads_aligned(program.libraries[i], &elf);
 		hp_elf_close(&elf);
 	}
 	hp_program_free(&program);

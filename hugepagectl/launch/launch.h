@@ -1,6 +1,6 @@
 /* The options that `run`, `plan`, `bench` and `cache warm` share, and the environment they mean. */
-#ifndef HUGEPAGECTL_LAUNCH_H
-#define HUGEPAGECTL_LAUNCH_H
+#ifndef HUGEPAGECTL_LAUNCH_LAUNCH_H
+#define HUGEPAGECTL_LAUNCH_LAUNCH_H
 
 #include <getopt.h>
 
@@ -50,7 +50,7 @@ enum {
 	"     --skip GLOBS      no files that match\n"                              \
 	"     --edges           also the partial pages at the ends of code\n"       \
 	"     --per-node        one image for each NUMA node\n"                     \
-	"     --align WHEN      steer libraries to 2 MiB boundaries: auto, on, off\n"
+	"     --align WHEN      align libraries to 2 MiB boundaries: auto, on, off\n"
 
 /* Takes one result of getopt_long(). False, with a message, for a bad value; false for '?'. */
 bool launch_option(struct launch *launch, int option, const char *value);

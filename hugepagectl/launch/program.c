@@ -14,7 +14,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "libhp/base/text.h"
+#include "libhp/base/string.h"
 #include "libhp/elf/file.h"
 
 #define MAX_INTERPRETERS 5 /* the kernel's depth */
@@ -130,8 +130,9 @@ static char **tracing_environment(void)
 	count = 0;
 	envp[count++] = trace;
 	for (char **entry = environ; *entry; entry++)
-		if (!hp_text_starts(*entry, "LD_") || hp_text_starts(*entry, "LD_LIBRARY_PATH=") ||
-		    hp_text_starts(*entry, "LD_PRELOAD="))
+		if (!hp_string_starts(*entry, "LD_") ||
+		    hp_string_starts(*entry, "LD_LIBRARY_PATH=") ||
+		    hp_string_starts(*entry, "LD_PRELOAD="))
 			envp[count++] = *entry;
 	return envp;
 }
@@ -161,7 +162,7 @@ static int add_library(struct hp_program *program, char *line)
 
 	if (line[0] != '\t')
 		return 0;
-	if (arrow && hp_text_starts(path, "not found") && !program->missing)
+	if (arrow && hp_string_starts(path, "not found") && !program->missing)
 		program->missing = strndup(line + 1, arrow - line - 1);
 	if (!address || address <= path)
 		return 0;

@@ -1,6 +1,6 @@
 /* What a program would load, learnt without running it. */
-#ifndef HP_PROGRAM_H
-#define HP_PROGRAM_H
+#ifndef HUGEPAGECTL_LAUNCH_PROGRAM_H
+#define HUGEPAGECTL_LAUNCH_PROGRAM_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -2,8 +2,8 @@
  * The caller knows only the PID of the command's parent. The relay makes that PID behave like the
  * command's own: signals go down to the command, and stops come up. All signals must be blocked.
  */
-#ifndef HUGEPAGECTL_RELAY_H
-#define HUGEPAGECTL_RELAY_H
+#ifndef HUGEPAGECTL_LAUNCH_RELAY_H
+#define HUGEPAGECTL_LAUNCH_RELAY_H
 
 #include "hugepagectl/launch/witness.h"
 

@@ -10,81 +10,82 @@
 #define MAX_NAMED 4
 
 /* One outcome of one segment, however many processes had it. */
-struct row {
-	struct hp_log_record record; /* owns its path */
+struct group {
+	struct hp_logged_outcome logged; /* owns its path */
 	size_t nr_processes;
 };
 
 struct report {
 	unsigned int kinds;
-	struct row *rows;
-	size_t nr_rows;
-	json_t *row_of; /* a row's index, by what makes it differ */
+	struct group *groups;
+	size_t nr_groups;
+	json_t *group_of; /* a group's index, by what makes it differ */
 	json_t *pids;
 };
 
-static struct row *find_row(struct report *report, const struct hp_log_record *record)
+static struct group *find_group(struct report *report, const struct hp_logged_outcome *logged)
 {
-	const struct hp_result *result = &record->result;
+	const struct hp_remap_outcome *outcome = &logged->outcome;
 	json_t *index;
 	char *key;
 
-	if (asprintf(&key, "%zu %d %zu %llx %s", record->index, result->backend, result->huge_bytes,
-		     (unsigned long long)result->reasons, record->path) < 0)
+	if (asprintf(&key, "%zu %d %zu %llx %s", logged->index, outcome->backend,
+		     outcome->huge_bytes, (unsigned long long)outcome->reasons, logged->path) < 0)
 		key = NULL;
-	index = json_object_get(report->row_of, cli_must(key));
+	index = json_object_get(report->group_of, cli_must(key));
 	if (!index) {
-		index = cli_must(json_integer((json_int_t)report->nr_rows));
-		json_object_set_new_nocheck(report->row_of, key, index);
-		report->rows = cli_must(
-			reallocarray(report->rows, report->nr_rows + 1, sizeof(struct row)));
-		report->rows[report->nr_rows] = (struct row){ *record, 0 };
-		report->rows[report->nr_rows++].record.path = cli_must(strdup(record->path));
+		index = cli_must(json_integer((json_int_t)report->nr_groups));
+		json_object_set_new_nocheck(report->group_of, key, index);
+		report->groups = cli_must(
+			reallocarray(report->groups, report->nr_groups + 1, sizeof(struct group)));
+		report->groups[report->nr_groups] = (struct group){ *logged, 0 };
+		report->groups[report->nr_groups++].logged.path = cli_must(strdup(logged->path));
 	}
 	free(key);
-	return &report->rows[json_integer_value(index)];
+	return &report->groups[json_integer_value(index)];
 }
 
-static void add_record(const struct hp_log_record *record, void *context)
+static void add_logged(const struct hp_logged_outcome *logged, void *context)
 {
 	struct report *report = context;
 	char pid[16];
 
-	snprintf(pid, sizeof(pid), "%d", record->pid);
+	snprintf(pid, sizeof(pid), "%d", logged->pid);
 	json_object_set_new(report->pids, pid, json_true());
-	if (report->kinds & 1U << record->kind)
-		find_row(report, record)->nr_processes++;
+	if (report->kinds & 1U << logged->kind)
+		find_group(report, logged)->nr_processes++;
 }
 
 static int by_size(const void *a, const void *b)
 {
-	const struct row *left = a, *right = b;
+	const struct group *left = a, *right = b;
 
-	return (left->record.size < right->record.size) - (left->record.size > right->record.size);
+	return (left->logged.size < right->logged.size) - (left->logged.size > right->logged.size);
 }
 
 static void print_huge(const struct report *report)
 {
 	bool has_any = false;
 
-	for (const struct row *row = report->rows; row < report->rows + report->nr_rows; row++) {
-		const struct hp_result *result = &row->record.result;
+	for (const struct group *group = report->groups; group < report->groups + report->nr_groups;
+	     group++) {
+		const struct hp_remap_outcome *outcome = &group->logged.outcome;
 
-		if (!result->huge_bytes)
+		if (!outcome->huge_bytes)
 			continue;
 		if (!has_any)
 			fprintf(stderr, "On huge pages:\n  %10s %10s  %-6s %-12s %5s  %s\n", "HUGE",
 				"OF", "KIND", "BACKEND", "LOADS", "FILE");
 		has_any = true;
 		fprintf(stderr, "  %10s %10s  %-6s %-4s %-7s %5zu  ",
-			hp_format_size(result->huge_bytes).text,
-			hp_format_size(row->record.size).text, hp_kind_name(row->record.kind),
-			hp_backend_name(result->backend),
-			result->backend != HP_POOL ? "" :
-			result->shared		   ? "shared" :
-						     "private",
-			row->nr_processes);
-		cli_print_name(stderr, row->record.path);
+			hp_format_size(outcome->huge_bytes).text,
+			hp_format_size(group->logged.size).text, hp_kind_name(group->logged.kind),
+			hp_backend_name(outcome->backend),
+			outcome->backend != HP_POOL ? "" :
+			outcome->shared		    ? "shared" :
+						      "private",
+			group->nr_processes);
+		cli_print_name(stderr, group->logged.path);
 		fputc('\n', stderr);
 	}
 	if (!has_any)
@@ -96,9 +97,10 @@ static void print_reason(const struct report *report, enum hp_reason reason, boo
 {
 	size_t count = 0;
 
-	for (const struct row *row = report->rows; row < report->rows + report->nr_rows; row++) {
-		if (!(row->record.result.reasons & HP_REASON_BIT(reason)) ||
-		    (row->record.result.huge_bytes > 0) != is_huge)
+	for (const struct group *group = report->groups; group < report->groups + report->nr_groups;
+	     group++) {
+		if (!(group->logged.outcome.reasons & HP_REASON_BIT(reason)) ||
+		    (group->logged.outcome.huge_bytes > 0) != is_huge)
 			continue;
 		if (!count++) {
 			fprintf(stderr, "%s  %s: %s\n", *heading, hp_reason_name(reason),
@@ -107,9 +109,9 @@ static void print_reason(const struct report *report, enum hp_reason reason, boo
 		}
 		if (count > MAX_NAMED)
 			continue;
-		fprintf(stderr, "    %10s  %-6s ", hp_format_size(row->record.size).text,
-			hp_kind_name(row->record.kind));
-		cli_print_name(stderr, row->record.path);
+		fprintf(stderr, "    %10s  %-6s ", hp_format_size(group->logged.size).text,
+			hp_kind_name(group->logged.kind));
+		cli_print_name(stderr, group->logged.path);
 		fputc('\n', stderr);
 	}
 	if (count > MAX_NAMED)
@@ -128,22 +130,22 @@ static void print_reasons(const struct report *report, bool is_huge, const char 
 void report_print(const char *log, const struct hp_settings *settings)
 {
 	struct report report = { .kinds = settings->kinds,
-				 .row_of = cli_must(json_object()),
+				 .group_of = cli_must(json_object()),
 				 .pids = cli_must(json_object()) };
-	int err = hp_logfile_read(log, add_record, &report);
+	int err = hp_logfile_read(log, add_logged, &report);
 	size_t nr_processes = json_object_size(report.pids);
 
 	if (err)
 		cli_warn("cannot read %s: %s", log, strerror(-err));
-	if (report.nr_rows)
-		qsort(report.rows, report.nr_rows, sizeof(*report.rows), by_size);
+	if (report.nr_groups)
+		qsort(report.groups, report.nr_groups, sizeof(*report.groups), by_size);
 	cli_warn("report for %zu process%s", nr_processes, nr_processes == 1 ? "" : "es");
 	print_huge(&report);
 	print_reasons(&report, true, "Of those, not in the best way:\n");
 	print_reasons(&report, false, "Left on small pages:\n");
-	for (size_t i = 0; i < report.nr_rows; i++)
-		free((char *)report.rows[i].record.path);
-	free(report.rows);
-	json_decref(report.row_of);
+	for (size_t i = 0; i < report.nr_groups; i++)
+		free((char *)report.groups[i].logged.path);
+	free(report.groups);
+	json_decref(report.group_of);
 	json_decref(report.pids);
 }

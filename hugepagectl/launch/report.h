@@ -1,6 +1,6 @@
 /* The summary that `run --report` ends with. */
-#ifndef HUGEPAGECTL_REPORT_H
-#define HUGEPAGECTL_REPORT_H
+#ifndef HUGEPAGECTL_LAUNCH_REPORT_H
+#define HUGEPAGECTL_LAUNCH_REPORT_H
 
 #include "libhp/plan/settings.h"
 

@@ -4,8 +4,8 @@
  * is that the report comes just after the caller has seen the command end. Where that would do
  * harm, `run` stays the parent instead: see supervise.h.
  */
-#ifndef HUGEPAGECTL_REPORTER_H
-#define HUGEPAGECTL_REPORTER_H
+#ifndef HUGEPAGECTL_LAUNCH_REPORTER_H
+#define HUGEPAGECTL_LAUNCH_REPORTER_H
 
 #include <stdbool.h>
 

@@ -2,8 +2,8 @@
  * Runs a command as a child, with the runtime's log in a temporary file. To its caller, this
  * process should look like the command itself.
  */
-#ifndef HUGEPAGECTL_SUPERVISE_H
-#define HUGEPAGECTL_SUPERVISE_H
+#ifndef HUGEPAGECTL_LAUNCH_SUPERVISE_H
+#define HUGEPAGECTL_LAUNCH_SUPERVISE_H
 
 #include <limits.h>
 #include <signal.h>

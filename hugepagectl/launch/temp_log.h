@@ -1,6 +1,6 @@
 /* The temporary file that collects the runtime's log from a command and all that it starts. */
-#ifndef HUGEPAGECTL_TEMP_LOG_H
-#define HUGEPAGECTL_TEMP_LOG_H
+#ifndef HUGEPAGECTL_LAUNCH_TEMP_LOG_H
+#define HUGEPAGECTL_LAUNCH_TEMP_LOG_H
 
 #include <limits.h>
 

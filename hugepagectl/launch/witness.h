@@ -9,8 +9,8 @@
  *
  * Every function here also works when the witness could not be started, or has been killed.
  */
-#ifndef HUGEPAGECTL_WITNESS_H
-#define HUGEPAGECTL_WITNESS_H
+#ifndef HUGEPAGECTL_LAUNCH_WITNESS_H
+#define HUGEPAGECTL_LAUNCH_WITNESS_H
 
 #include <signal.h>
 #include <stdbool.h>

@@ -2,8 +2,8 @@
  * How much of a command's code is on huge pages, however briefly it runs: each of its processes is
  * stopped as it exits, and its smaps are read. That is slow, so such a run cannot be a timed one.
  */
-#ifndef HP_CENSUS_H
-#define HP_CENSUS_H
+#ifndef HUGEPAGECTL_MEASURE_CENSUS_H
+#define HUGEPAGECTL_MEASURE_CENSUS_H
 
 #include <jansson.h>
 

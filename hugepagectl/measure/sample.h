@@ -1,6 +1,6 @@
 /* One timed run of a command. */
-#ifndef HP_SAMPLE_H
-#define HP_SAMPLE_H
+#ifndef HUGEPAGECTL_MEASURE_SAMPLE_H
+#define HUGEPAGECTL_MEASURE_SAMPLE_H
 
 #include <stdbool.h>
 #include <stdint.h>

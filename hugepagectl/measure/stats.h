@@ -1,6 +1,6 @@
 /* Statistics for run times, which are skewed and have outliers: ranks only, no assumed shape. */
-#ifndef HP_STATS_H
-#define HP_STATS_H
+#ifndef HUGEPAGECTL_MEASURE_STATS_H
+#define HUGEPAGECTL_MEASURE_STATS_H
 
 #include <stddef.h>
 

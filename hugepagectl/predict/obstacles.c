@@ -8,13 +8,13 @@
 #include "hugepagectl/host/images.h"
 #include "hugepagectl/launch/program.h"
 #include "hugepagectl/predict/trial.h"
-#include "libhp/cache/hugetlb.h"
-#include "libhp/elf/placement.h"
+#include "libhp/cache/pool.h"
+#include "libhp/elf/alignment.h"
 
 /* A search among the start-up files for one segment that would go on huge pages. */
 struct search {
 	struct hp_settings settings;
-	bool is_steered;
+	bool has_align_module;
 	size_t nr_free; /* pool pages */
 	bool has_candidate, has_found;
 };
@@ -23,21 +23,21 @@ static bool would_work(const struct search *search, const struct hp_elf *elf,
 		       const struct hp_object *object, const struct hp_segment *segment)
 {
 	struct hp_settings thp = search->settings;
-	struct hp_extents movable = hp_plan_movable(segment);
+	struct hp_extents movable = hp_segment_movable(segment);
 	size_t nr_pages = hp_extents_nr_pages(&movable);
-	struct hp_result result;
+	struct hp_remap_outcome outcome;
 	struct hp_span mapping;
 
 	if (segment->kind == HP_DATA || (nr_pages && nr_pages <= search->nr_free))
 		return true;
-	if (!hp_settings_use(&thp, HP_THP) ||
-	    !((search->is_steered && !elf->is_program) || hp_lands_aligned(object->name, elf)))
+	if (!hp_settings_use(&thp, HP_THP) || !((search->has_align_module && !elf->is_program) ||
+						hp_loads_aligned(object->name, elf)))
 		return false;
 	/* The work is not lost: the command finds these pages huge in the page cache. */
 	hp_settings_set(&thp, HP_VAR_BACKEND, hp_backend_name(HP_THP));
-	result = hp_trial_segment(&thp, object, segment->index, elf->fd, &mapping);
+	outcome = hp_trial_segment(&thp, object, segment->index, elf->fd, &mapping);
 	munmap((void *)mapping.start, hp_span_len(mapping));
-	return result.huge_bytes > 0;
+	return outcome.huge_bytes > 0;
 }
 
 static void search_file(struct search *search, const char *name)
@@ -51,8 +51,8 @@ static void search_file(struct search *search, const char *name)
 	object = hp_elf_object(&elf);
 	object.name = name;
 	for (size_t i = 0; i < object.nr_phdr && !search->has_found; i++) {
-		if (!hp_plan_segment(&object, i, search->settings.edges, &segment) ||
-		    hp_plan_select(&search->settings, &object, &segment))
+		if (!hp_segment_describe(&object, i, search->settings.edges, &segment) ||
+		    hp_segment_select(&search->settings, &object, &segment))
 			continue;
 		search->has_candidate = true;
 		search->has_found = would_work(search, &elf, &object, &segment);
@@ -80,7 +80,7 @@ static bool works_on_a_scratch_file(const struct hp_settings *settings, enum hp_
 
 static bool lacks_a_pool(const struct launch *launch, char *const *argv, struct hp_program *program)
 {
-	long nr_free = hp_hugetlb_nr_free();
+	long nr_free = hp_pool_nr_free();
 	struct search search = { .nr_free = nr_free > 0 ? nr_free : 0 };
 
 	launch_settings(launch, &search.settings);
@@ -88,7 +88,7 @@ static bool lacks_a_pool(const struct launch *launch, char *const *argv, struct 
 	if (!hp_settings_use(&search.settings, HP_POOL) || access("/sys/kernel/mm", F_OK) ||
 	    has_images(&search.settings) || works_on_a_scratch_file(&search.settings, HP_COPY))
 		return false;
-	search.is_steered = launch_aligns(launch, argv);
+	search.has_align_module = launch_aligns(launch, argv);
 	hp_program_list(program);
 	search_file(&search, program->path);
 	for (size_t i = 0; i < program->nr_libraries; i++)

@@ -1,6 +1,6 @@
 /* What `run` can tell beforehand; afterwards the command has taken its place. */
-#ifndef HUGEPAGECTL_OBSTACLES_H
-#define HUGEPAGECTL_OBSTACLES_H
+#ifndef HUGEPAGECTL_PREDICT_OBSTACLES_H
+#define HUGEPAGECTL_PREDICT_OBSTACLES_H
 
 #include "hugepagectl/launch/launch.h"
 

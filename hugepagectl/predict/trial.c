@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "libhp/base/anon.h"
-#include "libhp/base/guard.h"
+#include "libhp/base/lock.h"
 #include "libhp/undo/ranges.h"
 
 static bool map_parts(const struct hp_segment *segment, int fd)
@@ -23,34 +23,35 @@ static bool map_parts(const struct hp_segment *segment, int fd)
 	return true;
 }
 
-struct hp_result hp_trial_segment(const struct hp_settings *settings,
-				  const struct hp_object *object, size_t index, int fd,
-				  struct hp_span *mapping)
+struct hp_remap_outcome hp_trial_segment(const struct hp_settings *settings,
+					 const struct hp_object *object, size_t index, int fd,
+					 struct hp_span *mapping)
 {
-	struct hp_result result = { .backend = HP_SMALL, .reasons = HP_REASON_BIT(HP_REFUSED) };
+	struct hp_remap_outcome outcome = { .backend = HP_SMALL,
+					    .reasons = HP_REASON_BIT(HP_REFUSED) };
 	struct hp_object placed = *object;
 	struct hp_segment segment;
 	struct hp_request request = { settings, &placed, &segment, HP_AT_MMAP, .fd = fd };
-	struct hp_guard guard;
+	struct hp_held_lock held;
 	struct hp_span pages;
 	long room;
 
 	*mapping = (struct hp_span){ 0 };
-	hp_plan_segment(object, index, settings->edges, &segment);
+	hp_segment_describe(object, index, settings->edges, &segment);
 	pages = hp_extents_hull(&segment.pages);
 	room = hp_anon_map(hp_span_len(pages));
 	if (room < 0)
-		return result;
+		return outcome;
 	placed.bias += room - pages.start;
 	*mapping = (struct hp_span){ room, room + hp_span_len(pages) };
-	hp_plan_segment(&placed, index, settings->edges, &segment);
+	hp_segment_describe(&placed, index, settings->edges, &segment);
 	if (map_parts(&segment, fd)) {
-		guard = hp_guard_take(HP_REMAP_LOCK);
-		result = hp_remap_segment(&request);
+		held = hp_lock_take(HP_REMAP_LOCK);
+		outcome = hp_remap_segment(&request);
 		hp_ranges_forget(*mapping);
-		hp_guard_drop(guard);
+		hp_lock_drop(held);
 	}
-	return result;
+	return outcome;
 }
 
 /* Read-only, since a file that is open for writing gets no transparent huge pages. */
@@ -86,20 +87,20 @@ hp_reasons hp_trial(enum hp_backend backend, bool *huge)
 					.nr_backends = 1,
 					.backends = { backend },
 					.cache = "/" };
-	struct hp_result result = { .reasons = HP_REASON_BIT(HP_REFUSED) };
+	struct hp_remap_outcome outcome = { .reasons = HP_REASON_BIT(HP_REFUSED) };
 
 	/* Go on to the next place when this one is not writable, or is mounted noexec. */
-	for (size_t i = 0; i < HP_ARRAY_SIZE(places) && result.reasons == HP_REASON_BIT(HP_REFUSED);
-	     i++) {
+	for (size_t i = 0;
+	     i < HP_ARRAY_SIZE(places) && outcome.reasons == HP_REASON_BIT(HP_REFUSED); i++) {
 		int fd = places[i] ? open_scratch(places[i], 2 * HP_HUGE_SIZE) : -1;
 		struct hp_span mapping;
 
 		if (fd < 0)
 			continue;
-		result = hp_trial_segment(&settings, &object, 0, fd, &mapping);
+		outcome = hp_trial_segment(&settings, &object, 0, fd, &mapping);
 		munmap((void *)mapping.start, hp_span_len(mapping));
 		close(fd);
 	}
-	*huge = result.huge_bytes > 0;
-	return result.reasons & ~HP_REASON_BIT(HP_NO_CACHE);
+	*huge = outcome.huge_bytes > 0;
+	return outcome.reasons & ~HP_REASON_BIT(HP_NO_CACHE);
 }

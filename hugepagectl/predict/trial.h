@@ -1,6 +1,6 @@
 /* Runs the runtime's own remap inside a tool, on a file that is mapped but never executed. */
-#ifndef HP_TRIAL_H
-#define HP_TRIAL_H
+#ifndef HUGEPAGECTL_PREDICT_TRIAL_H
+#define HUGEPAGECTL_PREDICT_TRIAL_H
 
 #include "libhp/remap/remap.h"
 
@@ -9,9 +9,9 @@
  * caller unmaps @mapping, which may be empty. A shared image is in use until then, and stays in the
  * cache afterwards.
  */
-struct hp_result hp_trial_segment(const struct hp_settings *settings,
-				  const struct hp_object *object, size_t index, int fd,
-				  struct hp_span *mapping);
+struct hp_remap_outcome hp_trial_segment(const struct hp_settings *settings,
+					 const struct hp_object *object, size_t index, int fd,
+					 struct hp_span *mapping);
 
 /*
  * Tries @backend on 2 MiB of a scratch file, and leaves nothing behind: the pool's copy is a

@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libhp/base/text.h"
+#include "libhp/base/string.h"
 
 static bool skip(const char **cursor, const char *text)
 {
-	if (!hp_text_starts(*cursor, text))
+	if (!hp_string_starts(*cursor, text))
 		return false;
 	*cursor += strlen(text);
 	return true;
@@ -20,7 +20,7 @@ static bool take_number(const char **cursor, const char *label, unsigned int bas
 {
 	if (!skip(cursor, label))
 		return false;
-	*value = hp_text_take_number(cursor, base);
+	*value = hp_string_take_number(cursor, base);
 	return true;
 }
 
@@ -49,7 +49,7 @@ static hp_reasons parse_reasons(const char *list)
 		len = strcspn(list, ",:");
 		for (enum hp_reason reason = HP_OK + 1; reason < HP_NR_REASONS; reason++)
 			if (strlen(hp_reason_name(reason)) == len &&
-			    hp_text_starts(list, hp_reason_name(reason)))
+			    hp_string_starts(list, hp_reason_name(reason)))
 				reasons |= HP_REASON_BIT(reason);
 		list += len;
 	} while (*list++ == ',');
@@ -59,7 +59,7 @@ static hp_reasons parse_reasons(const char *list)
 static void unescape(char *text, const char *end)
 {
 	for (const char *in = text; in < end; in++) {
-		if (hp_text_starts(in, "\\x") && isxdigit((unsigned char)in[2]) &&
+		if (hp_string_starts(in, "\\x") && isxdigit((unsigned char)in[2]) &&
 		    isxdigit((unsigned char)in[3])) {
 			*text++ = (char)strtol((char[]){ in[2], in[3], '\0' }, NULL, 16);
 			in += 3;
@@ -70,7 +70,7 @@ static void unescape(char *text, const char *end)
 	*text = '\0';
 }
 
-bool hp_logfile_parse(char *line, struct hp_log_record *record)
+bool hp_logfile_parse(char *line, struct hp_logged_outcome *logged)
 {
 	const char *cursor = line, *path_end;
 	char *path;
@@ -80,36 +80,37 @@ bool hp_logfile_parse(char *line, struct hp_log_record *record)
 		return false;
 	path = line + (cursor - line);
 	cursor = path_end = strchrnul(path, ':');
-	if (!take_number(&cursor, ": segment=", 10, &record->index) || !skip(&cursor, " kind=") ||
-	    !take_kind(&cursor, &record->kind) ||
-	    !take_number(&cursor, " address=0x", 16, &record->address) ||
-	    !take_number(&cursor, " size=", 10, &record->size) ||
-	    !take_number(&cursor, " huge=", 10, &record->result.huge_bytes) ||
-	    !skip(&cursor, " backend=") || !take_backend(&cursor, &record->result.backend))
+	if (!take_number(&cursor, ": segment=", 10, &logged->index) || !skip(&cursor, " kind=") ||
+	    !take_kind(&cursor, &logged->kind) ||
+	    !take_number(&cursor, " address=0x", 16, &logged->address) ||
+	    !take_number(&cursor, " size=", 10, &logged->size) ||
+	    !take_number(&cursor, " huge=", 10, &logged->outcome.huge_bytes) ||
+	    !skip(&cursor, " backend=") || !take_backend(&cursor, &logged->outcome.backend))
 		return false;
-	record->result.shared = skip(&cursor, " shared=yes");
-	if ((!record->result.shared && !skip(&cursor, " shared=no")) || !skip(&cursor, " reason="))
+	logged->outcome.shared = skip(&cursor, " shared=yes");
+	if ((!logged->outcome.shared && !skip(&cursor, " shared=no")) || !skip(&cursor, " reason="))
 		return false;
-	record->result.reasons = parse_reasons(cursor);
-	record->pid = (pid_t)pid;
-	record->path = path;
+	logged->outcome.reasons = parse_reasons(cursor);
+	logged->pid = (pid_t)pid;
+	logged->path = path;
 	unescape(path, path_end);
 	return true;
 }
 
 int hp_logfile_read(const char *path,
-		    void (*visit)(const struct hp_log_record *record, void *context), void *context)
+		    void (*visit)(const struct hp_logged_outcome *logged, void *context),
+		    void *context)
 {
 	FILE *file = fopen(path, "re");
-	struct hp_log_record record;
+	struct hp_logged_outcome logged;
 	char *line = NULL;
 	size_t size = 0;
 
 	if (!file)
 		return -errno;
 	while (getline(&line, &size, file) > 0)
-		if (hp_logfile_parse(line, &record))
-			visit(&record, context);
+		if (hp_logfile_parse(line, &logged))
+			visit(&logged, context);
 	free(line);
 	fclose(file);
 	return 0;

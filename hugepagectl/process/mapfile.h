@@ -2,8 +2,8 @@
  * /tmp/perf-PID.map, where perf looks for the names of code that it takes for a JIT's: anonymous
  * memory, and every hugetlb mapping. Each line is "START SIZE NAME", with numbers in hex.
  */
-#ifndef HP_MAPFILE_H
-#define HP_MAPFILE_H
+#ifndef HUGEPAGECTL_PROCESS_MAPFILE_H
+#define HUGEPAGECTL_PROCESS_MAPFILE_H
 
 #include <jansson.h>
 #include <sys/types.h>

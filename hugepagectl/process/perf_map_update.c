@@ -123,28 +123,28 @@ int perf_map_write(pid_t pid)
 	return update.err;
 }
 
-static void visit_record(const struct hp_log_record *record, void *context)
+static void visit_logged(const struct hp_logged_outcome *logged, void *context)
 {
-	struct hp_span span = { record->address, record->address + record->size };
-	enum hp_backend backend = record->result.backend;
+	struct hp_span span = { logged->address, logged->address + logged->size };
+	enum hp_backend backend = logged->outcome.backend;
 	struct update *update = context;
 
-	if (record->kind != HP_CODE || (backend != HP_POOL && backend != HP_COPY))
+	if (logged->kind != HP_CODE || (backend != HP_POOL && backend != HP_COPY))
 		return;
-	if (record->pid != update->pid) {
+	if (logged->pid != update->pid) {
 		finish(update);
-		begin(update, record->pid);
+		begin(update, logged->pid);
 	}
-	if (claim(update, record->path, span))
-		note(update, hp_perfmap_add_segment(&update->map, record->path, record->index,
-						    record->address));
+	if (claim(update, logged->path, span))
+		note(update, hp_perfmap_add_segment(&update->map, logged->path, logged->index,
+						    logged->address));
 }
 
 int perf_map_from_log(const char *log_path)
 {
 	struct update update = { 0 };
 
-	note(&update, hp_logfile_read(log_path, visit_record, &update));
+	note(&update, hp_logfile_read(log_path, visit_logged, &update));
 	finish(&update);
 	return update.err;
 }

@@ -1,6 +1,6 @@
 /* Whether a process that is not our child is running, stopped or gone, from /proc/PID/stat. */
-#ifndef HUGEPAGECTL_PROCESS_STATE_H
-#define HUGEPAGECTL_PROCESS_STATE_H
+#ifndef HUGEPAGECTL_PROCESS_PROCESS_STATE_H
+#define HUGEPAGECTL_PROCESS_PROCESS_STATE_H
 
 #include <sys/types.h>
 

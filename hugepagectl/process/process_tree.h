@@ -1,6 +1,6 @@
 /* A process's descendants. */
-#ifndef HP_PROCESS_TREE_H
-#define HP_PROCESS_TREE_H
+#ifndef HUGEPAGECTL_PROCESS_PROCESS_TREE_H
+#define HUGEPAGECTL_PROCESS_PROCESS_TREE_H
 
 #include <sys/types.h>
 

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "libhp/base/proc.h"
-#include "libhp/base/text.h"
+#include "libhp/base/string.h"
 #include "libhp/cache/cache.h"
 
 struct area {
@@ -37,10 +37,10 @@ static bool add_area(struct areas *areas, struct hp_mapping mapping)
 
 static void read_field(struct area *area, const char *line)
 {
-	if (hp_text_starts(line, "AnonHugePages:") || hp_text_starts(line, "FilePmdMapped:") ||
-	    hp_text_starts(line, "ShmemPmdMapped:"))
+	if (hp_string_starts(line, "AnonHugePages:") || hp_string_starts(line, "FilePmdMapped:") ||
+	    hp_string_starts(line, "ShmemPmdMapped:"))
 		area->huge_bytes += strtoul(strchr(line, ':') + 1, NULL, 10) * 1024;
-	if (!hp_text_starts(line, "VmFlags:"))
+	if (!hp_string_starts(line, "VmFlags:"))
 		return;
 	area->is_advised = strstr(line, " hg");
 	area->is_hugetlb = strstr(line, " ht");

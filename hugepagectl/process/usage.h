@@ -1,6 +1,6 @@
 /* How much of a live process's code is on huge pages, file by file, from /proc/PID/smaps. */
-#ifndef HP_USAGE_H
-#define HP_USAGE_H
+#ifndef HUGEPAGECTL_PROCESS_USAGE_H
+#define HUGEPAGECTL_PROCESS_USAGE_H
 
 #include <stdio.h>
 #include <sys/types.h>

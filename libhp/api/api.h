@@ -1,6 +1,6 @@
 /* What the files behind hp.h share. */
-#ifndef HP_API_H
-#define HP_API_H
+#ifndef HP_API_API_H
+#define HP_API_API_H
 
 #include "libhp/loader/engine.h"
 

@@ -3,23 +3,23 @@
 #include <stdlib.h>
 
 #include "libhp/api/api.h"
+#include "libhp/elf/alignment.h"
 #include "libhp/elf/edit.h"
-#include "libhp/elf/forecast.h"
-#include "libhp/elf/placement.h"
+#include "libhp/elf/plan.h"
 #include "libhp/elf/save.h"
 
 int hp_mark_get(const char *path, long index)
 {
 	struct hp_elf elf;
-	int result = hp_elf_open(path, &elf);
+	int outcome = hp_elf_open(path, &elf);
 
 	/* Marking the copy in memory checks the index. */
-	if (!result)
-		result = hp_elf_mark(&elf, index);
-	if (!result)
-		result = !hp_elf_is_changed(&elf);
+	if (!outcome)
+		outcome = hp_elf_mark(&elf, index);
+	if (!outcome)
+		outcome = !hp_elf_is_changed(&elf);
 	hp_elf_close(&elf);
-	return result;
+	return outcome;
 }
 
 static int save_and_close(struct hp_elf *elf, const char *path, int err)
@@ -55,20 +55,20 @@ int hp_mark_clear_all(const char *path)
 }
 
 static void plan_segments(const struct hp_settings *settings, const struct hp_elf *elf,
-			  const struct hp_object *object, bool lands_aligned,
+			  const struct hp_object *object, bool loads_aligned,
 			  struct hp_report *report)
 {
-	struct hp_forecast forecast;
+	struct hp_segment_plan plan;
 	struct hp_outcome outcome;
 
 	for (size_t i = 0; i < object->nr_phdr; i++) {
-		if (!hp_forecast_segment(settings, elf, object, i, lands_aligned, &forecast))
+		if (!hp_plan_segment(settings, elf, object, i, loads_aligned, &plan))
 			continue;
-		outcome = hp_outcome_of(object->path, &forecast.segment,
-					&(struct hp_result){ forecast.nr_pages ? HP_POOL : HP_SMALL,
-							     forecast.is_shared,
-							     forecast.nr_pages * HP_HUGE_SIZE,
-							     HP_REASON_BIT(forecast.reason) });
+		outcome = hp_outcome_of(
+			object->path, &plan.segment,
+			&(struct hp_remap_outcome){ plan.nr_pages ? HP_POOL : HP_SMALL,
+						    plan.is_shared, plan.nr_pages * HP_HUGE_SIZE,
+						    HP_REASON_BIT(plan.reason) });
 		hp_report_add(&outcome, report);
 	}
 }
@@ -86,7 +86,7 @@ static int plan(const char *name, const struct hp_settings *settings, struct hp_
 	object = hp_elf_object(&elf);
 	object.name = name;
 	object.path = path ? path : name;
-	plan_segments(settings, &elf, &object, hp_lands_aligned(name, &elf), report);
+	plan_segments(settings, &elf, &object, hp_loads_aligned(name, &elf), report);
 	free(path);
 	hp_elf_close(&elf);
 	return 0;

@@ -5,8 +5,8 @@
 #include <sys/resource.h>
 
 #include "libhp/base/proc.h"
+#include "libhp/base/string.h"
 #include "libhp/base/sys.h"
-#include "libhp/base/text.h"
 
 #define LARGEST_BASE_PAGE 65536
 
@@ -73,7 +73,7 @@ long hp_anon_move(uintptr_t from, struct hp_span to)
 
 static bool find_never(char *line, void *is_never)
 {
-	*(bool *)is_never = hp_text_starts(strchrnul(line, '['), "[never]");
+	*(bool *)is_never = hp_string_starts(strchrnul(line, '['), "[never]");
 	return false;
 }
 

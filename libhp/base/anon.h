@@ -1,6 +1,6 @@
 /* Anonymous memory on transparent huge pages, filled aside and then moved into place. */
-#ifndef HP_ANON_H
-#define HP_ANON_H
+#ifndef HP_BASE_ANON_H
+#define HP_BASE_ANON_H
 
 #include "libhp/base/span.h"
 #include "libhp/plan/reason.h"

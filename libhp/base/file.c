@@ -4,8 +4,8 @@
 
 #include "libhp/base/hash.h"
 #include "libhp/base/listing.h"
+#include "libhp/base/string.h"
 #include "libhp/base/sys.h"
-#include "libhp/base/text.h"
 
 uint64_t hp_inode_id(const struct stat *st)
 {
@@ -31,7 +31,7 @@ static int find_descriptor(uint64_t inode_id)
 
 	hp_listing_open(&listing, AT_FDCWD, "/proc/self/fd", 0);
 	while (found < 0 && (name = hp_listing_next(&listing))) {
-		int fd = *name == '.' ? -1 : (int)hp_text_take_number(&name, 10);
+		int fd = *name == '.' ? -1 : (int)hp_string_take_number(&name, 10);
 		long flags;
 
 		if (fd < 0 || hp_sys_fstat(fd, &st) || hp_inode_id(&st) != inode_id)

@@ -1,6 +1,6 @@
 /* Telling files apart, and opening a library without the program noticing. */
-#ifndef HP_FILE_H
-#define HP_FILE_H
+#ifndef HP_BASE_FILE_H
+#define HP_BASE_FILE_H
 
 #include <stdbool.h>
 #include <stddef.h>

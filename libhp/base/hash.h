@@ -1,6 +1,6 @@
 /* A 128-bit digest against accidents, not against attackers: see the security model. */
-#ifndef HP_HASH_H
-#define HP_HASH_H
+#ifndef HP_BASE_HASH_H
+#define HP_BASE_HASH_H
 
 #include <stddef.h>
 #include <stdint.h>

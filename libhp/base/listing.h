@@ -1,6 +1,6 @@
 /* Reading a directory without libc. */
-#ifndef HP_LISTING_H
-#define HP_LISTING_H
+#ifndef HP_BASE_LISTING_H
+#define HP_BASE_LISTING_H
 
 #include <stdint.h>
 

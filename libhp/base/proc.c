@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "libhp/base/string.h"
 #include "libhp/base/sys.h"
-#include "libhp/base/text.h"
 
 typedef bool visit_fn(char *line, void *context);
 
@@ -55,7 +55,7 @@ static bool take_number(char *line, void *number)
 {
 	const char *cursor = line;
 
-	*(long *)number = (long)hp_text_take_number(&cursor, 10);
+	*(long *)number = (long)hp_string_take_number(&cursor, 10);
 	return false;
 }
 
@@ -71,7 +71,7 @@ static bool take_field(const char **cursor, unsigned int base, char separator, u
 {
 	const char *start = *cursor;
 
-	*value = hp_text_take_number(cursor, base);
+	*value = hp_string_take_number(cursor, base);
 	return *cursor > start && *(*cursor)++ == separator;
 }
 
@@ -93,7 +93,7 @@ bool hp_mapping_parse(const char *line, struct hp_mapping *mapping)
 	mapping->is_private = perms[3] == 'p';
 	/* As stat() encodes it; makedev() is a libc call when not optimised. */
 	mapping->device = (minor & 0xff) | major << 8 | (minor & ~0xffUL) << 12;
-	mapping->inode = hp_text_take_number(&line, 10);
+	mapping->inode = hp_string_take_number(&line, 10);
 	while (*line == ' ')
 		line++;
 	mapping->path = line;
@@ -135,7 +135,7 @@ const char *hp_mount_parse_hugetlbfs(char *line)
 	if (!*point++)
 		return NULL;
 	type = strchrnul(point, ' ');
-	if (!hp_text_starts(type, " hugetlbfs "))
+	if (!hp_string_starts(type, " hugetlbfs "))
 		return NULL;
 	out = point;
 	for (const char *in = point; in < type; in++) {
@@ -153,10 +153,10 @@ const char *hp_mount_parse_hugetlbfs(char *line)
 struct hp_fd_link hp_proc_fd_link(int fd)
 {
 	struct hp_fd_link link;
-	struct hp_text text = HP_TEXT(link.path);
+	struct hp_strbuf text = HP_STRBUF(link.path);
 
-	hp_text_add(&text, "/proc/self/fd/");
-	hp_text_number(&text, fd, 10, 1);
+	hp_strbuf_add(&text, "/proc/self/fd/");
+	hp_strbuf_number(&text, fd, 10, 1);
 	return link;
 }
 
@@ -190,11 +190,11 @@ static bool find_pinned(char *line, void *has_pinned)
 {
 	const char *cursor = line + strlen("VmPin:");
 
-	if (!hp_text_starts(line, "VmPin:"))
+	if (!hp_string_starts(line, "VmPin:"))
 		return true;
 	while (*cursor == ' ' || *cursor == '\t')
 		cursor++;
-	*(bool *)has_pinned = hp_text_take_number(&cursor, 10) > 0;
+	*(bool *)has_pinned = hp_string_take_number(&cursor, 10) > 0;
 	return false;
 }
 

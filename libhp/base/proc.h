@@ -1,6 +1,6 @@
 /* Reading /proc and /sys. One static buffer serves all: hold the remap lock, and do not nest. */
-#ifndef HP_PROC_H
-#define HP_PROC_H
+#ifndef HP_BASE_PROC_H
+#define HP_BASE_PROC_H
 
 #include <stdbool.h>
 #include <sys/types.h>

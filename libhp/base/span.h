@@ -1,6 +1,6 @@
 /* Address ranges, and the arithmetic of whole huge pages. */
-#ifndef HP_SPAN_H
-#define HP_SPAN_H
+#ifndef HP_BASE_SPAN_H
+#define HP_BASE_SPAN_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -3,8 +3,8 @@
  * initialised yet or is being moved; these also leave errno alone and are no cancellation points.
  * Each returns the kernel's result: a negative errno on failure.
  */
-#ifndef HP_SYS_H
-#define HP_SYS_H
+#ifndef HP_BASE_SYS_H
+#define HP_BASE_SYS_H
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,8 +5,8 @@
 #include <sys/statvfs.h>
 
 #include "libhp/base/proc.h"
+#include "libhp/base/string.h"
 #include "libhp/base/sys.h"
-#include "libhp/base/text.h"
 
 #define HUGETLBFS_MAGIC 0x958458f6
 
@@ -28,12 +28,12 @@ static int open_own_directory(int mount, enum hp_reason *reason)
 {
 	uid_t uid = hp_sys(geteuid, 0);
 	char name[24];
-	struct hp_text text = HP_TEXT(name);
+	struct hp_strbuf text = HP_STRBUF(name);
 	struct stat st = { 0 };
 	int dir;
 
-	hp_text_add(&text, HP_CACHE_PREFIX);
-	hp_text_number(&text, uid, 10, 1);
+	hp_strbuf_add(&text, HP_CACHE_PREFIX);
+	hp_strbuf_number(&text, uid, 10, 1);
 	if (hp_sys(newfstatat, mount, name, &st, AT_SYMLINK_NOFOLLOW) == -ENOENT) {
 		hp_sys(mkdirat, mount, name, S_IRWXU);
 		hp_sys(newfstatat, mount, name, &st, AT_SYMLINK_NOFOLLOW);

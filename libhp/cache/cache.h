@@ -6,8 +6,8 @@
  * long as the mapping. Its mtime is its last use. An empty file "v2-KEY@PATH" says where it came
  * from, because hugetlbfs has no attributes and no small files.
  */
-#ifndef HP_CACHE_H
-#define HP_CACHE_H
+#ifndef HP_CACHE_CACHE_H
+#define HP_CACHE_CACHE_H
 
 #include <limits.h>
 #include <time.h>

@@ -3,9 +3,9 @@
 #include <sys/file.h>
 
 #include "libhp/base/proc.h"
+#include "libhp/base/string.h"
 #include "libhp/base/sys.h"
-#include "libhp/base/text.h"
-#include "libhp/cache/hugetlb.h"
+#include "libhp/cache/pool.h"
 #include "libhp/cache/proof.h"
 #include "libhp/cache/room.h"
 
@@ -22,11 +22,11 @@ struct image {
 
 static void name_image(struct image *image, struct hp_hash key)
 {
-	struct hp_text text = HP_TEXT(image->name);
+	struct hp_strbuf text = HP_STRBUF(image->name);
 
-	hp_text_add(&text, HP_IMAGE_VERSION);
-	hp_text_number(&text, key.high, 16, 16);
-	hp_text_number(&text, key.low, 16, 16);
+	hp_strbuf_add(&text, HP_IMAGE_VERSION);
+	hp_strbuf_number(&text, key.high, 16, 16);
+	hp_strbuf_number(&text, key.low, 16, 16);
 }
 
 /* An evictor or a lister holds the exclusive lock for moments only. */
@@ -108,14 +108,14 @@ static int await_turn(const struct image *image)
  * hugetlbfs has O_TMPFILE from Linux 5.5. Before that the file needs a name, under which nobody
  * maps it, and which is evicted like an unused image if its filler is killed.
  */
-static int create_draft(const struct image *image, struct hp_text *name)
+static int create_draft(const struct image *image, struct hp_strbuf *name)
 {
 	int fd = hp_sys_open(image->dir, ".", O_TMPFILE | O_RDWR);
 
 	if (fd != -EOPNOTSUPP && fd != -EISDIR)
 		return fd;
-	hp_text_add(name, image->name);
-	hp_text_add(name, ".part");
+	hp_strbuf_add(name, image->name);
+	hp_strbuf_add(name, ".part");
 	hp_sys(unlinkat, image->dir, name->data);
 	return hp_sys_open(image->dir, name->data, O_RDWR | O_CREAT | O_EXCL);
 }
@@ -153,7 +153,7 @@ static int fill_image(const struct image *image, const struct hp_source *source,
 		      enum hp_reason *reason)
 {
 	char draft_name[HP_IMAGE_NAME_SIZE];
-	struct hp_text name = HP_TEXT(draft_name);
+	struct hp_strbuf name = HP_STRBUF(draft_name);
 	struct hp_tally tally = hp_tally_read(image->dir);
 	int draft = create_draft(image, &name), fd;
 
@@ -207,7 +207,7 @@ static int get_local_image(struct image *image, struct hp_hash key, const struct
 		return -1;
 	hp_hash_add(&key, node);
 	name_image(image, key);
-	if (hp_hugetlb_nr_free_on_node(node) < (long)(image->len / HP_HUGE_SIZE))
+	if (hp_pool_nr_free_on_node(node) < (long)(image->len / HP_HUGE_SIZE))
 		return open_image(image);
 	return get_image(image, source, cap, &reason);
 }

@@ -1,6 +1,6 @@
 /* Opening a segment's shared image, and filling it once for all processes. See cache.h. */
-#ifndef HP_IMAGE_H
-#define HP_IMAGE_H
+#ifndef HP_CACHE_IMAGE_H
+#define HP_CACHE_IMAGE_H
 
 #include "libhp/remap/source.h"
 

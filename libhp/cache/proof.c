@@ -4,8 +4,8 @@
 #include <sys/statvfs.h>
 
 #include "libhp/base/file.h"
+#include "libhp/base/string.h"
 #include "libhp/base/sys.h"
-#include "libhp/base/text.h"
 
 #define NS_A_SECOND 1000000000L
 #define TICK_NS 20000000L /* two ticks of the slowest kernel clock, which file times come from */
@@ -133,15 +133,15 @@ static uint64_t identify_device(dev_t device)
 		     minor = (device & 0xff) | (device >> 12 & 0xfff00);
 	struct stat st = { 0 };
 	char path[64];
-	struct hp_text text = HP_TEXT(path);
+	struct hp_strbuf text = HP_STRBUF(path);
 
 	if (!major)
 		return 0;
-	hp_text_add(&text, "/sys/dev/block/");
-	hp_text_number(&text, major, 10, 1);
-	hp_text_char(&text, ':');
-	hp_text_number(&text, minor, 10, 1);
-	hp_text_add(&text, major == 7 ? "/loop" : "");
+	hp_strbuf_add(&text, "/sys/dev/block/");
+	hp_strbuf_number(&text, major, 10, 1);
+	hp_strbuf_char(&text, ':');
+	hp_strbuf_number(&text, minor, 10, 1);
+	hp_strbuf_add(&text, major == 7 ? "/loop" : "");
 	hp_sys(newfstatat, AT_FDCWD, path, &st, 0);
 	return st.st_ino;
 }

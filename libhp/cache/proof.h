@@ -5,8 +5,8 @@
  * the file also changes that time, and if no other file can have the same inode and time. Whoever
  * fills an image makes sure of the first, so that finding it later needs only the name.
  */
-#ifndef HP_PROOF_H
-#define HP_PROOF_H
+#ifndef HP_CACHE_PROOF_H
+#define HP_CACHE_PROOF_H
 
 #include <sys/stat.h>
 

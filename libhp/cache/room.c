@@ -4,9 +4,9 @@
 #include <sys/file.h>
 #include <sys/statfs.h>
 
+#include "libhp/base/string.h"
 #include "libhp/base/sys.h"
-#include "libhp/base/text.h"
-#include "libhp/cache/hugetlb.h"
+#include "libhp/cache/pool.h"
 
 #define MIN_SAMPLE 32 /* images; most caches have fewer, and then the oldest of all goes first */
 #define MAX_SAMPLE 1024
@@ -68,11 +68,11 @@ static bool add_to_sample(const struct hp_cache_entry *entry, void *context)
 	if (strcmp(entry->name, sample->first_name) == 0)
 		return false;
 	if (!*sample->first_name)
-		hp_text_add(&HP_TEXT(sample->first_name), entry->name);
+		hp_strbuf_add(&HP_STRBUF(sample->first_name), entry->name);
 	if (!entry->in_use) {
 		*candidate =
 			(struct candidate){ .size = entry->size, .last_used = entry->last_used };
-		hp_text_add(&HP_TEXT(candidate->name), entry->name);
+		hp_strbuf_add(&HP_STRBUF(candidate->name), entry->name);
 		sample->nr_candidates++;
 		sample->nr_pages += (long)(entry->size / HP_HUGE_SIZE);
 	}
@@ -134,7 +134,7 @@ static long larger(long a, long b)
 /* By how many pages @nr_pages more would overfill the pool. */
 static long pool_excess(long nr_pages)
 {
-	long nr_free = hp_hugetlb_nr_free();
+	long nr_free = hp_pool_nr_free();
 
 	return nr_free < 0 ? 0 : nr_pages - nr_free;
 }

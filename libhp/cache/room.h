@@ -5,8 +5,8 @@
  * directory's mtime, as a time before 1970: the tally. Whoever adds or removes a file without
  * knowing of the tally thereby sets the mtime to today, and the next filler counts again.
  */
-#ifndef HP_ROOM_H
-#define HP_ROOM_H
+#ifndef HP_CACHE_ROOM_H
+#define HP_CACHE_ROOM_H
 
 #include "libhp/cache/cache.h"
 

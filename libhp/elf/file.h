@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "libhp/elf/flaw.h"
-#include "libhp/plan/plan.h"
+#include "libhp/plan/segment.h"
 
 struct hp_elf {
 	Elf64_Phdr *phdr;	  /* widened, in this machine's byte order; edit.h changes these */
@@ -35,7 +35,7 @@ void hp_elf_close(struct hp_elf *elf);
 /* The cause of @err, which hp_elf_open() returned for @elf, as a phrase. */
 const char *hp_elf_strerror(const struct hp_elf *elf, int err);
 
-/* @elf for the planner, at a bias of 0 and without names. It borrows elf->phdr. */
+/* @elf as an object, at a bias of 0 and without names. It borrows elf->phdr. */
 struct hp_object hp_elf_object(const struct hp_elf *elf);
 
 #endif

@@ -1,6 +1,6 @@
 /* Sizes and file names as the tools show them. */
-#ifndef HP_FORMAT_H
-#define HP_FORMAT_H
+#ifndef HP_FORMAT_FORMAT_H
+#define HP_FORMAT_FORMAT_H
 
 #include <jansson.h>
 #include <stdint.h>

@@ -5,9 +5,9 @@
 #include "libhp/undo/fork.h"
 
 struct hp_outcome hp_outcome_of(const char *path, const struct hp_segment *segment,
-				const struct hp_result *result)
+				const struct hp_remap_outcome *outcome)
 {
-	enum hp_reason reason = hp_reason_first(result->reasons);
+	enum hp_reason reason = hp_reason_first(outcome->reasons);
 
 	return (struct hp_outcome){
 		.path = path,
@@ -15,13 +15,13 @@ struct hp_outcome hp_outcome_of(const char *path, const struct hp_segment *segme
 		.kind = hp_kind_name(segment->kind),
 		.address = segment->bytes.start,
 		.size = hp_span_len(segment->bytes),
-		.huge_bytes = result->huge_bytes,
-		.backend = hp_backend_name(result->backend),
+		.huge_bytes = outcome->huge_bytes,
+		.backend = hp_backend_name(outcome->backend),
 		.reason = hp_reason_name(reason),
 		.explanation = hp_reason_text(reason),
 		.remedy = hp_reason_remedy(reason),
 		.marked = segment->marked,
-		.shared = result->shared,
+		.shared = outcome->shared,
 	};
 }
 
@@ -30,12 +30,13 @@ struct collector {
 	void *context;
 };
 
-static void pass_on(const struct hp_request *request, const struct hp_result *result, void *context)
+static void pass_on(const struct hp_request *request, const struct hp_remap_outcome *outcome,
+		    void *context)
 {
-	struct hp_outcome outcome = hp_outcome_of(request->object->path, request->segment, result);
+	struct hp_outcome public = hp_outcome_of(request->object->path, request->segment, outcome);
 	const struct collector *collector = context;
 
-	collector->collect(&outcome, collector->context);
+	collector->collect(&public, collector->context);
 }
 
 int hp_engine_run(const struct hp_options *options, uintptr_t addr, hp_collect_fn *collect,

@@ -1,6 +1,6 @@
 /* The one entry that libhp's API uses, and that the preload exports so as to take it over. */
-#ifndef HP_ENGINE_H
-#define HP_ENGINE_H
+#ifndef HP_LOADER_ENGINE_H
+#define HP_LOADER_ENGINE_H
 
 #include "libhp/hp.h"
 #include "libhp/loader/scan.h"
@@ -22,6 +22,6 @@ int hp_engine_run(const struct hp_options *options, uintptr_t addr, hp_collect_f
 /* The environment, then @options, which may be NULL. 0 or a negative errno. */
 int hp_options_apply(const struct hp_options *options, struct hp_settings *settings);
 struct hp_outcome hp_outcome_of(const char *path, const struct hp_segment *segment,
-				const struct hp_result *result);
+				const struct hp_remap_outcome *outcome);
 
 #endif

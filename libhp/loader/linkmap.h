@@ -1,6 +1,6 @@
 /* The loader's list of objects, read without calling into the loader. */
-#ifndef HP_LINKMAP_H
-#define HP_LINKMAP_H
+#ifndef HP_LOADER_LINKMAP_H
+#define HP_LOADER_LINKMAP_H
 
 #include <link.h>
 

@@ -2,9 +2,9 @@
 
 #include <sys/auxv.h>
 
-#include "libhp/base/guard.h"
+#include "libhp/base/lock.h"
 #include "libhp/base/proc.h"
-#include "libhp/base/text.h"
+#include "libhp/base/string.h"
 #include "libhp/loader/seen.h"
 #include "libhp/remap/log.h"
 #include "libhp/undo/fork.h"
@@ -34,7 +34,7 @@ static const char *path_of_program(const struct hp_object *object)
 	for (size_t i = object->nr_phdr; i-- && !path;)
 		if (object->phdr[i].p_type == PT_LOAD && object->phdr[i].p_filesz &&
 		    !hp_mapping_find(object->bias + object->phdr[i].p_vaddr, &mapping))
-			path = hp_text_keep(mapping.path);
+			path = hp_string_keep(mapping.path);
 	return path && *path == '/' ? path : "/proc/self/exe";
 }
 
@@ -48,15 +48,15 @@ static void remap_segment(const struct pass *pass, struct hp_object object,
 				      pass->occasion,
 				      hp_linkmap_relocates_code(&object),
 				      -1 };
-	struct hp_guard guard = hp_guard_take(HP_REMAP_LOCK);
-	struct hp_result result;
+	struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
+	struct hp_remap_outcome outcome;
 
 	object.path = object.is_main ? path_of_program(&object) : hp_proc_real_path(object.name);
-	result = hp_remap_segment(&request);
-	hp_log_result(&request, &result);
-	if (scan->report)
-		scan->report(&request, &result, scan->context);
-	hp_guard_drop(guard);
+	outcome = hp_remap_segment(&request);
+	hp_log_outcome(&request, &outcome);
+	if (scan->collect)
+		scan->collect(&request, &outcome, scan->context);
+	hp_lock_drop(held);
 }
 
 static void remap_object(struct pass *pass, const struct hp_object *object)
@@ -65,10 +65,10 @@ static void remap_object(struct pass *pass, const struct hp_object *object)
 	struct hp_segment segment;
 
 	for (size_t i = 0; i < object->nr_phdr; i++) {
-		if (!hp_plan_segment(object, i, settings->edges, &segment))
+		if (!hp_segment_describe(object, i, settings->edges, &segment))
 			continue;
 		/* Most segments are small, and unless someone listens they cost no system call. */
-		if (!pass->scan->report && !settings->log &&
+		if (!pass->scan->collect && !settings->log &&
 		    (segment.reason || !(settings->kinds & 1U << segment.kind)))
 			continue;
 		pass->kinds_found |= 1U << segment.kind;

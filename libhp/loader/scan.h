@@ -5,17 +5,17 @@
  * The danger is an object that another thread unloads meanwhile: a remap would then write over
  * whatever comes to lie there. Each function says what rules that out.
  */
-#ifndef HP_SCAN_H
-#define HP_SCAN_H
+#ifndef HP_LOADER_SCAN_H
+#define HP_LOADER_SCAN_H
 
 #include "libhp/loader/linkmap.h"
 #include "libhp/remap/remap.h"
 
 struct hp_scan {
 	const struct hp_settings *settings;
-	/* Gets every segment's result, under the lock. May be NULL. */
-	void (*report)(const struct hp_request *request, const struct hp_result *result,
-		       void *context);
+	/* Gets every segment's outcome, under the lock. May be NULL. */
+	void (*collect)(const struct hp_request *request, const struct hp_remap_outcome *outcome,
+			void *context);
 	void *context;
 };
 

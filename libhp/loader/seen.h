@@ -5,8 +5,8 @@
  * run callbacks of their own. A hook must not wait for that. So the runtime keeps a list of its
  * own, and compares the two. Nothing here waits, or makes a system call.
  */
-#ifndef HP_SEEN_H
-#define HP_SEEN_H
+#ifndef HP_LOADER_SEEN_H
+#define HP_LOADER_SEEN_H
 
 #include "libhp/loader/linkmap.h"
 

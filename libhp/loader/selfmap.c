@@ -2,7 +2,7 @@
 
 #include <sys/auxv.h>
 
-#include "libhp/base/guard.h"
+#include "libhp/base/lock.h"
 #include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
 #include "libhp/remap/headers.h"
@@ -34,15 +34,16 @@ static void remap_headers(const struct hp_settings *settings, int fd, struct hp_
 				    .path = hp_proc_real_path(link.path) };
 	struct hp_segment segment;
 	struct hp_request request = { settings, &object, &segment, HP_AT_MMAP, .fd = fd };
-	struct hp_result result;
+	struct hp_remap_outcome outcome;
 
 	for (size_t i = 0; i < nr_headers; i++) {
 		/* No edges: the neighbours need not be where the headers put them. */
 		if (!cut_to_mapping(&headers[i], mapped, &object.bias) ||
-		    !hp_plan_segment(&object, i, false, &segment) || segment.prot != mapped.prot)
+		    !hp_segment_describe(&object, i, false, &segment) ||
+		    segment.prot != mapped.prot)
 			continue;
-		result = hp_remap_segment(&request);
-		hp_log_result(&request, &result);
+		outcome = hp_remap_segment(&request);
+		hp_log_outcome(&request, &outcome);
 	}
 }
 
@@ -50,11 +51,11 @@ void hp_selfmap_remap(const struct hp_settings *settings, int fd, struct hp_part
 {
 	Elf64_Phdr headers[HP_MAX_HEADERS];
 	size_t nr_headers = hp_headers_read(fd, headers);
-	struct hp_guard guard;
+	struct hp_held_lock held;
 
 	if (!nr_headers)
 		return;
-	guard = hp_guard_take(HP_REMAP_LOCK);
+	held = hp_lock_take(HP_REMAP_LOCK);
 	remap_headers(settings, fd, mapped, headers, nr_headers);
-	hp_guard_drop(guard);
+	hp_lock_drop(held);
 }

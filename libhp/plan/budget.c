@@ -55,8 +55,8 @@ static hp_reasons limit_data(bool is_wanted, struct hp_segment *segment)
 	return 0;
 }
 
-hp_reasons hp_plan_limit(const struct hp_settings *settings, const struct hp_contents *contents,
-			 struct hp_segment *segment)
+hp_reasons hp_segment_limit(const struct hp_settings *settings, const struct hp_contents *contents,
+			    struct hp_segment *segment)
 {
 	hp_reasons reasons = 0;
 

@@ -1,8 +1,8 @@
-/* The planner's second step: leaving out what would make the process much larger. Pure. */
-#ifndef HP_BUDGET_H
-#define HP_BUDGET_H
+/* Leaving out the pages that would make the process much larger. Pure. */
+#ifndef HP_PLAN_BUDGET_H
+#define HP_PLAN_BUDGET_H
 
-#include "libhp/plan/plan.h"
+#include "libhp/plan/segment.h"
 
 #define HP_MAX_PAYLOADS 4
 
@@ -14,7 +14,7 @@ struct hp_contents {
 };
 
 /* Takes pages out of segment->pages, and returns why. */
-hp_reasons hp_plan_limit(const struct hp_settings *settings, const struct hp_contents *contents,
-			 struct hp_segment *segment);
+hp_reasons hp_segment_limit(const struct hp_settings *settings, const struct hp_contents *contents,
+			    struct hp_segment *segment);
 
 #endif

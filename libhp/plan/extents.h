@@ -1,6 +1,6 @@
 /* A set of huge pages, as a short list of extents. An extent is a run of whole huge pages. Pure. */
-#ifndef HP_EXTENTS_H
-#define HP_EXTENTS_H
+#ifndef HP_PLAN_EXTENTS_H
+#define HP_PLAN_EXTENTS_H
 
 #include "libhp/base/span.h"
 

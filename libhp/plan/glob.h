@@ -1,6 +1,6 @@
 /* File name patterns. fnmatch() will not do: in a multibyte locale it calls malloc(). */
-#ifndef HP_GLOB_H
-#define HP_GLOB_H
+#ifndef HP_PLAN_GLOB_H
+#define HP_PLAN_GLOB_H
 
 #include <stdbool.h>
 

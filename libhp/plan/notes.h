@@ -1,6 +1,6 @@
 /* What the runtime needs from an ELF file's notes. Pure. */
-#ifndef HP_NOTES_H
-#define HP_NOTES_H
+#ifndef HP_PLAN_NOTES_H
+#define HP_PLAN_NOTES_H
 
 #include <stdbool.h>
 

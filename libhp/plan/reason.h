@@ -1,6 +1,6 @@
 /* Why a segment, or a part of it, stayed on small pages or is not shared. */
-#ifndef HP_REASON_H
-#define HP_REASON_H
+#ifndef HP_PLAN_REASON_H
+#define HP_PLAN_REASON_H
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 /* What the user asked for, from the environment. libhp-preload(7) has each variable's meaning. */
-#ifndef HP_SETTINGS_H
-#define HP_SETTINGS_H
+#ifndef HP_PLAN_SETTINGS_H
+#define HP_PLAN_SETTINGS_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 /* What the backends, one file each, share with hp_remap_segment(). */
-#ifndef HP_BACKEND_H
-#define HP_BACKEND_H
+#ifndef HP_REMAP_BACKEND_H
+#define HP_REMAP_BACKEND_H
 
 #include "libhp/remap/remap.h"
 #include "libhp/remap/source.h"
@@ -13,10 +13,10 @@ struct hp_job {
 	struct hp_source source;
 	bool can_unload;
 	bool is_locked; /* in memory, as by mlockall() */
-	struct hp_result result;
+	struct hp_remap_outcome outcome;
 };
 
-/* Each adds what it moved to result.huge_bytes, and returns why that is not all, or HP_OK. */
+/* Each adds what it moved to outcome.huge_bytes, and returns why that is not all, or HP_OK. */
 enum hp_reason hp_backend_pool(struct hp_job *job);
 enum hp_reason hp_backend_thp(struct hp_job *job);
 enum hp_reason hp_backend_copy(struct hp_job *job);

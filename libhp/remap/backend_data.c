@@ -6,7 +6,7 @@
 
 #include "libhp/base/anon.h"
 #include "libhp/base/sys.h"
-#include "libhp/cache/hugetlb.h"
+#include "libhp/cache/pool.h"
 #include "libhp/remap/backend.h"
 
 /* Puts the writable @copy in the place of @span, or leaves the same bytes there. Unmaps @copy. */
@@ -66,7 +66,7 @@ static enum hp_reason move_to_pool(struct hp_span span)
 
 	addr = map_present(0, len);
 	if (addr < 0)
-		return hp_hugetlb_diagnose(addr, len);
+		return hp_pool_diagnose(addr, len);
 	hp_sys(munmap, addr, len);
 	copy = hp_anon_map(len);
 	if (copy < 0)
@@ -75,7 +75,7 @@ static enum hp_reason move_to_pool(struct hp_span span)
 	addr = map_present(span.start, len);
 	if (addr < 0) {
 		move_back(copy, span);
-		return hp_hugetlb_diagnose(addr, len);
+		return hp_pool_diagnose(addr, len);
 	}
 	memcpy((void *)span.start, (void *)copy, len);
 	hp_sys(munmap, copy, len);

@@ -1,7 +1,7 @@
 /* The pool backend for read-only segments: a shared image, or failing that a private one. */
 #include "libhp/base/sys.h"
-#include "libhp/cache/hugetlb.h"
 #include "libhp/cache/image.h"
+#include "libhp/cache/pool.h"
 #include "libhp/cache/room.h"
 #include "libhp/remap/backend.h"
 
@@ -51,7 +51,7 @@ static enum hp_reason map_shared(struct hp_job *job, int dir)
 		how.image_id = hp_inode_id(&st);
 		reason = hp_job_swap(job, how, map_run, fd);
 	}
-	job->result.shared = job->result.huge_bytes > 0;
+	job->outcome.shared = job->outcome.huge_bytes > 0;
 	hp_sys_close(fd);
 	return reason;
 }
@@ -63,7 +63,7 @@ static enum hp_reason map_private(struct hp_job *job, int dir)
 	enum hp_reason reason;
 
 	if (fd < 0)
-		return hp_hugetlb_diagnose(fd, len);
+		return hp_pool_diagnose(fd, len);
 	reason = hp_hugetlb_fill(fd, &job->source, -1);
 	if (reason == HP_POOL_SHORT && dir >= 0) {
 		hp_cache_free_pages(dir, len);
@@ -89,14 +89,14 @@ enum hp_reason hp_backend_pool(struct hp_job *job)
 	enum hp_reason reason;
 	int dir = hp_cache_open(job->settings->cache, &reason);
 
-	/* An image fits one phase, and only phase 0 comes again in other processes. */
+	/* An image fits one offset from a boundary, and only 0 comes again in other processes. */
 	if (job->source.object->bias % HP_HUGE_SIZE) {
 		hp_job_note(job, reason);
 		reason = HP_RANDOM_PHASE;
 	} else if (dir >= 0) {
 		reason = map_shared(job, dir);
 	}
-	if (!job->result.huge_bytes && calls_for_private(reason)) {
+	if (!job->outcome.huge_bytes && calls_for_private(reason)) {
 		hp_job_note(job, reason);
 		reason = map_private(job, dir);
 	}

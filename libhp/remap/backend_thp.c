@@ -43,7 +43,7 @@ static enum hp_reason collapse(struct hp_job *job, struct hp_span pages)
 			err = hp_sys(madvise, page, HP_HUGE_SIZE, MADV_COLLAPSE);
 		nr_failures = err ? nr_failures + 1 : 0;
 		if (!err)
-			job->result.huge_bytes += HP_HUGE_SIZE;
+			job->outcome.huge_bytes += HP_HUGE_SIZE;
 		else
 			reason = err == -EINVAL ? HP_THP_UNSUPPORTED : HP_THP_SHORT;
 	}
@@ -70,7 +70,7 @@ enum hp_reason hp_backend_thp(struct hp_job *job)
 
 		reason = failure ? failure : reason;
 	}
-	if (!job->result.huge_bytes)
+	if (!job->outcome.huge_bytes)
 		protect_edges(job, false);
 	return reason;
 }

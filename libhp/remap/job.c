@@ -1,13 +1,13 @@
 /* The bookkeeping that backends have in common. */
+#include "libhp/base/string.h"
 #include "libhp/base/sys.h"
-#include "libhp/base/text.h"
 #include "libhp/remap/backend.h"
 #include "libhp/undo/stale.h"
 
 void hp_job_note(struct hp_job *job, enum hp_reason reason)
 {
 	if (reason)
-		job->result.reasons |= HP_REASON_BIT(reason);
+		job->outcome.reasons |= HP_REASON_BIT(reason);
 }
 
 static uintptr_t first_page(const struct hp_object *object)
@@ -36,7 +36,7 @@ static bool add_parts(const struct hp_job *job, struct hp_span run, struct hp_ra
 	const struct hp_source *source = &job->source;
 
 	how.file_id = hp_file_id(&source->st);
-	how.path = source->object->path ? hp_text_keep(source->object->path) : NULL;
+	how.path = source->object->path ? hp_string_keep(source->object->path) : NULL;
 	how.image_base = run.start - hp_extents_offset(&job->movable, run.start);
 	for (size_t i = 0; i < job->segment->nr_parts; i++) {
 		struct hp_part part = hp_part_clip(job->segment->parts[i], run);
@@ -64,7 +64,7 @@ bool hp_job_begin_swap(const struct hp_job *job, struct hp_span run, struct hp_r
 void hp_job_end_swap(struct hp_job *job, struct hp_span run, struct hp_range how, bool is_done)
 {
 	if (is_done)
-		job->result.huge_bytes += hp_span_len(run);
+		job->outcome.huge_bytes += hp_span_len(run);
 	else
 		hp_ranges_forget(run);
 	/* Pool pages never leave memory, so the kernel does not lock them. */
@@ -92,5 +92,5 @@ enum hp_reason hp_job_swap(struct hp_job *job, struct hp_range how,
 				return HP_REFUSED;
 		}
 	}
-	return job->result.huge_bytes < hp_extents_len(&job->movable) ? HP_MODIFIED : HP_OK;
+	return job->outcome.huge_bytes < hp_extents_len(&job->movable) ? HP_MODIFIED : HP_OK;
 }

@@ -3,38 +3,38 @@
 #include <signal.h>
 #include <string.h>
 
+#include "libhp/base/string.h"
 #include "libhp/base/sys.h"
-#include "libhp/base/text.h"
 
 static char line[8192] HP_BULK;
 
-static struct hp_text start_line(void)
+static struct hp_strbuf start_line(void)
 {
-	struct hp_text text = HP_TEXT(line);
+	struct hp_strbuf text = HP_STRBUF(line);
 
-	hp_text_add(&text, "libhp[");
-	hp_text_number(&text, hp_sys(getpid, 0), 10, 1);
-	hp_text_add(&text, "]: ");
+	hp_strbuf_add(&text, "libhp[");
+	hp_strbuf_number(&text, hp_sys(getpid, 0), 10, 1);
+	hp_strbuf_add(&text, "]: ");
 	return text;
 }
 
 /* A colon ends the field, and nothing may end the line or reach a terminal as a control. */
-static void add_escaped(struct hp_text *text, const char *name)
+static void add_escaped(struct hp_strbuf *text, const char *name)
 {
 	for (; *name && text->len < sizeof(line) / 2; name++) {
 		unsigned char c = *name;
 
 		if (c >= ' ' && c < 0x7f && c != '\\' && c != ':') {
-			hp_text_char(text, *name);
+			hp_strbuf_char(text, *name);
 		} else {
-			hp_text_add(text, "\\x");
-			hp_text_number(text, c, 16, 2);
+			hp_strbuf_add(text, "\\x");
+			hp_strbuf_number(text, c, 16, 2);
 		}
 	}
 }
 
 /* A failed write raises a signal, which is blocked for now and must not reach the program later. */
-static void write_quietly(int fd, const struct hp_text *text)
+static void write_quietly(int fd, const struct hp_strbuf *text)
 {
 	uint64_t pending = 0, raised;
 	struct timespec none = { 0 };
@@ -50,11 +50,11 @@ static void write_quietly(int fd, const struct hp_text *text)
 }
 
 /* One write to a file opened for appending, so that the lines of many processes do not mix. */
-static void end_line(const char *log, struct hp_text *text)
+static void end_line(const char *log, struct hp_strbuf *text)
 {
 	int fd;
 
-	hp_text_char(text, '\n');
+	hp_strbuf_char(text, '\n');
 	if (strcmp(log, "stderr") == 0) {
 		write_quietly(2, text);
 		return;
@@ -66,19 +66,19 @@ static void end_line(const char *log, struct hp_text *text)
 	hp_sys_close(fd);
 }
 
-static void add_number(struct hp_text *text, const char *label, uint64_t value, unsigned int base)
+static void add_number(struct hp_strbuf *text, const char *label, uint64_t value, unsigned int base)
 {
-	hp_text_add(text, label);
-	hp_text_number(text, value, base, 1);
+	hp_strbuf_add(text, label);
+	hp_strbuf_number(text, value, base, 1);
 }
 
-static void add_word(struct hp_text *text, const char *label, const char *word)
+static void add_word(struct hp_strbuf *text, const char *label, const char *word)
 {
-	hp_text_add(text, label);
-	hp_text_add(text, word);
+	hp_strbuf_add(text, label);
+	hp_strbuf_add(text, word);
 }
 
-static void add_reasons(struct hp_text *text, hp_reasons reasons)
+static void add_reasons(struct hp_strbuf *text, hp_reasons reasons)
 {
 	const char *separator = " reason=";
 
@@ -91,15 +91,15 @@ static void add_reasons(struct hp_text *text, hp_reasons reasons)
 		add_word(text, separator, hp_reason_text(reason));
 		if (*hp_reason_remedy(reason)) {
 			add_word(text, " [", hp_reason_remedy(reason));
-			hp_text_char(text, ']');
+			hp_strbuf_char(text, ']');
 		}
 	}
 }
 
-void hp_log_result(const struct hp_request *request, const struct hp_result *result)
+void hp_log_outcome(const struct hp_request *request, const struct hp_remap_outcome *outcome)
 {
 	const struct hp_segment *segment = request->segment;
-	struct hp_text text;
+	struct hp_strbuf text;
 
 	if (!request->settings->log)
 		return;
@@ -109,21 +109,21 @@ void hp_log_result(const struct hp_request *request, const struct hp_result *res
 	add_word(&text, " kind=", hp_kind_name(segment->kind));
 	add_number(&text, " address=0x", segment->bytes.start, 16);
 	add_number(&text, " size=", hp_span_len(segment->bytes), 10);
-	add_number(&text, " huge=", result->huge_bytes, 10);
-	add_word(&text, " backend=", hp_backend_name(result->backend));
-	add_word(&text, " shared=", result->shared ? "yes" : "no");
-	add_reasons(&text, result->reasons ? result->reasons : HP_REASON_BIT(HP_OK));
+	add_number(&text, " huge=", outcome->huge_bytes, 10);
+	add_word(&text, " backend=", hp_backend_name(outcome->backend));
+	add_word(&text, " shared=", outcome->shared ? "yes" : "no");
+	add_reasons(&text, outcome->reasons ? outcome->reasons : HP_REASON_BIT(HP_OK));
 	end_line(request->settings->log, &text);
 }
 
 void hp_log_undefined(const struct hp_settings *settings, const char *entry)
 {
-	struct hp_text text;
+	struct hp_strbuf text;
 
 	if (!settings->log)
 		return;
 	text = start_line();
 	add_escaped(&text, entry);
-	hp_text_add(&text, ": undefined value, taken as off");
+	hp_strbuf_add(&text, ": undefined value, taken as off");
 	end_line(settings->log, &text);
 }

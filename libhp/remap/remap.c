@@ -10,7 +10,7 @@
 /* Why no backend may take the pages away from the file, or HP_OK. */
 static enum hp_reason check_movable(struct hp_job *job)
 {
-	enum hp_reason reason = hp_plan_check_movable(job->segment);
+	enum hp_reason reason = hp_segment_check_movable(job->segment);
 
 	if (reason)
 		return reason;
@@ -33,16 +33,16 @@ static enum hp_reason run_backend(struct hp_job *job, enum hp_backend backend)
 
 static bool try_backend(struct hp_job *job, enum hp_backend backend)
 {
-	hp_reasons earlier = job->result.reasons;
+	hp_reasons earlier = job->outcome.reasons;
 	enum hp_reason reason = run_backend(job, backend);
 
 	/* Notes on how it would have been shared mean nothing when it took no page. */
-	if (!job->result.huge_bytes)
-		job->result = (struct hp_result){ .backend = HP_SMALL, .reasons = earlier };
+	if (!job->outcome.huge_bytes)
+		job->outcome = (struct hp_remap_outcome){ .backend = HP_SMALL, .reasons = earlier };
 	else
-		job->result.backend = backend;
+		job->outcome.backend = backend;
 	hp_job_note(job, reason);
-	return job->result.huge_bytes > 0;
+	return job->outcome.huge_bytes > 0;
 }
 
 static void try_backends(struct hp_job *job)
@@ -66,12 +66,12 @@ static bool was_remapped(struct hp_job *job, struct hp_span pages)
 
 	hp_ranges_verify(pages);
 	hp_ranges_foreach(range, pages) {
-		job->result.backend = range.on_pool ? HP_POOL : HP_COPY;
-		job->result.shared = range.image_id;
-		job->result.huge_bytes += hp_span_len(range.span);
+		job->outcome.backend = range.on_pool ? HP_POOL : HP_COPY;
+		job->outcome.shared = range.image_id;
+		job->outcome.huge_bytes += hp_span_len(range.span);
 		hp_job_note(job, HP_ALREADY);
 	}
-	return job->result.huge_bytes > 0;
+	return job->outcome.huge_bytes > 0;
 }
 
 /*
@@ -100,19 +100,19 @@ static void remap(struct hp_job *job, const struct hp_request *request, struct h
 	hp_ranges_forget(pages);
 	if (segment->nr_parts)
 		hp_contents_read(job->source.file.fd, request->object, segment, &contents);
-	job->result.reasons = hp_plan_limit(job->settings, &contents, segment);
+	job->outcome.reasons = hp_segment_limit(job->settings, &contents, segment);
 	if (!segment->pages.count)
 		return;
 	if (may_be_written(request, pages)) {
 		hp_job_note(job, HP_THREADS);
 		return;
 	}
-	job->movable = hp_plan_movable(segment);
+	job->movable = hp_segment_movable(segment);
 	job->is_locked = hp_sys_is_locked(pages.start, hp_span_len(pages));
 	try_backends(job);
 }
 
-struct hp_result hp_remap_segment(const struct hp_request *request)
+struct hp_remap_outcome hp_remap_segment(const struct hp_request *request)
 {
 	enum hp_occasion occasion = request->occasion;
 	struct hp_segment segment = *request->segment;
@@ -129,12 +129,13 @@ struct hp_result hp_remap_segment(const struct hp_request *request)
 			    .may_be_locked = occasion == HP_AT_ANY_TIME || request->object->is_main,
 			    .pagemap = -1 },
 		.can_unload = occasion == HP_AT_LOAD || occasion == HP_AT_ANY_TIME,
-		.result.backend = HP_SMALL,
+		.outcome.backend = HP_SMALL,
 	};
-	enum hp_reason reason = hp_plan_select(job.settings, request->object, &segment);
+	enum hp_reason reason = hp_segment_select(job.settings, request->object, &segment);
 
 	if (reason)
-		return (struct hp_result){ .backend = HP_SMALL, .reasons = HP_REASON_BIT(reason) };
+		return (struct hp_remap_outcome){ .backend = HP_SMALL,
+						  .reasons = HP_REASON_BIT(reason) };
 	hp_restore_hold_off(pages);
 	reason = hp_source_open(&job.source);
 	if (!reason)
@@ -143,5 +144,5 @@ struct hp_result hp_remap_segment(const struct hp_request *request)
 		hp_job_note(&job, reason);
 	hp_source_close(&job.source);
 	hp_restore_hold_off((struct hp_span){ 0 });
-	return job.result;
+	return job.outcome;
 }

@@ -1,10 +1,10 @@
-/* Puts one planned segment on huge pages, through the first backend that can. */
-#ifndef HP_REMAP_H
-#define HP_REMAP_H
+/* Puts one segment on huge pages, through the first backend that can. */
+#ifndef HP_REMAP_REMAP_H
+#define HP_REMAP_REMAP_H
 
-#include "libhp/plan/plan.h"
+#include "libhp/plan/segment.h"
 
-struct hp_result {
+struct hp_remap_outcome {
 	enum hp_backend backend;
 	bool shared; /* on the pool, through an image that other processes map too */
 	size_t huge_bytes;
@@ -32,6 +32,6 @@ struct hp_request {
  * Selects, then remaps. Whatever fails, the segment keeps its bytes and permissions. Needs the
  * remap lock.
  */
-struct hp_result hp_remap_segment(const struct hp_request *request);
+struct hp_remap_outcome hp_remap_segment(const struct hp_request *request);
 
 #endif

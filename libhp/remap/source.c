@@ -13,14 +13,14 @@
 #define PAGEMAP_FILE ((uint64_t)1 << 61)
 #define CHUNK 4096
 
-/* A walk over /proc/self/maps that stops at the first page that is not as planned. */
+/* A walk over /proc/self/maps that stops at the first page that is not as the loader mapped it. */
 struct audit {
 	const struct hp_segment *segment;
 	struct hp_span rest;
 	struct hp_mapping file; /* the first file mapping */
 };
 
-static bool is_as_planned(struct audit *audit, const struct hp_mapping *mapping)
+static bool is_as_loaded(struct audit *audit, const struct hp_mapping *mapping)
 {
 	const struct hp_segment *segment = audit->segment;
 	struct hp_span span = hp_span_common(mapping->span, audit->rest);
@@ -53,7 +53,7 @@ static bool audit_line(char *line, void *context)
 
 	if (!hp_mapping_parse(line, &mapping) || mapping.span.end <= audit->rest.start)
 		return true;
-	if (!is_as_planned(audit, &mapping))
+	if (!is_as_loaded(audit, &mapping))
 		return false;
 	audit->rest.start = mapping.span.end;
 	return hp_span_len(audit->rest) > 0;

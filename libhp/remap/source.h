@@ -1,10 +1,10 @@
 /* The file behind a segment, proven to be the one that is mapped. Needs the remap lock. */
-#ifndef HP_SOURCE_H
-#define HP_SOURCE_H
+#ifndef HP_REMAP_SOURCE_H
+#define HP_REMAP_SOURCE_H
 
 #include "libhp/base/file.h"
 #include "libhp/plan/notes.h"
-#include "libhp/plan/plan.h"
+#include "libhp/plan/segment.h"
 
 struct hp_source {
 	const struct hp_object *object;

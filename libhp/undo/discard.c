@@ -96,14 +96,14 @@ bool hp_advice_discards(int advice)
 long hp_discard_first(struct hp_span *span, int advice)
 {
 	struct hp_range range;
-	struct hp_guard guard;
+	struct hp_held_lock held;
 	long result;
 
 	if (!hp_ranges_first(*span, &range))
 		return HP_FOR_KERNEL;
 	span->end = range.span.end;
-	guard = hp_restore_begin(*span);
+	held = hp_restore_begin(*span);
 	result = discard_first(span, advice);
-	hp_guard_drop(guard);
+	hp_lock_drop(held);
 	return result;
 }

@@ -2,8 +2,8 @@
  * MADV_DONTNEED and its relatives on a range. A private file mapping shows the file's bytes again
  * afterwards, but the anonymous memory that stands in for one would show zeros.
  */
-#ifndef HP_DISCARD_H
-#define HP_DISCARD_H
+#ifndef HP_UNDO_DISCARD_H
+#define HP_UNDO_DISCARD_H
 
 #include "libhp/base/span.h"
 

@@ -61,13 +61,13 @@ static bool is_pool_data(const struct hp_range *range)
 
 static void make_spares(void)
 {
-	struct hp_guard guard;
+	struct hp_held_lock held;
 	struct hp_range range;
 
 	for (uintptr_t none = 0; !atomic_compare_exchange_weak(&spares_owner, &none, this_thread());
 	     none = 0)
 		hp_sys_sleep_us(PAUSE_US);
-	guard = hp_guard_take(HP_RESTORE_LOCK);
+	held = hp_lock_take(HP_RESTORE_LOCK);
 	hp_ranges_foreach(range, HP_EVERYWHERE) {
 		/* Where two ranges meet inside a page, it goes with the first. */
 		struct hp_span pages = { hp_round_up(range.span.start, HP_HUGE_SIZE),
@@ -76,7 +76,7 @@ static void make_spares(void)
 		if (hp_span_len(pages) && is_pool_data(&range))
 			make_spare(pages);
 	}
-	hp_guard_drop(guard);
+	hp_lock_drop(held);
 }
 
 /*
@@ -136,19 +136,19 @@ static void after_fork_in_parent(void)
 
 static void after_fork_in_child(void)
 {
-	struct hp_guard guard;
+	struct hp_held_lock held;
 
-	hp_guard_reset();
+	hp_lock_reset();
 	if (nr_holding_off)
 		nr_holding_off = 0;
 	hp_ranges_note_fork();
 	if (!spares_owner)
 		return;
-	guard = hp_guard_take(HP_RESTORE_LOCK);
+	held = hp_lock_take(HP_RESTORE_LOCK);
 	for (; nr_spares; nr_spares--)
 		use_spare(spares[nr_spares - 1].span, spares[nr_spares - 1].copy);
 	spares_owner = 0;
-	hp_guard_drop(guard);
+	hp_lock_drop(held);
 }
 
 #if defined(__GLIBC__) && defined(HP_IN_PRELOAD)

@@ -1,6 +1,6 @@
 /* The runtime's fork handlers. */
-#ifndef HP_FORK_H
-#define HP_FORK_H
+#ifndef HP_UNDO_FORK_H
+#define HP_UNDO_FORK_H
 
 #include <stdbool.h>
 

@@ -12,8 +12,8 @@
  * An entry can be stale: libc unloads some libraries by itself, and programs make raw system calls.
  * Ask hp_range_is_live() (stale.h) before changing any memory because of one.
  */
-#ifndef HP_RANGES_H
-#define HP_RANGES_H
+#ifndef HP_UNDO_RANGES_H
+#define HP_UNDO_RANGES_H
 
 #include "libhp/base/span.h"
 

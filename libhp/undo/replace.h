@@ -3,8 +3,8 @@
  * which may go on reading and running there, but none may be writing. A failure changes nothing.
  * All need the restore lock, and leave the table to the caller.
  */
-#ifndef HP_REPLACE_H
-#define HP_REPLACE_H
+#ifndef HP_UNDO_REPLACE_H
+#define HP_UNDO_REPLACE_H
 
 #include "libhp/base/file.h"
 #include "libhp/undo/ranges.h"

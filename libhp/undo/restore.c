@@ -15,42 +15,42 @@ static atomic_uint nr_steps;
 /* Under the restore lock, so that no replacement in @span is still under way afterwards. */
 void hp_restore_hold_off(struct hp_span span)
 {
-	struct hp_guard guard;
+	struct hp_held_lock held;
 
 	if (!hp_span_len(span)) {
 		hp_ranges_claim(span);
 		return;
 	}
-	guard = hp_guard_take(HP_RESTORE_LOCK);
+	held = hp_lock_take(HP_RESTORE_LOCK);
 	hp_ranges_claim(span);
-	hp_guard_drop(guard);
+	hp_lock_drop(held);
 }
 
 void hp_restore_await_remap(struct hp_span span)
 {
-	struct hp_guard guard;
+	struct hp_held_lock held;
 
 	if (!hp_ranges_is_claimed(span))
 		return;
-	guard = hp_guard_take(HP_REMAP_LOCK);
+	held = hp_lock_take(HP_REMAP_LOCK);
 	/* A claim that is left now came from a thread of the process that this one was forked from.
 	 */
 	hp_ranges_claim((struct hp_span){ 0 });
-	hp_guard_drop(guard);
+	hp_lock_drop(held);
 }
 
-struct hp_guard hp_restore_begin(struct hp_span span)
+struct hp_held_lock hp_restore_begin(struct hp_span span)
 {
-	struct hp_guard guard = hp_guard_take(HP_RESTORE_LOCK);
+	struct hp_held_lock held = hp_lock_take(HP_RESTORE_LOCK);
 
 	span = hp_span_exterior(span, HP_HUGE_SIZE);
 	while (hp_ranges_is_claimed(span)) {
-		hp_guard_drop(guard);
+		hp_lock_drop(held);
 		hp_restore_await_remap(span);
-		guard = hp_guard_take(HP_RESTORE_LOCK);
+		held = hp_lock_take(HP_RESTORE_LOCK);
 	}
 	hp_ranges_verify(span);
-	return guard;
+	return held;
 }
 
 /* Other threads skip the lock once the table says that a page has left the pool, so it is last. */
@@ -144,31 +144,31 @@ static bool must_act_like_file(const struct hp_range *range, int new_prot)
 	       new_prot & ~range->prot & PROT_WRITE;
 }
 
-static struct hp_guard begin_step(struct hp_span span)
+static struct hp_held_lock begin_step(struct hp_span span)
 {
-	struct hp_guard guard = hp_restore_begin(span);
+	struct hp_held_lock held = hp_restore_begin(span);
 
 	nr_steps |= 1;
-	return guard;
+	return held;
 }
 
-static void end_step(struct hp_guard guard)
+static void end_step(struct hp_held_lock held)
 {
 	nr_steps++;
-	hp_guard_drop(guard);
+	hp_lock_drop(held);
 }
 
 void hp_restore_for_protect(struct hp_span span, int prot)
 {
 	struct hp_range range;
-	struct hp_guard guard;
+	struct hp_held_lock held;
 	bool has_work = false;
 
 	hp_ranges_foreach(range, span)
 		has_work |= must_leave_pool(&range, prot) || must_act_like_file(&range, prot);
 	if (!has_work)
 		return;
-	guard = begin_step(span);
+	held = begin_step(span);
 	hp_ranges_foreach(range, span) {
 		if (must_leave_pool(&range, prot))
 			leave_pool(hp_span_exterior(range.span, HP_HUGE_SIZE));
@@ -177,7 +177,7 @@ void hp_restore_for_protect(struct hp_span span, int prot)
 			  hp_replace_with_memfd(range.span, range.prot)))
 			leave_table(range.span);
 	}
-	end_step(guard);
+	end_step(held);
 }
 
 void hp_restore_all(struct hp_span span)
@@ -196,16 +196,16 @@ void hp_restore_ends(struct hp_span span)
 void hp_restore_for_move(struct hp_span span, bool is_moving)
 {
 	struct hp_range range;
-	struct hp_guard guard;
+	struct hp_held_lock held;
 
 	hp_restore_all(span);
 	if (!hp_ranges_first(span, &range))
 		return;
-	guard = begin_step(span);
+	held = begin_step(span);
 	hp_ranges_foreach(range, span)
 		if (!range.on_pool && (is_moving || !(range.prot & PROT_WRITE)))
 			move_to_file(&range);
-	end_step(guard);
+	end_step(held);
 }
 
 unsigned int hp_restore_stamp(void)
@@ -215,14 +215,14 @@ unsigned int hp_restore_stamp(void)
 
 bool hp_restore_has_raced(unsigned int stamp)
 {
-	struct hp_guard guard;
+	struct hp_held_lock held;
 
 	if (stamp == nr_steps && stamp % 2 == 0)
 		return false;
 	/* Waits for the replacement. In a forked child, this ends one that its parent had begun. */
-	guard = hp_guard_take(HP_RESTORE_LOCK);
+	held = hp_lock_take(HP_RESTORE_LOCK);
 	nr_steps += nr_steps % 2;
-	hp_guard_drop(guard);
+	hp_lock_drop(held);
 	return true;
 }
 

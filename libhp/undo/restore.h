@@ -4,11 +4,11 @@
  * pages. Each function takes the lock itself, but only when it has something to do. All use little
  * stack and are safe in a signal handler. Spans are whole base pages.
  */
-#ifndef HP_RESTORE_H
-#define HP_RESTORE_H
+#ifndef HP_UNDO_RESTORE_H
+#define HP_UNDO_RESTORE_H
 
 #include "libhp/base/file.h"
-#include "libhp/base/guard.h"
+#include "libhp/base/lock.h"
 #include "libhp/base/span.h"
 
 /* Makes hooks on @span wait until it is remapped; an empty span ends that. Needs the remap lock. */
@@ -16,7 +16,7 @@ void hp_restore_hold_off(struct hp_span span);
 /* Waits for such a remap. */
 void hp_restore_await_remap(struct hp_span span);
 /* Takes the restore lock for work on @span, and drops the stale entries there. */
-struct hp_guard hp_restore_begin(struct hp_span span);
+struct hp_held_lock hp_restore_begin(struct hp_span span);
 
 /* After an anonymous copy has taken the place of pool @pages. Needs that lock. */
 void hp_restore_note_anonymous(struct hp_span pages);

@@ -1,6 +1,6 @@
 /* Telling whether an entry of the table of ranges still describes what is at its address. */
-#ifndef HP_STALE_H
-#define HP_STALE_H
+#ifndef HP_UNDO_STALE_H
+#define HP_UNDO_STALE_H
 
 #include "libhp/undo/ranges.h"
 

@@ -3,7 +3,7 @@
 
 #include <link.h>
 
-#include "libhp/plan/plan.h"
+#include "libhp/plan/segment.h"
 
 struct hp_process {
 	struct hp_settings settings;
@@ -14,8 +14,8 @@ struct hp_process {
 };
 
 /* Occupies address space until the loader's next mapping of @path would be aligned. */
-void hp_steer_plug(const struct hp_process *process, const char *path);
-void hp_steer_unplug(void);
+void hp_plugs_insert(const struct hp_process *process, const char *path);
+void hp_plugs_remove(void);
 
 /* Counts a start-up library's TLS. Does not return if the program has to start over without us. */
 void hp_tls_count(const struct hp_process *process, const struct link_map *map);

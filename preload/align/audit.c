@@ -1,5 +1,5 @@
 /*
- * libhp-align.so: an LD_AUDIT module that steers large libraries to 2 MiB boundaries. It has no
+ * libhp-align.so: an LD_AUDIT module that aligns large libraries to 2 MiB boundaries. It has no
  * libc, and no PLT hooks, which would slow calls down. The loader serialises these calls.
  */
 #include <link.h>
@@ -58,8 +58,8 @@ char *la_objsearch(const char *name, uintptr_t *cookie, unsigned int flag)
 {
 	(void)cookie;
 	(void)flag;
-	hp_steer_unplug();
-	hp_steer_plug(&process, name);
+	hp_plugs_remove();
+	hp_plugs_insert(&process, name);
 	return (char *)name;
 }
 
@@ -67,7 +67,7 @@ unsigned int la_objopen(struct link_map *map, long space, uintptr_t *cookie)
 {
 	(void)space;
 	(void)cookie;
-	hp_steer_unplug();
+	hp_plugs_remove();
 	/* The program and the loader come first, and their own TLS is always provided for. */
 	if (!has_started && ++nr_objects > 2)
 		hp_tls_count(&process, map);
@@ -79,6 +79,6 @@ void la_activity(uintptr_t *cookie, unsigned int flag)
 	(void)cookie;
 	if (flag == ACTIVITY_CONSISTENT) {
 		has_started = true;
-		hp_steer_unplug();
+		hp_plugs_remove();
 	}
 }

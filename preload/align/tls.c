@@ -6,8 +6,8 @@
  */
 #include <string.h>
 
+#include "libhp/base/string.h"
 #include "libhp/base/sys.h"
-#include "libhp/base/text.h"
 #include "libhp/loader/linkmap.h"
 #include "preload/align/align.h"
 
@@ -18,7 +18,7 @@
 
 static char **find_variable(char **envp, const char *prefix)
 {
-	while (*envp && !hp_text_starts(*envp, prefix))
+	while (*envp && !hp_string_starts(*envp, prefix))
 		envp++;
 	return *envp ? envp : NULL;
 }
@@ -33,9 +33,9 @@ static size_t allowance(const struct hp_process *process)
 	for (const char *at = tunables && process->honours_p_align ? *tunables : ""; *at; at++) {
 		const char *digits = at;
 
-		if (hp_text_starts(at, TUNABLE)) {
+		if (hp_string_starts(at, TUNABLE)) {
 			digits += strlen(TUNABLE);
-			size = hp_text_take_number(&digits, 10);
+			size = hp_string_take_number(&digits, 10);
 		}
 	}
 	return size > 2 * DEFAULT_OPTIONAL_TLS ? size - DEFAULT_OPTIONAL_TLS : DEFAULT_OPTIONAL_TLS;
@@ -51,7 +51,7 @@ static bool leave_audit_list(char **envp)
 	for (char *item = entry ? strchrnul(*entry, '=') + 1 : NULL; item && *item;
 	     item = *end ? end + 1 : end) {
 		end = strchrnul(item, ':');
-		if ((size_t)(end - item) < name_len || !hp_text_starts(end - name_len, OWN_NAME))
+		if ((size_t)(end - item) < name_len || !hp_string_starts(end - name_len, OWN_NAME))
 			continue;
 		end += *end == ':';
 		memmove(item, end, strlen(end) + 1);
@@ -127,7 +127,7 @@ void hp_tls_count(const struct hp_process *process, const struct link_map *map)
 	static size_t total;
 
 	/* The vDSO has no file, and no TLS. */
-	if (has_tried || hp_text_starts(map->l_name, "linux-vdso"))
+	if (has_tried || hp_string_starts(map->l_name, "linux-vdso"))
 		return;
 	total += tls_size(map);
 	if (total > DEFAULT_OPTIONAL_TLS && total > allowance(process)) {

@@ -1,4 +1,4 @@
-/* The runtime's parsers and planner, and the readers of what it leaves. The first byte picks one.
+/* The runtime's parsers and geometry, and the readers of what it leaves. The first byte picks one.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void fuzz_lines(char *text)
 {
 	char *envp[17] = { 0 }, *rest = text;
-	struct hp_log_record record;
+	struct hp_logged_outcome logged;
 	struct hp_settings settings;
 	struct hp_mapping mapping;
 
@@ -30,7 +30,7 @@ static void fuzz_lines(char *text)
 	hp_glob_any(envp[0], envp[1] ? envp[1] : "");
 	hp_mapping_parse(envp[0], &mapping);
 	free(hp_format_name(envp[0]));
-	if (!hp_logfile_parse(envp[0], &record))
+	if (!hp_logfile_parse(envp[0], &logged))
 		hp_mount_parse_hugetlbfs(envp[0]);
 }
 
@@ -54,14 +54,14 @@ static void plan_all(const struct hp_object *object, int fd)
 	struct hp_span pages;
 
 	for (size_t i = 0; i < object->nr_phdr && i < 32; i++) {
-		if (!hp_plan_segment(object, i, true, &segment))
+		if (!hp_segment_describe(object, i, true, &segment))
 			continue;
 		pages = hp_extents_hull(&segment.pages);
 		if ((pages.start | pages.end) % HP_HUGE_SIZE || segment.nr_parts > HP_MAX_PARTS ||
 		    (!segment.reason && !hp_span_overlaps(pages, segment.bytes)))
 			abort();
 		hp_contents_read(fd, object, &segment, &contents);
-		hp_plan_limit(&settings, &contents, &segment);
+		hp_segment_limit(&settings, &contents, &segment);
 		for (size_t j = 0; j < contents.nr_payloads; j++)
 			if (hp_extents_cut(&segment.pages, contents.payloads[j]))
 				abort();

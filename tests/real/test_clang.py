@@ -51,7 +51,7 @@ def test_processes_that_start_together_on_overlayfs_share_one_copy(big_pool, in_
     assert min(pages) <= used <= min(pages) + 1
 
 
-def test_without_steering_overlayfs_costs_a_copy_each_and_leaves_no_image(big_pool, in_container):
+def test_without_alignment_overlayfs_costs_a_copy_each_and_leaves_no_image(big_pool, in_container):
     launcher = [*in_container, CTL, "run", "--backend", "pool", "--align", "off", "--"]
     with crowd.clangs(4, launcher, environment(big_pool.env)) as pids:
         llvm = [smaps.of_file(smaps.read(pid), "libLLVM")[0].start for pid in pids]

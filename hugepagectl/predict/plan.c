@@ -1,4 +1,4 @@
-#include "hugepagectl/predict/demand.h"
+#include "hugepagectl/predict/plan.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -9,13 +9,13 @@
 #include "hugepagectl/launch/program.h"
 #include "hugepagectl/launch/supervise.h"
 #include "hugepagectl/process/logfile.h"
-#include "libhp/elf/forecast.h"
-#include "libhp/elf/placement.h"
+#include "libhp/elf/alignment.h"
+#include "libhp/elf/plan.h"
 #include "libhp/format/format.h"
 
 struct demand {
 	struct hp_settings settings;
-	bool is_steered; /* libhp-align.so will be there */
+	bool has_align_module; /* libhp-align.so will be there */
 	long nr_nodes;
 	json_t *files;
 	json_t *seen; /* by inode */
@@ -58,20 +58,20 @@ static json_t *finish(struct demand *demand, bool is_fine)
 				  demand->files));
 }
 
-static json_t *add_segment(struct demand *demand, const struct hp_forecast *forecast,
+static json_t *add_segment(struct demand *demand, const struct hp_segment_plan *plan,
 			   long nr_processes)
 {
 	long nr_images = nr_processes < demand->nr_nodes ? nr_processes : demand->nr_nodes;
 	json_int_t nr_pages =
-		(json_int_t)forecast->nr_pages * (forecast->is_shared ? nr_images : nr_processes);
+		(json_int_t)plan->nr_pages * (plan->is_shared ? nr_images : nr_processes);
 
 	demand->nr_pages += nr_pages;
-	demand->nr_shared_pages += forecast->is_shared ? nr_pages : 0;
-	demand->is_exact &= forecast->is_exact;
-	return json_pack("{sI ss sI sI sb ss}", "index", (json_int_t)forecast->segment.index,
-			 "kind", hp_kind_name(forecast->segment.kind), "size",
-			 (json_int_t)hp_span_len(forecast->segment.bytes), "pool_pages", nr_pages,
-			 "shared", forecast->is_shared, "reason", hp_reason_name(forecast->reason));
+	demand->nr_shared_pages += plan->is_shared ? nr_pages : 0;
+	demand->is_exact &= plan->is_exact;
+	return json_pack("{sI ss sI sI sb ss}", "index", (json_int_t)plan->segment.index, "kind",
+			 hp_kind_name(plan->segment.kind), "size",
+			 (json_int_t)hp_span_len(plan->segment.bytes), "pool_pages", nr_pages,
+			 "shared", plan->is_shared, "reason", hp_reason_name(plan->reason));
 }
 
 static bool is_new(struct demand *demand, const struct stat *st)
@@ -84,18 +84,16 @@ static bool is_new(struct demand *demand, const struct stat *st)
 }
 
 static void add_object(struct demand *demand, const struct hp_elf *elf,
-		       const struct hp_object *object, bool lands_aligned, long nr_processes)
+		       const struct hp_object *object, bool loads_aligned, long nr_processes)
 {
 	json_t *segments = cli_must(json_array());
 	json_int_t before = demand->nr_pages;
-	struct hp_forecast forecast;
+	struct hp_segment_plan plan;
 
 	for (size_t i = 0; i < object->nr_phdr; i++)
-		if (hp_forecast_segment(&demand->settings, elf, object, i, lands_aligned,
-					&forecast) &&
-		    demand->settings.kinds & 1U << forecast.segment.kind)
-			json_array_append_new(segments,
-					      add_segment(demand, &forecast, nr_processes));
+		if (hp_plan_segment(&demand->settings, elf, object, i, loads_aligned, &plan) &&
+		    demand->settings.kinds & 1U << plan.segment.kind)
+			json_array_append_new(segments, add_segment(demand, &plan, nr_processes));
 	json_array_append_new(demand->files,
 			      json_pack("{so sI so}", "path", hp_json_name(object->path),
 					"pool_pages", demand->nr_pages - before, "segments",
@@ -119,7 +117,8 @@ static bool add_file(struct demand *demand, const char *name, long nr_processes)
 	object.path = path ? path : name;
 	if (is_new(demand, &elf.stat))
 		add_object(demand, &elf, &object,
-			   (demand->is_steered && !elf.is_program) || hp_lands_aligned(name, &elf),
+			   (demand->has_align_module && !elf.is_program) ||
+				   hp_loads_aligned(name, &elf),
 			   nr_processes);
 	free(path);
 	hp_elf_close(&elf);
@@ -162,7 +161,7 @@ json_t *demand_of_files(const struct launch *launch, long nr_processes, char *co
 						   strerror(-err));
 			return finish(&demand, false);
 		}
-		demand.is_steered = launch_aligns(launch, (char *[]){ *files, NULL });
+		demand.has_align_module = launch_aligns(launch, (char *[]){ *files, NULL });
 		is_fine = add_program(&demand, &program, nr_processes);
 		hp_program_free(&program);
 	}
@@ -170,19 +169,19 @@ json_t *demand_of_files(const struct launch *launch, long nr_processes, char *co
 }
 
 /* Counts the loads of each file. The runtime has matched the patterns, with the loader's names. */
-static void count_load(const struct hp_log_record *record, void *loads)
+static void count_load(const struct hp_logged_outcome *logged, void *loads)
 {
-	json_t *by_index = json_object_get(loads, record->path);
+	json_t *by_index = json_object_get(loads, logged->path);
 	char index[24];
 
 	if (!by_index) {
 		by_index = cli_must(json_object());
-		json_object_set_new_nocheck(loads, record->path, by_index);
+		json_object_set_new_nocheck(loads, logged->path, by_index);
 	}
-	snprintf(index, sizeof(index), "%zu", record->index);
+	snprintf(index, sizeof(index), "%zu", logged->index);
 	json_object_set_new(by_index, index, json_integer(cli_int(by_index, index) + 1));
 	json_object_set_new(by_index, "loads", json_integer(cli_int(by_index, index)));
-	if (record->result.reasons & HP_REASON_BIT(HP_FILTERED))
+	if (logged->outcome.reasons & HP_REASON_BIT(HP_FILTERED))
 		json_object_set_new(by_index, "filtered", json_true());
 }
 
@@ -204,7 +203,7 @@ json_t *demand_of_command(const struct launch *launch, long nr_processes, char *
 	if (supervision.wait_status)
 		cli_warn("%s failed, so what it would have loaded is not known", argv[0]);
 
-	demand.is_steered = launch_aligns(launch, argv);
+	demand.has_align_module = launch_aligns(launch, argv);
 	demand.settings.only = demand.settings.skip = NULL;
 	json_object_foreach(loads, path, file)
 		if (!json_object_get(file, "filtered"))

@@ -1,15 +1,15 @@
-#include "libhp/cache/hugetlb.h"
+#include "libhp/cache/pool.h"
 
 #include "libhp/base/proc.h"
+#include "libhp/base/string.h"
 #include "libhp/base/sys.h"
-#include "libhp/base/text.h"
 #include "libhp/cache/proof.h"
 
 #define POOL "/sys/kernel/mm/hugepages/hugepages-2048kB/"
 #define POLICY_BIND 2
 #define POLICY_MODE_MASK 0xff
 
-long hp_hugetlb_nr_free(void)
+long hp_pool_nr_free(void)
 {
 	long nr_free = hp_proc_number(POOL "free_hugepages");
 	long nr_reserved = hp_proc_number(POOL "resv_hugepages");
@@ -22,24 +22,24 @@ long hp_hugetlb_nr_free(void)
 	       (nr_overcommit > nr_surplus ? nr_overcommit - nr_surplus : 0);
 }
 
-long hp_hugetlb_nr_free_on_node(unsigned int node)
+long hp_pool_nr_free_on_node(unsigned int node)
 {
 	char path[96];
-	struct hp_text text = HP_TEXT(path);
+	struct hp_strbuf text = HP_STRBUF(path);
 
-	hp_text_add(&text, "/sys/devices/system/node/node");
-	hp_text_number(&text, node, 10, 1);
-	hp_text_add(&text, "/hugepages/hugepages-2048kB/free_hugepages");
+	hp_strbuf_add(&text, "/sys/devices/system/node/node");
+	hp_strbuf_number(&text, node, 10, 1);
+	hp_strbuf_add(&text, "/hugepages/hugepages-2048kB/free_hugepages");
 	return hp_proc_number(path);
 }
 
-enum hp_reason hp_hugetlb_diagnose(long err, size_t len)
+enum hp_reason hp_pool_diagnose(long err, size_t len)
 {
 	int policy = 0;
 
 	if (err != -ENOMEM && err != -ENOSPC && err != -ENODEV && err != -EINVAL)
 		return hp_reason_of(err, HP_REFUSED);
-	if (hp_hugetlb_nr_free() < (long)(len / HP_HUGE_SIZE))
+	if (hp_pool_nr_free() < (long)(len / HP_HUGE_SIZE))
 		return hp_proc_number(POOL "nr_hugepages") > 0 ? HP_POOL_SHORT : HP_POOL_EMPTY;
 	if (err == -ENODEV || err == -EINVAL)
 		return HP_REFUSED;
@@ -100,7 +100,7 @@ enum hp_reason hp_hugetlb_fill(int fd, const struct hp_source *source, int dir)
 	/* This reserves all pages or none, so a short pool costs no zeroing and starves nobody. */
 	addr = hp_sys(mmap, 0, len, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (addr < 0)
-		return hp_hugetlb_diagnose(addr, len);
+		return hp_pool_diagnose(addr, len);
 	/* The proof may write the file to disk, which is not worth it without the pages. */
 	if (dir >= 0 && !hp_proof_begin(source->file.fd, &source->st))
 		err = -ENOTRECOVERABLE;
@@ -113,5 +113,5 @@ enum hp_reason hp_hugetlb_fill(int fd, const struct hp_source *source, int dir)
 	hp_sys(ftruncate, fd, 0);
 	if (err == -ENOTRECOVERABLE)
 		return HP_UNPROVEN_FILE;
-	return err == -ESTALE ? HP_FILE_CHANGED : hp_hugetlb_diagnose(err, len);
+	return err == -ESTALE ? HP_FILE_CHANGED : hp_pool_diagnose(err, len);
 }

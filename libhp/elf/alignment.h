@@ -1,6 +1,6 @@
-/* Whether a file gets the same 2 MiB phase in every process, which sharing depends on. */
-#ifndef HP_PLACEMENT_H
-#define HP_PLACEMENT_H
+/* Whether a file is loaded on a 2 MiB boundary, which sharing and the thp backend depend on. */
+#ifndef HP_ELF_ALIGNMENT_H
+#define HP_ELF_ALIGNMENT_H
 
 #include "libhp/elf/file.h"
 
@@ -13,7 +13,7 @@ bool hp_glibc_is_modern(void);
  */
 bool hp_filesystem_aligns(const char *path);
 
-/* Whether the file at @path, opened as @elf, lands on a boundary without libhp-align.so. */
-bool hp_lands_aligned(const char *path, const struct hp_elf *elf);
+/* Whether the file at @path, opened as @elf, is aligned without libhp-align.so. */
+bool hp_loads_aligned(const char *path, const struct hp_elf *elf);
 
 #endif

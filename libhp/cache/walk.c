@@ -3,24 +3,24 @@
 #include <sys/file.h>
 
 #include "libhp/base/listing.h"
+#include "libhp/base/string.h"
 #include "libhp/base/sys.h"
-#include "libhp/base/text.h"
 #include "libhp/cache/cache.h"
 
 void hp_cache_write_label(int dir, const char *image, const char *path)
 {
 	char label[NAME_MAX + 1];
-	struct hp_text text = HP_TEXT(label);
+	struct hp_strbuf text = HP_STRBUF(label);
 	size_t len = strlen(path);
 
-	hp_text_add(&text, image);
-	hp_text_char(&text, HP_LABEL_MARK);
+	hp_strbuf_add(&text, image);
+	hp_strbuf_char(&text, HP_LABEL_MARK);
 	if (text.len + len > NAME_MAX) {
-		hp_text_add(&text, "...");
+		hp_strbuf_add(&text, "...");
 		path += text.len + len - NAME_MAX;
 	}
 	for (; *path; path++)
-		hp_text_char(&text, *path == '/' ? HP_LABEL_SLASH : *path);
+		hp_strbuf_char(&text, *path == '/' ? HP_LABEL_SLASH : *path);
 	hp_sys_close(hp_sys_open(dir, label, O_RDONLY | O_CREAT | O_EXCL));
 }
 
@@ -31,10 +31,10 @@ static bool find_label_from(int dir, int64_t position, const char *image, char l
 
 	hp_listing_open(&listing, dir, ".", position);
 	while ((name = hp_listing_next(&listing)))
-		if (hp_text_starts(name, image) && name[strlen(image)] == HP_LABEL_MARK)
+		if (hp_string_starts(name, image) && name[strlen(image)] == HP_LABEL_MARK)
 			break;
 	if (name)
-		hp_text_add(&(struct hp_text){ label, NAME_MAX + 1, 0 }, name);
+		hp_strbuf_add(&(struct hp_strbuf){ label, NAME_MAX + 1, 0 }, name);
 	hp_sys_close(listing.fd);
 	return name;
 }

@@ -1,4 +1,4 @@
-#include "libhp/base/guard.h"
+#include "libhp/base/lock.h"
 
 #include <signal.h>
 #include <stdatomic.h>
@@ -11,30 +11,30 @@
 /* The holder's process, so that a child made by a raw clone() can tell a dead holder. */
 static atomic_int holders[HP_NR_LOCKS];
 
-struct hp_guard hp_guard_take(enum hp_lock lock)
+struct hp_held_lock hp_lock_take(enum hp_lock lock)
 {
 	/* The kernel kills a process that raises one of these while it is blocked. */
 	uint64_t blocked = ~(BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGILL) | BIT(SIGFPE) | BIT(SIGTRAP) |
 			     BIT(SIGSYS));
-	struct hp_guard guard = { lock, UINT64_MAX };
+	struct hp_held_lock held = { lock, UINT64_MAX };
 	int self;
 
-	hp_sys(rt_sigprocmask, SIG_BLOCK, &blocked, &guard.signal_mask, sizeof(blocked));
+	hp_sys(rt_sigprocmask, SIG_BLOCK, &blocked, &held.signal_mask, sizeof(blocked));
 	self = hp_sys(getpid, 0);
 	while (atomic_exchange(&holders[lock], self) == self)
 		hp_sys_sleep_us(PAUSE_US);
-	return guard;
+	return held;
 }
 
-void hp_guard_drop(struct hp_guard guard)
+void hp_lock_drop(struct hp_held_lock held)
 {
-	holders[guard.lock] = 0;
+	holders[held.lock] = 0;
 	/* No mask has SIGKILL, so all ones means that blocking failed. */
-	if (guard.signal_mask != UINT64_MAX)
-		hp_sys(rt_sigprocmask, SIG_SETMASK, &guard.signal_mask, 0, sizeof(uint64_t));
+	if (held.signal_mask != UINT64_MAX)
+		hp_sys(rt_sigprocmask, SIG_SETMASK, &held.signal_mask, 0, sizeof(uint64_t));
 }
 
-void hp_guard_reset(void)
+void hp_lock_reset(void)
 {
 	for (enum hp_lock lock = 0; lock < HP_NR_LOCKS; lock++)
 		if (holders[lock])

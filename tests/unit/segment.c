@@ -1,4 +1,4 @@
-/* The planner: examples, and properties over seeded random headers. */
+/* The pages of a segment: examples, and properties over seeded random headers. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "libhp/plan/plan.h"
+#include "libhp/plan/segment.h"
 
 #define MIB ((size_t)1 << 20)
 #define PAGE 4096
@@ -24,7 +24,7 @@ static struct hp_segment plan(const Elf64_Phdr *phdr, size_t count, size_t index
 	struct hp_object object = { .phdr = phdr, .nr_phdr = count, .page_size = PAGE };
 	struct hp_segment segment;
 
-	assert_true(hp_plan_segment(&object, index, edges, &segment));
+	assert_true(hp_segment_describe(&object, index, edges, &segment));
 	return segment;
 }
 
@@ -55,10 +55,10 @@ static void the_page_with_the_elf_header_is_not_movable(void **state)
 
 	(void)state;
 	assert_pages(segment.pages, 0, 6 * MIB);
-	assert_pages(hp_plan_movable(&segment), 2 * MIB, 6 * MIB);
+	assert_pages(hp_segment_movable(&segment), 2 * MIB, 6 * MIB);
 	code = load(PF_R | PF_X, 0, 3 * MIB);
 	segment = plan(&code, 1, 0, false);
-	assert_int_equal(hp_plan_check_movable(&segment), HP_HEADER_PAGE);
+	assert_int_equal(hp_segment_check_movable(&segment), HP_HEADER_PAGE);
 }
 
 static void data_starts_after_relro_and_includes_bss(void **state)
@@ -95,7 +95,7 @@ static void edges_leave_a_library_an_executable_page_of_its_file(void **state)
 
 	(void)state;
 	assert_pages(segment.pages, 2 * MIB, 8 * MIB);
-	assert_pages(hp_plan_movable(&segment), 2 * MIB, 6 * MIB);
+	assert_pages(hp_segment_movable(&segment), 2 * MIB, 6 * MIB);
 }
 
 static void a_hole_takes_every_page_that_it_touches(void **state)
@@ -211,7 +211,7 @@ static void pages_are_inside_aligned_disjoint_and_never_relro(void **state)
 		object.nr_phdr = make_headers(seed, object.page_size, phdr);
 		object.bias = below(seed, 1 << 20) * object.page_size;
 		for (size_t i = 0; i < object.nr_phdr; i++) {
-			if (!hp_plan_segment(&object, i, round % 2, &segment) || segment.reason)
+			if (!hp_segment_describe(&object, i, round % 2, &segment) || segment.reason)
 				continue;
 			check_segment(&object, &segment, round % 2);
 			assert_true(hp_extents_hull(&segment.pages).start >= taken);

@@ -1,6 +1,6 @@
 /* The pool pages that programs need, for `plan`, `pool reserve` and `cache warm`. */
-#ifndef HUGEPAGECTL_DEMAND_H
-#define HUGEPAGECTL_DEMAND_H
+#ifndef HUGEPAGECTL_PREDICT_PLAN_H
+#define HUGEPAGECTL_PREDICT_PLAN_H
 
 #include <jansson.h>
 

@@ -1,9 +1,9 @@
 /*
- * The planner: which pages of which segments to remap. Pure, and shared by the runtime and the
- * tools, so that a prediction cannot disagree with a run. Safe on any header values.
+ * Which huge pages of which segments can be remapped. Pure, and shared by the runtime and the
+ * tools, so that a plan cannot disagree with a run. Safe on any header values.
  */
-#ifndef HP_PLAN_H
-#define HP_PLAN_H
+#ifndef HP_PLAN_SEGMENT_H
+#define HP_PLAN_SEGMENT_H
 
 #include <elf.h>
 
@@ -49,19 +49,19 @@ struct hp_segment {
 	size_t nr_parts;
 };
 
-/* Plans program header @index. False when it is not a PT_LOAD. */
-bool hp_plan_segment(const struct hp_object *object, size_t index, bool edges,
-		     struct hp_segment *segment);
+/* Describes program header @index. False when it is not a PT_LOAD. */
+bool hp_segment_describe(const struct hp_object *object, size_t index, bool edges,
+			 struct hp_segment *segment);
 
 /* HP_OK when @settings select @segment and it has pages, or else the reason. */
-enum hp_reason hp_plan_select(const struct hp_settings *settings, const struct hp_object *object,
-			      const struct hp_segment *segment);
+enum hp_reason hp_segment_select(const struct hp_settings *settings, const struct hp_object *object,
+				 const struct hp_segment *segment);
 
 /* The pages of @segment that may leave the file. */
-struct hp_extents hp_plan_movable(const struct hp_segment *segment);
+struct hp_extents hp_segment_movable(const struct hp_segment *segment);
 
 /* HP_OK when a backend may take pages of @segment away from the file, or else the reason. */
-enum hp_reason hp_plan_check_movable(const struct hp_segment *segment);
+enum hp_reason hp_segment_check_movable(const struct hp_segment *segment);
 
 /* What of @part lies in @span. */
 struct hp_part hp_part_clip(struct hp_part part, struct hp_span span);

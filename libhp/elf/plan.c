@@ -1,4 +1,4 @@
-#include "libhp/elf/forecast.h"
+#include "libhp/elf/plan.h"
 
 #include "libhp/cache/proof.h"
 #include "libhp/remap/headers.h"
@@ -16,27 +16,28 @@ static size_t pages_at(const struct hp_settings *settings, const struct hp_objec
 	struct hp_extents movable;
 	hp_reasons limits;
 
-	hp_plan_segment(object, index, settings->edges, &segment);
-	*reason = hp_plan_select(settings, object, &segment);
+	hp_segment_describe(object, index, settings->edges, &segment);
+	*reason = hp_segment_select(settings, object, &segment);
 	if (*reason || !(segment.kind == HP_DATA ? settings->data_on_pool :
 						   hp_settings_use(settings, HP_POOL)))
 		return 0;
 	contents.code = shifted(contents.code, object->bias);
 	for (size_t i = 0; i < contents.nr_payloads; i++)
 		contents.payloads[i] = shifted(contents.payloads[i], object->bias);
-	limits = hp_plan_limit(settings, &contents, &segment);
-	*reason = segment.pages.count ? hp_plan_check_movable(&segment) : hp_reason_first(limits);
-	movable = hp_plan_movable(&segment);
+	limits = hp_segment_limit(settings, &contents, &segment);
+	*reason =
+		segment.pages.count ? hp_segment_check_movable(&segment) : hp_reason_first(limits);
+	movable = hp_segment_movable(&segment);
 	return *reason ? 0 : hp_extents_nr_pages(&movable);
 }
 
 static enum hp_reason why_not_shared(const struct hp_elf *elf, const struct hp_object *object,
-				     bool lands_aligned)
+				     bool loads_aligned)
 {
 	struct hp_notes notes = { 0 };
 	struct hp_hash name;
 
-	if (!lands_aligned)
+	if (!loads_aligned)
 		return HP_RANDOM_PHASE;
 	hp_notes_read(elf->fd, object, &notes);
 	if (!hp_proof_identify(elf->fd, &elf->stat, &notes, &name) ||
@@ -45,32 +46,32 @@ static enum hp_reason why_not_shared(const struct hp_elf *elf, const struct hp_o
 	return HP_OK;
 }
 
-bool hp_forecast_segment(const struct hp_settings *settings, const struct hp_elf *elf,
-			 const struct hp_object *object, size_t index, bool lands_aligned,
-			 struct hp_forecast *forecast)
+bool hp_plan_segment(const struct hp_settings *settings, const struct hp_elf *elf,
+		     const struct hp_object *object, size_t index, bool loads_aligned,
+		     struct hp_segment_plan *plan)
 {
-	const struct hp_segment *segment = &forecast->segment;
+	const struct hp_segment *segment = &plan->segment;
 	struct hp_object placed = *object;
 	struct hp_contents contents;
 
-	if (!hp_plan_segment(object, index, settings->edges, &forecast->segment))
+	if (!hp_segment_describe(object, index, settings->edges, &plan->segment))
 		return false;
 	hp_contents_read(elf->fd, object, segment, &contents);
-	forecast->nr_pages = pages_at(settings, object, index, contents, &forecast->reason);
-	forecast->is_exact = true;
-	for (placed.bias = 0; !lands_aligned && placed.bias < HP_HUGE_SIZE;
+	plan->nr_pages = pages_at(settings, object, index, contents, &plan->reason);
+	plan->is_exact = true;
+	for (placed.bias = 0; !loads_aligned && placed.bias < HP_HUGE_SIZE;
 	     placed.bias += object->page_size) {
 		enum hp_reason reason;
 		size_t nr_pages = pages_at(settings, &placed, index, contents, &reason);
 
-		forecast->is_exact &= nr_pages == forecast->nr_pages;
-		if (nr_pages > forecast->nr_pages)
-			forecast->nr_pages = nr_pages;
+		plan->is_exact &= nr_pages == plan->nr_pages;
+		if (nr_pages > plan->nr_pages)
+			plan->nr_pages = nr_pages;
 	}
-	if (forecast->nr_pages)
-		forecast->reason = segment->kind == HP_DATA ?
-					   HP_OK :
-					   why_not_shared(elf, object, lands_aligned);
-	forecast->is_shared = forecast->nr_pages && !forecast->reason && segment->kind != HP_DATA;
+	if (plan->nr_pages)
+		plan->reason = segment->kind == HP_DATA ?
+				       HP_OK :
+				       why_not_shared(elf, object, loads_aligned);
+	plan->is_shared = plan->nr_pages && !plan->reason && segment->kind != HP_DATA;
 	return true;
 }

@@ -1,31 +1,31 @@
-#include "libhp/base/text.h"
+#include "libhp/base/string.h"
 
 #include <string.h>
 
 #include "libhp/base/span.h"
 
-void hp_text_char(struct hp_text *text, char c)
+void hp_strbuf_char(struct hp_strbuf *text, char c)
 {
 	if (text->len + 1 < text->size)
 		text->data[text->len++] = c;
 	text->data[text->len] = '\0';
 }
 
-void hp_text_add(struct hp_text *text, const char *string)
+void hp_strbuf_add(struct hp_strbuf *text, const char *string)
 {
 	text->data[text->len] = '\0';
 	while (*string)
-		hp_text_char(text, *string++);
+		hp_strbuf_char(text, *string++);
 }
 
-void hp_text_number(struct hp_text *text, uint64_t value, unsigned int base, int min_digits)
+void hp_strbuf_number(struct hp_strbuf *text, uint64_t value, unsigned int base, int min_digits)
 {
 	if (value >= base || min_digits > 1)
-		hp_text_number(text, value / base, base, min_digits - 1);
-	hp_text_char(text, "0123456789abcdef"[value % base]);
+		hp_strbuf_number(text, value / base, base, min_digits - 1);
+	hp_strbuf_char(text, "0123456789abcdef"[value % base]);
 }
 
-uint64_t hp_text_take_number(const char **cursor, unsigned int base)
+uint64_t hp_string_take_number(const char **cursor, unsigned int base)
 {
 	for (uint64_t value = 0;; ++*cursor) {
 		char c = **cursor;
@@ -39,12 +39,12 @@ uint64_t hp_text_take_number(const char **cursor, unsigned int base)
 	}
 }
 
-bool hp_text_starts(const char *string, const char *prefix)
+bool hp_string_starts(const char *string, const char *prefix)
 {
 	return strncmp(string, prefix, strlen(prefix)) == 0;
 }
 
-const char *hp_text_keep(const char *string)
+const char *hp_string_keep(const char *string)
 {
 	/* BSS costs memory only as far as it is used. */
 	static char room[192 * 1024] HP_BULK;

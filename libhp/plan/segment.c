@@ -1,4 +1,4 @@
-#include "libhp/plan/plan.h"
+#include "libhp/plan/segment.h"
 
 #include <sys/mman.h>
 
@@ -103,7 +103,7 @@ static bool find_filler(const struct hp_object *object, const Elf64_Phdr *code, 
 	return false;
 }
 
-static void plan_edges(const struct hp_object *object, const Elf64_Phdr *phdr,
+static void find_edges(const struct hp_object *object, const Elf64_Phdr *phdr,
 		       struct hp_segment *segment)
 {
 	struct hp_part code = part_of(object, phdr), head = { 0 }, tail = { 0 };
@@ -123,7 +123,7 @@ static void plan_edges(const struct hp_object *object, const Elf64_Phdr *phdr,
 	add_part(segment, tail);
 }
 
-static void plan_pages(const struct hp_object *object, const Elf64_Phdr *phdr, bool edges,
+static void find_pages(const struct hp_object *object, const Elf64_Phdr *phdr, bool edges,
 		       struct hp_segment *segment)
 {
 	struct hp_span bytes = segment->bytes;
@@ -133,7 +133,7 @@ static void plan_pages(const struct hp_object *object, const Elf64_Phdr *phdr, b
 	hp_extents_set(&segment->pages, without_relro(object, bytes));
 	if (edges && segment->kind == HP_CODE && phdr->p_filesz == phdr->p_memsz &&
 	    phdr->p_filesz && hp_span_len(without_relro(object, bytes)) == phdr->p_filesz)
-		plan_edges(object, phdr, segment);
+		find_edges(object, phdr, segment);
 	else
 		add_part(segment, part_of(object, phdr));
 	if (!segment->pages.count)
@@ -163,8 +163,8 @@ static struct hp_span page_to_keep(const struct hp_object *object, bool edges,
 	return first.end - code.start < code.end - last.start ? first : last;
 }
 
-bool hp_plan_segment(const struct hp_object *object, size_t index, bool edges,
-		     struct hp_segment *segment)
+bool hp_segment_describe(const struct hp_object *object, size_t index, bool edges,
+			 struct hp_segment *segment)
 {
 	const Elf64_Phdr *phdr = &object->phdr[index];
 
@@ -183,7 +183,7 @@ bool hp_plan_segment(const struct hp_object *object, size_t index, bool edges,
 		return true;
 	}
 	segment->bytes = span_of(object, phdr, phdr->p_memsz);
-	plan_pages(object, phdr, edges, segment);
+	find_pages(object, phdr, edges, segment);
 	segment->kept = page_to_keep(object, edges, segment);
 	return true;
 }
@@ -194,8 +194,8 @@ static bool matches(const char *globs, const struct hp_object *object)
 	       (object->path && hp_glob_any(globs, object->path));
 }
 
-enum hp_reason hp_plan_select(const struct hp_settings *settings, const struct hp_object *object,
-			      const struct hp_segment *segment)
+enum hp_reason hp_segment_select(const struct hp_settings *settings, const struct hp_object *object,
+				 const struct hp_segment *segment)
 {
 	bool whole_file = object->is_main ? settings->program : settings->libraries;
 
@@ -213,7 +213,7 @@ enum hp_reason hp_plan_select(const struct hp_settings *settings, const struct h
 	return settings->nr_backends ? HP_OK : HP_NO_BACKEND;
 }
 
-struct hp_extents hp_plan_movable(const struct hp_segment *segment)
+struct hp_extents hp_segment_movable(const struct hp_segment *segment)
 {
 	struct hp_extents movable = segment->pages;
 
@@ -221,9 +221,9 @@ struct hp_extents hp_plan_movable(const struct hp_segment *segment)
 	return movable;
 }
 
-enum hp_reason hp_plan_check_movable(const struct hp_segment *segment)
+enum hp_reason hp_segment_check_movable(const struct hp_segment *segment)
 {
-	if (!hp_plan_movable(segment).count)
+	if (!hp_segment_movable(segment).count)
 		return HP_HEADER_PAGE;
 	if (!(segment->prot & PROT_READ))
 		return HP_EXEC_ONLY;

@@ -1,4 +1,4 @@
-#include "libhp/elf/placement.h"
+#include "libhp/elf/alignment.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -60,7 +60,7 @@ static bool kernel_honours_p_align(void)
 	return !uname(&system) && strverscmp(system.release, "5.10") >= 0;
 }
 
-bool hp_lands_aligned(const char *path, const struct hp_elf *elf)
+bool hp_loads_aligned(const char *path, const struct hp_elf *elf)
 {
 	uint64_t align = 0;
 

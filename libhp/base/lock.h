@@ -5,8 +5,8 @@
  * the holder never waits for anything that the program has locked. Neither lock is held across
  * fork(): every step under a lock leaves the memory usable, and the child just frees both.
  */
-#ifndef HP_GUARD_H
-#define HP_GUARD_H
+#ifndef HP_BASE_LOCK_H
+#define HP_BASE_LOCK_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -18,15 +18,15 @@ enum hp_lock {
 	HP_NR_LOCKS
 };
 
-struct hp_guard {
+struct hp_held_lock {
 	enum hp_lock lock;
 	uint64_t signal_mask;
 };
 
-struct hp_guard hp_guard_take(enum hp_lock lock);
-void hp_guard_drop(struct hp_guard guard);
+struct hp_held_lock hp_lock_take(enum hp_lock lock);
+void hp_lock_drop(struct hp_held_lock held);
 
 /* In a new child, where the threads that held the locks do not exist. */
-void hp_guard_reset(void);
+void hp_lock_reset(void);
 
 #endif

@@ -1,0 +1,33 @@
+/* Building and scanning strings without stdio. */
+#ifndef HP_BASE_STRING_H
+#define HP_BASE_STRING_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Always NUL-terminated after an append; what does not fit is dropped. */
+struct hp_strbuf {
+	char *data;
+	size_t size;
+	size_t len;
+};
+
+#define HP_STRBUF(array) ((struct hp_strbuf){ array, sizeof(array), 0 })
+
+void hp_strbuf_char(struct hp_strbuf *text, char c);
+void hp_strbuf_add(struct hp_strbuf *text, const char *string);
+/* @base is 10 or 16; pads with zeros to @min_digits. */
+void hp_strbuf_number(struct hp_strbuf *text, uint64_t value, unsigned int base, int min_digits);
+
+/* Reads the digits at *@cursor and moves it past them. */
+uint64_t hp_string_take_number(const char **cursor, unsigned int base);
+bool hp_string_starts(const char *string, const char *prefix);
+
+/*
+ * A copy of @string that lives as long as the process, without malloc(); equal strings share one.
+ * NULL when the room is used up. Not thread-safe.
+ */
+const char *hp_string_keep(const char *string);
+
+#endif
