@@ -60,18 +60,26 @@ long hp_on_mbind(struct hp_call *call)
 	return hp_call_pass(call);
 }
 
-/* A failed mlock() may have locked some pages all the same. The kernel knows, but not for the pool.
+/*
+ * A call that fails at a hole or an unreadable page keeps what it has done by then. The kernel can
+ * tell what that was, but only for small pages. A call that was over the limit has done nothing,
+ * and costs no huge page.
  */
-static void note_partial_lock(struct hp_span span)
+static void note_partial_lock(const struct hp_call *call, struct hp_span span)
 {
 	size_t page_size = getauxval(AT_PAGESZ);
+	int saved_errno = errno;
 	struct hp_range range;
 
+	if (errno != ENOMEM || !hp_sys(msync, span.start, hp_span_len(span), MS_INVALIDATE))
+		return;
+	hp_restore_all(span);
+	hp_call_pass(call);
 	hp_ranges_foreach(range, span)
-		for (uintptr_t at = range.span.start; at < range.span.end && !range.on_pool;
-		     at += page_size)
+		for (uintptr_t at = range.span.start; at < range.span.end; at += page_size)
 			hp_ranges_note_flag((struct hp_span){ at, at + page_size }, HP_LOCKED,
 					    hp_sys_is_locked(at, page_size));
+	errno = saved_errno;
 }
 
 /*
@@ -104,7 +112,7 @@ long hp_on_mlock(struct hp_call *call)
 	hp_restore_await_remap(span);
 	result = pass_lock(call, span, call->number != SYS_munlock);
 	if (result)
-		note_partial_lock(span);
+		note_partial_lock(call, span);
 	return result;
 }
 
