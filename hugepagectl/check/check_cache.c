@@ -72,24 +72,40 @@ static const char *fault_of(const struct hp_host *host, struct place place)
 	return is_writable(host, place) ? NULL : "is not writable for you";
 }
 
-/* The first usable mount in the runtime's order; else the first with 2 MiB pages; else none. */
+struct search {
+	const struct hp_host *host;
+	struct place best;
+};
+
+/* Keeps the first usable mount, and until then the first with 2 MiB pages. */
+static bool try_mount(const char *path, void *context)
+{
+	struct search *search = context;
+	struct place place = { path, mount_of(search->host, path), NULL };
+	bool is_usable = !fault_of(search->host, place);
+
+	if (is_usable ||
+	    (!search->best.mount && place.mount && place.mount->page_size == HP_HUGE_SIZE))
+		search->best = place;
+	return is_usable;
+}
+
+static bool try_table(void *context)
+{
+	const struct hp_mounts *mounts = &((struct search *)context)->host->mounts;
+
+	for (size_t i = 0; i < mounts->count; i++)
+		if (try_mount(mounts->list[i].path, context))
+			return true;
+	return false;
+}
+
 static struct place default_place(const struct hp_host *host)
 {
-	static const char *const preferred[] = { HP_CACHE_MOUNT, "/dev/hugepages" };
-	const size_t nr_preferred = HP_ARRAY_SIZE(preferred);
-	struct place unusable = { 0 };
+	struct search search = { .host = host };
 
-	for (size_t i = 0; i < nr_preferred + host->mounts.count; i++) {
-		const char *path =
-			i < nr_preferred ? preferred[i] : host->mounts.list[i - nr_preferred].path;
-		struct place place = { path, mount_of(host, path), NULL };
-
-		if (!fault_of(host, place))
-			return place;
-		if (!unusable.mount && place.mount && place.mount->page_size == HP_HUGE_SIZE)
-			unusable = place;
-	}
-	return unusable;
+	hp_cache_search(try_mount, try_table, &search);
+	return search.best;
 }
 
 /* The user's own directory is made on first use, so it may be missing. */
@@ -101,7 +117,7 @@ static bool check_own_directory(struct hp_check *check, const char *directory)
 
 	if (!hp_sysroot_is_live(check->host->root) || lstat(own.path, &status))
 		return true;
-	if (S_ISDIR(status.st_mode) && status.st_uid == geteuid() && !(status.st_mode & 022)) {
+	if (hp_cache_is_private(&status, geteuid())) {
 		check->nr_cached = hp_mount_pages(own.path);
 		return true;
 	}

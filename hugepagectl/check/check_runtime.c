@@ -6,6 +6,7 @@
 #include "hugepagectl/predict/trial.h"
 #include "libhp/base/span.h"
 #include "libhp/elf/alignment.h"
+#include "libhp/plan/choice.h"
 
 static const char *const trial_names[HP_NR_BACKENDS] = {
 	[HP_POOL] = "trial-pool", [HP_THP] = "trial-thp", [HP_COPY] = "trial-copy"
@@ -14,7 +15,7 @@ static const char *const trial_names[HP_NR_BACKENDS] = {
 static enum hp_reason first_reason(hp_reasons reasons)
 {
 	reasons &= ~HP_REASON_BIT(HP_OK);
-	return reasons ? (enum hp_reason)__builtin_ctzll(reasons) : HP_REFUSED;
+	return reasons ? hp_reason_first(reasons) : HP_REFUSED;
 }
 
 static void try_backend(struct hp_check *check, enum hp_backend backend, bool *works,
@@ -27,38 +28,34 @@ static void try_backend(struct hp_check *check, enum hp_backend backend, bool *w
 }
 
 /* A backend is a finding when it is switched on and none of those before it works. */
-static bool is_needed(const struct hp_settings *settings, const bool *serves,
+static bool is_needed(const struct hp_settings *settings, hp_backends failing,
 		      enum hp_backend backend)
 {
-	for (unsigned int i = 0; i < settings->nr_backends; i++) {
-		if (settings->backends[i] == backend)
-			return true;
-		if (serves[settings->backends[i]])
-			break;
-	}
-	return false;
+	return hp_backend_next(settings, HP_CODE, failing & ~HP_BACKEND_BIT(backend)) == backend;
 }
 
 static void check_backends(struct hp_check *check)
 {
-	bool works[HP_NR_BACKENDS], serves[HP_NR_BACKENDS];
+	bool works[HP_NR_BACKENDS];
+	hp_backends failing = 0;
 	enum hp_reason reasons[HP_NR_BACKENDS];
 	struct hp_checklist *list = &check->list;
 
 	for (enum hp_backend each = 0; each < HP_NR_BACKENDS; each++) {
 		try_backend(check, each, &works[each], &reasons[each]);
-		serves[each] = works[each] || reasons[each] == HP_OK;
+		if (!works[each] && reasons[each])
+			failing |= HP_BACKEND_BIT(each);
 	}
 	for (enum hp_backend each = 0; each < HP_NR_BACKENDS; each++) {
 		const char *name = trial_names[each], *cause = hp_reason_text(reasons[each]);
 
 		if (works[each]) {
 			hp_checklist_ok(list, name, "2 MiB of code went on a huge page");
-		} else if (serves[each]) {
+		} else if (!reasons[each]) {
 			hp_checklist_ok(list, name,
 					"no page is free for a trial; your images hold %ld",
 					check->nr_cached);
-		} else if (!is_needed(&check->settings, serves, each)) {
+		} else if (!is_needed(&check->settings, failing, each)) {
 			hp_checklist_ok(list, name, "failed, but is not needed: %s", cause);
 		} else {
 			hp_checklist_nok(list, name, "2 MiB of code stayed on small pages");

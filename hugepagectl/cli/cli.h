@@ -5,6 +5,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum {
 	EXIT_FINE = 0,
@@ -21,6 +22,10 @@ void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Returns @pointer; exits with EXIT_ERROR when an allocation gave NULL. */
 void *cli_must(void *pointer) __attribute__((returns_nonnull));
+/* Grows @array, which has @count elements, by one, and is a pointer to that one. */
+#define cli_append(array, count)                                                 \
+	((array) = cli_must(reallocarray(array, (count) + 1, sizeof(*(array)))), \
+	 &(array)[(count)++])
 /* Reads a decimal number from @min to @max; says what is wrong with @what otherwise. */
 bool cli_parse_number(const char *what, const char *text, long min, long max, long *number);
 

@@ -4,8 +4,8 @@
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
+#include "hugepagectl/commands/operands.h"
 #include "hugepagectl/host/images.h"
-#include "hugepagectl/predict/plan.h"
 #include "hugepagectl/predict/trial.h"
 #include "libhp/cache/cache.h"
 #include "libhp/elf/file.h"
@@ -139,23 +139,22 @@ static bool warm_segment(const struct hp_settings *settings, const char *path, s
 	return outcome.shared;
 }
 
-static int warm(struct hp_settings *settings, json_t *demand, bool json)
+static int warm(struct hp_settings *settings, struct plan *plan, bool json)
 {
-	const json_t *file, *segment;
 	struct held held = { 0 };
 	bool is_warm = true;
-	size_t i, j;
 
 	/* The plan has done the selecting. */
 	settings->only = settings->skip = NULL;
 	hp_settings_set(settings, HP_VAR_BACKEND, hp_backend_name(HP_POOL));
-	json_array_foreach(json_object_get(demand, "files"), i, file)
-		json_array_foreach(json_object_get(file, "segments"), j, segment)
-			if (json_is_true(json_object_get(segment, "shared")))
-				is_warm &= warm_segment(settings, cli_string(file, "path"),
-							cli_int(segment, "index"), &held);
+	for (const struct planned_file *file = plan->files; file < plan->files + plan->nr_files;
+	     file++)
+		for (size_t i = 0; i < file->nr_segments; i++)
+			if (file->segments[i].is_shared)
+				is_warm &= warm_segment(settings, file->path,
+							file->segments[i].index, &held);
 	release(&held);
-	json_decref(demand);
+	plan_free(plan);
 	if (list(settings, false, json))
 		return EXIT_ERROR;
 	return is_warm ? EXIT_FINE : EXIT_FINDING;
@@ -167,11 +166,11 @@ int cmd_cache(int argc, char **argv)
 						 { "json", no_argument, NULL, 'j' },
 						 { "help", no_argument, NULL, 'h' },
 						 { 0 } };
-	const char *command = demand_after_dashes(argv), *action = "";
+	const char *command = operands_after_dashes(argv), *action = "";
 	struct launch launch = { 0 };
 	struct hp_settings settings;
 	bool json = false;
-	json_t *demand;
+	struct plan plan;
 	int option;
 
 	if (argc > 1 && argv[1][0] != '-') {
@@ -196,6 +195,6 @@ int cmd_cache(int argc, char **argv)
 	if (strcmp(action, "warm") != 0)
 		return cli_error(
 			"cache takes list, prune or warm FILE; try 'hugepagectl cache --help'");
-	demand = demand_of_operands(&launch, 1, argc, argv, command);
-	return demand ? warm(&settings, demand, json) : EXIT_ERROR;
+	return operands_plan(&launch, 1, argv, command, &plan) ? EXIT_ERROR :
+								 warm(&settings, &plan, json);
 }

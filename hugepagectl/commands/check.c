@@ -70,7 +70,7 @@ static int study_program(char *name, struct hp_program *program, long *nr_needed
 	static const struct launch plain_run;
 	int err = hp_program_find(name, program);
 	char *files[] = { name, NULL };
-	json_t *demand;
+	struct plan plan;
 
 	if (err == -ENOEXEC)
 		return cli_error("%s is neither an ELF file nor a script; name its interpreter",
@@ -81,11 +81,10 @@ static int study_program(char *name, struct hp_program *program, long *nr_needed
 		return cli_error("%s: %s", name, strerror(-err));
 	if (program->obstacle != HP_OK || program->missing)
 		return 0;
-	demand = demand_of_files(&plain_run, 1, files);
-	if (!demand)
+	if (plan_of_files(&plain_run, 1, files, &plan))
 		return EXIT_ERROR;
-	*nr_needed = cli_int(demand, "pool_pages");
-	json_decref(demand);
+	*nr_needed = plan.nr_pages;
+	plan_free(&plan);
 	return 0;
 }
 

@@ -1,11 +1,9 @@
-#include <string.h>
-
+/* hugepagectl plan: the pool pages that a program will take. */
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
-#include "hugepagectl/predict/plan.h"
+#include "hugepagectl/commands/operands.h"
 #include "libhp/base/span.h"
 #include "libhp/format/format.h"
-#include "libhp/plan/reason.h"
 
 static void usage(void)
 {
@@ -22,52 +20,83 @@ static void usage(void)
 	      stdout);
 }
 
-static bool is_worth_showing(const json_t *segment)
+static json_t *describe_file(const struct planned_file *file)
 {
-	return cli_int(segment, "pool_pages") ||
-	       cli_int(segment, "size") >= (json_int_t)HP_HUGE_SIZE;
+	json_t *segments = cli_must(json_array());
+
+	for (size_t i = 0; i < file->nr_segments; i++) {
+		const struct planned_segment *segment = &file->segments[i];
+
+		json_array_append_new(segments, json_pack("{sI ss sI sI sb ss}", "index",
+							  (json_int_t)segment->index, "kind",
+							  hp_kind_name(segment->kind), "size",
+							  (json_int_t)segment->size, "pool_pages",
+							  (json_int_t)segment->nr_pages, "shared",
+							  segment->is_shared, "reason",
+							  hp_reason_name(segment->reason)));
+	}
+	return json_pack("{so sI so}", "path", hp_json_name(file->path), "pool_pages",
+			 (json_int_t)file->nr_pages, "segments", segments);
 }
 
-static void print_segment(const json_t *file, const json_t *segment)
+static void print_json(const struct plan *plan)
 {
-	const char *reason = cli_string(segment, "reason");
+	json_t *files = cli_must(json_array());
+	json_t *root = cli_must(json_pack("{sI sI sb so}", "pool_pages", (json_int_t)plan->nr_pages,
+					  "shared_pages", (json_int_t)plan->nr_shared_pages,
+					  "exact", plan->is_exact, "files", files));
 
-	if (strcmp(reason, hp_reason_name(HP_OK)) == 0)
-		reason = json_is_true(json_object_get(segment, "shared")) ? "shared" :
-			 cli_int(segment, "pool_pages")			  ? "private" :
-									    "not on the pool";
-	printf("%6lld %10s  %-6s  %-15s  ", cli_int(segment, "pool_pages"),
-	       hp_format_size(cli_int(segment, "size")).text, cli_string(segment, "kind"), reason);
-	cli_print_name(stdout, cli_string(file, "path"));
-	putchar('\n');
+	for (size_t i = 0; i < plan->nr_files; i++)
+		json_array_append_new(files, describe_file(&plan->files[i]));
+	cli_print_json(stdout, root);
+	json_decref(root);
 }
 
-static void print_plan(const json_t *demand, const struct hp_settings *settings)
+static const char *how_of(const struct planned_segment *segment)
 {
-	json_int_t nr_pages = cli_int(demand, "pool_pages");
-	size_t shared_bytes = cli_int(demand, "shared_pages") * HP_HUGE_SIZE, i, j;
-	const json_t *file, *segment;
-	static const enum hp_reason unshared[] = { HP_RANDOM_PHASE, HP_UNPROVEN_FILE };
-	bool has_reason[HP_ARRAY_SIZE(unshared)] = { false };
+	if (segment->reason)
+		return hp_reason_name(segment->reason);
+	if (segment->is_shared)
+		return "shared";
+	return segment->nr_pages ? "private" : "not on the pool";
+}
+
+/* Returns the reasons why its pool pages are not shared. */
+static hp_reasons print_file(const struct planned_file *file)
+{
+	hp_reasons unshared = 0;
+
+	for (size_t i = 0; i < file->nr_segments; i++) {
+		const struct planned_segment *segment = &file->segments[i];
+
+		if (!segment->nr_pages && segment->size < HP_HUGE_SIZE)
+			continue;
+		printf("%6ld %10s  %-6s  %-15s  ", segment->nr_pages,
+		       hp_format_size(segment->size).text, hp_kind_name(segment->kind),
+		       how_of(segment));
+		cli_print_name(stdout, file->path);
+		putchar('\n');
+		if (segment->nr_pages && segment->reason)
+			unshared |= HP_REASON_BIT(segment->reason);
+	}
+	return unshared;
+}
+
+static void print_text(const struct plan *plan, const struct hp_settings *settings)
+{
+	size_t shared_bytes = plan->nr_shared_pages * HP_HUGE_SIZE;
+	hp_reasons unshared = 0;
 
 	printf("%6s %10s  %-6s  %-15s  %s\n", "PAGES", "SIZE", "KIND", "HOW", "FILE");
-	json_array_foreach(json_object_get(demand, "files"), i, file) {
-		json_array_foreach(json_object_get(file, "segments"), j, segment) {
-			if (is_worth_showing(segment))
-				print_segment(file, segment);
-			for (size_t k = 0; k < HP_ARRAY_SIZE(unshared); k++)
-				has_reason[k] |= strcmp(cli_string(segment, "reason"),
-							hp_reason_name(unshared[k])) == 0;
-		}
-	}
-	printf("%6lld pool pages (%s)%s for %zu files\n", nr_pages,
-	       hp_format_size(nr_pages * HP_HUGE_SIZE).text,
-	       json_is_true(json_object_get(demand, "exact")) ? "" : " at most",
-	       json_array_size(json_object_get(demand, "files")));
-	for (size_t k = 0; k < HP_ARRAY_SIZE(unshared); k++)
-		if (has_reason[k])
-			printf("%s: each process takes a copy of its own. Remedy: %s\n",
-			       hp_reason_name(unshared[k]), hp_reason_remedy(unshared[k]));
+	for (size_t i = 0; i < plan->nr_files; i++)
+		unshared |= print_file(&plan->files[i]);
+	printf("%6ld pool pages (%s)%s for %zu files\n", plan->nr_pages,
+	       hp_format_size(plan->nr_pages * HP_HUGE_SIZE).text, plan->is_exact ? "" : " at most",
+	       plan->nr_files);
+	for (; unshared; unshared &= unshared - 1)
+		printf("%s: each process takes a copy of its own. Remedy: %s\n",
+		       hp_reason_name(hp_reason_first(unshared)),
+		       hp_reason_remedy(hp_reason_first(unshared)));
 	if (shared_bytes > settings->cache_max)
 		printf("The images exceed the cache's cap. Remedy: HUGEPAGE_CACHE_MAX=%zuM\n",
 		       shared_bytes >> 20);
@@ -80,12 +109,12 @@ int cmd_plan(int argc, char **argv)
 						 { "json", no_argument, NULL, 'j' },
 						 { "help", no_argument, NULL, 'h' },
 						 { 0 } };
-	const char *command = demand_after_dashes(argv);
+	const char *command = operands_after_dashes(argv);
 	struct launch launch = { 0 };
 	struct hp_settings settings;
 	long nr_processes = 1;
 	bool json = false;
-	json_t *demand;
+	struct plan plan;
 	int option;
 
 	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
@@ -100,14 +129,13 @@ int cmd_plan(int argc, char **argv)
 					 !launch_option(&launch, option, optarg))
 			return cli_try_help("plan");
 	}
-	demand = demand_of_operands(&launch, nr_processes, argc, argv, command);
-	if (!demand)
+	if (operands_plan(&launch, nr_processes, argv, command, &plan))
 		return EXIT_ERROR;
 	launch_settings(&launch, &settings);
 	if (json)
-		cli_print_json(stdout, demand);
+		print_json(&plan);
 	else
-		print_plan(demand, &settings);
-	json_decref(demand);
+		print_text(&plan, &settings);
+	plan_free(&plan);
 	return EXIT_FINE;
 }

@@ -99,16 +99,15 @@ static int pages_of_size(const char *text, long *nr_pages)
 
 static int pages_of_programs(const struct amount *amount, long *nr_pages)
 {
-	json_t *demand =
-		amount->nr_files ?
-			demand_of_files(&amount->launch, amount->nr_processes, amount->files) :
-			demand_of_command(&amount->launch, amount->nr_processes, amount->command);
 	struct hp_settings settings;
+	struct plan plan;
 
-	if (!demand)
+	if (amount->nr_files ?
+		    plan_of_files(&amount->launch, amount->nr_processes, amount->files, &plan) :
+		    plan_of_command(&amount->launch, amount->nr_processes, amount->command, &plan))
 		return EXIT_ERROR;
-	*nr_pages = cli_int(demand, "pool_pages");
-	json_decref(demand);
+	*nr_pages = plan.nr_pages;
+	plan_free(&plan);
 	launch_settings(&amount->launch, &settings);
 	if (!*nr_pages)
 		cli_warn(

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "libhp/base/string.h"
-#include "libhp/cache/cache.h"
+#include "libhp/cache/walk.h"
 
 #define NODE_OF_ADDRESS 3 /* MPOL_F_NODE | MPOL_F_ADDR */
 

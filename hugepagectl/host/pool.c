@@ -82,14 +82,6 @@ int hp_pool_read(const char *root, long page_size, long node, struct hp_pool *po
 	return 0;
 }
 
-long hp_pool_available(const struct hp_pool *pool)
-{
-	long unpromised = pool->nr_free - pool->nr_reserved;
-	long on_demand = pool->nr_overcommit - pool->nr_surplus;
-
-	return (unpromised > 0 ? unpromised : 0) + (on_demand > 0 ? on_demand : 0);
-}
-
 int hp_pool_resize(long node, long nr_pages)
 {
 	char path[160];

@@ -10,6 +10,7 @@
 #include "hugepagectl/predict/trial.h"
 #include "libhp/cache/pool.h"
 #include "libhp/elf/alignment.h"
+#include "libhp/plan/choice.h"
 
 /* A search among the start-up files for one segment that would go on huge pages. */
 struct search {
@@ -19,25 +20,38 @@ struct search {
 	bool has_candidate, has_found;
 };
 
-static bool would_work(const struct search *search, const struct hp_elf *elf,
-		       const struct hp_object *object, const struct hp_segment *segment)
+static bool thp_works(const struct search *search, const struct hp_elf *elf,
+		      const struct hp_object *object, const struct hp_segment *segment)
 {
 	struct hp_settings thp = search->settings;
-	struct hp_extents movable = hp_segment_movable(segment);
-	size_t nr_pages = hp_extents_nr_pages(&movable);
 	struct hp_remap_outcome outcome;
 	struct hp_span mapping;
 
-	if (segment->kind == HP_DATA || (nr_pages && nr_pages <= search->nr_free))
-		return true;
-	if (!hp_settings_use(&thp, HP_THP) || !((search->has_align_module && !elf->is_program) ||
-						hp_loads_aligned(object->name, elf)))
+	if (!(search->has_align_module && !elf->is_program) && !hp_loads_aligned(object->name, elf))
 		return false;
 	/* The work is not lost: the command finds these pages huge in the page cache. */
 	hp_settings_set(&thp, HP_VAR_BACKEND, hp_backend_name(HP_THP));
 	outcome = hp_trial_segment(&thp, object, segment->index, elf->fd, &mapping);
 	munmap((void *)mapping.start, hp_span_len(mapping));
 	return outcome.huge_bytes > 0;
+}
+
+static bool would_work(const struct search *search, const struct hp_elf *elf,
+		       const struct hp_object *object, const struct hp_segment *segment)
+{
+	struct hp_extents movable = hp_segment_movable(segment);
+	/* Where copies of code work, nobody searches. */
+	hp_backends failing = segment->kind == HP_DATA ? 0 : HP_BACKEND_BIT(HP_COPY);
+	enum hp_backend backend;
+	hp_reasons skipped = 0;
+
+	if (hp_extents_nr_pages(&movable) > search->nr_free)
+		failing |= HP_BACKEND_BIT(HP_POOL);
+	backend = hp_backend_choose(&search->settings, segment, failing, &skipped);
+	if (backend == HP_THP && !thp_works(search, elf, object, segment))
+		backend = hp_backend_choose(&search->settings, segment,
+					    failing | HP_BACKEND_BIT(HP_THP), &skipped);
+	return backend != HP_SMALL;
 }
 
 static void search_file(struct search *search, const char *name)

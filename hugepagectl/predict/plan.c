@@ -1,131 +1,121 @@
 #include "hugepagectl/predict/plan.h"
 
 #include <errno.h>
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/host/pool.h"
 #include "hugepagectl/launch/program.h"
 #include "hugepagectl/launch/supervise.h"
 #include "hugepagectl/process/logfile.h"
 #include "libhp/elf/alignment.h"
 #include "libhp/elf/plan.h"
-#include "libhp/format/format.h"
 
-struct demand {
+struct planner {
 	struct hp_settings settings;
-	bool has_align_module; /* libhp-align.so will be there */
-	long nr_nodes;
-	json_t *files;
-	json_t *seen; /* by inode */
-	json_int_t nr_pages, nr_shared_pages;
-	bool is_exact;
+	bool has_align_module;
+	long nr_nodes; /* that get an image each */
+	struct plan *plan;
 };
 
-static long count_nodes(void)
+static struct planner start(const struct launch *launch, struct plan *plan)
 {
-	glob_t nodes;
-	long count;
+	struct planner planner = { .nr_nodes = 1, .plan = plan };
+	long nodes[HP_MAX_NODES];
+	size_t nr_nodes;
 
-	if (glob("/sys/devices/system/node/node[0-9]*", GLOB_NOSORT, NULL, &nodes))
-		return 1;
-	count = (long)nodes.gl_pathc;
-	globfree(&nodes);
-	return count;
+	*plan = (struct plan){ .is_exact = true };
+	launch_settings(launch, &planner.settings);
+	if (planner.settings.image_per_node && (nr_nodes = hp_pool_nodes(HP_LIVE, nodes)))
+		planner.nr_nodes = (long)nr_nodes;
+	return planner;
 }
 
-static struct demand start(const struct launch *launch)
+void plan_free(struct plan *plan)
 {
-	struct demand demand = { .files = cli_must(json_array()),
-				 .seen = cli_must(json_object()),
-				 .is_exact = true };
-
-	launch_settings(launch, &demand.settings);
-	demand.nr_nodes = demand.settings.image_per_node ? count_nodes() : 1;
-	return demand;
-}
-
-static json_t *finish(struct demand *demand, bool is_fine)
-{
-	json_decref(demand->seen);
-	if (!is_fine) {
-		json_decref(demand->files);
-		return NULL;
+	for (size_t i = 0; i < plan->nr_files; i++) {
+		free(plan->files[i].path);
+		free(plan->files[i].segments);
 	}
-	return cli_must(json_pack("{sI sI sb so}", "pool_pages", demand->nr_pages, "shared_pages",
-				  demand->nr_shared_pages, "exact", demand->is_exact, "files",
-				  demand->files));
+	free(plan->files);
+	*plan = (struct plan){ 0 };
 }
 
-static json_t *add_segment(struct demand *demand, const struct hp_segment_plan *plan,
-			   long nr_processes)
+static int finish(struct plan *plan, bool is_fine)
 {
-	long nr_images = nr_processes < demand->nr_nodes ? nr_processes : demand->nr_nodes;
-	json_int_t nr_pages =
-		(json_int_t)plan->nr_pages * (plan->is_shared ? nr_images : nr_processes);
-
-	demand->nr_pages += nr_pages;
-	demand->nr_shared_pages += plan->is_shared ? nr_pages : 0;
-	demand->is_exact &= plan->is_exact;
-	return json_pack("{sI ss sI sI sb ss}", "index", (json_int_t)plan->segment.index, "kind",
-			 hp_kind_name(plan->segment.kind), "size",
-			 (json_int_t)hp_span_len(plan->segment.bytes), "pool_pages", nr_pages,
-			 "shared", plan->is_shared, "reason", hp_reason_name(plan->reason));
+	if (!is_fine)
+		plan_free(plan);
+	return is_fine ? 0 : EXIT_ERROR;
 }
 
-static bool is_new(struct demand *demand, const struct stat *st)
+static void add_segment(const struct planner *planner, struct planned_file *file,
+			const struct hp_segment_plan *one, long nr_processes)
 {
-	char key[40];
+	long nr_images = nr_processes < planner->nr_nodes ? nr_processes : planner->nr_nodes;
+	long nr_pages = (long)one->nr_pages * (one->is_shared ? nr_images : nr_processes);
+	struct plan *plan = planner->plan;
 
-	snprintf(key, sizeof(key), "%lx:%lx", st->st_dev, st->st_ino);
-	return !json_object_get(demand->seen, key) &&
-	       !json_object_set_new(demand->seen, key, json_true());
+	*cli_append(file->segments, file->nr_segments) = (struct planned_segment){
+		.index = one->segment.index,
+		.kind = one->segment.kind,
+		.size = hp_span_len(one->segment.bytes),
+		.nr_pages = nr_pages,
+		.is_shared = one->is_shared,
+		.reason = one->reason,
+	};
+	file->nr_pages += nr_pages;
+	plan->nr_pages += nr_pages;
+	plan->nr_shared_pages += one->is_shared ? nr_pages : 0;
+	plan->is_exact &= one->is_exact;
 }
 
-static void add_object(struct demand *demand, const struct hp_elf *elf,
-		       const struct hp_object *object, bool loads_aligned, long nr_processes)
+static bool has_file(const struct plan *plan, const struct stat *st)
 {
-	json_t *segments = cli_must(json_array());
-	json_int_t before = demand->nr_pages;
-	struct hp_segment_plan plan;
-
-	for (size_t i = 0; i < object->nr_phdr; i++)
-		if (hp_plan_segment(&demand->settings, elf, object, i, loads_aligned, &plan) &&
-		    demand->settings.kinds & 1U << plan.segment.kind)
-			json_array_append_new(segments, add_segment(demand, &plan, nr_processes));
-	json_array_append_new(demand->files,
-			      json_pack("{so sI so}", "path", hp_json_name(object->path),
-					"pool_pages", demand->nr_pages - before, "segments",
-					segments));
+	for (size_t i = 0; i < plan->nr_files; i++)
+		if (plan->files[i].device == st->st_dev && plan->files[i].inode == st->st_ino)
+			return true;
+	return false;
 }
 
-static bool add_file(struct demand *demand, const char *name, long nr_processes)
+static void add_elf(const struct planner *planner, const struct hp_elf *elf, const char *name,
+		    long nr_processes)
+{
+	bool loads_aligned =
+		(planner->has_align_module && !elf->is_program) || hp_loads_aligned(name, elf);
+	struct planned_file *file = cli_append(planner->plan->files, planner->plan->nr_files);
+	struct hp_object object = hp_elf_object(elf);
+	char *path = realpath(name, NULL);
+	struct hp_segment_plan one;
+
+	*file = (struct planned_file){ .path = path ? path : cli_must(strdup(name)),
+				       .device = elf->stat.st_dev,
+				       .inode = elf->stat.st_ino };
+	object.name = name;
+	object.path = file->path;
+	for (size_t i = 0; i < object.nr_phdr; i++)
+		if (hp_plan_segment(&planner->settings, elf, &object, i, loads_aligned, &one) &&
+		    planner->settings.kinds & 1U << one.segment.kind)
+			add_segment(planner, file, &one, nr_processes);
+}
+
+static bool add_file(const struct planner *planner, const char *name, long nr_processes)
 {
 	struct hp_elf elf;
 	int err = hp_elf_open(name, &elf);
-	struct hp_object object;
-	char *path;
 
 	if (err) {
 		cli_warn("%s: %s", name, hp_elf_strerror(&elf, err));
 		return false;
 	}
-	path = realpath(name, NULL);
-	object = hp_elf_object(&elf);
-	object.name = name;
-	object.path = path ? path : name;
-	if (is_new(demand, &elf.stat))
-		add_object(demand, &elf, &object,
-			   (demand->has_align_module && !elf.is_program) ||
-				   hp_loads_aligned(name, &elf),
-			   nr_processes);
-	free(path);
+	if (!has_file(planner->plan, &elf.stat))
+		add_elf(planner, &elf, name, nr_processes);
 	hp_elf_close(&elf);
 	return true;
 }
 
-static bool add_program(struct demand *demand, struct hp_program *program, long nr_processes)
+static bool add_program(const struct planner *planner, struct hp_program *program,
+			long nr_processes)
 {
 	bool is_fine;
 
@@ -140,15 +130,16 @@ static bool add_program(struct demand *demand, struct hp_program *program, long 
 	if (program->missing)
 		cli_warn("%s: %s was not found, so it is left out; set LD_LIBRARY_PATH",
 			 program->path, program->missing);
-	is_fine = add_file(demand, program->path, nr_processes);
+	is_fine = add_file(planner, program->path, nr_processes);
 	for (size_t i = 0; i < program->nr_libraries && is_fine; i++)
-		is_fine = add_file(demand, program->libraries[i], nr_processes);
+		is_fine = add_file(planner, program->libraries[i], nr_processes);
 	return is_fine;
 }
 
-json_t *demand_of_files(const struct launch *launch, long nr_processes, char *const *files)
+int plan_of_files(const struct launch *launch, long nr_processes, char *const *files,
+		  struct plan *plan)
 {
-	struct demand demand = start(launch);
+	struct planner planner = start(launch, plan);
 	struct hp_program program;
 	bool is_fine = true;
 
@@ -159,80 +150,71 @@ json_t *demand_of_files(const struct launch *launch, long nr_processes, char *co
 			cli_warn("%s: %s", *files,
 				 err == -ENOEXEC ? "not a program, a library or a script" :
 						   strerror(-err));
-			return finish(&demand, false);
+			return finish(plan, false);
 		}
-		demand.has_align_module = launch_aligns(launch, (char *[]){ *files, NULL });
-		is_fine = add_program(&demand, &program, nr_processes);
+		planner.has_align_module = launch_aligns(launch, (char *[]){ *files, NULL });
+		is_fine = add_program(&planner, &program, nr_processes);
 		hp_program_free(&program);
 	}
-	return finish(&demand, is_fine);
+	return finish(plan, is_fine);
 }
 
-/* Counts the loads of each file. The runtime has matched the patterns, with the loader's names. */
-static void count_load(const struct hp_logged_outcome *logged, void *loads)
+/* The files in the log of a command. */
+struct loads {
+	struct loaded_file {
+		char *path;
+		size_t counted_index; /* each load logs every segment once, so one is counted */
+		long nr_loads;
+		bool is_filtered; /* the runtime has matched the patterns, with the loader's names
+				   */
+	} * files;
+	size_t nr_files;
+};
+
+static void count_load(const struct hp_logged_outcome *logged, void *context)
 {
-	json_t *by_index = json_object_get(loads, logged->path);
-	char index[24];
+	struct loads *loads = context;
+	struct loaded_file *file = NULL;
 
-	if (!by_index) {
-		by_index = cli_must(json_object());
-		json_object_set_new_nocheck(loads, logged->path, by_index);
+	for (size_t i = 0; i < loads->nr_files && !file; i++)
+		if (strcmp(loads->files[i].path, logged->path) == 0)
+			file = &loads->files[i];
+	if (!file) {
+		file = cli_append(loads->files, loads->nr_files);
+		*file = (struct loaded_file){ .path = cli_must(strdup(logged->path)),
+					      .counted_index = logged->index };
 	}
-	snprintf(index, sizeof(index), "%zu", logged->index);
-	json_object_set_new(by_index, index, json_integer(cli_int(by_index, index) + 1));
-	json_object_set_new(by_index, "loads", json_integer(cli_int(by_index, index)));
-	if (logged->outcome.reasons & HP_REASON_BIT(HP_FILTERED))
-		json_object_set_new(by_index, "filtered", json_true());
+	file->nr_loads += logged->index == file->counted_index;
+	file->is_filtered |= (logged->outcome.reasons & HP_REASON_BIT(HP_FILTERED)) != 0;
 }
 
-json_t *demand_of_command(const struct launch *launch, long nr_processes, char *const *argv)
+int plan_of_command(const struct launch *launch, long nr_processes, char *const *argv,
+		    struct plan *plan)
 {
 	struct supervision supervision = { .stdout_to_stderr = true };
-	struct demand demand = start(launch);
+	struct planner planner = start(launch, plan);
 	struct launch idle = *launch;
-	json_t *loads, *file;
-	const char *path;
+	struct loads loads = { 0 };
 
 	idle.values[HP_VAR_BACKEND] = hp_backend_name(HP_SMALL);
 	idle.align = ALIGN_OFF;
 	if (supervise(&supervision, &idle, argv))
-		return finish(&demand, false);
-	loads = cli_must(json_object());
-	hp_logfile_read(supervision.log, count_load, loads);
+		return EXIT_ERROR;
+	hp_logfile_read(supervision.log, count_load, &loads);
 	supervise_finish(&supervision);
 	if (supervision.wait_status)
 		cli_warn("%s failed, so what it would have loaded is not known", argv[0]);
 
-	demand.has_align_module = launch_aligns(launch, argv);
-	demand.settings.only = demand.settings.skip = NULL;
-	json_object_foreach(loads, path, file)
-		if (!json_object_get(file, "filtered"))
-			add_file(&demand, path,
-				 nr_processes > 1 ? nr_processes : cli_int(file, "loads"));
-	json_decref(loads);
-	return finish(&demand, !supervision.wait_status);
-}
+	planner.has_align_module = launch_aligns(launch, argv);
+	planner.settings.only = planner.settings.skip = NULL;
+	for (size_t i = 0; i < loads.nr_files; i++) {
+		struct loaded_file *file = &loads.files[i];
 
-json_t *demand_of_operands(const struct launch *launch, long nr_processes, int argc, char **argv,
-			   const char *after_dashes)
-{
-	if (optind == argc) {
-		cli_warn("name a FILE, or a COMMAND behind '--'");
-		return NULL;
+		if (!file->is_filtered)
+			add_file(&planner, file->path,
+				 nr_processes > 1 ? nr_processes : file->nr_loads);
+		free(file->path);
 	}
-	if (strcmp(argv[optind - 1], "--") != 0)
-		return demand_of_files(launch, nr_processes, argv + optind);
-	/* getopt_long() has moved any FILE behind the "--", and a FILE must never be executed. */
-	if (argv[optind] != after_dashes) {
-		cli_warn("name either FILEs, or a COMMAND behind '--'");
-		return NULL;
-	}
-	return demand_of_command(launch, nr_processes, argv + optind);
-}
-
-const char *demand_after_dashes(char **argv)
-{
-	while (*argv && strcmp(*argv, "--") != 0)
-		argv++;
-	return *argv ? argv[1] : NULL;
+	free(loads.files);
+	return finish(plan, !supervision.wait_status);
 }

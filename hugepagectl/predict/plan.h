@@ -1,22 +1,45 @@
-/* The pool pages that programs need, for `plan`, `pool reserve` and `cache warm`. */
+/* The pool pages that programs need, for `plan`, `pool reserve`, `cache warm` and `check`. */
 #ifndef HUGEPAGECTL_PREDICT_PLAN_H
 #define HUGEPAGECTL_PREDICT_PLAN_H
 
-#include <jansson.h>
+#include <sys/types.h>
 
 #include "hugepagectl/launch/launch.h"
+#include "libhp/plan/reason.h"
+
+struct planned_segment {
+	size_t index; /* in the program header table */
+	enum hp_kind kind;
+	size_t size;
+	long nr_pages; /* for all processes */
+	bool is_shared;
+	enum hp_reason reason; /* why it takes none, or why it is not shared */
+};
+
+struct planned_file {
+	char *path;
+	dev_t device;
+	ino_t inode;
+	long nr_pages;
+	struct planned_segment *segments; /* those of the kinds that are switched on */
+	size_t nr_segments;
+};
+
+struct plan {
+	struct planned_file *files;
+	size_t nr_files;
+	long nr_pages, nr_shared_pages;
+	bool is_exact; /* else nr_pages is the most that it can be */
+};
 
 /*
- * Both take NULL-terminated lists, and return the object that `plan --json` prints, or NULL after a
- * message. The first executes nothing; the second runs the command without remapping.
+ * Both take NULL-terminated lists. The first executes nothing; the second runs the command without
+ * remapping. They return 0, or EXIT_ERROR after a message and with nothing to free.
  */
-json_t *demand_of_files(const struct launch *launch, long nr_processes, char *const *files);
-json_t *demand_of_command(const struct launch *launch, long nr_processes, char *const *argv);
-
-/* The word behind the first "--", or NULL. Ask before getopt_long() reorders @argv. */
-const char *demand_after_dashes(char **argv);
-/* One or the other, for the operands that getopt_long() has left. */
-json_t *demand_of_operands(const struct launch *launch, long nr_processes, int argc, char **argv,
-			   const char *after_dashes);
+int plan_of_files(const struct launch *launch, long nr_processes, char *const *files,
+		  struct plan *plan);
+int plan_of_command(const struct launch *launch, long nr_processes, char *const *argv,
+		    struct plan *plan);
+void plan_free(struct plan *plan);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "libhp/remap/remap.h"
+#include "libhp/plan/outcome.h"
 
 struct hp_logged_outcome {
 	pid_t pid;

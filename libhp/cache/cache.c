@@ -39,10 +39,10 @@ static int open_own_directory(int mount, enum hp_reason *reason)
 		hp_sys(newfstatat, mount, name, &st, AT_SYMLINK_NOFOLLOW);
 	}
 	/* A umask may have taken the owner's own rights away, now or in an earlier process. */
-	if (S_ISDIR(st.st_mode) && st.st_uid == uid && ~st.st_mode & S_IRWXU && !(st.st_mode & 022))
+	if (hp_cache_is_private(&st, uid) && ~st.st_mode & S_IRWXU)
 		hp_sys(fchmodat, mount, name, S_IRWXU);
 	dir = hp_sys_open(mount, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-	if (dir >= 0 && !hp_sys_fstat(dir, &st) && st.st_uid == uid && !(st.st_mode & 022))
+	if (dir >= 0 && !hp_sys_fstat(dir, &st) && hp_cache_is_private(&st, uid))
 		return dir;
 	if (dir != -ENOENT)
 		*reason = hp_reason_of(dir, HP_CACHE_UNSAFE);
@@ -50,8 +50,9 @@ static int open_own_directory(int mount, enum hp_reason *reason)
 	return -1;
 }
 
-static bool try_mount(const char *path, struct search *search)
+static bool open_mount(const char *path, void *context)
 {
+	struct search *search = context;
 	int mount = hp_sys_open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
 
 	if (mount < 0)
@@ -66,7 +67,22 @@ static bool try_mount_line(char *line, void *search)
 {
 	const char *point = hp_mount_parse_hugetlbfs(line);
 
-	return !point || !try_mount(point, search);
+	return !point || !open_mount(point, search);
+}
+
+static bool open_from_table(void *context)
+{
+	struct search *search = context;
+
+	hp_proc_lines("/proc/self/mounts", try_mount_line, search);
+	return search->dir >= 0;
+}
+
+/* The usual places spare most hosts a read of a long mount table. */
+bool hp_cache_search(hp_try_mount_fn *try_mount, bool (*try_table)(void *context), void *context)
+{
+	return try_mount(HP_CACHE_MOUNT, context) || try_mount("/dev/hugepages", context) ||
+	       try_table(context);
 }
 
 int hp_cache_open(const char *mount, enum hp_reason *reason)
@@ -74,10 +90,9 @@ int hp_cache_open(const char *mount, enum hp_reason *reason)
 	struct search search = { -1, HP_NO_CACHE };
 
 	if (mount)
-		try_mount(mount, &search);
-	/* The usual places spare most hosts a read of a long mount table. */
-	else if (!try_mount(HP_CACHE_MOUNT, &search) && !try_mount("/dev/hugepages", &search))
-		hp_proc_lines("/proc/self/mounts", try_mount_line, &search);
+		open_mount(mount, &search);
+	else
+		hp_cache_search(open_mount, open_from_table, &search);
 	*reason = search.dir >= 0 ? HP_OK : search.reason;
 	return search.dir;
 }

@@ -9,8 +9,7 @@
 #ifndef HP_CACHE_CACHE_H
 #define HP_CACHE_CACHE_H
 
-#include <limits.h>
-#include <time.h>
+#include <sys/stat.h>
 
 #include "libhp/base/span.h"
 #include "libhp/plan/reason.h"
@@ -26,33 +25,23 @@
 /* Whether @fd is on a hugetlbfs mount with 2 MiB pages that allows execution. */
 bool hp_cache_is_fit(int fd);
 
+/* Whether @st is a directory that only @uid can write to. Nobody else may put code there. */
+static inline bool hp_cache_is_private(const struct stat *st, uid_t uid)
+{
+	return S_ISDIR(st->st_mode) && st->st_uid == uid && !(st->st_mode & (S_IWGRP | S_IWOTH));
+}
+
+/*
+ * The order in which mounts are tried when the user names none. Calls @try_mount for each until it
+ * returns true, and tells whether it did. @try_table does that for the mount table's.
+ */
+typedef bool hp_try_mount_fn(const char *path, void *context);
+bool hp_cache_search(hp_try_mount_fn *try_mount, bool (*try_table)(void *context), void *context);
+
 /*
  * Opens, and if need be makes, the directory under @mount, or under the first usable mount when
  * that is NULL. Returns a descriptor, or -1 with a reason.
  */
 int hp_cache_open(const char *mount, enum hp_reason *reason);
-
-struct hp_cache_entry {
-	const char *name;
-	int fd; /* open for the visit; locked exclusively unless in use */
-	size_t size;
-	struct timespec last_used;
-	bool in_use;
-};
-
-/*
- * Visits the files that hold pages, whichever version made them, from @position on: 0, or what an
- * earlier call returned. Returns 0 at the end, or where to go on when @visit has returned false.
- */
-int64_t hp_cache_walk(int dir, int64_t position,
-		      bool (*visit)(const struct hp_cache_entry *entry, void *context),
-		      void *context);
-
-void hp_cache_write_label(int dir, const char *image, const char *path);
-/* The name of @image's label file, looked for from the position @near on. False when it has none.
- */
-bool hp_cache_find_label(int dir, const char *image, int64_t near, char label[NAME_MAX + 1]);
-/* Removes an image and its label, unless it is in use. */
-bool hp_cache_evict(int dir, const char *name, int64_t near);
 
 #endif

@@ -8,6 +8,7 @@
 #include "libhp/cache/pool.h"
 #include "libhp/cache/proof.h"
 #include "libhp/cache/room.h"
+#include "libhp/cache/walk.h"
 
 #define POLL_US 1000
 #define MIN_POLLS 50   /* time for a new holder of the lock to show its first progress */
@@ -16,7 +17,7 @@
 
 struct image {
 	int dir;
-	size_t len;
+	const struct hp_content *content;
 	char name[HP_IMAGE_NAME_SIZE];
 };
 
@@ -55,7 +56,8 @@ static long check_image(const struct image *image, int fd)
 	if (!st.st_nlink)
 		return -ENOENT;
 	/* Someone truncated it, or punched a hole; a fault there could be SIGBUS. */
-	if ((size_t)st.st_size != image->len || (size_t)st.st_blocks * 512 < image->len)
+	if ((size_t)st.st_size != image->content->len ||
+	    (size_t)st.st_blocks * 512 < image->content->len)
 		return hp_sys(unlinkat, image->dir, image->name) ? -EACCES : -ENOENT;
 	return 0;
 }
@@ -91,17 +93,29 @@ static bool is_stalled(int dir)
  * it appears meanwhile, else -ENOENT. The lock only saves work: when its holder is stopped, the
  * others go ahead without it.
  */
-static int await_turn(const struct image *image)
+static int wait_for_filler(const struct image *image, bool *is_taken)
 {
 	for (int i = 0; i < MAX_POLLS; i++) {
-		bool is_taken = hp_sys(flock, image->dir, LOCK_EX | LOCK_NB) == -EWOULDBLOCK;
-		int fd = open_image(image);
+		int fd;
 
-		if (fd != -ENOENT || !is_taken || (i >= MIN_POLLS && is_stalled(image->dir)))
+		*is_taken = hp_sys(flock, image->dir, LOCK_EX | LOCK_NB) == -EWOULDBLOCK;
+		fd = open_image(image);
+		if (fd != -ENOENT || !*is_taken || (i >= MIN_POLLS && is_stalled(image->dir)))
 			return fd;
 		hp_sys_sleep_us(POLL_US);
 	}
 	return -ENOENT;
+}
+
+/* A filler that shows no progress may be writing a new file to disk. Then wait with it, once. */
+static int await_turn(const struct image *image)
+{
+	bool is_taken;
+	int fd = wait_for_filler(image, &is_taken);
+
+	if (fd != -ENOENT || !is_taken || !hp_proof_begin(image->content->fd, image->content->st))
+		return fd;
+	return wait_for_filler(image, &is_taken);
 }
 
 /*
@@ -120,8 +134,9 @@ static int create_draft(const struct image *image, struct hp_strbuf *name)
 	return hp_sys_open(image->dir, name->data, O_RDWR | O_CREAT | O_EXCL);
 }
 
-static void publish(const struct image *image, int draft, const char *path)
+static void publish(const struct image *image, int draft)
 {
+	const char *path = image->content->path;
 	struct hp_fd_link link = hp_proc_fd_link(draft);
 	struct hp_tally tally = hp_tally_read(image->dir);
 
@@ -129,28 +144,26 @@ static void publish(const struct image *image, int draft, const char *path)
 		return;
 	if (path)
 		hp_cache_write_label(image->dir, image->name, path);
-	hp_tally_write(tally, (long)(image->len / HP_HUGE_SIZE));
+	hp_tally_write(tally, (long)(image->content->len / HP_HUGE_SIZE));
 }
 
-static enum hp_reason fill_draft(const struct image *image, int draft,
-				 const struct hp_source *source)
+static enum hp_reason fill_draft(const struct image *image, int draft)
 {
 	enum hp_reason reason;
 
 	hp_sys(flock, draft, LOCK_SH | LOCK_NB);
 	hp_sys(fchmod, draft, 0400);
-	reason = hp_hugetlb_fill(draft, source, image->dir);
+	reason = hp_fill(draft, image->content, image->dir);
 	if (reason)
 		return reason;
-	if (!hp_proof_holds(source->file.fd, &source->st))
+	if (!hp_proof_holds(image->content->fd, image->content->st))
 		return HP_UNPROVEN_FILE;
-	publish(image, draft, source->object->path);
+	publish(image, draft);
 	return HP_OK;
 }
 
 /* Returns the image, opened by its name: that is the path that /proc/self/maps then shows. */
-static int fill_image(const struct image *image, const struct hp_source *source,
-		      enum hp_reason *reason)
+static int fill_image(const struct image *image, enum hp_reason *reason)
 {
 	char draft_name[HP_IMAGE_NAME_SIZE];
 	struct hp_strbuf name = HP_STRBUF(draft_name);
@@ -162,7 +175,7 @@ static int fill_image(const struct image *image, const struct hp_source *source,
 		*reason = hp_reason_of(draft, HP_NO_CACHE);
 		return draft;
 	}
-	*reason = fill_draft(image, draft, source);
+	*reason = fill_draft(image, draft);
 	fd = *reason ? -ENOENT : open_image(image);
 	if (name.len) {
 		tally = hp_tally_read(image->dir);
@@ -173,32 +186,30 @@ static int fill_image(const struct image *image, const struct hp_source *source,
 	return fd;
 }
 
-static int get_image(const struct image *image, const struct hp_source *source, size_t cap,
-		     enum hp_reason *reason)
+static int get_image(const struct image *image, size_t cap, enum hp_reason *reason)
 {
 	int fd = open_image(image);
 
 	*reason = HP_OK;
 	if (fd != -ENOENT)
 		return fd;
-	if (!hp_proof_is_possible(source->file.fd, &source->st)) {
+	if (!hp_proof_is_possible(image->content->fd, image->content->st)) {
 		*reason = HP_UNPROVEN_FILE;
 		return fd;
 	}
 	fd = await_turn(image);
 	if (fd == -ENOENT) {
-		hp_hugetlb_show_progress(image->dir);
-		*reason = hp_cache_make_room(image->dir, image->len, cap);
+		hp_fill_show_progress(image->dir);
+		*reason = hp_cache_make_room(image->dir, image->content->len, cap);
 		if (!*reason)
-			fd = fill_image(image, source, reason);
+			fd = fill_image(image, reason);
 	}
 	hp_sys(flock, image->dir, LOCK_UN);
 	return fd;
 }
 
 /* The kernel takes pages from the node that the thread runs on, while that node has some. */
-static int get_local_image(struct image *image, struct hp_hash key, const struct hp_source *source,
-			   size_t cap)
+static int get_local_image(struct image *image, struct hp_hash key, size_t cap)
 {
 	unsigned int node = 0;
 	enum hp_reason reason;
@@ -207,26 +218,23 @@ static int get_local_image(struct image *image, struct hp_hash key, const struct
 		return -1;
 	hp_hash_add(&key, node);
 	name_image(image, key);
-	if (hp_pool_nr_free_on_node(node) < (long)(image->len / HP_HUGE_SIZE))
+	if (hp_pool_nr_free_on_node(node) < (long)(image->content->len / HP_HUGE_SIZE))
 		return open_image(image);
-	return get_image(image, source, cap, &reason);
+	return get_image(image, cap, &reason);
 }
 
-int hp_image_get(int dir, const struct hp_source *source, const struct hp_settings *settings,
-		 enum hp_reason *reason)
+int hp_image_get(int dir, struct hp_hash key, const struct hp_content *content,
+		 const struct hp_settings *settings, enum hp_reason *reason)
 {
-	struct image image = { .dir = dir, .len = hp_extents_len(source->pages) };
-	struct hp_hash key;
+	struct image image = { .dir = dir, .content = content };
 	int fd = -1;
 
-	*reason = hp_source_key(source, &key) ? HP_OK : HP_UNPROVEN_FILE;
-	if (*reason)
-		return -1;
+	*reason = HP_OK;
 	if (settings->image_per_node)
-		fd = get_local_image(&image, key, source, settings->cache_max);
+		fd = get_local_image(&image, key, settings->cache_max);
 	if (fd < 0) {
 		name_image(&image, key);
-		fd = get_image(&image, source, settings->cache_max, reason);
+		fd = get_image(&image, settings->cache_max, reason);
 	}
 	if (fd < 0 && !*reason)
 		*reason = fd == -EACCES || fd == -ELOOP ? HP_CACHE_UNSAFE :

@@ -1,14 +1,16 @@
-/* Opening a segment's shared image, and filling it once for all processes. See cache.h. */
+/* Opening a shared image, and filling it once for all processes. cache.h describes the files. */
 #ifndef HP_CACHE_IMAGE_H
 #define HP_CACHE_IMAGE_H
 
-#include "libhp/remap/source.h"
+#include "libhp/base/hash.h"
+#include "libhp/cache/fill.h"
+#include "libhp/plan/settings.h"
 
 /*
- * Returns a descriptor of the whole image in the cache @dir, holding the lock that marks it as in
- * use; or -1 with a reason.
+ * Returns a descriptor of the whole image of @content in the cache @dir, holding the lock that
+ * marks it as in use; or -1 with a reason. @key names the content: see proof.h.
  */
-int hp_image_get(int dir, const struct hp_source *source, const struct hp_settings *settings,
-		 enum hp_reason *reason);
+int hp_image_get(int dir, struct hp_hash key, const struct hp_content *content,
+		 const struct hp_settings *settings, enum hp_reason *reason);
 
 #endif

@@ -7,6 +7,7 @@
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/pool.h"
+#include "libhp/cache/walk.h"
 
 #define MIN_SAMPLE 32 /* images; most caches have fewer, and then the oldest of all goes first */
 #define MAX_SAMPLE 1024

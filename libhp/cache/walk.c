@@ -1,11 +1,11 @@
-/* What a cache directory holds: its images and their labels. */
+#include "libhp/cache/walk.h"
+
 #include <string.h>
 #include <sys/file.h>
 
 #include "libhp/base/listing.h"
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
-#include "libhp/cache/cache.h"
 
 void hp_cache_write_label(int dir, const char *image, const char *path)
 {

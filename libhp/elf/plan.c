@@ -1,34 +1,96 @@
 #include "libhp/elf/plan.h"
 
+#include <sys/mman.h>
+
+#include "libhp/base/anon.h"
+#include "libhp/base/lock.h"
 #include "libhp/cache/proof.h"
+#include "libhp/plan/choice.h"
 #include "libhp/remap/headers.h"
+#include "libhp/remap/thp.h"
+
+/* What does not depend on the address. */
+struct facts {
+	struct hp_contents contents; /* at a bias of 0 */
+	hp_backends failing;
+};
+
+static bool can_collapse(int fd, const struct hp_segment *segment)
+{
+	uint64_t offset = hp_round_down(segment->parts[0].offset, HP_HUGE_SIZE);
+	long page = hp_thp_check() ? -1 : hp_anon_map(HP_HUGE_SIZE);
+	bool can = page >= 0 &&
+		   mmap((void *)page, HP_HUGE_SIZE, segment->prot, MAP_PRIVATE | MAP_FIXED, fd,
+			(off_t)offset) != MAP_FAILED &&
+		   !hp_thp_collapse(page);
+
+	if (page >= 0)
+		munmap((void *)page, HP_HUGE_SIZE);
+	return can;
+}
+
+static bool can_copy(void)
+{
+	uintptr_t page;
+
+	return !hp_thp_map(HP_HUGE_SIZE, &page) && !munmap((void *)page, HP_HUGE_SIZE);
+}
+
+/* Only the backends before the pool matter. The pool is taken to work: the plan is to size it. */
+static hp_backends find_failing(const struct hp_settings *settings, int fd,
+				const struct hp_segment *segment)
+{
+	hp_backends tried = 0, failing = 0;
+	enum hp_backend backend;
+
+	while ((backend = hp_backend_next(settings, segment->kind, tried)) != HP_POOL) {
+		struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
+
+		if (!(backend == HP_THP ? can_collapse(fd, segment) : can_copy()))
+			failing |= HP_BACKEND_BIT(backend);
+		hp_lock_drop(held);
+		tried |= HP_BACKEND_BIT(backend);
+	}
+	return failing;
+}
 
 static struct hp_span shifted(struct hp_span span, uintptr_t bias)
 {
 	return (struct hp_span){ span.start + bias, span.end + bias };
 }
 
-/* @contents are those at a bias of 0. */
-static size_t pages_at(const struct hp_settings *settings, const struct hp_object *object,
-		       size_t index, struct hp_contents contents, enum hp_reason *reason)
+static bool may_use_pool(const struct hp_settings *settings, enum hp_kind kind)
 {
+	return hp_backend_next(settings, kind, ~HP_BACKEND_BIT(HP_POOL)) == HP_POOL;
+}
+
+/* The runtime's steps, for the object at its bias. */
+static size_t count_pages(const struct hp_settings *settings, const struct hp_object *object,
+			  size_t index, struct facts facts, enum hp_reason *reason)
+{
+	struct hp_contents *contents = &facts.contents;
+	hp_reasons limits, skipped = 0;
 	struct hp_segment segment;
 	struct hp_extents movable;
-	hp_reasons limits;
 
 	hp_segment_describe(object, index, settings->edges, &segment);
 	*reason = hp_segment_select(settings, object, &segment);
-	if (*reason || !(segment.kind == HP_DATA ? settings->data_on_pool :
-						   hp_settings_use(settings, HP_POOL)))
+	if (*reason || !may_use_pool(settings, segment.kind))
 		return 0;
-	contents.code = shifted(contents.code, object->bias);
-	for (size_t i = 0; i < contents.nr_payloads; i++)
-		contents.payloads[i] = shifted(contents.payloads[i], object->bias);
-	limits = hp_segment_limit(settings, &contents, &segment);
-	*reason =
-		segment.pages.count ? hp_segment_check_movable(&segment) : hp_reason_first(limits);
+	contents->code = shifted(contents->code, object->bias);
+	for (size_t i = 0; i < contents->nr_payloads; i++)
+		contents->payloads[i] = shifted(contents->payloads[i], object->bias);
+	limits = hp_segment_limit(settings, contents, &segment);
+	if (!segment.pages.count) {
+		*reason = hp_reason_first(limits);
+		return 0;
+	}
+	if (hp_backend_choose(settings, &segment, facts.failing, &skipped) != HP_POOL) {
+		*reason = hp_reason_first(skipped & ~HP_REASON_BIT(HP_THP_UNALIGNED));
+		return 0;
+	}
 	movable = hp_segment_movable(&segment);
-	return *reason ? 0 : hp_extents_nr_pages(&movable);
+	return hp_extents_nr_pages(&movable);
 }
 
 static enum hp_reason why_not_shared(const struct hp_elf *elf, const struct hp_object *object,
@@ -52,17 +114,22 @@ bool hp_plan_segment(const struct hp_settings *settings, const struct hp_elf *el
 {
 	const struct hp_segment *segment = &plan->segment;
 	struct hp_object placed = *object;
-	struct hp_contents contents;
+	struct facts facts = { 0 };
 
 	if (!hp_segment_describe(object, index, settings->edges, &plan->segment))
 		return false;
-	hp_contents_read(elf->fd, object, segment, &contents);
-	plan->nr_pages = pages_at(settings, object, index, contents, &plan->reason);
+	/* With edges, even a small segment has a page at some addresses. */
+	if (settings->edges || hp_span_len(segment->bytes) >= HP_HUGE_SIZE) {
+		hp_contents_read(elf->fd, object, segment, &facts.contents);
+		if (may_use_pool(settings, segment->kind))
+			facts.failing = find_failing(settings, elf->fd, segment);
+	}
+	plan->nr_pages = count_pages(settings, object, index, facts, &plan->reason);
 	plan->is_exact = true;
 	for (placed.bias = 0; !loads_aligned && placed.bias < HP_HUGE_SIZE;
 	     placed.bias += object->page_size) {
 		enum hp_reason reason;
-		size_t nr_pages = pages_at(settings, &placed, index, contents, &reason);
+		size_t nr_pages = count_pages(settings, &placed, index, facts, &reason);
 
 		plan->is_exact &= nr_pages == plan->nr_pages;
 		if (nr_pages > plan->nr_pages)

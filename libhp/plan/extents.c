@@ -54,6 +54,16 @@ size_t hp_extents_offset(const struct hp_extents *extents, uintptr_t addr)
 	return offset;
 }
 
+uintptr_t hp_extents_address(const struct hp_extents *extents, size_t offset)
+{
+	hp_extents_foreach(extent, extents) {
+		if (offset < hp_span_len(*extent))
+			return extent->start + offset;
+		offset -= hp_span_len(*extent);
+	}
+	return 0;
+}
+
 size_t hp_extents_len(const struct hp_extents *extents)
 {
 	return hp_extents_offset(extents, UINTPTR_MAX);

@@ -29,6 +29,8 @@ size_t hp_extents_len(const struct hp_extents *extents);
 struct hp_span hp_extents_hull(const struct hp_extents *extents);
 /* Where @addr comes to lie when the extents are packed one after the other, as in an image. */
 size_t hp_extents_offset(const struct hp_extents *extents, uintptr_t addr);
+/* The other way round. */
+uintptr_t hp_extents_address(const struct hp_extents *extents, size_t offset);
 
 static inline size_t hp_extents_nr_pages(const struct hp_extents *extents)
 {

@@ -220,12 +220,3 @@ struct hp_extents hp_segment_movable(const struct hp_segment *segment)
 	hp_extents_cut(&movable, segment->kept);
 	return movable;
 }
-
-enum hp_reason hp_segment_check_movable(const struct hp_segment *segment)
-{
-	if (!hp_segment_movable(segment).count)
-		return HP_HEADER_PAGE;
-	if (!(segment->prot & PROT_READ))
-		return HP_EXEC_ONLY;
-	return segment->prot & PROT_WRITE && segment->prot & PROT_EXEC ? HP_WRITABLE_CODE : HP_OK;
-}

@@ -60,9 +60,6 @@ enum hp_reason hp_segment_select(const struct hp_settings *settings, const struc
 /* The pages of @segment that may leave the file. */
 struct hp_extents hp_segment_movable(const struct hp_segment *segment);
 
-/* HP_OK when a backend may take pages of @segment away from the file, or else the reason. */
-enum hp_reason hp_segment_check_movable(const struct hp_segment *segment);
-
 /* What of @part lies in @span. */
 struct hp_part hp_part_clip(struct hp_part part, struct hp_span span);
 

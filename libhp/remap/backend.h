@@ -1,45 +1,17 @@
-/* What the backends, one file each, share with hp_remap_segment(). */
+/*
+ * The backends, one file each. A backend takes what it has dealt with out of the job's segment,
+ * adds what became huge to the outcome, and returns why that is not all, or HP_OK.
+ */
 #ifndef HP_REMAP_BACKEND_H
 #define HP_REMAP_BACKEND_H
 
-#include "libhp/remap/remap.h"
-#include "libhp/remap/source.h"
-#include "libhp/undo/ranges.h"
+#include "libhp/remap/job.h"
 
-struct hp_job {
-	const struct hp_settings *settings;
-	const struct hp_segment *segment;
-	struct hp_extents movable; /* the segment's pages that may leave the file */
-	struct hp_source source;
-	bool can_unload;
-	bool is_locked; /* in memory, as by mlockall() */
-	struct hp_remap_outcome outcome;
-};
-
-/* Each adds what it moved to outcome.huge_bytes, and returns why that is not all, or HP_OK. */
 enum hp_reason hp_backend_pool(struct hp_job *job);
 enum hp_reason hp_backend_thp(struct hp_job *job);
 enum hp_reason hp_backend_copy(struct hp_job *job);
 /* For writable segments. */
 enum hp_reason hp_backend_data_pool(struct hp_job *job);
 enum hp_reason hp_backend_data_copy(struct hp_job *job);
-
-/* Adds a reason that does not stop the backend. */
-void hp_job_note(struct hp_job *job, enum hp_reason reason);
-
-/*
- * Around the swap of @run. The table comes first, so that it is right for a child that another
- * thread forks in between. @how gives on_pool and image_id. False when the table is full.
- */
-bool hp_job_begin_swap(const struct hp_job *job, struct hp_span run, struct hp_range how);
-void hp_job_end_swap(struct hp_job *job, struct hp_span run, struct hp_range how, bool is_done);
-
-/*
- * Calls @swap for each run of movable pages that nobody has patched. @swap returns 0 or a negative
- * errno; the hole that a failure may leave is mapped from the file again.
- */
-enum hp_reason hp_job_swap(struct hp_job *job, struct hp_range how,
-			   long (*swap)(const struct hp_job *job, struct hp_span run, long from),
-			   long from);
 
 #endif

@@ -2,6 +2,7 @@
 #include "libhp/base/anon.h"
 #include "libhp/base/sys.h"
 #include "libhp/remap/backend.h"
+#include "libhp/remap/thp.h"
 
 static uintptr_t place_in(const struct hp_job *job, uintptr_t copy, uintptr_t addr)
 {
@@ -39,7 +40,7 @@ static enum hp_reason fill(const struct hp_job *job, uintptr_t copy, size_t len)
 				   (void *)place_in(job, copy, extent->start)))
 			return HP_FILE_CHANGED;
 	__builtin___clear_cache((char *)copy, (char *)copy + len);
-	if (hp_sys(mprotect, copy, len, job->segment->prot | job->source.extra_prot))
+	if (hp_sys(mprotect, copy, len, job->segment.prot | job->source.extra_prot))
 		return HP_REFUSED;
 	return HP_OK;
 }
@@ -48,7 +49,7 @@ enum hp_reason hp_backend_copy(struct hp_job *job)
 {
 	size_t len = hp_extents_len(&job->movable);
 	uintptr_t copy = 0;
-	enum hp_reason reason = hp_anon_map_huge(len, &copy);
+	enum hp_reason reason = hp_thp_map(len, &copy);
 
 	if (reason)
 		return reason;

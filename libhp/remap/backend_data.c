@@ -8,6 +8,7 @@
 #include "libhp/base/sys.h"
 #include "libhp/cache/pool.h"
 #include "libhp/remap/backend.h"
+#include "libhp/remap/thp.h"
 
 /* Puts the writable @copy in the place of @span, or leaves the same bytes there. Unmaps @copy. */
 static bool move_back(uintptr_t copy, struct hp_span span)
@@ -29,7 +30,7 @@ static enum hp_reason move_to_thp(struct hp_span span)
 {
 	size_t len = hp_span_len(span);
 	uintptr_t copy = 0;
-	enum hp_reason reason = hp_anon_map_huge(len, &copy);
+	enum hp_reason reason = hp_thp_map(len, &copy);
 
 	if (reason)
 		return reason;

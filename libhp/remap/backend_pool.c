@@ -12,10 +12,29 @@
 #define IMAGE_FLAGS (MAP_PRIVATE | MAP_NORESERVE)
 #define MEMFD_FLAGS (HP_MFD_CLOEXEC | HP_MFD_HUGETLB | HP_FLAG_HUGE_2MB)
 
+static int read_page(const void *context, size_t offset, void *to)
+{
+	const struct hp_job *job = context;
+	uintptr_t page = hp_extents_address(&job->movable, offset);
+
+	return hp_source_read(&job->source, (struct hp_span){ page, page + HP_HUGE_SIZE }, to);
+}
+
+static struct hp_content content_of(const struct hp_job *job)
+{
+	return (struct hp_content){ .len = hp_extents_len(&job->movable),
+				    .is_code = job->segment.kind == HP_CODE,
+				    .read_page = read_page,
+				    .context = job,
+				    .fd = job->source.file.fd,
+				    .st = &job->source.st,
+				    .path = job->source.object->path };
+}
+
 static long map_run(const struct hp_job *job, struct hp_span run, long fd)
 {
 	long addr = hp_sys(mmap, run.start, hp_span_len(run),
-			   job->segment->prot | job->source.extra_prot, IMAGE_FLAGS | MAP_FIXED, fd,
+			   job->segment.prot | job->source.extra_prot, IMAGE_FLAGS | MAP_FIXED, fd,
 			   hp_extents_offset(&job->movable, run.start));
 
 	/* Like the file mapping that it replaces; a debugger reads the code from the file. */
@@ -28,7 +47,7 @@ static long map_run(const struct hp_job *job, struct hp_span run, long fd)
 static enum hp_reason try_image(const struct hp_job *job, int fd)
 {
 	size_t len = hp_extents_len(&job->movable);
-	long addr = hp_sys(mmap, 0, len, job->segment->prot | job->source.extra_prot, IMAGE_FLAGS,
+	long addr = hp_sys(mmap, 0, len, job->segment.prot | job->source.extra_prot, IMAGE_FLAGS,
 			   fd, 0);
 
 	if (addr < 0)
@@ -40,10 +59,16 @@ static enum hp_reason try_image(const struct hp_job *job, int fd)
 static enum hp_reason map_shared(struct hp_job *job, int dir)
 {
 	struct hp_range how = { .on_pool = true };
+	struct hp_content content = content_of(job);
+	size_t before = job->outcome.huge_bytes;
 	enum hp_reason reason;
-	int fd = hp_image_get(dir, &job->source, job->settings, &reason);
+	struct hp_hash key;
 	struct stat st;
+	int fd;
 
+	if (!hp_source_key(&job->source, &job->movable, &key))
+		return HP_UNPROVEN_FILE;
+	fd = hp_image_get(dir, key, &content, job->settings, &reason);
 	if (fd < 0)
 		return reason;
 	reason = hp_sys_fstat(fd, &st) ? HP_REFUSED : try_image(job, fd);
@@ -51,23 +76,23 @@ static enum hp_reason map_shared(struct hp_job *job, int dir)
 		how.image_id = hp_inode_id(&st);
 		reason = hp_job_swap(job, how, map_run, fd);
 	}
-	job->outcome.shared = job->outcome.huge_bytes > 0;
+	job->outcome.shared = job->outcome.huge_bytes > before;
 	hp_sys_close(fd);
 	return reason;
 }
 
 static enum hp_reason map_private(struct hp_job *job, int dir)
 {
-	size_t len = hp_extents_len(&job->movable);
+	struct hp_content content = content_of(job);
 	int fd = hp_sys(memfd_create, "libhp", MEMFD_FLAGS);
 	enum hp_reason reason;
 
 	if (fd < 0)
-		return hp_pool_diagnose(fd, len);
-	reason = hp_hugetlb_fill(fd, &job->source, -1);
+		return hp_pool_diagnose(fd, content.len);
+	reason = hp_fill(fd, &content, -1);
 	if (reason == HP_POOL_SHORT && dir >= 0) {
-		hp_cache_free_pages(dir, len);
-		reason = hp_hugetlb_fill(fd, &job->source, -1);
+		hp_cache_free_pages(dir, content.len);
+		reason = hp_fill(fd, &content, -1);
 	}
 	if (!reason)
 		reason = try_image(job, fd);
@@ -96,7 +121,7 @@ enum hp_reason hp_backend_pool(struct hp_job *job)
 	} else if (dir >= 0) {
 		reason = map_shared(job, dir);
 	}
-	if (!job->outcome.huge_bytes && calls_for_private(reason)) {
+	if (!job->outcome.shared && calls_for_private(reason)) {
 		hp_job_note(job, reason);
 		reason = map_private(job, dir);
 	}

@@ -1,20 +1,15 @@
 /* The thp backend: huge pages in the page cache, under the loader's own mapping. */
-#include "libhp/base/anon.h"
 #include "libhp/base/sys.h"
 #include "libhp/remap/backend.h"
+#include "libhp/remap/thp.h"
 
 /* A failure can cost as much as a success, and would cost it again at every start. */
 #define MAX_FAILURES_IN_A_ROW 3
 
-static bool is_congruent(struct hp_part part)
-{
-	return (part.span.start - part.offset) % HP_HUGE_SIZE == 0;
-}
-
 /* A huge page needs one mapping, so an edge's read-only side has to merge with the code. */
 static void protect_edges(const struct hp_job *job, bool as_code)
 {
-	const struct hp_segment *segment = job->segment;
+	const struct hp_segment *segment = &job->segment;
 
 	for (size_t i = 0; i < segment->nr_parts; i++) {
 		struct hp_part part =
@@ -26,7 +21,6 @@ static void protect_edges(const struct hp_job *job, bool as_code)
 	}
 }
 
-/* MADV_COLLAPSE succeeds only when every page ends up mapped huge, which is the proof. */
 static enum hp_reason collapse(struct hp_job *job, struct hp_span pages)
 {
 	enum hp_reason reason = HP_OK;
@@ -37,40 +31,36 @@ static enum hp_reason collapse(struct hp_job *job, struct hp_span pages)
 		return HP_THP_UNSUPPORTED;
 	for (uintptr_t page = pages.start; page < pages.end && nr_failures < MAX_FAILURES_IN_A_ROW;
 	     page += HP_HUGE_SIZE) {
-		long err = hp_sys(madvise, page, HP_HUGE_SIZE, MADV_COLLAPSE);
+		enum hp_reason failure = hp_thp_collapse(page);
 
-		if (err == -EAGAIN)
-			err = hp_sys(madvise, page, HP_HUGE_SIZE, MADV_COLLAPSE);
-		nr_failures = err ? nr_failures + 1 : 0;
-		if (!err)
-			job->outcome.huge_bytes += HP_HUGE_SIZE;
+		nr_failures = failure ? nr_failures + 1 : 0;
+		if (failure)
+			reason = failure;
 		else
-			reason = err == -EINVAL ? HP_THP_UNSUPPORTED : HP_THP_SHORT;
+			job->outcome.huge_bytes += HP_HUGE_SIZE;
 	}
 	return reason;
 }
 
 enum hp_reason hp_backend_thp(struct hp_job *job)
 {
-	const struct hp_segment *segment = job->segment;
-	enum hp_reason reason = HP_OK;
-
+	size_t before = job->outcome.huge_bytes;
 	/* MADV_COLLAPSE would ignore the administrator's choice. */
-	if (hp_thp_is_off())
-		return HP_THP_OFF;
-	if (!hp_thp_is_2mib())
-		return HP_THP_UNSUPPORTED;
-	for (size_t i = 0; i < segment->nr_parts; i++)
-		if (segment->parts[i].prot == segment->prot && !is_congruent(segment->parts[i]))
-			return HP_THP_UNALIGNED;
+	enum hp_reason reason = hp_thp_check();
 
+	if (reason)
+		return reason;
 	protect_edges(job, true);
-	hp_extents_foreach(extent, &segment->pages) {
+	hp_extents_foreach(extent, &job->segment.pages) {
 		enum hp_reason failure = collapse(job, *extent);
 
 		reason = failure ? failure : reason;
 	}
-	if (!job->outcome.huge_bytes)
+	/* Where some pages worked, khugepaged will get to the others: no other backend is needed.
+	 */
+	if (job->outcome.huge_bytes > before)
+		job->segment.pages.count = 0;
+	else
 		protect_edges(job, false);
 	return reason;
 }

@@ -1,7 +1,7 @@
-/* The bookkeeping that backends have in common. */
+#include "libhp/remap/job.h"
+
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
-#include "libhp/remap/backend.h"
 #include "libhp/undo/stale.h"
 
 void hp_job_note(struct hp_job *job, enum hp_reason reason)
@@ -22,7 +22,7 @@ static uintptr_t first_page(const struct hp_object *object)
 /* Anonymous BSS needs no entry: it is what it was before. */
 static bool add_bss(const struct hp_job *job, struct hp_span run, struct hp_range how)
 {
-	const struct hp_segment *segment = job->segment;
+	const struct hp_segment *segment = &job->segment;
 
 	how.span = run;
 	how.prot = segment->prot;
@@ -38,8 +38,8 @@ static bool add_parts(const struct hp_job *job, struct hp_span run, struct hp_ra
 	how.file_id = hp_file_id(&source->st);
 	how.path = source->object->path ? hp_string_keep(source->object->path) : NULL;
 	how.image_base = run.start - hp_extents_offset(&job->movable, run.start);
-	for (size_t i = 0; i < job->segment->nr_parts; i++) {
-		struct hp_part part = hp_part_clip(job->segment->parts[i], run);
+	for (size_t i = 0; i < job->segment.nr_parts; i++) {
+		struct hp_part part = hp_part_clip(job->segment.parts[i], run);
 
 		how.span = part.span;
 		how.file_base = part.span.start - part.offset;
@@ -52,7 +52,7 @@ static bool add_parts(const struct hp_job *job, struct hp_span run, struct hp_ra
 
 bool hp_job_begin_swap(const struct hp_job *job, struct hp_span run, struct hp_range how)
 {
-	how.is_data = job->segment->kind == HP_DATA;
+	how.is_data = job->segment.kind == HP_DATA;
 	if (job->can_unload)
 		hp_range_set_witness(&how, first_page(job->source.object));
 	if (add_parts(job, run, how) && (!how.is_data || add_bss(job, run, how)))
@@ -63,10 +63,12 @@ bool hp_job_begin_swap(const struct hp_job *job, struct hp_span run, struct hp_r
 
 void hp_job_end_swap(struct hp_job *job, struct hp_span run, struct hp_range how, bool is_done)
 {
-	if (is_done)
+	if (is_done) {
 		job->outcome.huge_bytes += hp_span_len(run);
-	else
+		hp_extents_cut(&job->segment.pages, run);
+	} else {
 		hp_ranges_forget(run);
+	}
 	/* Pool pages never leave memory, so the kernel does not lock them. */
 	if (job->is_locked && !(is_done && how.on_pool))
 		hp_sys(mlock, run.start, hp_span_len(run));
@@ -76,6 +78,8 @@ enum hp_reason hp_job_swap(struct hp_job *job, struct hp_range how,
 			   long (*swap)(const struct hp_job *job, struct hp_span run, long from),
 			   long from)
 {
+	size_t all = job->outcome.huge_bytes + hp_extents_len(&job->movable);
+
 	hp_extents_foreach(extent, &job->movable) {
 		struct hp_span rest = *extent, run;
 
@@ -92,5 +96,5 @@ enum hp_reason hp_job_swap(struct hp_job *job, struct hp_range how,
 				return HP_REFUSED;
 		}
 	}
-	return job->outcome.huge_bytes < hp_extents_len(&job->movable) ? HP_MODIFIED : HP_OK;
+	return job->outcome.huge_bytes < all ? HP_MODIFIED : HP_OK;
 }

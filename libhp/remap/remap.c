@@ -2,61 +2,56 @@
 
 #include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
+#include "libhp/plan/choice.h"
 #include "libhp/remap/backend.h"
 #include "libhp/remap/headers.h"
+#include "libhp/remap/thp.h"
 #include "libhp/undo/restore.h"
 #include "libhp/undo/stale.h"
 
-/* Why no backend may take the pages away from the file, or HP_OK. */
-static enum hp_reason check_movable(struct hp_job *job)
-{
-	enum hp_reason reason = hp_segment_check_movable(job->segment);
-
-	if (reason)
-		return reason;
-	return hp_ranges_have_room(HP_MAX_PARTS, hp_extents_len(&job->movable)) ? HP_OK :
-										  HP_TABLE_FULL;
-}
-
 static enum hp_reason run_backend(struct hp_job *job, enum hp_backend backend)
 {
-	enum hp_reason reason = backend == HP_THP ? HP_OK : check_movable(job);
-
-	if (reason)
-		return reason;
-	if (job->segment->kind == HP_DATA)
+	if (backend == HP_THP)
+		return hp_backend_thp(job);
+	job->movable = hp_segment_movable(&job->segment);
+	if (!hp_ranges_have_room(HP_MAX_PARTS, hp_extents_len(&job->movable)))
+		return HP_TABLE_FULL;
+	if (job->segment.kind == HP_DATA)
 		return backend == HP_POOL ? hp_backend_data_pool(job) : hp_backend_data_copy(job);
-	if (backend == HP_POOL)
-		return hp_backend_pool(job);
-	return backend == HP_THP ? hp_backend_thp(job) : hp_backend_copy(job);
+	return backend == HP_POOL ? hp_backend_pool(job) : hp_backend_copy(job);
 }
 
+/* Whether the backend has finished the segment. One that fails half-way leaves the rest. */
 static bool try_backend(struct hp_job *job, enum hp_backend backend)
 {
-	hp_reasons earlier = job->outcome.reasons;
+	struct hp_remap_outcome before = job->outcome;
 	enum hp_reason reason = run_backend(job, backend);
+	bool has_taken = job->outcome.huge_bytes > before.huge_bytes;
 
 	/* Notes on how it would have been shared mean nothing when it took no page. */
-	if (!job->outcome.huge_bytes)
-		job->outcome = (struct hp_remap_outcome){ .backend = HP_SMALL, .reasons = earlier };
-	else
+	if (!has_taken)
+		job->outcome = before;
+	else if (before.backend == HP_SMALL)
 		job->outcome.backend = backend;
 	hp_job_note(job, reason);
-	return job->outcome.huge_bytes > 0;
+	return has_taken && (!reason || reason == HP_MODIFIED || !job->segment.pages.count);
 }
 
 static void try_backends(struct hp_job *job)
 {
-	const struct hp_settings *settings = job->settings;
+	hp_reasons skipped = 0;
+	hp_backends tried = 0;
+	enum hp_backend backend;
+	enum hp_reason no_thp;
 
-	if (job->segment->kind == HP_DATA) {
-		if (!settings->data_on_pool || !try_backend(job, HP_POOL))
-			try_backend(job, HP_COPY);
-		return;
-	}
-	for (unsigned int i = 0; i < settings->nr_backends; i++)
-		if (try_backend(job, settings->backends[i]))
-			return;
+	do {
+		backend = hp_backend_choose(job->settings, &job->segment, tried, &skipped);
+		tried |= HP_BACKEND_BIT(backend);
+	} while (backend != HP_SMALL && !try_backend(job, backend));
+	/* Aligning the file would not help on such a host, so do not advise it. */
+	if (skipped & HP_REASON_BIT(HP_THP_UNALIGNED) && (no_thp = hp_thp_check()))
+		skipped = (skipped & ~HP_REASON_BIT(HP_THP_UNALIGNED)) | HP_REASON_BIT(no_thp);
+	job->outcome.reasons |= skipped;
 }
 
 /* Reports what an earlier remap of the segment left. */
@@ -90,9 +85,10 @@ static bool may_be_written(const struct hp_request *request, struct hp_span page
 	       !hp_proc_has_no_other_writer();
 }
 
-/* @segment is still as the loader mapped it, and its file is open. */
-static void remap(struct hp_job *job, const struct hp_request *request, struct hp_segment *segment)
+/* The segment is still as the loader mapped it, and its file is open. */
+static void remap(struct hp_job *job, const struct hp_request *request)
 {
+	struct hp_segment *segment = &job->segment;
 	struct hp_span pages = hp_extents_hull(&segment->pages);
 	struct hp_contents contents = { 0 };
 
@@ -107,7 +103,6 @@ static void remap(struct hp_job *job, const struct hp_request *request, struct h
 		hp_job_note(job, HP_THREADS);
 		return;
 	}
-	job->movable = hp_segment_movable(segment);
 	job->is_locked = hp_sys_is_locked(pages.start, hp_span_len(pages));
 	try_backends(job);
 }
@@ -115,14 +110,12 @@ static void remap(struct hp_job *job, const struct hp_request *request, struct h
 struct hp_remap_outcome hp_remap_segment(const struct hp_request *request)
 {
 	enum hp_occasion occasion = request->occasion;
-	struct hp_segment segment = *request->segment;
-	struct hp_span pages = hp_extents_hull(&segment.pages);
+	struct hp_span pages = hp_extents_hull(&request->segment->pages);
 	struct hp_job job = {
 		.settings = request->settings,
-		.segment = &segment,
+		.segment = *request->segment,
 		.source = { .object = request->object,
-			    .segment = &segment,
-			    .pages = &job.movable,
+			    .segment = request->segment,
 			    .file = { occasion == HP_AT_MMAP ? request->fd : -1, true },
 			    .is_self_mapped = occasion == HP_AT_MMAP,
 			    /* Such a lock lasts through execve(). */
@@ -131,7 +124,7 @@ struct hp_remap_outcome hp_remap_segment(const struct hp_request *request)
 		.can_unload = occasion == HP_AT_LOAD || occasion == HP_AT_ANY_TIME,
 		.outcome.backend = HP_SMALL,
 	};
-	enum hp_reason reason = hp_segment_select(job.settings, request->object, &segment);
+	enum hp_reason reason = hp_segment_select(job.settings, request->object, request->segment);
 
 	if (reason)
 		return (struct hp_remap_outcome){ .backend = HP_SMALL,
@@ -139,7 +132,7 @@ struct hp_remap_outcome hp_remap_segment(const struct hp_request *request)
 	hp_restore_hold_off(pages);
 	reason = hp_source_open(&job.source);
 	if (!reason)
-		remap(&job, request, &segment);
+		remap(&job, request);
 	else if (!was_remapped(&job, pages))
 		hp_job_note(&job, reason);
 	hp_source_close(&job.source);

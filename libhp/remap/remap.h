@@ -2,14 +2,8 @@
 #ifndef HP_REMAP_REMAP_H
 #define HP_REMAP_REMAP_H
 
+#include "libhp/plan/outcome.h"
 #include "libhp/plan/segment.h"
-
-struct hp_remap_outcome {
-	enum hp_backend backend;
-	bool shared; /* on the pool, through an image that other processes map too */
-	size_t huge_bytes;
-	hp_reasons reasons;
-};
 
 /* When a segment is remapped, which decides what the program may have done to it already. */
 enum hp_occasion {

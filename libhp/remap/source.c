@@ -234,13 +234,14 @@ void hp_source_map_back(const struct hp_source *source, struct hp_span span)
 	}
 }
 
-bool hp_source_key(const struct hp_source *source, struct hp_hash *key)
+bool hp_source_key(const struct hp_source *source, const struct hp_extents *pages,
+		   struct hp_hash *key)
 {
 	const struct hp_segment *segment = source->segment;
 
 	if (!hp_proof_identify(source->file.fd, &source->st, &source->notes, key))
 		return false;
-	hp_extents_foreach(extent, source->pages) {
+	hp_extents_foreach(extent, pages) {
 		for (size_t i = 0; i < segment->nr_parts; i++) {
 			struct hp_part part = hp_part_clip(segment->parts[i], *extent);
 

@@ -9,8 +9,7 @@
 struct hp_source {
 	const struct hp_object *object;
 	const struct hp_segment *segment;
-	const struct hp_extents *pages; /* those that are to leave the file */
-	struct hp_file file;		/* opened here, unless the program mapped it by itself */
+	struct hp_file file; /* opened here, unless the program mapped it by itself */
 	bool is_self_mapped;
 	bool may_be_locked; /* by the program, with fcntl(), since the loader closed it */
 	int pagemap;	    /* -1 without one */
@@ -35,7 +34,8 @@ struct hp_span hp_source_next_unpatched(const struct hp_source *source, struct h
 /* Maps the file over @span again, after a swap failed and may have left a hole. */
 void hp_source_map_back(const struct hp_source *source, struct hp_span span);
 
-/* Names the content of the pages, across processes and containers. False when nothing can. */
-bool hp_source_key(const struct hp_source *source, struct hp_hash *key);
+/* Names the content of @pages, across processes and containers. False when nothing can. */
+bool hp_source_key(const struct hp_source *source, const struct hp_extents *pages,
+		   struct hp_hash *key);
 
 #endif

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "libhp/plan/segment.h"
+#include "libhp/plan/choice.h"
 
 #define MIB ((size_t)1 << 20)
 #define PAGE 4096
@@ -40,6 +40,15 @@ static void assert_pages(struct hp_extents pages, uintptr_t start, uintptr_t end
 	assert_span(pages.spans[0], start, end);
 }
 
+static enum hp_reason why_not_on_pool(const struct hp_segment *segment)
+{
+	struct hp_settings settings = { .nr_backends = 1, .backends = { HP_POOL } };
+	hp_reasons reasons = 0;
+
+	hp_backend_choose(&settings, segment, 0, &reasons);
+	return hp_reason_first(reasons);
+}
+
 static void interior_drops_partial_pages_at_both_ends(void **state)
 {
 	(void)state;
@@ -58,7 +67,7 @@ static void the_page_with_the_elf_header_is_not_movable(void **state)
 	assert_pages(hp_segment_movable(&segment), 2 * MIB, 6 * MIB);
 	code = load(PF_R | PF_X, 0, 3 * MIB);
 	segment = plan(&code, 1, 0, false);
-	assert_int_equal(hp_segment_check_movable(&segment), HP_HEADER_PAGE);
+	assert_int_equal(why_not_on_pool(&segment), HP_HEADER_PAGE);
 }
 
 static void data_starts_after_relro_and_includes_bss(void **state)

@@ -1,0 +1,31 @@
+/* Copying pages of a file into pool pages. */
+#ifndef HP_CACHE_FILL_H
+#define HP_CACHE_FILL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/stat.h>
+
+#include "libhp/plan/reason.h"
+
+/* What an image or a private copy holds: any huge pages of one file, one after the other. */
+struct hp_content {
+	size_t len;
+	bool is_code;
+	/* Reads the huge page that belongs at @offset. 0 or a negative errno. */
+	int (*read_page)(const void *context, size_t offset, void *to);
+	const void *context;
+	/* The file. Its path may be NULL. */
+	int fd;
+	const struct stat *st;
+	const char *path;
+};
+
+/*
+ * Gives the empty hugetlbfs file @fd that content. For a shared image, @dir is its cache: the fill
+ * then begins the proof, and shows its progress there. Otherwise it is -1.
+ */
+enum hp_reason hp_fill(int fd, const struct hp_content *content, int dir);
+void hp_fill_show_progress(int dir);
+
+#endif

@@ -1,0 +1,57 @@
+#include "libhp/plan/choice.h"
+
+#include <sys/mman.h>
+
+enum hp_backend hp_backend_next(const struct hp_settings *settings, enum hp_kind kind,
+				hp_backends failing)
+{
+	/* Writable segments do not follow the user's list: the page cache cannot hold them. */
+	static const enum hp_backend for_data[] = { HP_POOL, HP_COPY };
+	const enum hp_backend *each = settings->backends, *end = each + settings->nr_backends;
+
+	if (kind == HP_DATA) {
+		each = for_data + !settings->data_on_pool;
+		end = for_data + HP_ARRAY_SIZE(for_data);
+	}
+	while (each < end && failing & HP_BACKEND_BIT(*each))
+		each++;
+	return each < end ? *each : HP_SMALL;
+}
+
+/* A huge page of the page cache starts at a multiple of 2 MiB both in the file and in memory. */
+static enum hp_reason check_for_thp(const struct hp_segment *segment)
+{
+	for (const struct hp_part *part = segment->parts; part < segment->parts + segment->nr_parts;
+	     part++)
+		if (part->prot == segment->prot && (part->span.start - part->offset) % HP_HUGE_SIZE)
+			return HP_THP_UNALIGNED;
+	return HP_OK;
+}
+
+/* The other backends take pages away from the file. */
+static enum hp_reason check_for_moving(const struct hp_segment *segment)
+{
+	if (!hp_segment_movable(segment).count)
+		return HP_HEADER_PAGE;
+	if (!(segment->prot & PROT_READ))
+		return HP_EXEC_ONLY;
+	return segment->prot & PROT_WRITE && segment->prot & PROT_EXEC ? HP_WRITABLE_CODE : HP_OK;
+}
+
+enum hp_backend hp_backend_choose(const struct hp_settings *settings,
+				  const struct hp_segment *segment, hp_backends failing,
+				  hp_reasons *reasons)
+{
+	enum hp_backend backend;
+
+	while ((backend = hp_backend_next(settings, segment->kind, failing)) != HP_SMALL) {
+		enum hp_reason reason =
+			backend == HP_THP ? check_for_thp(segment) : check_for_moving(segment);
+
+		if (!reason)
+			break;
+		*reasons |= HP_REASON_BIT(reason);
+		failing |= HP_BACKEND_BIT(backend);
+	}
+	return backend;
+}

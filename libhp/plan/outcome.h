@@ -1,0 +1,15 @@
+/* What became of one segment. hp.h has the same for programs, in words. */
+#ifndef HP_PLAN_OUTCOME_H
+#define HP_PLAN_OUTCOME_H
+
+#include "libhp/plan/reason.h"
+#include "libhp/plan/settings.h"
+
+struct hp_remap_outcome {
+	enum hp_backend backend; /* the first that took any pages */
+	bool shared;		 /* on the pool, through an image that other processes map too */
+	size_t huge_bytes;
+	hp_reasons reasons;
+};
+
+#endif

@@ -1,0 +1,39 @@
+/* One segment on its way to huge pages, and the bookkeeping that all backends have in common. */
+#ifndef HP_REMAP_JOB_H
+#define HP_REMAP_JOB_H
+
+#include "libhp/plan/outcome.h"
+#include "libhp/remap/source.h"
+#include "libhp/undo/ranges.h"
+
+struct hp_job {
+	const struct hp_settings *settings;
+	/* Its pages are those that no backend has dealt with yet. */
+	struct hp_segment segment;
+	/* Of those, what the current backend may take away from the file. It stays as it began. */
+	struct hp_extents movable;
+	struct hp_source source;
+	bool can_unload;
+	bool is_locked; /* in memory, as by mlockall() */
+	struct hp_remap_outcome outcome;
+};
+
+/* Adds a reason that does not stop the backend. */
+void hp_job_note(struct hp_job *job, enum hp_reason reason);
+
+/*
+ * Around the swap of @run. The table comes first, so that it is right for a child that another
+ * thread forks in between. @how gives on_pool and image_id. False when the table is full.
+ */
+bool hp_job_begin_swap(const struct hp_job *job, struct hp_span run, struct hp_range how);
+void hp_job_end_swap(struct hp_job *job, struct hp_span run, struct hp_range how, bool is_done);
+
+/*
+ * Calls @swap for each run of movable pages that nobody has patched. @swap returns 0 or a negative
+ * errno; the hole that a failure may leave is mapped from the file again.
+ */
+enum hp_reason hp_job_swap(struct hp_job *job, struct hp_range how,
+			   long (*swap)(const struct hp_job *job, struct hp_span run, long from),
+			   long from);
+
+#endif

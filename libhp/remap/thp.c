@@ -1,0 +1,81 @@
+#include "libhp/remap/thp.h"
+
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "libhp/base/anon.h"
+#include "libhp/base/proc.h"
+#include "libhp/base/string.h"
+#include "libhp/base/sys.h"
+
+#define THP_SYSFS "/sys/kernel/mm/transparent_hugepage"
+#define LARGEST_BASE_PAGE 65536
+
+static bool find_never(char *line, void *is_never)
+{
+	*(bool *)is_never = hp_string_starts(strchrnul(line, '['), "[never]");
+	return false;
+}
+
+enum hp_reason hp_thp_check(void)
+{
+	bool is_never = false;
+	long size;
+
+	hp_proc_lines(THP_SYSFS "/enabled", find_never, &is_never);
+	if (is_never || hp_sys(prctl, PR_GET_THP_DISABLE) == 1)
+		return HP_THP_OFF;
+	/* With 64 KiB base pages they have 512 MiB. */
+	size = hp_proc_number(THP_SYSFS "/hpage_pmd_size");
+	return size < 0 || size == (long)HP_HUGE_SIZE ? HP_OK : HP_THP_UNSUPPORTED;
+}
+
+/* mincore() would tell more directly, but systemd's usual filter for services kills for it. */
+static __attribute__((noinline)) bool faults_when_written(uintptr_t addr)
+{
+	struct rusage before = { 0 }, after = { 0 };
+	long err = hp_sys(getrusage, RUSAGE_THREAD, &before);
+
+	*(volatile char *)addr = 0;
+	return err || hp_sys(getrusage, RUSAGE_THREAD, &after) ||
+	       after.ru_minflt != before.ru_minflt;
+}
+
+/* Only a huge page makes the far end present when the near end is written. */
+static bool fault_in_huge(uintptr_t page)
+{
+	/* The first call also brings the function's own code in, which would count as a fault. */
+	faults_when_written(page);
+	return !faults_when_written(page + HP_HUGE_SIZE - LARGEST_BASE_PAGE);
+}
+
+enum hp_reason hp_thp_map(size_t len, uintptr_t *addr)
+{
+	long start = hp_anon_map(len);
+	enum hp_reason reason;
+
+	if (start < 0)
+		return HP_REFUSED;
+	for (size_t done = 0; done < len; done += HP_HUGE_SIZE) {
+		if (fault_in_huge(start + done))
+			continue;
+		hp_sys(munmap, start, len);
+		reason = hp_thp_check();
+		return reason ? reason : HP_THP_SHORT;
+	}
+	*addr = start;
+	return HP_OK;
+}
+
+/* MADV_COLLAPSE succeeds only when the page ends up mapped huge, which is the proof. */
+enum hp_reason hp_thp_collapse(uintptr_t page)
+{
+	long err = hp_sys(madvise, page, HP_HUGE_SIZE, MADV_COLLAPSE);
+
+	if (err == -EAGAIN)
+		err = hp_sys(madvise, page, HP_HUGE_SIZE, MADV_COLLAPSE);
+	if (!err)
+		return HP_OK;
+	return err == -EINVAL ? HP_THP_UNSUPPORTED : HP_THP_SHORT;
+}
