@@ -19,8 +19,17 @@ HP_LDFLAGS := -Wl,-z,relro,-z,now,--gc-sections,--as-needed
 # SANITIZE=address,undefined instruments the tools, libhp and the unit tests; see preload.mk too.
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 
-COMPILE = $(CC) $(HP_CPPFLAGS) $(CPPFLAGS) $(HP_CFLAGS) $(CFLAGS) -MMD -MP
-LINK = $(CC) $(CFLAGS) $(HP_LDFLAGS) $(LDFLAGS)
+# A recipe line that starts with one of these prints one short line, or with V=1 its whole command.
+IS_SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
+say = $(if $(filter 1,$(V)),,@$(if $(IS_SILENT),,echo '  $(1)';))
+SAY_CC = $(call say,CC $<)
+SAY_LD = $(call say,LD $@)
+SAY_AR = $(call say,AR $@)
+
+COMPILE = $(SAY_CC)$(CC) $(HP_CPPFLAGS) $(CPPFLAGS) $(HP_CFLAGS) $(CFLAGS) -MMD -MP
+LINK = $(SAY_LD)$(CC) $(CFLAGS) $(HP_LDFLAGS) $(LDFLAGS)
+# Members are appended, since files in two folders may have one name.
+ARCHIVE = $(SAY_AR)rm -f $@ && $(AR) qcs $@ $^
 objects = $(patsubst %.c,$(B)/obj/%.o,$(wildcard $(1)))
 
 # What runs inside other people's processes, and so links libc alone.
@@ -35,7 +44,7 @@ TOOLS := $(B)/bin/hugepageedit $(B)/bin/hugepagectl
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(TOOLS) ## build the tools and the libraries
+all: $(TOOLS) ## build the tools and the libraries; V=1 shows the commands
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1|/p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
@@ -66,7 +75,7 @@ $(B)/obj/libdir: FORCE
 	@echo '$(LIBDIR_FROM_BIN)' | cmp -s - $@ || echo '$(LIBDIR_FROM_BIN)' > $@
 
 $(INTERNAL): $(call objects,$(INTERNAL_SOURCES))
-	rm -f $@ && $(AR) qcs $@ $^
+	$(ARCHIVE)
 
 $(B)/bin/hugepageedit: $(call objects,hugepageedit/*.c)
 $(B)/bin/hugepagectl: $(call objects,hugepagectl/*.c hugepagectl/commands/*.c)

@@ -6,7 +6,7 @@ all: $(B)/lib/libhp.so $(B)/lib/libhp.a
 
 $(B)/lib/libhp.a: $(LIB_OBJECTS)
 	@mkdir -p $(@D)
-	rm -f $@ && $(AR) qcs $@ $^
+	$(ARCHIVE)
 
 # Never unloaded: it keeps the table of what it has remapped, and has fork handlers.
 $(B)/lib/libhp.so.0: $(LIB_OBJECTS) libhp/libhp.map
@@ -15,4 +15,4 @@ $(B)/lib/libhp.so.0: $(LIB_OBJECTS) libhp/libhp.map
 		-Wl,--version-script=libhp/libhp.map $(LIB_OBJECTS) -lelf -o $@
 
 $(B)/lib/libhp.so: $(B)/lib/libhp.so.0
-	ln -sf $(<F) $@
+	$(call say,LN $@)ln -sf $(<F) $@

@@ -9,14 +9,16 @@ TYPED_PYTHON = $(filter-out tests/%,$(call tracked,'*.py')) $(call tracked,'test
 deps-lint:
 	@scripts/install-deps scripts/lint.deps
 
-lint: ## run clang-format, clang-tidy, shellcheck, flake8, mypy and mandoc
-	clang-format --dry-run --Werror $(call tracked,'*.c' '*.h' '*.cc')
-	printf '%s\n' $(call tracked,'*.c') | xargs -P "$$(nproc)" -I{} \
+lint: ## check the includes; run clang-format, clang-tidy, shellcheck, flake8, mypy and mandoc
+	$(call say,LINT includes)scripts/check-includes \
+		$(filter-out tests/% examples/%,$(call tracked,'*.c' '*.h'))
+	$(call say,LINT clang-format)clang-format --dry-run --Werror $(call tracked,'*.c' '*.h' '*.cc')
+	$(call say,LINT clang-tidy)printf '%s\n' $(call tracked,'*.c') | xargs -P "$$(nproc)" -I{} \
 		clang-tidy --quiet {} -- $(HP_CPPFLAGS) -Ilibhp -std=gnu11 -fno-caret-diagnostics
-	shellcheck -x $(SHELL_SCRIPTS)
-	$(PYTHON) -m flake8
-	$(if $(strip $(TYPED_PYTHON)),$(PYTHON) -m mypy $(TYPED_PYTHON))
-	mandoc -Tlint $(call tracked,'man/*')
+	$(call say,LINT shellcheck)shellcheck -x $(SHELL_SCRIPTS)
+	$(call say,LINT flake8)$(PYTHON) -m flake8
+	$(call say,LINT mypy)$(PYTHON) -m mypy $(TYPED_PYTHON)
+	$(call say,LINT mandoc)mandoc -Tlint $(call tracked,'man/*')
 
 format: ## rewrite the C files in the project's form
-	clang-format -i $(call tracked,'*.c' '*.h' '*.cc')
+	@clang-format -i $(call tracked,'*.c' '*.h' '*.cc')

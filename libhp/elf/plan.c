@@ -15,18 +15,36 @@ struct facts {
 	hp_backends failing;
 };
 
-static bool can_collapse(int fd, const struct hp_segment *segment)
+static bool can_collapse_page(int fd, uint64_t offset, int prot)
 {
-	uint64_t offset = hp_round_down(segment->parts[0].offset, HP_HUGE_SIZE);
-	long page = hp_thp_check() ? -1 : hp_anon_map(HP_HUGE_SIZE);
+	long page = hp_anon_map(HP_HUGE_SIZE);
 	bool can = page >= 0 &&
-		   mmap((void *)page, HP_HUGE_SIZE, segment->prot, MAP_PRIVATE | MAP_FIXED, fd,
+		   mmap((void *)page, HP_HUGE_SIZE, prot, MAP_PRIVATE | MAP_FIXED, fd,
 			(off_t)offset) != MAP_FAILED &&
 		   !hp_thp_collapse(page);
 
 	if (page >= 0)
 		munmap((void *)page, HP_HUGE_SIZE);
 	return can;
+}
+
+/* The backend has the segment as soon as one page works, and tries the first few of each extent. */
+static bool can_collapse(int fd, const struct hp_object *object, const struct hp_segment *segment)
+{
+	const Elf64_Phdr *phdr = &object->phdr[segment->index];
+
+	if (hp_thp_check())
+		return false;
+	hp_extents_foreach(extent, &segment->pages) {
+		uint64_t offset =
+			hp_round_down(extent->start - phdr->p_vaddr + phdr->p_offset, HP_HUGE_SIZE);
+
+		for (size_t i = 0;
+		     i < HP_MAX_FAILURES_IN_A_ROW && i < hp_span_len(*extent) / HP_HUGE_SIZE; i++)
+			if (can_collapse_page(fd, offset + i * HP_HUGE_SIZE, segment->prot))
+				return true;
+	}
+	return false;
 }
 
 static bool can_copy(void)
@@ -38,7 +56,7 @@ static bool can_copy(void)
 
 /* Only the backends before the pool matter. The pool is taken to work: the plan is to size it. */
 static hp_backends find_failing(const struct hp_settings *settings, int fd,
-				const struct hp_segment *segment)
+				const struct hp_object *object, const struct hp_segment *segment)
 {
 	hp_backends tried = 0, failing = 0;
 	enum hp_backend backend;
@@ -46,7 +64,7 @@ static hp_backends find_failing(const struct hp_settings *settings, int fd,
 	while ((backend = hp_backend_next(settings, segment->kind, tried)) != HP_POOL) {
 		struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
 
-		if (!(backend == HP_THP ? can_collapse(fd, segment) : can_copy()))
+		if (!(backend == HP_THP ? can_collapse(fd, object, segment) : can_copy()))
 			failing |= HP_BACKEND_BIT(backend);
 		hp_lock_drop(held);
 		tried |= HP_BACKEND_BIT(backend);
@@ -62,6 +80,18 @@ static struct hp_span shifted(struct hp_span span, uintptr_t bias)
 static bool may_use_pool(const struct hp_settings *settings, enum hp_kind kind)
 {
 	return hp_backend_next(settings, kind, ~HP_BACKEND_BIT(HP_POOL)) == HP_POOL;
+}
+
+static void find_facts(const struct hp_settings *settings, int fd, const struct hp_object *object,
+		       struct hp_segment segment, struct facts *facts)
+{
+	/* With edges, even a small segment has a page at some addresses. */
+	if ((!settings->edges && hp_span_len(segment.bytes) < HP_HUGE_SIZE) ||
+	    !may_use_pool(settings, segment.kind))
+		return;
+	hp_contents_read(fd, object, &segment, &facts->contents);
+	hp_segment_limit(settings, &facts->contents, &segment);
+	facts->failing = find_failing(settings, fd, object, &segment);
 }
 
 /* The runtime's steps, for the object at its bias. */
@@ -118,12 +148,7 @@ bool hp_plan_segment(const struct hp_settings *settings, const struct hp_elf *el
 
 	if (!hp_segment_describe(object, index, settings->edges, &plan->segment))
 		return false;
-	/* With edges, even a small segment has a page at some addresses. */
-	if (settings->edges || hp_span_len(segment->bytes) >= HP_HUGE_SIZE) {
-		hp_contents_read(elf->fd, object, segment, &facts.contents);
-		if (may_use_pool(settings, segment->kind))
-			facts.failing = find_failing(settings, elf->fd, segment);
-	}
+	find_facts(settings, elf->fd, object, *segment, &facts);
 	plan->nr_pages = count_pages(settings, object, index, facts, &plan->reason);
 	plan->is_exact = true;
 	for (placed.bias = 0; !loads_aligned && placed.bias < HP_HUGE_SIZE;

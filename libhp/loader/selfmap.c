@@ -47,8 +47,24 @@ static void remap_headers(const struct hp_settings *settings, int fd, struct hp_
 	}
 }
 
+/*
+ * Such a mapping may go without a hook seeing it, as when it lies over a library that is closed. A
+ * pool page can then be told from whatever comes after it, but an anonymous copy cannot.
+ */
+static struct hp_settings without_copy(const struct hp_settings *settings)
+{
+	struct hp_settings rest = *settings;
+
+	rest.nr_backends = 0;
+	for (unsigned int i = 0; i < settings->nr_backends; i++)
+		if (settings->backends[i] != HP_COPY)
+			rest.backends[rest.nr_backends++] = settings->backends[i];
+	return rest;
+}
+
 void hp_selfmap_remap(const struct hp_settings *settings, int fd, struct hp_part mapped)
 {
+	struct hp_settings own = without_copy(settings);
 	Elf64_Phdr headers[HP_MAX_HEADERS];
 	size_t nr_headers = hp_headers_read(fd, headers);
 	struct hp_held_lock held;
@@ -56,6 +72,6 @@ void hp_selfmap_remap(const struct hp_settings *settings, int fd, struct hp_part
 	if (!nr_headers)
 		return;
 	held = hp_lock_take(HP_REMAP_LOCK);
-	remap_headers(settings, fd, mapped, headers, nr_headers);
+	remap_headers(&own, fd, mapped, headers, nr_headers);
 	hp_lock_drop(held);
 }

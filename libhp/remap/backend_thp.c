@@ -3,9 +3,6 @@
 #include "libhp/remap/backend.h"
 #include "libhp/remap/thp.h"
 
-/* A failure can cost as much as a success, and would cost it again at every start. */
-#define MAX_FAILURES_IN_A_ROW 3
-
 /* A huge page needs one mapping, so an edge's read-only side has to merge with the code. */
 static void protect_edges(const struct hp_job *job, bool as_code)
 {
@@ -29,8 +26,8 @@ static enum hp_reason collapse(struct hp_job *job, struct hp_span pages)
 	/* The advice stays even if nothing collapses now: khugepaged may get to it. */
 	if (hp_sys(madvise, pages.start, hp_span_len(pages), MADV_HUGEPAGE))
 		return HP_THP_UNSUPPORTED;
-	for (uintptr_t page = pages.start; page < pages.end && nr_failures < MAX_FAILURES_IN_A_ROW;
-	     page += HP_HUGE_SIZE) {
+	for (uintptr_t page = pages.start;
+	     page < pages.end && nr_failures < HP_MAX_FAILURES_IN_A_ROW; page += HP_HUGE_SIZE) {
 		enum hp_reason failure = hp_thp_collapse(page);
 
 		nr_failures = failure ? nr_failures + 1 : 0;

@@ -14,6 +14,9 @@ enum hp_reason hp_thp_check(void);
  */
 enum hp_reason hp_thp_map(size_t len, uintptr_t *addr);
 
+/* A failed collapse can cost as much as a success, and would cost it again at every start. */
+#define HP_MAX_FAILURES_IN_A_ROW 3
+
 /* Makes the page cache hold the file's page at @page as a huge one. */
 enum hp_reason hp_thp_collapse(uintptr_t page);
 

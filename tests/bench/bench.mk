@@ -18,12 +18,12 @@ bench-chart: ## copy the chart of the last `make bench` to docs/
 
 $(BENCH)/programs/micro: tests/bench/micro.c
 	@mkdir -p $(@D)
-	$(CC) $(HP_CPPFLAGS) $(WARNINGS) -O2 $< -ldl -o $@
+	$(SAY_LD)$(CC) $(HP_CPPFLAGS) $(WARNINGS) -O2 $< -ldl -o $@
 
 $(BENCH)/programs/libempty.so:
 	@mkdir -p $(@D)
-	$(CC) -shared -x c /dev/null -o $@
+	$(SAY_LD)$(CC) -shared -x c /dev/null -o $@
 
 $(BENCH)/programs/libchain-%.so: tests/bench/chain.S
 	@mkdir -p $(@D)
-	$(CC) -shared -DSIZE_MIB=$* $< -o $@
+	$(SAY_LD)$(CC) -shared -DSIZE_MIB=$* $< -o $@

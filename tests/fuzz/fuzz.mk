@@ -21,12 +21,12 @@ $(FUZZ_RUNS): fuzz-%: $(B)/fuzz/%
 
 $(B)/obj/fuzz/%.o: %.c | $(filter deps deps-fuzz,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(HP_CPPFLAGS) -Ilibhp -std=gnu11 $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link \
+	$(SAY_CC)$(FUZZ_CC) $(HP_CPPFLAGS) -Ilibhp -std=gnu11 $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link \
 		-MMD -MP -c $< -o $@
 
 $(B)/fuzz/libhp.a: $(FUZZ_OBJECTS)
 	@mkdir -p $(@D)
-	rm -f $@ && $(AR) qcs $@ $^
+	$(ARCHIVE)
 
 $(B)/fuzz/%: $(B)/obj/fuzz/tests/fuzz/%.o $(B)/fuzz/libhp.a
-	$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer $^ $(TOOL_LIBS) -o $@
+	$(SAY_LD)$(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer $^ $(TOOL_LIBS) -o $@

@@ -131,6 +131,12 @@ def test_a_segment_that_the_program_maps_is_remapped_if_selected(pool, twins):
         assert pair.huge() >= expected and (expected or pair.huge() == 0)
 
 
+def test_a_segment_that_the_program_maps_gets_no_anonymous_copy(pool, twins):
+    pair = twins(runtime(pool, BACKEND="copy,pool"))
+    assert pair.do("selfmap", BIG, *code_segment(BIG)) != "0"
+    assert pair.huge() >= AREA and pair.huge("copy") == 0
+
+
 def test_outside_remapped_ranges_a_hook_makes_no_system_call_of_its_own(pool, work):
     need("strace")
     counts = []

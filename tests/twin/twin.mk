@@ -13,11 +13,11 @@ check-twin: all fixtures ## compare random runs with and without the runtime for
 
 $(B)/tests/twin-objects/%.o: tests/twin/%.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
-	$(CC) $(FIXTURE_CFLAGS) $(CFLAGS) -c $< -o $@
+	$(SAY_CC)$(CC) $(FIXTURE_CFLAGS) $(CFLAGS) -c $< -o $@
 
 $(B)/tests/twin: $(TWIN_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,-rpath,'$$ORIGIN' $(FIXTURE_LIBS) -o $@
+	$(SAY_LD)$(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,-rpath,'$$ORIGIN' $(FIXTURE_LIBS) -o $@
 
 # Each actor closes a library of its own, and the loader takes links to one file for one library.
 $(B)/tests/libtwin.so: $(B)/tests/libother.so
-	cp $< $@
+	$(call say,CP $@)cp $< $@

@@ -5,7 +5,7 @@ VM := $(B)/vm
 VM_GUESTS ?= arm64 amd64
 # Emulation is slow, so by default the guests leave out the tools' portable tests and two long
 # loops, and run a sample of each test's cases. VM_TESTS='tests/vm tests/system' runs all.
-VM_PORTABLE := $(patsubst %,tests/system/test_%.py,bench compare deps docs env_script manual \
+VM_PORTABLE := $(patsubst %,tests/system/test_%.py,bench compare deps docs env_script includes manual \
 	rules sysroot edit_bad_input edit_list edit_marks edit_tree)
 VM_TESTS ?= --sample $(VM_PORTABLE:%=--ignore=%) -k 'not any_order_of_edits and not 1000_loads' \
 	tests/vm tests/system
@@ -44,7 +44,7 @@ vm-programs: all fixtures $(UNIT_TESTS) $(if $(findstring aarch64,$(CC)),$(B)/te
 # Without the start files, which have no landing pads.
 $(B)/tests/libbti.so: tests/fixtures/big.c tests/fixtures/big.h
 	@mkdir -p $(@D)
-	$(CC) $(FIXTURE_CFLAGS) $(CFLAGS) $(FIXTURE_LDFLAGS) -mbranch-protection=bti -shared \
+	$(SAY_LD)$(CC) $(FIXTURE_CFLAGS) $(CFLAGS) $(FIXTURE_LDFLAGS) -mbranch-protection=bti -shared \
 		-nostartfiles $< -o $@
 
 $(VM)/%/disk: $(VM)/%/root.done vm-always
