@@ -31,8 +31,7 @@ static void *or_absent(void *function)
 
 static bool can_wrap(const char *file, int mode)
 {
-	/* Here at the latest, so that what the start finds in the loader's list is never unloaded.
-	 */
+	/* The start must come before any load: it takes what it finds for start-up objects. */
 	hp_preload_start();
 	if (!hp_preload_scan || !file || mode & RTLD_NOLOAD || !hp_preload_has_plain_handles())
 		return false;

@@ -5,6 +5,10 @@
 #include "preload/call.h"
 #include "preload/preload.h"
 
+/* The last code that the program mapped by itself. */
+static _Atomic uintptr_t end_of_code;
+static _Atomic int code_fd;
+
 /* The kernel has put a new mapping there, so what the table says of the place is out of date. */
 static inline long note_mapping(long addr, size_t len)
 {
@@ -47,9 +51,6 @@ static long map_code(struct hp_call *call)
  */
 static bool is_loading(struct hp_part part, int flags, int fd)
 {
-	static _Atomic uintptr_t end_of_code;
-	static _Atomic int code_fd;
-
 	if (part.prot & PROT_EXEC) {
 		end_of_code = part.span.end;
 		code_fd = fd;

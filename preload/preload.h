@@ -21,8 +21,7 @@ void hp_preload_start(void);
  */
 void *hp_preload_find_next(void *_Atomic *cache, const char *name);
 
-/* Whether what the next dlopen() returns is the loader's struct link_map, and no interposer's own.
- */
+/* Whether the next dlopen() returns the loader's struct link_map. An interposer may not. */
 bool hp_preload_has_plain_handles(void);
 
 #define HP_ABSENT ((void *)1) /* in such a cache */

@@ -30,8 +30,7 @@ long hp_on_mprotect(struct hp_call *call)
 
 	if (!hp_span_len(span)) {
 		result = hp_call_pass(call);
-		/* If a remap has begun meanwhile, it may undo the call, and a patch would be lost.
-		 */
+		/* A remap that has begun meanwhile may undo the call, and lose a patch. */
 		span = hp_remapped(call->arg[0], call->arg[1]);
 		if (!hp_span_len(span))
 			return result;

@@ -67,8 +67,7 @@ static bool is_for_own_process(const char *entry)
 	return variable == HP_VAR_LIB || variable == HP_VAR_ELF;
 }
 
-/* Whether the environment, which ends at @end, is the kernel's: AT_RANDOM's bytes come soon after.
- */
+/* Whether the environment that ends at @end is the kernel's: AT_RANDOM's bytes follow it. */
 static bool is_on_stack(char **end)
 {
 	enum {
@@ -127,8 +126,7 @@ void hp_preload_start(void)
 	/* A library that does not depend on libc can be started before libc has an environment. */
 	if (has_started || !environ)
 		return;
-	/* Before another thread, which a constructor may have started, can get on with a dlopen().
-	 */
+	/* Find the end first. Once has_started is set, other threads may load more. */
 	for (last = hp_linkmap_head(); last && last->l_next;)
 		last = last->l_next;
 	if (atomic_exchange(&has_started, true))

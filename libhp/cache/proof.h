@@ -18,8 +18,7 @@ bool hp_proof_identify(int fd, const struct stat *st, const struct hp_notes *not
 
 /* Whether the file's filesystem can give the rest of the proof. */
 bool hp_proof_is_possible(int fd, const struct stat *st);
-/* Before the fill: makes sure that any change from now on gives the file another time than @st's.
- */
+/* Before the fill: makes sure that any change from now on gives the file another time. */
 bool hp_proof_begin(int fd, const struct stat *st);
 /* After it: whether there was none. */
 bool hp_proof_holds(int fd, const struct stat *st);

@@ -24,8 +24,7 @@ int64_t hp_cache_walk(int dir, int64_t position,
 		      void *context);
 
 void hp_cache_write_label(int dir, const char *image, const char *path);
-/* The name of @image's label file, looked for from the position @near on. False when it has none.
- */
+/* The name of @image's label file; false without one. The search starts at position @near. */
 bool hp_cache_find_label(int dir, const char *image, int64_t near, char label[NAME_MAX + 1]);
 /* Removes an image and its label, unless it is in use. */
 bool hp_cache_evict(int dir, const char *name, int64_t near);

@@ -1,3 +1,12 @@
+/*
+ * An object is the program or one of its libraries. The loader keeps them in a list, in the order
+ * in which it loaded them. A scan picks some objects from that list, and hands each of their
+ * segments to hp_remap_segment().
+ *
+ * The four kinds of scan differ only in how they pick. The three for hooks read the loader's list
+ * directly, and use seen.h to tell what is new. They must not call dl_iterate_phdr(): programs hold
+ * its lock while they wait for locks of their own, so a hook that took it could deadlock them.
+ */
 #include "libhp/loader/scan.h"
 
 #include <sys/auxv.h>
@@ -9,14 +18,18 @@
 #include "libhp/remap/log.h"
 #include "libhp/undo/fork.h"
 
-/* One visit to some objects. It goes over them once for each kind, so a short pool goes to code. */
+/*
+ * A scan goes over its objects up to three times: for code, for constants, and for data. So when
+ * the pool is short, the code of all objects comes first.
+ */
 struct pass {
 	const struct hp_scan *scan;
 	enum hp_occasion occasion;
-	enum hp_kind kind;
+	enum hp_kind kind;	  /* whose turn it is */
 	unsigned int kinds_found; /* a bit for each kind that has come up so far */
 };
 
+/* Skips the kinds for which the first round has found nothing to do. */
 static bool next_kind(struct pass *pass)
 {
 	while (++pass->kind < HP_NR_KINDS)
@@ -42,12 +55,12 @@ static void remap_segment(const struct pass *pass, struct hp_object object,
 			  const struct hp_segment *segment)
 {
 	const struct hp_scan *scan = pass->scan;
-	struct hp_request request = { scan->settings,
-				      &object,
-				      segment,
-				      pass->occasion,
-				      hp_linkmap_relocates_code(&object),
-				      -1 };
+	struct hp_request request = { .settings = scan->settings,
+				      .object = &object,
+				      .segment = segment,
+				      .occasion = pass->occasion,
+				      .has_text_relocations = hp_linkmap_relocates_code(&object),
+				      .fd = -1 };
 	struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
 	struct hp_remap_outcome outcome;
 
@@ -77,7 +90,12 @@ static void remap_object(struct pass *pass, const struct hp_object *object)
 	}
 }
 
-/* An update finds adopted objects new too, but hp_scan_opened() has dealt with those. */
+/* The list can show an object as new that hp_scan_opened() has dealt with in the meantime. */
+static bool is_done(const struct link_map *map, enum hp_occasion occasion)
+{
+	return occasion == HP_AT_LOAD && hp_seen_is_adopted(map);
+}
+
 static void remap_objects(const struct hp_scan *scan, enum hp_occasion occasion,
 			  struct hp_objects objects)
 {
@@ -88,8 +106,7 @@ static void remap_objects(const struct hp_scan *scan, enum hp_occasion occasion,
 	do {
 		for (const struct link_map *map = objects.first; map;
 		     map = map == objects.last ? NULL : map->l_next)
-			if ((occasion == HP_AT_ANY_TIME || !hp_seen_is_adopted(map)) &&
-			    hp_linkmap_describe(map, room, &object))
+			if (!is_done(map, occasion) && hp_linkmap_describe(map, room, &object))
 				remap_object(&pass, &object);
 	} while (next_kind(&pass));
 }
@@ -103,14 +120,19 @@ void hp_scan_announced(const struct hp_scan *scan, uintptr_t caller)
 {
 	const struct link_map *again;
 
-	/* It came in with others, and the first of them to announce itself had them all remapped.
+	/*
+	 * One dlopen() can load many objects, and each announces itself. The first to do so has
+	 * them all remapped, so the others are seen already.
 	 */
 	if (hp_seen_announce(caller))
 		return;
 	remap_objects(scan, HP_AT_LOAD, hp_seen_update(NULL));
 	if (hp_seen_announce(caller))
 		return;
-	/* It was unloaded without a hook noticing, and is back at the very same addresses. */
+	/*
+	 * The caller was not among the new objects, so it has announced itself before. Then it was
+	 * unloaded without a hook noticing, and has come back at the very same addresses.
+	 */
 	again = hp_seen_find_caller(caller);
 	remap_objects(scan, HP_AT_LOAD, (struct hp_objects){ again, again });
 }
@@ -121,17 +143,21 @@ void hp_scan_opened(const struct hp_scan *scan, void *handle)
 
 	if (!hp_seen_adopt(handle))
 		return;
-	/* Its dependencies follow it, but so may objects that other threads are about to unload. */
+	/*
+	 * Its dependencies follow it in the list. But the loader's lock is free again by now, so
+	 * with other threads, what follows may be theirs, and may be unloaded at any moment.
+	 */
 	if (hp_proc_is_single_threaded())
 		while (objects.last->l_next && hp_seen_adopt(objects.last->l_next))
 			objects.last = objects.last->l_next;
 	remap_objects(scan, HP_AT_ANY_TIME, objects);
 }
 
+/* For hp_scan_loaded(). */
 struct search {
 	struct pass pass;
 	uintptr_t addr;
-	size_t nr_visited;
+	size_t nr_visited; /* the first object is the program */
 };
 
 static bool holds(const struct hp_object *object, uintptr_t addr)
@@ -154,6 +180,7 @@ static int visit_loaded(struct dl_phdr_info *info, size_t size, void *context)
 				    .name = info->dlpi_name };
 
 	(void)size;
+	/* The vDSO has no file. */
 	if (holds(&object, getauxval(AT_SYSINFO_EHDR)) ||
 	    (search->addr && !holds(&object, search->addr)))
 		return 0;

@@ -53,8 +53,7 @@ enum hp_reason hp_backend_thp(struct hp_job *job)
 
 		reason = failure ? failure : reason;
 	}
-	/* Where some pages worked, khugepaged will get to the others: no other backend is needed.
-	 */
+	/* Where some pages worked, khugepaged will get to the others. */
 	if (job->outcome.huge_bytes > before)
 		job->segment.pages.count = 0;
 	else

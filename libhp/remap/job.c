@@ -37,6 +37,9 @@ static bool add_parts(const struct hp_job *job, struct hp_span run, struct hp_ra
 
 	how.file_id = hp_file_id(&source->st);
 	how.path = source->object->path ? hp_string_keep(source->object->path) : NULL;
+	/* Without the path, discarded data could not get the file's bytes back. */
+	if (source->object->path && !how.path)
+		return false;
 	how.image_base = run.start - hp_extents_offset(&job->movable, run.start);
 	for (size_t i = 0; i < job->segment.nr_parts; i++) {
 		struct hp_part part = hp_part_clip(job->segment.parts[i], run);

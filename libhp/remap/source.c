@@ -69,8 +69,7 @@ static bool is_mapped_file(struct hp_source *source, const struct hp_mapping *ma
 		return false;
 	if (source->st.st_dev == mapped->device && source->st.st_ino == mapped->inode)
 		return true;
-	/* On overlayfs and btrfs, maps and stat() disagree about one file: compare like with like.
-	 */
+	/* On overlayfs and btrfs, maps and stat() disagree. So map the file, and ask maps again. */
 	addr = hp_sys(mmap, 0, 1, PROT_NONE, MAP_PRIVATE, source->file.fd, 0);
 	if (addr < 0)
 		return false;

@@ -1,3 +1,12 @@
+/*
+ * Two arrays, both of fixed size so that nothing is allocated:
+ *
+ *	slots:   [ range A ] [ free ] [ range B ] ...	what a remap has added; never changed
+ *	states:  [ A A A A A A ] [ B B B ] ...		one for each 4 KiB page; changed atomically
+ *
+ * So a hook never has to split an entry. When a program unmaps a page in the middle of a range,
+ * that page's state says GONE, and a search returns the runs on either side of it.
+ */
 #include "libhp/undo/ranges.h"
 
 #include <stdatomic.h>
@@ -10,25 +19,27 @@
 enum {
 	PROTECTION = PROT_READ | PROT_WRITE | PROT_EXEC | 0x10, /* with arm64's PROT_BTI */
 	ON_POOL = 0x08,
-	HIDDEN = 0x40,
-	GONE = 0x80
+	HIDDEN = 0x40, /* a call that may unmap it is under way */
+	GONE = 0x80    /* unmapped, replaced, or back on its file */
 };
 
 /*
- * A thread pins a slot while it uses it. A slot is filled only while it is neither live nor pinned,
- * so whoever has pinned a live slot can read it without a lock.
+ * Hooks use slots without a lock, while a remap in another thread may be looking for a free one. So
+ * a hook pins a slot while it uses it, and a remap fills only a slot that is neither live nor
+ * pinned. Otherwise a late hook could mark the pages of the next range as gone.
  */
 struct slot {
 	atomic_bool is_live;
 	atomic_bool has_changed; /* else all its states are still 0 */
-	uint16_t initial;
+	uint16_t initial;	 /* the state that all its pages began with */
 	atomic_uint nr_pins;
-	size_t first_state;
+	size_t first_state; /* an index into states[] */
 	struct hp_range range;
 };
 
 _Atomic uint64_t hp_ranges_filter[HP_FILTER_BITS / 64];
 static atomic_uint nr_slots; /* ever used */
+static size_t nr_states_used;
 static atomic_bool had_pool_data, had_image;
 static atomic_uint flags_ever_set;
 static struct hp_span claimed;
@@ -70,8 +81,7 @@ static unsigned int state_of(const struct slot *slot, uintptr_t addr)
 	return slot->initial ^ (slot->has_changed ? *state_at(slot, addr) : 0);
 }
 
-/* The first run of @slot in @span whose pages are there, have all of @wanted, and agree in @same.
- */
+/* The first run in @span of pages that are there, have all of @wanted, and agree in @same. */
 static struct hp_span first_run(const struct slot *slot, struct hp_span span, unsigned int wanted,
 				unsigned int same, unsigned int *state)
 {
@@ -181,6 +191,7 @@ static void change_pages(struct hp_span span, struct change change)
 		if (!pin(slot, span))
 			continue;
 		pages = hp_span_common(slot->range.span, span);
+		/* When all of a range goes at once, its slot is free again. */
 		if (change.value & GONE && !change.wanted &&
 		    hp_span_len(pages) == hp_span_len(slot->range.span))
 			slot->is_live = false;
@@ -256,8 +267,7 @@ static struct hp_span states_of(const struct slot *slot)
 	return (struct hp_span){ slot->first_state, slot->first_state + count };
 }
 
-/* The index of the first of @count states in a row that no slot has; NR_STATES when there is none.
- */
+/* The index of @count free states in a row; NR_STATES when there are none. */
 static size_t find_states(size_t count)
 {
 	struct hp_span wanted = { 0, count };
@@ -303,13 +313,11 @@ bool hp_ranges_have_room(size_t nr_ranges, size_t len)
 /* States that were never used are 0 already, and reading them would map their pages. */
 static void clear_states(struct hp_span own)
 {
-	static size_t nr_used;
-
-	for (size_t i = own.start; i < own.end && i < nr_used; i++)
+	for (size_t i = own.start; i < own.end && i < nr_states_used; i++)
 		if (states[i])
 			states[i] = 0;
-	if (own.end > nr_used)
-		nr_used = own.end;
+	if (own.end > nr_states_used)
+		nr_states_used = own.end;
 }
 
 bool hp_ranges_add(const struct hp_range *range, bool is_locked)

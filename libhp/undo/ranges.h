@@ -1,6 +1,10 @@
 /*
- * The table of ranges: which addresses are no longer mapped from their file, and what is needed to
- * make them act as if they were.
+ * The table of ranges. A range is a run of addresses that the runtime has taken away from its file.
+ * It is either on the pool, or anonymous memory that stands in for the file: a stand-in.
+ *
+ * The program still believes that the file is mapped there, and may call mprotect() or madvise() on
+ * any 4 KiB of it. The kernel would refuse that on a pool page, and would turn a discarded stand-in
+ * into zeros. So each hook first asks this table, and the table knows where the bytes came from.
  *
  * A remap adds one entry, with a little state for each of its 4 KiB pages. Whatever the program
  * does to those pages later only changes that state. So the table can be too full for another
@@ -10,7 +14,8 @@
  * never wait, make no system call, and are safe in a signal handler.
  *
  * An entry can be stale: libc unloads some libraries by itself, and programs make raw system calls.
- * Ask hp_range_is_live() (stale.h) before changing any memory because of one.
+ * Acting on a stale entry would overwrite memory that is somebody else's by now. So always ask
+ * hp_range_is_live() (stale.h) before changing any memory because of one.
  */
 #ifndef HP_UNDO_RANGES_H
 #define HP_UNDO_RANGES_H
@@ -30,17 +35,19 @@ enum hp_page_flag {
 
 struct hp_range {
 	struct hp_span span;
-	uintptr_t file_base; /* the address that file offset 0 would have */
-	uint64_t file_id;    /* hp_file_id(); 0 for BSS */
-	const char *path;    /* may be NULL */
-	uintptr_t image_base;
-	uint64_t image_id; /* hp_inode_id() of a shared image, or 0 */
-	/* The first page of the object, to tell whether it is still loaded; 0 if it never leaves.
+	uintptr_t file_base;  /* the address that file offset 0 would have */
+	uint64_t file_id;     /* hp_file_id(); 0 for BSS */
+	const char *path;     /* may be NULL */
+	uintptr_t image_base; /* the address that offset 0 of the image would have */
+	uint64_t image_id;    /* hp_inode_id() of a shared image, or 0 */
+	/*
+	 * The address of the object's ELF header, and a hash of it. While the header is still
+	 * there, the object is still loaded. 0 for an object that is never unloaded.
 	 */
 	uintptr_t witness;
 	uint64_t witness_hash;
 	int prot;     /* as the program believes it to be */
-	bool on_pool; /* else anonymous memory stands in for the file */
+	bool on_pool; /* else it is a stand-in */
 	bool is_data; /* a writable segment: its bytes were never the file's own */
 };
 
@@ -50,8 +57,9 @@ bool hp_ranges_have_room(size_t nr_ranges, size_t len);
 bool hp_ranges_add(const struct hp_range *range, bool is_locked);
 
 /*
- * A bit for each huge page that was ever claimed, modulo the size of the filter. It answers nearly
- * every call of a hook from one word, however many ranges there are.
+ * Allocators call the hooks all day, nearly always for memory of their own. The filter tells that
+ * from one word, however many ranges there are. It has a bit for each huge page that was ever in a
+ * range or a claim, modulo its size. Only when the bit is set is the table searched.
  */
 #define HP_FILTER_BITS 4096
 extern __attribute__((visibility("hidden"))) _Atomic uint64_t hp_ranges_filter[HP_FILTER_BITS / 64];
@@ -68,7 +76,10 @@ static inline bool hp_ranges_touch(struct hp_span span)
 	return hp_ranges_search(span);
 }
 
-/* The claim is the one span that is being remapped just now. An empty @span ends it. */
+/*
+ * The claim is the one span that is being remapped just now. A hook on it has to wait, or its call
+ * could be undone by the swap. An empty @span ends the claim.
+ */
 void hp_ranges_claim(struct hp_span span);
 bool hp_ranges_is_claimed(struct hp_span span);
 

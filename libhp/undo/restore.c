@@ -33,8 +33,7 @@ void hp_restore_await_remap(struct hp_span span)
 	if (!hp_ranges_is_claimed(span))
 		return;
 	held = hp_lock_take(HP_REMAP_LOCK);
-	/* A claim that is left now came from a thread of the process that this one was forked from.
-	 */
+	/* A claim that is still there was inherited through fork(), and nobody will end it. */
 	hp_ranges_claim((struct hp_span){ 0 });
 	hp_lock_drop(held);
 }

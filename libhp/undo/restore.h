@@ -25,8 +25,10 @@ void hp_restore_note_anonymous(struct hp_span pages);
 void hp_restore_ends(struct hp_span span);
 /* Before one that they cannot take at all: makes every pool page in @span small. */
 void hp_restore_all(struct hp_span span);
-/* Before mprotect(): the same, for the pages whose protection is not @prot already. A read-only
- * copy that is about to become writable goes back to its file too. */
+/*
+ * Before mprotect(): the same, for the pages whose protection is not @prot already. A read-only
+ * copy that is about to become writable goes back to its file too.
+ */
 void hp_restore_for_protect(struct hp_span span, int prot);
 /*
  * Before mremap(): also turns anonymous stand-ins back into the file. Writable ones only if
