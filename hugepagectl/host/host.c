@@ -72,17 +72,11 @@ static void ask_saved_tree(struct hp_host *host)
 
 static int read_mounts_and_cgroup(struct hp_host *host)
 {
-	FILE *file = hp_sysroot_open(host->root, "/proc/self/mountinfo");
-	int err = 0;
+	FILE *file;
 
-	if (file) {
-		err = hp_mounts_parse(file, &host->mounts);
-		fclose(file);
-	}
-	if (err) {
-		hp_mounts_free(&host->mounts);
-		return err;
-	}
+	/* A saved tree need not have a mount table. */
+	if (hp_mounts_read(host->root, &host->mounts) == -ENOMEM)
+		return -ENOMEM;
 	for (size_t i = 0; i < host->mounts.count; i++)
 		if (!host->mounts.list[i].page_size)
 			host->mounts.list[i].page_size = host->default_huge_size;

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <mntent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "hugepagectl/host/mounts.h"
+#include "hugepagectl/host/sysroot.h"
 #include "libhp/base/string.h"
 #include "libhp/cache/walk.h"
 
@@ -122,16 +123,14 @@ static int list_mount(const char *mount, struct listing *listing)
 
 static int list_all_mounts(struct listing *listing)
 {
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	const struct mntent *mount;
+	struct hp_mounts mounts;
+	int err = hp_mounts_read(HP_LIVE, &mounts);
 
-	if (!mounts)
-		return -errno;
-	while ((mount = getmntent(mounts)))
-		if (strcmp(mount->mnt_type, "hugetlbfs") == 0)
-			list_mount(mount->mnt_dir, listing);
-	endmntent(mounts);
-	return 0;
+	for (size_t i = 0; i < mounts.count; i++)
+		if (mounts.list[i].type == HP_MOUNT_HUGETLBFS)
+			list_mount(mounts.list[i].path, listing);
+	hp_mounts_free(&mounts);
+	return err;
 }
 
 int hp_images_list(const char *mount, struct hp_images *images)

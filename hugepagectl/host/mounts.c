@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "hugepagectl/host/sysroot.h"
 #include "libhp/base/span.h"
 #include "libhp/plan/settings.h"
 
@@ -137,16 +138,22 @@ static int add_line(struct hp_mounts *mounts, char *line)
 	return mount.path && mount.subtree ? 0 : -ENOMEM;
 }
 
-int hp_mounts_parse(FILE *mountinfo, struct hp_mounts *mounts)
+int hp_mounts_read(const char *root, struct hp_mounts *mounts)
 {
+	FILE *mountinfo = hp_sysroot_open(root, "/proc/self/mountinfo");
 	size_t capacity = 0;
 	char *line = NULL;
 	int err = 0;
 
 	*mounts = (struct hp_mounts){ 0 };
+	if (!mountinfo)
+		return -errno;
 	while (!err && getline(&line, &capacity, mountinfo) > 0)
 		err = add_line(mounts, line);
 	free(line);
+	fclose(mountinfo);
+	if (err)
+		hp_mounts_free(mounts);
 	return err;
 }
 

@@ -27,8 +27,11 @@ struct hp_mounts {
 	size_t count;
 };
 
-/* Passes over lines that it cannot read. Returns 0 or -ENOMEM; free @mounts either way. */
-int hp_mounts_parse(FILE *mountinfo, struct hp_mounts *mounts);
+/*
+ * @root is as in sysroot.h. Skips lines that it cannot read. Returns 0, or a negative errno and
+ * leaves @mounts empty.
+ */
+int hp_mounts_read(const char *root, struct hp_mounts *mounts);
 void hp_mounts_free(struct hp_mounts *mounts);
 
 /* The 2 MiB pages that the files under @directory hold, as far as this user can see them. */
