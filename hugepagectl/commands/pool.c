@@ -97,15 +97,6 @@ void pool_close(struct pool_state *state)
 		close(state->lock);
 }
 
-struct pages_text pool_format_pages(long nr_pages)
-{
-	struct pages_text pages;
-
-	snprintf(pages.text, sizeof(pages.text), "%ld page%s (%s)", nr_pages,
-		 nr_pages == 1 ? "" : "s", hp_format_size(nr_pages * HP_HUGE_SIZE).text);
-	return pages;
-}
-
 void pool_add_step(json_t *steps, const char *before, const char *path, const char *after)
 {
 	char *word = cli_must(hp_shell_quote(path)), *step;

@@ -30,12 +30,6 @@ struct pool_state {
 int pool_open(struct pool_state *state, const char *sysroot, bool to_change);
 void pool_close(struct pool_state *state);
 
-/* "64 pages (128.0 MiB)". Use it in place, like hp_format_size(). */
-struct pages_text {
-	char text[48];
-};
-struct pages_text pool_format_pages(long nr_pages);
-
 /* Appends a shell command to @steps: @path, quoted, between @before and @after. */
 void pool_add_step(json_t *steps, const char *before, const char *path, const char *after);
 void pool_add_resize_step(json_t *steps, long nr_pages);

@@ -5,6 +5,7 @@
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/pool.h"
 #include "hugepagectl/host/reservation.h"
+#include "hugepagectl/host/text.h"
 #include "libhp/format/format.h"
 
 static const struct option options[] = {
@@ -45,7 +46,7 @@ static void print_report(const json_t *report, bool had_any)
 		return;
 	}
 	printf("Gave back %s; the pool has %lld.\n",
-	       pool_format_pages(cli_int(report, "released_pages")).text,
+	       hp_format_pages(cli_int(report, "released_pages")).text,
 	       cli_int(report, "total_pages"));
 }
 
@@ -54,7 +55,7 @@ static int warn_of_remains(const struct hp_record *record)
 	if (record->nr_pages)
 		cli_warn(
 			"%s still in use; end the programs that use them (see 'hugepagectl cache list'), then release again",
-			pool_format_pages(record->nr_pages).text);
+			hp_format_pages(record->nr_pages).text);
 	else if (*record->mount)
 		cli_warn(
 			"%s is still in use, and stays mounted; end the programs that use it, then release again",

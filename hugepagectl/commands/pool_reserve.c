@@ -10,6 +10,7 @@
 #include "hugepagectl/commands/pool.h"
 #include "hugepagectl/commands/pool_request.h"
 #include "hugepagectl/host/reservation.h"
+#include "hugepagectl/host/text.h"
 #include "libhp/cache/cache.h"
 #include "libhp/format/format.h"
 
@@ -60,8 +61,7 @@ static int check_host(const struct hp_host *host, long nr_more)
 	if (host->available_bytes && nr_more > host->available_bytes / (long)HP_HUGE_SIZE)
 		return cli_error(
 			"%s more would not fit in the %s of memory that is available; ask for less",
-			pool_format_pages(nr_more).text,
-			hp_format_size(host->available_bytes).text);
+			hp_format_pages(nr_more).text, hp_format_size(host->available_bytes).text);
 	return 0;
 }
 
@@ -152,7 +152,7 @@ static int change_host(struct pool_state *state, long nr_pages, const char *moun
 static void print_report(const json_t *report)
 {
 	printf("Reserved %s, %lld of them just now; the pool has %lld.\nShared images go to ",
-	       pool_format_pages(cli_int(report, "reserved_pages")).text,
+	       hp_format_pages(cli_int(report, "reserved_pages")).text,
 	       cli_int(report, "added_pages"), cli_int(report, "total_pages"));
 	cli_print_name(stdout, cli_string(report, "mount"));
 	puts(". Next: hugepagectl run -- COMMAND");

@@ -4,6 +4,7 @@
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/pool.h"
 #include "hugepagectl/dump/dump.h"
+#include "hugepagectl/host/text.h"
 #include "libhp/base/span.h"
 #include "libhp/format/format.h"
 
@@ -14,35 +15,36 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-static json_t *describe_nodes(const char *root, long page_size)
-{
-	long nodes[HP_MAX_NODES];
-	size_t nr_nodes = hp_pool_nodes(root, nodes);
-	json_t *list = cli_must(json_array());
-	struct hp_pool pool;
+/* What is shown, as text or as JSON. */
+struct overview {
+	struct hp_pool_by_node *pools; /* one for each page size */
+	size_t nr_pools;
+	long nr_reserved;
+	const struct hp_cgroup *cgroup;
+	const struct hp_mounts *mounts;
+};
 
-	for (size_t i = 0; i < nr_nodes; i++)
-		if (!hp_pool_read(root, page_size, nodes[i], &pool))
-			json_array_append_new(
-				list,
-				cli_must(json_pack("{sI sI sI sI}", "node", (json_int_t)nodes[i],
-						   "pages", (json_int_t)pool.nr_pages, "free_pages",
-						   (json_int_t)pool.nr_free, "surplus_pages",
-						   (json_int_t)pool.nr_surplus)));
-	return list;
+static json_t *describe_node(const struct hp_node_pool *each)
+{
+	return cli_must(json_pack("{sI sI sI sI}", "node", (json_int_t)each->node, "pages",
+				  (json_int_t)each->pool.nr_pages, "free_pages",
+				  (json_int_t)each->pool.nr_free, "surplus_pages",
+				  (json_int_t)each->pool.nr_surplus));
 }
 
-static json_t *describe_pool(const char *root, long page_size)
+static json_t *describe_pool(const struct hp_pool_by_node *pool)
 {
-	struct hp_pool pool;
+	const struct hp_pool *whole = &pool->whole;
+	json_t *nodes = cli_must(json_array());
 
-	hp_pool_read(root, page_size, HP_ALL_NODES, &pool);
-	return cli_must(json_pack(
-		"{sI sI sI sI sI sI so}", "page_bytes", (json_int_t)page_size, "pages",
-		(json_int_t)pool.nr_pages, "free_pages", (json_int_t)pool.nr_free, "surplus_pages",
-		(json_int_t)pool.nr_surplus, "promised_pages", (json_int_t)pool.nr_reserved,
-		"overcommit_pages", (json_int_t)pool.nr_overcommit, "nodes",
-		describe_nodes(root, page_size)));
+	for (size_t i = 0; i < pool->nr_nodes; i++)
+		json_array_append_new(nodes, describe_node(&pool->nodes[i]));
+	return cli_must(json_pack("{sI sI sI sI sI sI so}", "page_bytes",
+				  (json_int_t)pool->page_size, "pages", (json_int_t)whole->nr_pages,
+				  "free_pages", (json_int_t)whole->nr_free, "surplus_pages",
+				  (json_int_t)whole->nr_surplus, "promised_pages",
+				  (json_int_t)whole->nr_reserved, "overcommit_pages",
+				  (json_int_t)whole->nr_overcommit, "nodes", nodes));
 }
 
 static json_t *describe_mounts(const struct hp_mounts *mounts)
@@ -70,107 +72,113 @@ static json_t *describe_cgroup(const struct hp_cgroup *cgroup)
 			 (json_int_t)cgroup->used_bytes, "file", hp_json_name(cgroup->file));
 }
 
-static json_t *describe(const struct pool_state *state)
+static void print_json(const struct overview *overview)
 {
-	const struct hp_host *host = &state->host;
-	long sizes[HP_MAX_PAGE_SIZES];
-	size_t nr_sizes = hp_pool_sizes(host->root, sizes);
 	json_t *pools = cli_must(json_array());
+	json_t *root = cli_must(json_pack("{so sI so so}", "pools", pools, "reserved_pages",
+					  (json_int_t)overview->nr_reserved, "cgroup",
+					  describe_cgroup(overview->cgroup), "mounts",
+					  describe_mounts(overview->mounts)));
 
-	for (size_t i = 0; i < nr_sizes; i++)
-		json_array_append_new(pools, describe_pool(host->root, sizes[i]));
-	return cli_must(json_pack("{so sI so so}", "pools", pools, "reserved_pages",
-				  (json_int_t)state->record.nr_pages, "cgroup",
-				  describe_cgroup(&host->cgroup), "mounts",
-				  describe_mounts(&host->mounts)));
+	for (size_t i = 0; i < overview->nr_pools; i++)
+		json_array_append_new(pools, describe_pool(&overview->pools[i]));
+	cli_print_json(stdout, root);
+	json_decref(root);
 }
 
-static void print_pool(const json_t *pool)
+static void print_pool(const struct hp_pool_by_node *pool)
 {
-	json_t *nodes = json_object_get(pool, "nodes"), *node;
-	size_t index;
+	const struct hp_pool *whole = &pool->whole;
 
-	printf("%9s %4s %8lld %8lld %8lld %8lld %10lld\n",
-	       hp_format_size(cli_int(pool, "page_bytes")).text, "all", cli_int(pool, "pages"),
-	       cli_int(pool, "free_pages"), cli_int(pool, "surplus_pages"),
-	       cli_int(pool, "promised_pages"), cli_int(pool, "overcommit_pages"));
-	if (json_array_size(nodes) < 2)
+	printf("%9s %4s %8ld %8ld %8ld %8ld %10ld\n", hp_format_size(pool->page_size).text, "all",
+	       whole->nr_pages, whole->nr_free, whole->nr_surplus, whole->nr_reserved,
+	       whole->nr_overcommit);
+	if (pool->nr_nodes < 2)
 		return;
-	json_array_foreach(nodes, index, node)
-		printf("%9s %4lld %8lld %8lld %8lld\n", "", cli_int(node, "node"),
-		       cli_int(node, "pages"), cli_int(node, "free_pages"),
-		       cli_int(node, "surplus_pages"));
+	for (size_t i = 0; i < pool->nr_nodes; i++) {
+		const struct hp_node_pool *each = &pool->nodes[i];
+
+		printf("%9s %4ld %8ld %8ld %8ld\n", "", each->node, each->pool.nr_pages,
+		       each->pool.nr_free, each->pool.nr_surplus);
+	}
 }
 
-static void print_cgroup(const json_t *cgroup)
+static void print_cgroup(const struct hp_cgroup *cgroup)
 {
-	if (json_is_null(cgroup)) {
+	if (cgroup->limit_bytes == HP_NO_LIMIT) {
 		puts("Cgroup limit:  none");
 		return;
 	}
-	printf("Cgroup limit:  %s, %s used, in ",
-	       hp_format_size(cli_int(cgroup, "limit_bytes")).text,
-	       hp_format_size(cli_int(cgroup, "used_bytes")).text);
-	cli_print_name(stdout, cli_string(cgroup, "file"));
+	printf("Cgroup limit:  %s, %s used, in ", hp_format_size(cgroup->limit_bytes).text,
+	       hp_format_size(cgroup->used_bytes).text);
+	hp_print_utf8_name(cgroup->file);
 	putchar('\n');
 }
 
-static void print_mount(const json_t *mount)
+static void print_mount(const struct hp_mount *mount)
 {
 	fputs("Mount:         ", stdout);
-	cli_print_name(stdout, cli_string(mount, "path"));
-	printf(": %s pages, mode %s, owner %lld:%lld",
-	       hp_format_size(cli_int(mount, "page_bytes")).text, cli_string(mount, "mode"),
-	       cli_int(mount, "uid"), cli_int(mount, "gid"));
-	if (cli_int(mount, "max_bytes"))
-		printf(", at most %s", hp_format_size(cli_int(mount, "max_bytes")).text);
-	printf("%s%s\n", json_is_true(json_object_get(mount, "read_only")) ? ", read-only" : "",
-	       json_is_true(json_object_get(mount, "noexec")) ? ", noexec" : "");
+	hp_print_utf8_name(mount->path);
+	printf(": %s pages, mode %04o, owner %u:%u", hp_format_size(mount->page_size).text,
+	       mount->mode, mount->uid, mount->gid);
+	if (mount->max_size)
+		printf(", at most %s", hp_format_size(mount->max_size).text);
+	printf("%s%s\n", mount->read_only ? ", read-only" : "", mount->noexec ? ", noexec" : "");
 }
 
-static void print_report(const json_t *report)
+static void print_mounts(const struct hp_mounts *mounts)
 {
-	json_t *pools = json_object_get(report, "pools"),
-	       *mounts = json_object_get(report, "mounts");
-	json_t *each;
-	size_t index;
+	bool has_any = false;
 
-	if (json_array_size(pools))
+	for (size_t i = 0; i < mounts->count; i++) {
+		if (mounts->list[i].type != HP_MOUNT_HUGETLBFS)
+			continue;
+		print_mount(&mounts->list[i]);
+		has_any = true;
+	}
+	if (!has_any)
+		puts("Mount:         none");
+}
+
+static void print_text(const struct overview *overview)
+{
+	if (overview->nr_pools)
 		puts("     SIZE NODE    PAGES     FREE  SURPLUS PROMISED OVERCOMMIT");
 	else
 		puts("This kernel has no huge page pools (CONFIG_HUGETLBFS).");
-	json_array_foreach(pools, index, each)
-		print_pool(each);
+	for (size_t i = 0; i < overview->nr_pools; i++)
+		print_pool(&overview->pools[i]);
 	printf("\nReserved:      %s, by 'hugepagectl pool reserve'\n",
-	       pool_format_pages(cli_int(report, "reserved_pages")).text);
-	print_cgroup(json_object_get(report, "cgroup"));
-	if (!json_array_size(mounts))
-		puts("Mount:         none");
-	json_array_foreach(mounts, index, each)
-		print_mount(each);
+	       hp_format_pages(overview->nr_reserved).text);
+	print_cgroup(overview->cgroup);
+	print_mounts(overview->mounts);
 }
 
-static int show(const char *sysroot, bool as_json)
+static void show(const struct hp_host *host, const struct hp_record *record, bool as_json)
 {
-	struct pool_state state;
-	json_t *report;
+	long sizes[HP_MAX_PAGE_SIZES];
+	struct overview overview = {
+		.pools = cli_must(calloc(HP_MAX_PAGE_SIZES, sizeof(*overview.pools))),
+		.nr_pools = hp_pool_sizes(host->root, sizes),
+		.nr_reserved = record->nr_pages,
+		.cgroup = &host->cgroup,
+		.mounts = &host->mounts,
+	};
 
-	if (pool_open(&state, sysroot, false))
-		return EXIT_ERROR;
-	report = describe(&state);
+	for (size_t i = 0; i < overview.nr_pools; i++)
+		hp_pool_read_by_node(host->root, sizes[i], &overview.pools[i]);
 	if (as_json)
-		cli_print_json(stdout, report);
+		print_json(&overview);
 	else
-		print_report(report);
-	json_decref(report);
-	pool_close(&state);
-	return EXIT_FINE;
+		print_text(&overview);
+	free(overview.pools);
 }
 
 int pool_show(int argc, char **argv)
 {
 	const char *sysroot = HP_LIVE;
 	bool as_json = false;
+	struct pool_state state;
 	int option;
 
 	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
@@ -185,5 +193,9 @@ int pool_show(int argc, char **argv)
 		return cli_error(
 			"unexpected '%s'; show, reserve or release comes right after 'pool'",
 			argv[optind]);
-	return show(sysroot, as_json);
+	if (pool_open(&state, sysroot, false))
+		return EXIT_ERROR;
+	show(&state.host, &state.record, as_json);
+	pool_close(&state);
+	return EXIT_FINE;
 }

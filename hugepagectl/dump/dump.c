@@ -1,10 +1,12 @@
 #include "hugepagectl/dump/dump.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <time.h>
 
 #include "hugepagectl/check/environment.h"
+#include "hugepagectl/host/text.h"
 #include "libhp/elf/file.h"
 #include "libhp/format/format.h"
 #include "libhp/plan/settings.h"
@@ -16,13 +18,13 @@ static const char *const foreign_variables[] = { "LD_PRELOAD", "LD_AUDIT", "GLIB
 /* Takes over @value. On failure it frees @object and returns NULL, which later calls pass on. */
 static json_t *with(json_t *object, const char *name, json_t *value)
 {
-	json_t *key = hp_json_name(name);
+	char *key = hp_utf8_name(name);
 
-	if (json_object_set_new(object, json_string_value(key), value)) {
+	if (json_object_set_new(object, key, value)) {
 		json_decref(object);
 		object = NULL;
 	}
-	json_decref(key);
+	free(key);
 	return object;
 }
 
@@ -36,19 +38,14 @@ static json_t *known_size(size_t bytes)
 	return bytes ? json_integer((json_int_t)bytes) : json_null();
 }
 
-static json_t *describe_nodes(const char *root, long page_size)
+static json_t *describe_nodes(const struct hp_pool_by_node *pool)
 {
-	long nodes[HP_MAX_NODES];
-	size_t nr_nodes = hp_pool_nodes(root, nodes);
 	json_t *pages = json_object();
-	struct hp_pool pool;
 	char key[24];
 
-	for (size_t i = 0; i < nr_nodes; i++) {
-		if (hp_pool_read(root, page_size, nodes[i], &pool))
-			continue;
-		snprintf(key, sizeof(key), "%ld", nodes[i]);
-		pages = with(pages, key, json_integer(pool.nr_pages));
+	for (size_t i = 0; i < pool->nr_nodes; i++) {
+		snprintf(key, sizeof(key), "%ld", pool->nodes[i].node);
+		pages = with(pages, key, json_integer(pool->nodes[i].pool.nr_pages));
 	}
 	return pages;
 }
@@ -58,17 +55,17 @@ static json_t *describe_pools(const char *root)
 	long sizes[HP_MAX_PAGE_SIZES];
 	size_t nr_sizes = hp_pool_sizes(root, sizes);
 	json_t *pools = json_object();
-	struct hp_pool pool;
+	struct hp_pool_by_node pool;
 	char key[24];
 
 	for (size_t i = 0; i < nr_sizes; i++) {
-		if (hp_pool_read(root, sizes[i], HP_ALL_NODES, &pool))
+		if (hp_pool_read_by_node(root, sizes[i], &pool))
 			continue;
 		snprintf(key, sizeof(key), "%ldkB", sizes[i] / 1024);
 		pools = with(pools, key,
-			     json_pack("{sI sI so}", "pages", (json_int_t)pool.nr_pages,
-				       "overcommit_pages", (json_int_t)pool.nr_overcommit,
-				       "node_pages", describe_nodes(root, sizes[i])));
+			     json_pack("{sI sI so}", "pages", (json_int_t)pool.whole.nr_pages,
+				       "overcommit_pages", (json_int_t)pool.whole.nr_overcommit,
+				       "node_pages", describe_nodes(&pool)));
 	}
 	return pools;
 }

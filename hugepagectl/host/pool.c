@@ -82,6 +82,23 @@ int hp_pool_read(const char *root, long page_size, long node, struct hp_pool *po
 	return 0;
 }
 
+int hp_pool_read_by_node(const char *root, long page_size, struct hp_pool_by_node *pool)
+{
+	long nodes[HP_MAX_NODES];
+	size_t nr_nodes = hp_pool_nodes(root, nodes);
+
+	pool->page_size = page_size;
+	pool->nr_nodes = 0;
+	for (size_t i = 0; i < nr_nodes; i++) {
+		struct hp_node_pool *next = &pool->nodes[pool->nr_nodes];
+
+		next->node = nodes[i];
+		if (!hp_pool_read(root, page_size, nodes[i], &next->pool))
+			pool->nr_nodes++;
+	}
+	return hp_pool_read(root, page_size, HP_ALL_NODES, &pool->whole);
+}
+
 int hp_pool_resize(long node, long nr_pages)
 {
 	char path[160];

@@ -17,6 +17,20 @@ size_t hp_pool_nodes(const char *root, long nodes[HP_MAX_NODES]);
 /* Reads one node, or HP_ALL_NODES. -ENOENT, and all zeros, when there is no such pool. */
 int hp_pool_read(const char *root, long page_size, long node, struct hp_pool *pool);
 
+/* The pool of one page size, as a whole and on each node that has one. */
+struct hp_pool_by_node {
+	long page_size;
+	struct hp_pool whole;
+	struct hp_node_pool {
+		long node;
+		struct hp_pool pool;
+	} nodes[HP_MAX_NODES];
+	size_t nr_nodes;
+};
+
+/* Always fills @pool. Returns what hp_pool_read() does for HP_ALL_NODES. */
+int hp_pool_read_by_node(const char *root, long page_size, struct hp_pool_by_node *pool);
+
 /* Asks for @nr_pages of 2 MiB on the live system. The kernel may give fewer and still succeed. */
 int hp_pool_resize(long node, long nr_pages);
 
