@@ -1,18 +1,16 @@
-/* hugepagectl pool: chooses the action. */
-#include "hugepagectl/commands/pool.h"
-
+/* hugepagectl pool: reads the command line, the host and the record, and starts the action. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "hugepagectl/check/inspect.h"
 #include "hugepagectl/cli/cli.h"
-#include "hugepagectl/cli/shell.h"
 #include "hugepagectl/commands/commands.h"
+#include "hugepagectl/commands/pool_change.h"
+#include "hugepagectl/commands/pool_request.h"
+#include "hugepagectl/commands/pool_show.h"
 #include "hugepagectl/launch/launch.h"
 #include "libhp/cache/cache.h"
-#include "libhp/format/format.h"
 
 static const char help[] =
 	"Usage:\n"
@@ -38,110 +36,61 @@ static const char help[] =
 	"Exit status: 0 fine, 1 the kernel gave fewer pages than asked for, or pages are\n"
 	"still in use, 2 an error.\n";
 
-int pool_help(void)
+static int read_record(const struct hp_host *host, struct hp_record *record)
 {
-	fputs(help, stdout);
-	return EXIT_FINE;
-}
+	int err = hp_record_read(host, record);
 
-int pool_check_changeable(const char *sysroot)
-{
-	if (!hp_sysroot_is_live(sysroot))
-		return cli_error("a saved tree cannot be changed; add --dry-run");
-	if (geteuid() != 0)
-		return cli_error(
-			"changing the pool needs root: repeat this with sudo, or see the steps with --dry-run");
-	return 0;
-}
-
-static int take_lock(struct pool_state *state)
-{
-	state->lock = hp_record_lock();
-	if (state->lock < 0)
-		return cli_error("cannot keep a record in " HP_RECORD_DIRECTORY
-				 ": %s; see the steps with --dry-run",
-				 strerror(-state->lock));
-	return 0;
-}
-
-static int read_state(struct pool_state *state, const char *sysroot)
-{
-	int err;
-
-	if (inspect_host(sysroot, &state->host))
-		return EXIT_ERROR;
-	err = hp_record_read(&state->host, &state->record);
 	if (err == -EBADMSG)
 		return cli_error(
 			"%s" HP_RECORD_FILE
 			" is damaged or from a newer release; remove it to forget what was reserved",
-			sysroot);
-	return err ? cli_error("%s" HP_RECORD_FILE ": %s", sysroot, strerror(-err)) : 0;
+			host->root);
+	return err ? cli_error("%s" HP_RECORD_FILE ": %s", host->root, strerror(-err)) : 0;
 }
 
-int pool_open(struct pool_state *state, const char *sysroot, bool to_change)
+static int act(const struct pool_request *request)
 {
-	*state = (struct pool_state){ .lock = -1 };
-	if (to_change && (pool_check_changeable(sysroot) || take_lock(state)))
+	struct hp_record record;
+	struct hp_host host;
+	int status = EXIT_FINE;
+
+	if (inspect_host(request->sysroot, &host))
 		return EXIT_ERROR;
-	if (!read_state(state, sysroot))
-		return 0;
-	pool_close(state);
-	return EXIT_ERROR;
+	if (read_record(&host, &record))
+		status = EXIT_ERROR;
+	else if (request->action == POOL_RESERVE)
+		status = pool_reserve(request, &host, &record);
+	else if (request->action == POOL_RELEASE)
+		status = pool_release(request, &host, &record);
+	else
+		pool_show(&host, &record, request->as_json);
+	hp_host_free(&host);
+	return status;
 }
 
-void pool_close(struct pool_state *state)
+/* The lock comes before reading the host, which another reserve or release may be changing. */
+static int act_with_lock(const struct pool_request *request)
 {
-	hp_host_free(&state->host);
-	if (state->lock >= 0)
-		close(state->lock);
-}
+	int lock = hp_record_lock(), status;
 
-void pool_add_step(json_t *steps, const char *before, const char *path, const char *after)
-{
-	char *word = cli_must(hp_shell_quote(path)), *step;
-
-	if (asprintf(&step, "%s%s%s", before, word, after) < 0)
-		step = NULL;
-	json_array_append_new(steps, cli_must(hp_json_name(cli_must(step))));
-	free(step);
-	free(word);
-}
-
-void pool_add_resize_step(json_t *steps, long nr_pages)
-{
-	char command[32];
-
-	snprintf(command, sizeof(command), "echo %ld > ", nr_pages);
-	pool_add_step(steps, command, HP_POOL_SYSFS "/nr_hugepages", "");
-}
-
-void pool_print_steps(const json_t *steps)
-{
-	json_t *step;
-	size_t index;
-
-	puts(json_array_size(steps) ? "# The steps, as root:" : "# There is nothing to do.");
-	json_array_foreach(steps, index, step) {
-		cli_print_name(stdout, json_string_value(step));
-		putchar('\n');
-	}
+	if (lock < 0)
+		return cli_error("cannot keep a record in " HP_RECORD_DIRECTORY
+				 ": %s; see the steps with --dry-run",
+				 strerror(-lock));
+	status = act(request);
+	close(lock);
+	return status;
 }
 
 int cmd_pool(int argc, char **argv)
 {
-	const char *action;
+	struct pool_request request;
 
-	if (argc < 2 || argv[1][0] == '-')
-		return pool_show(argc, argv);
-	action = argv[1];
-	argv[1] = argv[0];
-	if (!strcmp(action, "show"))
-		return pool_show(argc - 1, argv + 1);
-	if (!strcmp(action, "reserve"))
-		return pool_reserve(argc - 1, argv + 1);
-	if (!strcmp(action, "release"))
-		return pool_release(argc - 1, argv + 1);
-	return cli_error("'%s' is none of show, reserve and release; try 'hugepagectl pool --help'",
-			 action);
+	if (pool_request_parse(argc, argv, &request))
+		return EXIT_ERROR;
+	if (request.help) {
+		fputs(help, stdout);
+		return EXIT_FINE;
+	}
+	return pool_request_changes_host(&request) ? act_with_lock(&request) : act(&request);
 }

@@ -2,9 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "hugepagectl/cli/cli.h"
-#include "hugepagectl/commands/pool.h"
+#include "hugepagectl/host/sysroot.h"
 #include "hugepagectl/launch/launch.h"
 #include "hugepagectl/predict/plan.h"
 #include "libhp/base/span.h"
@@ -24,7 +25,22 @@ struct amount {
 	bool has_plan_option;
 };
 
-static const struct option options[] = {
+static const struct option show_options[] = {
+	{ "json", no_argument, NULL, 'j' },
+	{ "sysroot", required_argument, NULL, 's' },
+	{ "help", no_argument, NULL, 'h' },
+	{ 0 },
+};
+
+static const struct option release_options[] = {
+	{ "json", no_argument, NULL, 'j' },
+	{ "dry-run", no_argument, NULL, 'n' },
+	{ "sysroot", required_argument, NULL, 's' },
+	{ "help", no_argument, NULL, 'h' },
+	{ 0 },
+};
+
+static const struct option reserve_options[] = {
 	{ "for", required_argument, NULL, 'f' },
 	{ "processes", required_argument, NULL, 'p' },
 	{ "mount", required_argument, NULL, 'm' },
@@ -59,26 +75,20 @@ static bool take_amount_option(struct amount *amount, int option)
 	return launch_option(&amount->launch, option, optarg);
 }
 
-static bool parse_options(int argc, char **argv, struct pool_request *request,
-			  struct amount *amount)
+static bool take_option(struct pool_request *request, int option)
 {
-	int option;
-
-	while (!request->help && (option = getopt_long(argc, argv, "-h", options, NULL)) != -1) {
-		if (option == 'h')
-			request->help = true;
-		else if (option == 'j')
-			request->as_json = true;
-		else if (option == 'n')
-			request->dry_run = true;
-		else if (option == 's')
-			request->sysroot = optarg;
-		else if (option == 'm')
-			request->mount = optarg;
-		else if (!take_amount_option(amount, option))
-			return false;
-	}
-	amount->command = argv + optind;
+	if (option == 'h')
+		request->help = true;
+	else if (option == 'j')
+		request->as_json = true;
+	else if (option == 'n')
+		request->dry_run = true;
+	else if (option == 's')
+		request->sysroot = optarg;
+	else if (option == 'm')
+		request->mount = optarg;
+	else
+		return false;
 	return true;
 }
 
@@ -131,20 +141,97 @@ static int count_pages(const struct amount *amount, long *nr_pages)
 	return pages_of_size(amount->size, nr_pages);
 }
 
-int pool_request_parse(int argc, char **argv, struct pool_request *request)
+bool pool_request_changes_host(const struct pool_request *request)
+{
+	return request->action != POOL_SHOW && !request->dry_run;
+}
+
+static int check_allowed(const struct pool_request *request)
+{
+	if (!pool_request_changes_host(request))
+		return 0;
+	if (!hp_sysroot_is_live(request->sysroot))
+		return cli_error("a saved tree cannot be changed; add --dry-run");
+	if (geteuid() != 0)
+		return cli_error(
+			"changing the pool needs root: repeat this with sudo, or see the steps with --dry-run");
+	return 0;
+}
+
+static int parse_reserve_into(int argc, char **argv, struct pool_request *request,
+			      struct amount *amount)
+{
+	int option;
+
+	while ((option = getopt_long(argc, argv, "-h", reserve_options, NULL)) != -1) {
+		if (!take_option(request, option) && !take_amount_option(amount, option))
+			return cli_try_help("pool");
+		if (request->help)
+			return 0;
+	}
+	amount->command = argv + optind;
+	/* Before the command is run, which may take long. */
+	if (check_allowed(request))
+		return EXIT_ERROR;
+	return count_pages(amount, &request->nr_pages);
+}
+
+static int parse_reserve(int argc, char **argv, struct pool_request *request)
 {
 	struct amount amount = { .files = cli_must(calloc(argc + 1, sizeof(char *))),
 				 .nr_processes = 1 };
-	int status = 0;
+	int status = parse_reserve_into(argc, argv, request, &amount);
 
-	*request = (struct pool_request){ .sysroot = HP_LIVE };
-	if (!parse_options(argc, argv, request, &amount))
-		status = cli_try_help("pool");
-	/* Before the command is run, which may take long. */
-	else if (!request->help && !request->dry_run)
-		status = pool_check_changeable(request->sysroot);
-	if (!status && !request->help)
-		status = count_pages(&amount, &request->nr_pages);
 	free(amount.files);
 	return status;
+}
+
+static int parse_show_or_release(int argc, char **argv, struct pool_request *request)
+{
+	bool is_show = request->action == POOL_SHOW;
+	const struct option *options = is_show ? show_options : release_options;
+	int option;
+
+	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
+		if (!take_option(request, option))
+			return cli_try_help("pool");
+		if (request->help)
+			return 0;
+	}
+	if (optind < argc)
+		return cli_error("unexpected '%s'; %s", argv[optind],
+				 is_show ? "show, reserve or release comes right after 'pool'" :
+					   "release gives back all that reserve took");
+	return check_allowed(request);
+}
+
+static int parse_action(const char *word, enum pool_action *action)
+{
+	if (!strcmp(word, "show"))
+		*action = POOL_SHOW;
+	else if (!strcmp(word, "reserve"))
+		*action = POOL_RESERVE;
+	else if (!strcmp(word, "release"))
+		*action = POOL_RELEASE;
+	else
+		return cli_error(
+			"'%s' is none of show, reserve and release; try 'hugepagectl pool --help'",
+			word);
+	return 0;
+}
+
+int pool_request_parse(int argc, char **argv, struct pool_request *request)
+{
+	*request = (struct pool_request){ .action = POOL_SHOW, .sysroot = HP_LIVE };
+	if (argc > 1 && argv[1][0] != '-') {
+		if (parse_action(argv[1], &request->action))
+			return EXIT_ERROR;
+		/* Drop the action but keep argv[0], with which getopt starts its messages. */
+		argv[1] = argv[0];
+		argv++;
+		argc--;
+	}
+	if (request->action == POOL_RESERVE)
+		return parse_reserve(argc, argv, request);
+	return parse_show_or_release(argc, argv, request);
 }

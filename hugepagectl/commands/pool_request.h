@@ -1,18 +1,31 @@
-/* The command line of `pool reserve`, and the number of pages that it asks for. */
+/* The command line of `pool`, and the number of pages that `pool reserve` asks for. */
 #ifndef HUGEPAGECTL_COMMANDS_POOL_REQUEST_H
 #define HUGEPAGECTL_COMMANDS_POOL_REQUEST_H
 
 #include <stdbool.h>
 
+enum pool_action {
+	POOL_SHOW,
+	POOL_RESERVE,
+	POOL_RELEASE
+};
+
 struct pool_request {
-	bool help; /* then nothing else is set */
+	bool help; /* then the rest is incomplete */
+	enum pool_action action;
 	bool as_json, dry_run;
 	const char *sysroot;
+	/* reserve only */
 	const char *mount; /* or NULL */
 	long nr_pages;
 };
 
-/* May run the user's command, to count its pages. Returns 0, or EXIT_ERROR after a message. */
+/*
+ * Refuses a change unless root asks for it on the live system. May run the user's command, to count
+ * its pages. Returns 0, or EXIT_ERROR after a message.
+ */
 int pool_request_parse(int argc, char **argv, struct pool_request *request);
+
+bool pool_request_changes_host(const struct pool_request *request);
 
 #endif

@@ -1,19 +1,9 @@
-/* hugepagectl pool show: the pools by size and node, the cgroup's limit and the mounts. */
-#include <getopt.h>
+#include "hugepagectl/commands/pool_show.h"
 
 #include "hugepagectl/cli/cli.h"
-#include "hugepagectl/commands/pool.h"
 #include "hugepagectl/dump/dump.h"
 #include "hugepagectl/host/text.h"
-#include "libhp/base/span.h"
 #include "libhp/format/format.h"
-
-static const struct option options[] = {
-	{ "json", no_argument, NULL, 'j' },
-	{ "sysroot", required_argument, NULL, 's' },
-	{ "help", no_argument, NULL, 'h' },
-	{ 0 },
-};
 
 /* What is shown, as text or as JSON. */
 struct overview {
@@ -154,7 +144,7 @@ static void print_text(const struct overview *overview)
 	print_mounts(overview->mounts);
 }
 
-static void show(const struct hp_host *host, const struct hp_record *record, bool as_json)
+void pool_show(const struct hp_host *host, const struct hp_record *record, bool as_json)
 {
 	long sizes[HP_MAX_PAGE_SIZES];
 	struct overview overview = {
@@ -172,30 +162,4 @@ static void show(const struct hp_host *host, const struct hp_record *record, boo
 	else
 		print_text(&overview);
 	free(overview.pools);
-}
-
-int pool_show(int argc, char **argv)
-{
-	const char *sysroot = HP_LIVE;
-	bool as_json = false;
-	struct pool_state state;
-	int option;
-
-	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
-		if (option == 'j')
-			as_json = true;
-		else if (option == 's')
-			sysroot = optarg;
-		else
-			return option == 'h' ? pool_help() : cli_try_help("pool");
-	}
-	if (optind < argc)
-		return cli_error(
-			"unexpected '%s'; show, reserve or release comes right after 'pool'",
-			argv[optind]);
-	if (pool_open(&state, sysroot, false))
-		return EXIT_ERROR;
-	show(&state.host, &state.record, as_json);
-	pool_close(&state);
-	return EXIT_FINE;
 }

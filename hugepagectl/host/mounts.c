@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fts.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -165,6 +166,22 @@ void hp_mounts_free(struct hp_mounts *mounts)
 	}
 	free(mounts->list);
 	*mounts = (struct hp_mounts){ 0 };
+}
+
+int hp_mount_resolve(const char *path, char resolved[PATH_MAX])
+{
+	char for_parent[PATH_MAX], for_name[PATH_MAX];
+	size_t len;
+
+	if (realpath(path, resolved))
+		return 0;
+	snprintf(for_parent, sizeof(for_parent), "%s", path);
+	snprintf(for_name, sizeof(for_name), "%s", path);
+	if (!*path || !realpath(dirname(for_parent), resolved))
+		return -errno;
+	len = strcmp(resolved, "/") ? strlen(resolved) : 0;
+	snprintf(resolved + len, PATH_MAX - len, "/%s", basename(for_name));
+	return 0;
 }
 
 long hp_mount_pages(const char *directory)

@@ -2,6 +2,7 @@
 #ifndef HUGEPAGECTL_HOST_MOUNTS_H
 #define HUGEPAGECTL_HOST_MOUNTS_H
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -33,6 +34,12 @@ struct hp_mounts {
  */
 int hp_mounts_read(const char *root, struct hp_mounts *mounts);
 void hp_mounts_free(struct hp_mounts *mounts);
+
+/*
+ * @path as the mount table will show it. Its last component need not exist yet. Returns 0 or a
+ * negative errno.
+ */
+int hp_mount_resolve(const char *path, char resolved[PATH_MAX]);
 
 /* The 2 MiB pages that the files under @directory hold, as far as this user can see them. */
 long hp_mount_pages(const char *directory);

@@ -12,16 +12,14 @@
 #include "hugepagectl/host/images.h"
 #include "libhp/base/span.h"
 
-bool hp_reservation_is_mounted(const struct hp_host *host, const char *directory)
-{
-	for (size_t i = 0; i < host->mounts.count; i++) {
-		const struct hp_mount *each = &host->mounts.list[i];
-
-		if (each->type == HP_MOUNT_HUGETLBFS && !strcmp(each->path, directory))
-			return each->page_size == HP_HUGE_SIZE;
-	}
-	return false;
-}
+/* What earlier steps did or found, for the later ones. */
+struct progress {
+	const struct hp_steps *steps;
+	struct hp_record *record;
+	bool is_directory_new;
+	bool is_cache_busy; /* then it stays as it is, and in the record */
+	long nr_in_images;  /* the pages of the images that are in use */
+};
 
 static int check_empty(const char *directory)
 {
@@ -38,46 +36,42 @@ static int check_empty(const char *directory)
 	return err;
 }
 
-static int make_mount(struct hp_record *record)
+static int make_directory(struct progress *progress)
 {
-	bool is_new = !mkdir(record->mount, 0755);
-	int err = is_new ? 0 : errno == EEXIST ? check_empty(record->mount) : -errno;
+	const char *directory = progress->steps->directory;
 
-	if (!err &&
-	    mount(HP_MOUNT_SOURCE, record->mount, "hugetlbfs", MS_NOSUID | MS_NODEV, HP_MOUNT_DATA))
-		err = -errno;
-	if (err && is_new)
-		rmdir(record->mount);
-	record->made_directory |= is_new;
-	record->made_mount = true;
-	return err;
-}
-
-/* Leaves a mount that is in use, and its place in @record. */
-static int drop_mount(struct hp_record *record, bool is_mounted)
-{
-	if (record->made_mount && is_mounted && umount2(record->mount, UMOUNT_NOFOLLOW))
-		return errno == EBUSY ? 0 : -errno;
-	if (record->made_directory)
-		rmdir(record->mount);
-	record->made_mount = record->made_directory = false;
-	*record->mount = '\0';
+	if (mkdir(directory, 0755))
+		return errno == EEXIST ? check_empty(directory) : -errno;
+	progress->is_directory_new = progress->record->made_directory = true;
 	return 0;
 }
 
-int hp_reservation_mount(const struct hp_host *host, struct hp_record *record,
-			 const char *directory)
+static int mount_cache(struct progress *progress)
 {
-	bool is_mounted = hp_reservation_is_mounted(host, directory);
+	const char *directory = progress->steps->directory;
 	int err;
 
-	snprintf(record->mount, sizeof(record->mount), "%s", directory);
-	err = is_mounted ? 0 : make_mount(record);
-	if (err)
-		return err;
+	if (!mount(HP_MOUNT_SOURCE, directory, "hugetlbfs", MS_NOSUID | MS_NODEV, HP_MOUNT_DATA)) {
+		progress->record->made_mount = true;
+		return 0;
+	}
+	err = -errno;
+	if (progress->is_directory_new)
+		rmdir(directory);
+	return err;
+}
+
+static int record_cache(const struct hp_steps *steps, struct hp_record *record)
+{
+	int err;
+
+	stpcpy(record->mount, steps->directory);
 	err = hp_record_write(record);
-	if (err && !is_mounted)
-		drop_mount(record, true);
+	if (!err || !hp_steps_have(steps, HP_STEP_MOUNT))
+		return err;
+	/* `pool release` would never find a mount that is not in the record. */
+	if (!umount2(steps->directory, UMOUNT_NOFOLLOW) && record->made_directory)
+		rmdir(steps->directory);
 	return err;
 }
 
@@ -89,21 +83,22 @@ static struct hp_pool live_pool(long node)
 	return pool;
 }
 
-int hp_reservation_grow(struct hp_record *record, long nr_pages)
+static int grow(struct hp_record *record, long nr_pool_pages)
 {
 	long nodes[HP_MAX_NODES], before[HP_MAX_NODES];
 	size_t nr_nodes = hp_pool_nodes(HP_LIVE, nodes);
 	int err, write_err;
 
-	if (nr_pages <= record->nr_pages)
-		return 0;
 	for (size_t i = 0; i < nr_nodes; i++)
 		before[i] = live_pool(nodes[i]).nr_pages;
-	/* The intention goes on record first: were we killed, the next reader would trim it. */
-	record->nr_pages = nr_pages;
+	/*
+	 * Write the record first. If we are killed in between, hp_record_read() corrects a number
+	 * that is too high, but pages that are not in the record would never be given back.
+	 */
+	record->nr_pages = nr_pool_pages - record->nr_others;
 	err = hp_record_write(record);
 	if (!err)
-		err = hp_pool_resize(HP_ALL_NODES, record->nr_others + nr_pages);
+		err = hp_pool_resize(HP_ALL_NODES, nr_pool_pages);
 	record->nr_pages = MAX(live_pool(HP_ALL_NODES).nr_pages - record->nr_others, 0);
 	for (size_t i = 0; i < nr_nodes && nodes[i] < HP_MAX_NODES; i++)
 		record->node_pages[nodes[i]] += MAX(live_pool(nodes[i]).nr_pages - before[i], 0);
@@ -129,12 +124,16 @@ static void shrink_own_nodes(struct hp_record *record, long nr_pages)
 	}
 }
 
-static int shrink(struct hp_record *record, long nr_in_cache)
+static int shrink(const struct progress *progress)
 {
+	struct hp_record *record = progress->record;
+	long nr_wanted = record->nr_others + record->nr_pages - progress->steps->nr_pool_pages;
+	/* While our own mount stays, every file in it counts, and not only the images. */
+	long nr_in_cache =
+		record->made_mount ? hp_mount_pages(record->mount) : progress->nr_in_images;
 	struct hp_pool pool = live_pool(HP_ALL_NODES);
-	/* Free pages beyond ours are somebody else's, and cannot stand in for those in the cache.
-	 */
-	long nr_pages = MIN(record->nr_pages - nr_in_cache, pool.nr_free - pool.nr_reserved);
+	/* Free pages beyond ours are somebody else's, and cannot replace those in the cache. */
+	long nr_pages = MIN(nr_wanted - nr_in_cache, pool.nr_free - pool.nr_reserved);
 	int err;
 
 	if (nr_pages <= 0)
@@ -147,32 +146,97 @@ static int shrink(struct hp_record *record, long nr_in_cache)
 	return err;
 }
 
-/* Returns the pages of the images that are left, which are those in use. */
-static long prune(const char *directory)
+static void prune(struct progress *progress)
 {
 	struct hp_images images;
 	size_t size = 0;
 
-	hp_images_prune(directory);
-	hp_images_list(directory, &images);
+	hp_images_prune(progress->steps->directory);
+	/* The images that are left are those in use. */
+	hp_images_list(progress->steps->directory, &images);
 	for (size_t i = 0; i < images.count; i++)
 		size += images.items[i].size;
 	free(images.items);
-	return (long)(size / HP_HUGE_SIZE);
+	progress->nr_in_images = (long)(size / HP_HUGE_SIZE);
+	progress->is_cache_busy = progress->nr_in_images > 0;
 }
 
-int hp_reservation_release(const struct hp_host *host, struct hp_record *record)
+static int unmount_cache(struct progress *progress)
 {
-	bool is_mounted = hp_reservation_is_mounted(host, record->mount);
-	long nr_in_use = is_mounted ? prune(record->mount) : 0;
-	int err, write_err;
-
+	prune(progress);
 	/* Unmounting would succeed when only containers use images, and put them beyond pruning. */
-	err = nr_in_use ? 0 : drop_mount(record, is_mounted);
-	if (record->made_mount)
-		nr_in_use = hp_mount_pages(record->mount);
-	if (!err)
-		err = shrink(record, nr_in_use);
-	write_err = hp_record_write(record);
+	if (progress->is_cache_busy || !umount2(progress->steps->directory, UMOUNT_NOFOLLOW))
+		return 0;
+	if (errno != EBUSY)
+		return -errno;
+	progress->is_cache_busy = true;
+	return 0;
+}
+
+static void forget_cache(struct hp_record *record)
+{
+	record->made_mount = record->made_directory = false;
+	*record->mount = '\0';
+}
+
+static int perform(struct progress *progress, enum hp_step_type step)
+{
+	switch (step) {
+	case HP_STEP_MAKE_DIRECTORY:
+		return make_directory(progress);
+	case HP_STEP_MOUNT:
+		return mount_cache(progress);
+	case HP_STEP_RECORD_CACHE:
+		return record_cache(progress->steps, progress->record);
+	case HP_STEP_GROW:
+		return grow(progress->record, progress->steps->nr_pool_pages);
+	case HP_STEP_PRUNE:
+		prune(progress);
+		break;
+	case HP_STEP_UNMOUNT:
+		return unmount_cache(progress);
+	case HP_STEP_REMOVE_DIRECTORY:
+		if (!progress->is_cache_busy)
+			rmdir(progress->steps->directory);
+		break;
+	case HP_STEP_FORGET_CACHE:
+		if (!progress->is_cache_busy)
+			forget_cache(progress->record);
+		break;
+	case HP_STEP_SHRINK:
+		return shrink(progress);
+	}
+	return 0;
+}
+
+static int perform_all(const struct hp_steps *steps, struct hp_record *record,
+		       enum hp_step_type *failed)
+{
+	struct progress progress = { .steps = steps, .record = record };
+
+	for (size_t i = 0; i < steps->count; i++) {
+		int err = perform(&progress, steps->list[i]);
+
+		if (err) {
+			*failed = steps->list[i];
+			return err;
+		}
+	}
+	return 0;
+}
+
+int hp_reservation_reserve(const struct hp_steps *steps, struct hp_record *record,
+			   enum hp_step_type *failed)
+{
+	return perform_all(steps, record, failed);
+}
+
+int hp_reservation_release(const struct hp_steps *steps, struct hp_record *record)
+{
+	enum hp_step_type failed;
+	int err = perform_all(steps, record, &failed);
+	/* Also after a failure, so that the record lists only what is left. */
+	int write_err = hp_record_write(record);
+
 	return err ? err : write_err;
 }

@@ -1,30 +1,21 @@
 /*
- * Growing the pool and mounting the cache, and undoing both. The caller holds the record's lock.
- * Each function keeps @record and its file up to date, and returns 0 or a negative errno.
+ * Performs the steps of steps.h on the live system. The caller holds the record's lock. Both
+ * functions keep @record and its file up to date, and return 0 or a negative errno.
  */
 #ifndef HUGEPAGECTL_HOST_RESERVATION_H
 #define HUGEPAGECTL_HOST_RESERVATION_H
 
-#include "hugepagectl/host/record.h"
-
-#define HP_MOUNT_SOURCE "libhp"
-#define HP_MOUNT_DATA "pagesize=2M,mode=1777"
-/* As mount(8) and fstab spell what hp_reservation_mount() asks for. */
-#define HP_MOUNT_OPTIONS HP_MOUNT_DATA ",nosuid,nodev"
-
-/* Whether @directory is the top of a hugetlbfs mount with 2 MiB pages. */
-bool hp_reservation_is_mounted(const struct hp_host *host, const char *directory);
-
-/* Makes @directory the cache, and mounts it if need be. -ENOTEMPTY rather than hide files. */
-int hp_reservation_mount(const struct hp_host *host, struct hp_record *record,
-			 const char *directory);
-/* Grows the reservation to @nr_pages, or as far as the kernel can. */
-int hp_reservation_grow(struct hp_record *record, long nr_pages);
+#include "hugepagectl/host/steps.h"
 
 /*
- * Removes the cache's unused images, unmounts it if we mounted it and nothing uses it, and shrinks
- * the pool by our pages that are free. What is in use stays in @record.
+ * Stops at the first step that fails, and names it in @failed. A mount that cannot be made or
+ * recorded is undone. Returns -ENOTEMPTY rather than hide files. The kernel may give fewer pages
+ * than asked for; that is no error, and @record has the number.
  */
-int hp_reservation_release(const struct hp_host *host, struct hp_record *record);
+int hp_reservation_reserve(const struct hp_steps *steps, struct hp_record *record,
+			   enum hp_step_type *failed);
+
+/* Leaves a mount or pages that are in use. That is no error, and they stay in @record. */
+int hp_reservation_release(const struct hp_steps *steps, struct hp_record *record);
 
 #endif
