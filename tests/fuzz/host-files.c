@@ -12,7 +12,7 @@
 
 #include "hugepagectl/check/checks.h"
 #include "hugepagectl/dump/dump.h"
-#include "hugepagectl/host/record.h"
+#include "hugepagectl/host/steps.h"
 #include "libhp/base/span.h"
 
 #define NODE "/sys/devices/system/node/node"
@@ -85,11 +85,27 @@ static void write_tree(const uint8_t *data, size_t size)
 	}
 }
 
+static void decide_steps(const struct hp_host *host, const struct hp_record *record)
+{
+	struct hp_script script;
+	struct hp_steps steps;
+
+	hp_steps_to_reserve(host, record, 1, record->mount, &steps);
+	assert(hp_steps_have(&steps, HP_STEP_GROW) == (steps.nr_pool_pages > host->pool.nr_pages));
+	hp_script_make(&steps, &script);
+	hp_script_free(&script);
+	hp_steps_to_release(host, record, &steps);
+	assert(hp_steps_have(&steps, HP_STEP_SHRINK) ==
+	       (steps.nr_pool_pages < host->pool.nr_pages));
+	hp_script_make(&steps, &script);
+	hp_script_free(&script);
+}
+
 static void inspect(const struct hp_host *host)
 {
 	static char *const nothing[] = { NULL };
 	struct hp_check check = { .host = host, .envp = nothing };
-	json_t *dump = hp_dump_make(host, nothing, &(struct hp_rules){ 0 }, nothing), *report;
+	json_t *dump = hp_dump_make(host, nothing, &(struct hp_rules){ 0 }, nothing), *checklist;
 	struct hp_input_error error;
 	struct hp_record record;
 
@@ -97,13 +113,15 @@ static void inspect(const struct hp_host *host)
 	hp_check_system(&check);
 	hp_check_cache(&check);
 	hp_check_pool(&check);
-	report = hp_checklist_finish(&check.list);
-	if (!report || !dump || hp_dump_validate(dump, 1, &error))
+	checklist = hp_checklist_finish(&check.list);
+	if (!checklist || !dump || hp_dump_validate(dump, 1, &error))
 		abort();
-	if (!hp_record_read(host, &record))
+	if (!hp_record_read(host, &record)) {
 		assert(record.nr_pages >= 0 &&
 		       record.nr_pages + record.nr_others == host->pool.nr_pages);
-	json_decref(report);
+		decide_steps(host, &record);
+	}
+	json_decref(checklist);
 	json_decref(dump);
 }
 

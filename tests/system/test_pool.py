@@ -40,6 +40,19 @@ def holding(pages):
         yield
 
 
+def pool_and_mounts(*directories):
+    """All that reserve and release change, apart from the record."""
+    lines = Path("/proc/self/mounts").read_text().splitlines()
+    return {"pages": borrow.counter("nr"), "free": borrow.free_pages(),
+            "mounts": [line for line in lines if " hugetlbfs " in line],
+            "directories": [directory.exists() for directory in directories]}
+
+
+def run_script_of(*words):
+    script = run(CTL, "pool", *words, "--dry-run").stdout
+    run("sh", "-ec", script, env={"PATH": f"{CTL.resolve().parent}:{os.environ['PATH']}"})
+
+
 def test_reserve_grows_the_pool_and_release_puts_everything_back(size):
     assert ctl("reserve", "31M") == {"wanted_pages": 16, "added_pages": 16, "reserved_pages": 16,
                                      "total_pages": size + 16, "mount": str(CACHE)}
@@ -189,7 +202,7 @@ def test_a_cache_that_somebody_unmounted_is_mounted_again(size):
     assert ctl("reserve", "4M")["added_pages"] == 0 and CACHE.is_mount()
 
 
-def test_a_shortfall_is_reported_as_the_kernel_gave_it(size):
+def test_a_shortfall_is_shown_as_the_kernel_gave_it(size):
     # strace stands for a kernel that takes the number and finds no page.
     need("strace")
     done = run("strace", "-o", "/dev/null", "-P", borrow.SYSFS / "nr_hugepages", "-e",
@@ -218,6 +231,43 @@ def test_dry_runs_change_nothing_and_their_steps_do_the_work(size, prefix):
     assert borrow.counter("nr") == size + 6 and CACHE.is_mount()
     run("sh", "-ec", steps.stdout)
     assert borrow.counter("nr") == size + 4 and not CACHE.is_mount()
+
+
+@pytest.mark.parametrize("place", ["new", "empty", "mounted"])
+def test_the_printed_steps_have_the_same_effect_as_the_commands(size, pool, work, place):
+    cache = pool.mount if place == "mounted" else work / "it's a cache"
+    if place == "empty":
+        cache.mkdir()
+    reserve = ("reserve", "8M", "--mount", cache)
+
+    def add_an_image():
+        run(CTL, "cache", "warm", BIG, env={"HUGEPAGE_CACHE": cache})
+        assert list(cache.glob("libhp-*/*"))
+
+    pool.leave(OTHERS + 2 * AREA // HUGE)
+    start = pool_and_mounts(cache)
+    ctl(*reserve)
+    reserved = pool_and_mounts(cache)
+    add_an_image()
+    ctl("release")
+    assert pool_and_mounts(cache) == start != reserved
+
+    # The script of release needs a record, and only the real reserve writes one.
+    ctl(*reserve)
+    add_an_image()
+    run_script_of("release")
+    assert pool_and_mounts(cache) == start
+
+    Path("/run/libhp/reservation.json").unlink()
+    run_script_of(*reserve)
+    assert pool_and_mounts(cache) == reserved
+
+
+def test_a_mount_that_cannot_be_recorded_is_undone(size, work):
+    cache = work / os.fsdecode(b"not-utf8-\xff")
+    start = pool_and_mounts(cache)
+    assert "cannot mount" in run(CTL, "pool", "reserve", "4M", "--mount", cache, status=2).stderr
+    assert pool_and_mounts(cache) == start
 
 
 @pytest.mark.parametrize("words", [["reserve", "2M"], ["release"]])
