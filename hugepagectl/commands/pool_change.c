@@ -6,7 +6,6 @@
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/host/reservation.h"
-#include "hugepagectl/host/text.h"
 #include "libhp/cache/cache.h"
 #include "libhp/format/format.h"
 
@@ -42,7 +41,7 @@ static void print_steps(const struct hp_steps *steps)
 	hp_script_make(steps, &script);
 	puts(script.count ? "# The steps, as root:" : "# There is nothing to do.");
 	for (size_t i = 0; i < script.count; i++) {
-		hp_print_utf8_name(script.commands[i]);
+		cli_print_name(stdout, script.commands[i]);
 		putchar('\n');
 	}
 	hp_script_free(&script);
@@ -177,7 +176,7 @@ static void print_reserved(const struct pool_request *request, const struct hp_r
 	}
 	printf("Reserved %s, %ld of them just now; the pool has %ld.\nShared images go to ",
 	       hp_format_pages(record->nr_pages).text, nr_added, nr_total);
-	hp_print_utf8_name(record->mount);
+	cli_print_name(stdout, record->mount);
 	puts(". Next: hugepagectl run -- COMMAND");
 }
 

@@ -2,7 +2,6 @@
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/dump/dump.h"
-#include "hugepagectl/host/text.h"
 #include "libhp/format/format.h"
 
 /* What is shown, as text or as JSON. */
@@ -101,14 +100,14 @@ static void print_cgroup(const struct hp_cgroup *cgroup)
 	}
 	printf("Cgroup limit:  %s, %s used, in ", hp_format_size(cgroup->limit_bytes).text,
 	       hp_format_size(cgroup->used_bytes).text);
-	hp_print_utf8_name(cgroup->file);
+	cli_print_name(stdout, cgroup->file);
 	putchar('\n');
 }
 
 static void print_mount(const struct hp_mount *mount)
 {
 	fputs("Mount:         ", stdout);
-	hp_print_utf8_name(mount->path);
+	cli_print_name(stdout, mount->path);
 	printf(": %s pages, mode %04o, owner %u:%u", hp_format_size(mount->page_size).text,
 	       mount->mode, mount->uid, mount->gid);
 	if (mount->max_size)

@@ -6,7 +6,6 @@
 #include <time.h>
 
 #include "hugepagectl/check/environment.h"
-#include "hugepagectl/host/text.h"
 #include "libhp/elf/file.h"
 #include "libhp/format/format.h"
 #include "libhp/plan/settings.h"

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libhp/base/span.h"
+
 struct hp_size_text hp_format_size(uint64_t bytes)
 {
 	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
@@ -15,6 +17,15 @@ struct hp_size_text hp_format_size(uint64_t bytes)
 		value /= 1024;
 	snprintf(size.text, sizeof(size.text), "%.*f %s", unit ? 1 : 0, value, units[unit]);
 	return size;
+}
+
+struct hp_pages_text hp_format_pages(long nr_pages)
+{
+	struct hp_pages_text pages;
+
+	snprintf(pages.text, sizeof(pages.text), "%ld page%s (%s)", nr_pages,
+		 nr_pages == 1 ? "" : "s", hp_format_size(nr_pages * HP_HUGE_SIZE).text);
+	return pages;
 }
 
 /* The length of the printable UTF-8 character at @text, or 0. */
@@ -68,4 +79,13 @@ json_t *hp_json_name(const char *name)
 	string = json_string(escaped);
 	free(escaped);
 	return string;
+}
+
+char *hp_utf8_name(const char *name)
+{
+	json_t *string = hp_json_name(name);
+	char *valid = string ? strdup(json_string_value(string)) : NULL;
+
+	json_decref(string);
+	return valid;
 }
