@@ -1,13 +1,13 @@
+/* hugepagectl status: how much of a process's code is on huge pages. */
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "hugepagectl/check/utf8.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
-#include "hugepagectl/process/process_tree.h"
-#include "hugepagectl/process/usage.h"
+#include "hugepagectl/process/status.h"
 #include "libhp/format/format.h"
 
 #define BAR_WIDTH 10
@@ -28,79 +28,44 @@ static void usage(void)
 /* "kernel" is for pages that the page cache holds huge without our asking. */
 static const char *backend_of(const struct hp_file_usage *file)
 {
-	enum hp_backend most = HP_POOL;
+	enum hp_backend backend = status_main_backend(file);
 
-	for (enum hp_backend backend = HP_POOL; backend < HP_NR_BACKENDS; backend++)
-		if (file->bytes_on[backend] > file->bytes_on[most])
-			most = backend;
-	if (file->bytes_on[most])
-		return hp_backend_name(most);
-	return file->huge_bytes ? "kernel" : hp_backend_name(HP_SMALL);
+	return backend == HP_SMALL && file->huge_bytes ? "kernel" : hp_backend_name(backend);
 }
 
-static int by_code_size(const void *a, const void *b)
+static json_t *describe_process(const struct process_status *process)
 {
-	const struct hp_file_usage *left = a, *right = b;
+	const struct hp_usage *usage = &process->usage;
+	json_t *files = cli_must(json_array());
 
-	return (left->code_bytes < right->code_bytes) - (left->code_bytes > right->code_bytes);
-}
+	for (size_t i = 0; i < usage->nr_files; i++) {
+		const struct hp_file_usage *file = &usage->files[i];
 
-static json_t *command_of(pid_t pid)
-{
-	char text[64];
-	FILE *file;
-
-	snprintf(text, sizeof(text), "/proc/%d/comm", pid);
-	file = fopen(text, "re");
-	if (!file || !fgets(text, sizeof(text), file))
-		text[0] = '\0';
-	if (file)
-		fclose(file);
-	*strchrnul(text, '\n') = '\0';
-	return hp_json_name(text);
-}
-
-static int add_process(json_t *processes, pid_t pid)
-{
-	struct hp_usage usage;
-	int err = hp_usage_read(pid, &usage);
-	json_t *files;
-
-	if (err)
-		return err;
-	if (usage.nr_files)
-		qsort(usage.files, usage.nr_files, sizeof(*usage.files), by_code_size);
-	files = cli_must(json_array());
-	for (const struct hp_file_usage *file = usage.files; file < usage.files + usage.nr_files;
-	     file++)
 		json_array_append_new(files, json_pack("{so sI sI ss sb}", "path",
 						       hp_json_name(file->path), "code_bytes",
 						       (json_int_t)file->code_bytes, "huge_bytes",
 						       (json_int_t)file->huge_bytes, "backend",
 						       backend_of(file), "shared", file->shared));
-	json_array_append_new(processes,
-			      json_pack("{si so sI sI so}", "pid", pid, "command", command_of(pid),
-					"code_bytes", (json_int_t)usage.code_bytes, "huge_bytes",
-					(json_int_t)usage.huge_bytes, "files", files));
-	hp_usage_free(&usage);
-	return 0;
+	}
+	return json_pack("{si so sI sI so}", "pid", process->pid, "command",
+			 hp_json_name(process->command), "code_bytes",
+			 (json_int_t)usage->code_bytes, "huge_bytes", (json_int_t)usage->huge_bytes,
+			 "files", files);
 }
 
-/* A descendant that has ended, or is not ours to read, is left out. */
-static int add_processes(json_t *processes, pid_t pid, bool tree)
+static void print_json(const struct status *status)
 {
-	int err = add_process(processes, pid);
-	pid_t *pids = NULL;
-	ssize_t count = tree && !err ? hp_process_tree(pid, &pids) : 0;
+	json_t *processes = cli_must(json_array());
+	json_t *root = cli_must(json_pack("{so}", "processes", processes));
 
-	for (ssize_t i = 1; i < count; i++)
-		if (add_process(processes, pids[i]) == -EACCES)
-			cli_warn("process %d is left out: it belongs to another user", pids[i]);
-	free(pids);
-	return count < 0 ? (int)count : err;
+	for (size_t i = 0; i < status->nr_processes; i++)
+		json_array_append_new(processes, describe_process(&status->processes[i]));
+	cli_print_json(stdout, root);
+	json_decref(root);
 }
 
-static void print_row(json_int_t huge, json_int_t code, const char *backend, const char *sharing)
+/* Every column but the last. */
+static void print_columns(size_t huge, size_t code, const char *backend, const char *sharing)
 {
 	int filled = code ? (int)((huge * BAR_WIDTH + code / 2) / code) : 0;
 	bool colour = cli_has_colour(stdout);
@@ -111,59 +76,56 @@ static void print_row(json_int_t huge, json_int_t code, const char *backend, con
 	       code ? (int)(huge * 100 / code) : 0, backend, sharing);
 }
 
-static void print_file(const json_t *file)
+static void print_file(const struct hp_file_usage *file)
 {
-	const char *backend = cli_string(file, "backend");
-	const char *sharing = json_is_true(json_object_get(file, "shared")) ? "shared" : "private";
+	const char *sharing = file->shared ? "shared" : "private";
 
-	print_row(cli_int(file, "huge_bytes"), cli_int(file, "code_bytes"), backend,
-		  strcmp(backend, "pool") == 0 ? sharing : "");
-	cli_print_name(stdout, cli_string(file, "path"));
+	print_columns(file->huge_bytes, file->code_bytes, backend_of(file),
+		      status_main_backend(file) == HP_POOL ? sharing : "");
+	utf8_print_name(file->path);
 	putchar('\n');
 }
 
-static void print_process(const json_t *process)
+static void print_process(const struct process_status *process)
 {
-	json_int_t small_bytes = 0;
-	size_t i, nr_small = 0;
-	const json_t *file;
+	const struct hp_usage *usage = &process->usage;
+	size_t small_bytes = 0, nr_small = 0;
 
-	printf("%d ", (int)cli_int(process, "pid"));
-	cli_print_name(stdout, cli_string(process, "command"));
+	printf("%d ", process->pid);
+	utf8_print_name(process->command);
 	printf("\n  %10s %10s  %17s  %-14s  %s\n", "HUGE", "CODE", "", "BACKEND", "FILE");
-	json_array_foreach(json_object_get(process, "files"), i, file) {
-		if (cli_int(file, "huge_bytes") ||
-		    cli_int(file, "code_bytes") >= (json_int_t)HP_HUGE_SIZE) {
+	for (size_t i = 0; i < usage->nr_files; i++) {
+		const struct hp_file_usage *file = &usage->files[i];
+
+		if (file->huge_bytes || file->code_bytes >= HP_HUGE_SIZE) {
 			print_file(file);
 		} else {
-			small_bytes += cli_int(file, "code_bytes");
+			small_bytes += file->code_bytes;
 			nr_small++;
 		}
 	}
 	if (nr_small) {
-		print_row(0, small_bytes, "none", "");
+		print_columns(0, small_bytes, "none", "");
 		printf("%zu file%s with under 2 MiB of code\n", nr_small, nr_small == 1 ? "" : "s");
 	}
-	print_row(cli_int(process, "huge_bytes"), cli_int(process, "code_bytes"), "", "");
+	print_columns(usage->huge_bytes, usage->code_bytes, "", "");
 	puts("total");
 }
 
 static int show(pid_t pid, bool tree, bool json)
 {
-	json_t *processes = json_array(), *process;
-	json_t *root = cli_must(json_pack("{so}", "processes", processes));
-	int err = add_processes(processes, pid, tree);
-	size_t i;
+	struct status status;
+	int err = status_read(pid, tree, &status);
 
 	if (err)
 		cli_warn("cannot read process %d: %s%s", pid, strerror(-err),
 			 err == -EACCES ? "; run this as its user, or as root" : "");
 	else if (json)
-		cli_print_json(stdout, root);
+		print_json(&status);
 	else
-		json_array_foreach(processes, i, process)
-			print_process(process);
-	json_decref(root);
+		for (size_t i = 0; i < status.nr_processes; i++)
+			print_process(&status.processes[i]);
+	status_free(&status);
 	return err ? EXIT_ERROR : EXIT_FINE;
 }
 

@@ -1,0 +1,28 @@
+/* What `status` shows: the code of a process, or of a process and its descendants. */
+#ifndef HUGEPAGECTL_PROCESS_STATUS_H
+#define HUGEPAGECTL_PROCESS_STATUS_H
+
+#include "hugepagectl/process/usage.h"
+
+struct process_status {
+	pid_t pid;
+	char command[64];      /* empty when unknown */
+	struct hp_usage usage; /* the file with the most code comes first */
+};
+
+struct status {
+	struct process_status *processes; /* parents first */
+	size_t nr_processes;
+};
+
+/*
+ * A descendant that has ended is left out; so is one of another user, with a warning. Returns 0 or
+ * a negative errno. Call status_free() in either case.
+ */
+int status_read(pid_t pid, bool with_descendants, struct status *status);
+void status_free(struct status *status);
+
+/* The backend that holds the most of @file's code; HP_SMALL when none holds any. */
+enum hp_backend status_main_backend(const struct hp_file_usage *file);
+
+#endif
