@@ -1,14 +1,13 @@
+/* hugepagectl cache: list, prune or fill the shared images. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
+#include "hugepagectl/check/utf8.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
 #include "hugepagectl/commands/operands.h"
 #include "hugepagectl/host/images.h"
-#include "hugepagectl/predict/trial.h"
-#include "libhp/cache/cache.h"
-#include "libhp/elf/file.h"
+#include "hugepagectl/predict/warm.h"
 #include "libhp/format/format.h"
 
 static void usage(void)
@@ -37,123 +36,89 @@ static json_t *describe(const struct hp_image *image)
 			 (json_int_t)image->owner, "last_used", (json_int_t)image->last_used);
 }
 
-static void print_image(const json_t *image)
+static size_t total_size(const struct hp_images *images)
 {
-	time_t last_used = cli_int(image, "last_used");
+	size_t total = 0;
+
+	for (size_t i = 0; i < images->count; i++)
+		total += images->items[i].size;
+	return total;
+}
+
+static void print_json(const struct hp_images *images)
+{
+	json_t *array = cli_must(json_array());
+	json_t *root = cli_must(
+		json_pack("{so sI}", "images", array, "size", (json_int_t)total_size(images)));
+
+	for (size_t i = 0; i < images->count; i++)
+		json_array_append_new(array, describe(&images->items[i]));
+	cli_print_json(stdout, root);
+	json_decref(root);
+}
+
+static void print_image(const struct hp_image *image)
+{
 	char when[24] = "", node[24] = "?";
 	struct tm local;
 
-	if (localtime_r(&last_used, &local))
+	if (localtime_r(&image->last_used, &local))
 		strftime(when, sizeof(when), "%F %R", &local);
-	if (json_is_integer(json_object_get(image, "node")))
-		snprintf(node, sizeof(node), "%lld", cli_int(image, "node"));
-	printf("%10s  %-6s  %4s  %6lld  %-16s  ", hp_format_size(cli_int(image, "size")).text,
-	       json_is_true(json_object_get(image, "in_use")) ? "in use" : "unused", node,
-	       cli_int(image, "uid"), when);
-	cli_print_name(stdout,
-		       cli_string(image, *cli_string(image, "library") ? "library" : "path"));
+	if (image->node >= 0)
+		snprintf(node, sizeof(node), "%d", image->node);
+	printf("%10s  %-6s  %4s  %6u  %-16s  ", hp_format_size(image->size).text,
+	       image->in_use ? "in use" : "unused", node, image->owner, when);
+	utf8_print_name(*image->library ? image->library : image->path);
 	putchar('\n');
 }
 
-/* Takes @images over. */
-static void print_images(json_t *images, bool json, const char *verb)
+static void print_text(const struct hp_images *images, const char *verb)
 {
-	json_int_t total = 0;
-	json_t *image, *root;
-	size_t i;
+	if (images->count)
+		printf("%10s  %-6s  %4s  %6s  %-16s  %s\n", "SIZE", "STATE", "NODE", "UID",
+		       "LAST USED", "LIBRARY");
+	for (size_t i = 0; i < images->count; i++)
+		print_image(&images->items[i]);
+	printf("%zu image%s %s, %s\n", images->count, images->count == 1 ? "" : "s", verb,
+	       hp_format_size(total_size(images)).text);
+}
 
-	json_array_foreach(images, i, image)
-		total += cli_int(image, "size");
-	root = cli_must(json_pack("{so sI}", "images", images, "size", total));
-	if (json) {
-		cli_print_json(stdout, root);
-	} else {
-		if (json_array_size(images))
-			printf("%10s  %-6s  %4s  %6s  %-16s  %s\n", "SIZE", "STATE", "NODE", "UID",
-			       "LAST USED", "LIBRARY");
-		json_array_foreach(images, i, image)
-			print_image(image);
-		printf("%zu image%s %s, %s\n", json_array_size(images),
-		       json_array_size(images) == 1 ? "" : "s", verb, hp_format_size(total).text);
-	}
-	json_decref(root);
+/* Leaves in @images those that it has removed from the cache. */
+static void remove_unused(struct hp_images *images)
+{
+	size_t nr_removed = 0;
+
+	for (size_t i = 0; i < images->count; i++)
+		if (hp_image_remove(&images->items[i]))
+			images->items[nr_removed++] = images->items[i];
+	images->count = nr_removed;
 }
 
 static int list(const struct hp_settings *settings, bool prune, bool json)
 {
 	struct hp_images images;
 	int err = hp_images_list(settings->cache, &images);
-	json_t *listed;
 
 	if (err) {
 		free(images.items);
 		return cli_error("cannot read %s: %s",
 				 settings->cache ? settings->cache : "the cache", strerror(-err));
 	}
-	listed = cli_must(json_array());
-	for (size_t i = 0; i < images.count; i++)
-		if (!prune || hp_image_remove(&images.items[i]))
-			json_array_append_new(listed, describe(&images.items[i]));
+	if (prune)
+		remove_unused(&images);
+	if (json)
+		print_json(&images);
+	else
+		print_text(&images, prune ? "removed" : "in the cache");
 	free(images.items);
-	print_images(listed, json, prune ? "removed" : "in the cache");
 	return EXIT_FINE;
 }
 
-/* Images stay mapped until all are made, or in a short pool each would evict the one before. */
-struct held {
-	struct hp_span *mappings;
-	size_t count;
-};
-
-static struct hp_span *hold(struct held *held)
+/* Frees @plan. */
+static int warm(const struct hp_settings *settings, struct plan *plan, bool json)
 {
-	held->mappings =
-		cli_must(reallocarray(held->mappings, held->count + 1, sizeof(*held->mappings)));
-	return &held->mappings[held->count++];
-}
+	bool is_warm = warm_images(settings, plan);
 
-static void release(struct held *held)
-{
-	for (size_t i = 0; i < held->count; i++)
-		munmap((void *)held->mappings[i].start, hp_span_len(held->mappings[i]));
-	free(held->mappings);
-}
-
-static bool warm_segment(const struct hp_settings *settings, const char *path, size_t index,
-			 struct held *held)
-{
-	struct hp_remap_outcome outcome = { .reasons = HP_REASON_BIT(HP_FILE_CHANGED) };
-	struct hp_object object;
-	struct hp_elf elf;
-
-	if (!hp_elf_open(path, &elf) && index < elf.nr_phdr) {
-		object = hp_elf_object(&elf);
-		object.path = path;
-		outcome = hp_trial_segment(settings, &object, index, elf.fd, hold(held));
-	}
-	hp_elf_close(&elf);
-	for (enum hp_reason reason = 0; !outcome.shared && reason < HP_NR_REASONS; reason++)
-		if (outcome.reasons & HP_REASON_BIT(reason))
-			cli_warn("%s: %s; %s", path, hp_reason_text(reason),
-				 hp_reason_remedy(reason));
-	return outcome.shared;
-}
-
-static int warm(struct hp_settings *settings, struct plan *plan, bool json)
-{
-	struct held held = { 0 };
-	bool is_warm = true;
-
-	/* The plan has done the selecting. */
-	settings->only = settings->skip = NULL;
-	hp_settings_set(settings, HP_VAR_BACKEND, hp_backend_name(HP_POOL));
-	for (const struct planned_file *file = plan->files; file < plan->files + plan->nr_files;
-	     file++)
-		for (size_t i = 0; i < file->nr_segments; i++)
-			if (file->segments[i].is_shared)
-				is_warm &= warm_segment(settings, file->path,
-							file->segments[i].index, &held);
-	release(&held);
 	plan_free(plan);
 	if (list(settings, false, json))
 		return EXIT_ERROR;

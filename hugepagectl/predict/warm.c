@@ -1,0 +1,63 @@
+#include "hugepagectl/predict/warm.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "hugepagectl/cli/cli.h"
+#include "hugepagectl/predict/trial.h"
+#include "libhp/elf/file.h"
+
+/* Images stay mapped until all are made, or in a short pool each would evict the one before. */
+struct held {
+	struct hp_span *mappings;
+	size_t count;
+};
+
+static void release(struct held *held)
+{
+	for (size_t i = 0; i < held->count; i++)
+		munmap((void *)held->mappings[i].start, hp_span_len(held->mappings[i]));
+	free(held->mappings);
+}
+
+static bool warm_segment(const struct hp_settings *settings, const char *path, size_t index,
+			 struct held *held)
+{
+	struct hp_remap_outcome outcome = { .reasons = HP_REASON_BIT(HP_FILE_CHANGED) };
+	struct hp_object object;
+	struct hp_elf elf;
+
+	if (!hp_elf_open(path, &elf) && index < elf.nr_phdr) {
+		object = hp_elf_object(&elf);
+		object.path = path;
+		outcome = hp_trial_segment(settings, &object, index, elf.fd,
+					   cli_append(held->mappings, held->count));
+	}
+	hp_elf_close(&elf);
+	for (enum hp_reason reason = 0; !outcome.shared && reason < HP_NR_REASONS; reason++)
+		if (outcome.reasons & HP_REASON_BIT(reason))
+			cli_warn("%s: %s; %s", path, hp_reason_text(reason),
+				 hp_reason_remedy(reason));
+	return outcome.shared;
+}
+
+bool warm_images(const struct hp_settings *settings, const struct plan *plan)
+{
+	struct hp_settings on_pool = *settings;
+	struct held held = { 0 };
+	bool is_warm = true;
+
+	/* The plan holds only the files that --only and --skip let through. */
+	on_pool.only = on_pool.skip = NULL;
+	hp_settings_set(&on_pool, HP_VAR_BACKEND, hp_backend_name(HP_POOL));
+	for (size_t i = 0; i < plan->nr_files; i++) {
+		const struct planned_file *file = &plan->files[i];
+
+		for (size_t j = 0; j < file->nr_segments; j++)
+			if (file->segments[j].is_shared)
+				is_warm &= warm_segment(&on_pool, file->path,
+							file->segments[j].index, &held);
+	}
+	release(&held);
+	return is_warm;
+}
