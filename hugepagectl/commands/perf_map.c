@@ -1,15 +1,11 @@
 /* hugepagectl perf-map: let perf name the functions in code that has left its file. */
-#include <errno.h>
 #include <getopt.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
-#include "hugepagectl/process/perfmap.h"
-#include "hugepagectl/process/process_tree.h"
+#include "hugepagectl/process/perf_map_once.h"
 
 static const char help[] =
 	"Usage:\n"
@@ -21,114 +17,43 @@ static const char help[] =
 	" -h, --help   show this help\n\n"
 	"Exit status: 0 written, 1 no code needs a map, 2 an error.\n";
 
-static bool add_files(struct hp_perfmap *map, const struct hp_usage *usage)
+static void print_json(const struct written_maps *written)
 {
-	bool complete = true;
+	json_t *maps = cli_must(json_array());
+	json_t *root = cli_must(json_pack("{so}", "maps", maps));
 
-	for (size_t i = 0; i < usage->nr_files; i++) {
-		const struct hp_file_usage *file = &usage->files[i];
-		int err = hp_span_len(file->moved) ? hp_perfmap_add_moved(map, file) : 0;
+	for (size_t i = 0; i < written->count; i++) {
+		const struct written_map *map = &written->items[i];
 
-		if (err) {
-			cli_warn("cannot read the symbols of %s: %s; if the file was replaced, "
-				 "restart the process",
-				 file->path, strerror(-err));
-			complete = false;
-		} else if (file->bytes_on[HP_POOL] && !file->shared) {
-			/* In /proc/PID/maps, perf knows hugetlb pages only by their mount. */
-			cli_warn("%s is a private copy: perf names it only if it saw the process "
-				 "start; to attach later, share it (run --report tells how)",
-				 file->path);
-		}
+		json_array_append_new(maps,
+				      json_pack("{si ss sI}", "pid", map->pid, "path", map->path,
+						"symbols", (json_int_t)map->nr_symbols));
 	}
-	return complete;
+	cli_print_json(stdout, root);
+	json_decref(root);
 }
 
-/* Adds an entry to @written for each file. */
-static bool save(const struct hp_perfmap *map, pid_t pid, json_t *written)
+static void print_text(const struct written_maps *written)
 {
-	json_int_t nr_symbols = json_object_size(map->lines);
-	bool complete = true;
-
-	for (size_t i = 0; nr_symbols && i < map->nr_paths; i++) {
-		int err = hp_perfmap_save(map, i);
-
-		if (!err)
-			json_array_append_new(written,
-					      json_pack("{si ss sI}", "pid", pid, "path",
-							map->paths[i], "symbols", nr_symbols));
-		else if (err == -EPERM)
-			cli_warn("%s is not a plain file of the process's user; remove it",
-				 map->paths[i]);
-		else if (err < 0)
-			cli_warn("cannot write %s: %s", map->paths[i], strerror(-err));
-		complete &= err >= 0;
-	}
-	return complete;
-}
-
-static bool map_process(pid_t pid, bool may_have_ended, json_t *written)
-{
-	struct hp_perfmap map;
-	struct hp_usage usage;
-	int err = hp_usage_read(pid, &usage);
-	bool complete;
-
-	if (err == -ESRCH) {
-		if (!may_have_ended)
-			cli_warn("there is no process %d; for short ones, use run --perf-map", pid);
-		return may_have_ended;
-	}
-	if (err) {
-		cli_warn("cannot read process %d: %s; run this as its user or as root", pid,
-			 strerror(-err));
-		return false;
-	}
-	hp_perfmap_init(&map, pid, hp_process_owner(pid, geteuid()));
-	complete = add_files(&map, &usage);
-	complete &= save(&map, pid, written);
-	hp_perfmap_free(&map);
-	hp_usage_free(&usage);
-	return complete;
-}
-
-static bool map_processes(pid_t pid, bool tree, json_t *written)
-{
-	bool complete = map_process(pid, false, written);
-	pid_t *pids = NULL;
-	ssize_t nr_pids = tree ? hp_process_tree(pid, &pids) : 0;
-
-	for (ssize_t i = 1; i < nr_pids; i++)
-		complete &= map_process(pids[i], true, written);
-	free(pids);
-	return complete;
-}
-
-static void print_text(const json_t *written)
-{
-	const json_t *map;
-	size_t i;
-
-	json_array_foreach(written, i, map)
-		printf("%s: %lld symbols\n", cli_string(map, "path"), cli_int(map, "symbols"));
+	for (size_t i = 0; i < written->count; i++)
+		printf("%s: %zu symbols\n", written->items[i].path, written->items[i].nr_symbols);
 }
 
 static int write_maps(pid_t pid, bool tree, bool json)
 {
-	json_t *result = cli_must(json_pack("{s[]}", "maps"));
-	json_t *written = json_object_get(result, "maps");
-	int status = map_processes(pid, tree, written) ? EXIT_FINE : EXIT_ERROR;
+	struct written_maps written;
+	int status = perf_map_once(pid, tree, &written) ? EXIT_FINE : EXIT_ERROR;
 
-	if (!status && !json_array_size(written)) {
+	if (!status && !written.count) {
 		cli_warn("process %d needs no map: all its code is mapped from its files%s", pid,
 			 tree ? "" : " (for its children, add --tree)");
 		status = EXIT_FINDING;
 	}
 	if (json)
-		cli_print_json(stdout, result);
+		print_json(&written);
 	else
-		print_text(written);
-	json_decref(result);
+		print_text(&written);
+	free(written.items);
 	return status;
 }
 

@@ -1,3 +1,4 @@
+/* hugepagectl run: a command, with its code on huge pages. */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,12 @@
 struct run {
 	struct launch launch;
 	bool report, perf_map;
+};
+
+/* `run` as the command's parent. */
+struct parent {
+	struct supervision supervision; /* first, so that its tick can find the rest */
+	struct perf_map_history *history;
 };
 
 static void usage(void)
@@ -41,26 +48,31 @@ static void warn_of_perf_map(int err)
 /* The log has the processes that have ended; forked children are only in the tree. */
 static void write_perf_maps(const struct supervision *supervision)
 {
+	struct perf_map_history *history = ((const struct parent *)supervision)->history;
 	pid_t *pids;
 	ssize_t count = hp_process_tree(supervision->pid, &pids);
 
-	warn_of_perf_map(perf_map_from_log(supervision->log));
+	warn_of_perf_map(perf_map_from_log(history, supervision->log));
 	for (ssize_t i = 0; i < count; i++)
-		warn_of_perf_map(perf_map_write(pids[i]));
+		warn_of_perf_map(perf_map_write(history, pids[i]));
 	free(pids);
 }
 
 static int run_as_parent(const struct run *run, const struct hp_settings *settings, char **argv)
 {
-	struct supervision supervision = { .tick = run->perf_map ? write_perf_maps : NULL };
+	struct perf_map_history history = { 0 };
+	struct parent parent = { { .tick = run->perf_map ? write_perf_maps : NULL }, &history };
+	struct supervision *supervision = &parent.supervision;
+	int status = supervise(supervision, &run->launch, argv);
 
-	if (supervise(&supervision, &run->launch, argv))
+	if (!status && run->perf_map)
+		warn_of_perf_map(perf_map_from_log(&history, supervision->log));
+	perf_map_history_free(&history);
+	if (status)
 		return EXIT_ERROR;
-	if (run->perf_map)
-		warn_of_perf_map(perf_map_from_log(supervision.log));
 	if (run->report)
-		report_print(supervision.log, settings);
-	return supervise_exit(&supervision);
+		report_print(supervision->log, settings);
+	return supervise_exit(supervision);
 }
 
 static int run_beside_reporter(const struct run *run, const struct hp_settings *settings,

@@ -1,8 +1,8 @@
-/* The quiet, repeated side of perf maps: what perf_map.h promises to `run --perf-map`. */
 #include "hugepagectl/process/perf_map_update.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <search.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,68 +11,100 @@
 #include "hugepagectl/process/logfile.h"
 #include "hugepagectl/process/perfmap.h"
 
-/*
- * What earlier calls did, by PID: the process's "owner"; the "stamp" of its files as we left them;
- * and "done", an object with a key for each piece of code that is in them.
- */
-static json_t *history;
+/* Enough of a map file's status to notice that somebody wrote to it. Zeros when it is missing. */
+struct stamp {
+	off_t size;
+	struct timespec modified;
+};
+
+/* What the earlier updates did for one process. */
+struct past {
+	pid_t pid;
+	uid_t owner; /* kept, because /proc no longer tells once the process has ended */
+	struct stamp stamps[HP_PERFMAP_MAX_PATHS]; /* of its map files, as we left them */
+	size_t nr_stamps;
+	json_t *done; /* a set, with a key for each piece of code that is in those files */
+};
 
 /* Collects the new code of one process, so that its files are read once. */
 struct update {
+	struct perf_map_history *history;
 	pid_t pid; /* 0 while there is none */
 	struct hp_perfmap map;
-	json_t *past;
+	struct past *past;
 	int err;
 };
 
-static json_t *stamp_of(const struct hp_perfmap *map)
+static int by_pid(const void *a, const void *b)
 {
-	json_t *stamp = cli_must(json_array());
+	const struct past *left = a, *right = b;
+
+	return (left->pid > right->pid) - (left->pid < right->pid);
+}
+
+static struct past *past_of(struct perf_map_history *history, pid_t pid)
+{
+	struct past **found = tfind(&(struct past){ .pid = pid }, &history->processes, by_pid);
+	struct past *past;
+
+	if (found)
+		return *found;
+	past = cli_must(malloc(sizeof(*past)));
+	*past = (struct past){ .pid = pid, .owner = geteuid(), .done = cli_must(json_object()) };
+	cli_must(tsearch(past, &history->processes, by_pid));
+	return past;
+}
+
+static void free_past(void *node)
+{
+	struct past *past = node;
+
+	json_decref(past->done);
+	free(past);
+}
+
+void perf_map_history_free(struct perf_map_history *history)
+{
+	tdestroy(history->processes, free_past);
+	history->processes = NULL;
+}
+
+/* Takes new stamps of the files of @map. Whether they differ from the last ones. */
+static bool renew_stamps(struct past *past, const struct hp_perfmap *map)
+{
+	bool has_changed = past->nr_stamps != map->nr_paths;
 
 	for (size_t i = 0; i < map->nr_paths; i++) {
+		struct stamp *stamp = &past->stamps[i];
 		struct stat status = { 0 };
 
 		lstat(map->paths[i], &status);
-		json_array_append_new(stamp, json_pack("[III]", (json_int_t)status.st_size,
-						       (json_int_t)status.st_mtim.tv_sec,
-						       (json_int_t)status.st_mtim.tv_nsec));
+		has_changed |= stamp->size != status.st_size ||
+			       stamp->modified.tv_sec != status.st_mtim.tv_sec ||
+			       stamp->modified.tv_nsec != status.st_mtim.tv_nsec;
+		*stamp = (struct stamp){ status.st_size, status.st_mtim };
 	}
-	return stamp;
-}
-
-static json_t *past_of(pid_t pid)
-{
-	char key[16];
-
-	snprintf(key, sizeof(key), "%d", pid);
-	if (!history)
-		history = cli_must(json_object());
-	if (!json_object_get(history, key))
-		json_object_set_new(history, key,
-				    json_pack("{sI s{}}", "owner", (json_int_t)geteuid(), "done"));
-	return cli_must(json_object_get(history, key));
+	past->nr_stamps = map->nr_paths;
+	return has_changed;
 }
 
 static void begin(struct update *update, pid_t pid)
 {
-	json_t *past = past_of(pid), *stamp;
-	uid_t owner = hp_process_owner(pid, cli_int(past, "owner"));
+	struct past *past = past_of(update->history, pid);
 
 	update->pid = pid;
 	update->past = past;
-	hp_perfmap_init(&update->map, pid, owner);
-	json_object_set_new(past, "owner", json_integer(owner));
+	past->owner = hp_process_owner(pid, past->owner);
+	hp_perfmap_init(&update->map, pid, past->owner);
 	/* A JIT may have truncated the map, or written over our lines. */
-	stamp = stamp_of(&update->map);
-	if (!json_equal(stamp, json_object_get(past, "stamp")))
-		json_object_clear(json_object_get(past, "done"));
-	json_object_set_new(past, "stamp", stamp);
+	if (renew_stamps(past, &update->map))
+		json_object_clear(past->done);
 }
 
 /* Whether the code of @path in @span is new; it is not the next time. */
 static bool claim(struct update *update, const char *path, struct hp_span span)
 {
-	json_t *done = json_object_get(update->past, "done");
+	json_t *done = update->past->done;
 	bool is_new;
 	char *key;
 
@@ -94,18 +126,18 @@ static void finish(struct update *update)
 {
 	if (!update->pid)
 		return;
-	if (json_object_size(update->map.lines)) {
+	if (hp_perfmap_nr_lines(&update->map)) {
 		for (size_t i = 0; i < update->map.nr_paths; i++)
 			note(update, hp_perfmap_save(&update->map, i));
-		json_object_set_new(update->past, "stamp", stamp_of(&update->map));
+		renew_stamps(update->past, &update->map);
 	}
 	hp_perfmap_free(&update->map);
 	update->pid = 0;
 }
 
-int perf_map_write(pid_t pid)
+int perf_map_write(struct perf_map_history *history, pid_t pid)
 {
-	struct update update = { 0 };
+	struct update update = { .history = history };
 	struct hp_usage usage;
 	int err = hp_usage_read(pid, &usage);
 
@@ -140,9 +172,9 @@ static void visit_logged(const struct hp_logged_outcome *logged, void *context)
 						    logged->address));
 }
 
-int perf_map_from_log(const char *log_path)
+int perf_map_from_log(struct perf_map_history *history, const char *log_path)
 {
-	struct update update = { 0 };
+	struct update update = { .history = history };
 
 	note(&update, hp_logfile_read(log_path, visit_logged, &update));
 	finish(&update);

@@ -61,6 +61,11 @@ void hp_perfmap_free(struct hp_perfmap *map)
 	map->lines = NULL;
 }
 
+size_t hp_perfmap_nr_lines(const struct hp_perfmap *map)
+{
+	return json_object_size(map->lines);
+}
+
 static int open_file(const struct hp_perfmap *map, const char *path, struct hp_elf *elf)
 {
 	char full[PATH_MAX + sizeof(map->root)];

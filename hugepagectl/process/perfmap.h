@@ -7,6 +7,9 @@
 
 #include "hugepagectl/process/usage.h"
 
+#define HP_PERFMAP_PATH_SIZE 64
+#define HP_PERFMAP_MAX_PATHS 2
+
 struct hp_perfmap {
 	uid_t owner;
 	char root[32]; /* the process's root directory; empty when it shares our mounts */
@@ -14,9 +17,9 @@ struct hp_perfmap {
 	 * First our own /tmp/perf-PID.map, which outlives the process. For a container also the one
 	 * in its /tmp, under the PID that it has there: perf reads only that one while it exists.
 	 */
-	char paths[2][64];
+	char paths[HP_PERFMAP_MAX_PATHS][HP_PERFMAP_PATH_SIZE];
 	size_t nr_paths;
-	json_t *lines; /* to be written */
+	json_t *lines; /* to be written; a set, as in mapfile.h */
 };
 
 /* The user whose process @pid is; @otherwise when it has ended. */
@@ -25,6 +28,7 @@ uid_t hp_process_owner(pid_t pid, uid_t otherwise);
 /* Starts an empty map. A process that has ended is taken to have shared our mounts. */
 void hp_perfmap_init(struct hp_perfmap *map, pid_t pid, uid_t owner);
 void hp_perfmap_free(struct hp_perfmap *map);
+size_t hp_perfmap_nr_lines(const struct hp_perfmap *map);
 
 /* The rest return 0 or a negative errno; -ENOEXEC when the file is not what was loaded. */
 
