@@ -1,36 +1,24 @@
 /* hugepagectl bench: a command with and without huge pages, in interleaved pairs. */
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "hugepagectl/check/utf8.h"
 #include "hugepagectl/cli/cli.h"
-#include "hugepagectl/commands/bench_report.h"
 #include "hugepagectl/commands/commands.h"
 #include "hugepagectl/launch/launch.h"
-#include "hugepagectl/measure/census.h"
-#include "hugepagectl/measure/stats.h"
+#include "hugepagectl/measure/pairs.h"
+#include "hugepagectl/measure/variables.h"
+#include "libhp/format/format.h"
 
 #define DEFAULT_PAIRS 20
 #define MAX_PAIRS 1000000
 
-struct side {
-	const char *title;
-	char **envp;
-	json_t *census;		  /* NULL when unknown */
-	double *seconds, *misses; /* one for each pair */
-};
-
 struct bench {
-	char **argv;
-	long nr_pairs;
-	char *prepare;
-	bool json, help;
+	struct pairs pairs;
 	struct launch launch;
-	char **own_envp; /* as we were started */
-	struct side baseline, huge;
+	bool json, help;
 };
 
 static const char help[] =
@@ -48,24 +36,7 @@ static const char help[] =
 	"Exit status: 0 faster or no measurable difference; 1 slower, no code went on\n"
 	"huge pages, or the baseline was huge too; 2 an error, or COMMAND failed.\n";
 
-/* A new array of @envp's strings, with @assignment, if any, in place of its variable. */
-static char **copy_environment(char *const *envp, char *assignment)
-{
-	size_t name_len = assignment ? strcspn(assignment, "=") + 1 : 0;
-	size_t len = 0;
-	char **copy;
-
-	while (envp[len])
-		len++;
-	copy = cli_must(calloc(len + 2, sizeof(*copy)));
-	for (len = 0; *envp; envp++)
-		if (!assignment || strncmp(*envp, assignment, name_len) != 0)
-			copy[len++] = *envp;
-	copy[len] = assignment;
-	return copy;
-}
-
-static bool set_variable(struct side *side, char *assignment)
+static bool set_variable(struct pairs_side *side, char *assignment)
 {
 	char **before = side->envp;
 
@@ -73,7 +44,7 @@ static bool set_variable(struct side *side, char *assignment)
 		cli_warn("--baseline-env takes NAME=VALUE, not '%s'", assignment);
 		return false;
 	}
-	side->envp = copy_environment(before, assignment);
+	side->envp = variables_copy(before, assignment);
 	free(before);
 	return true;
 }
@@ -83,11 +54,11 @@ static bool take_option(struct bench *bench, int option)
 	switch (option) {
 	case 'n':
 		return cli_parse_number("--pairs", optarg, HP_STATS_MIN_VALUES, MAX_PAIRS,
-					&bench->nr_pairs);
+					&bench->pairs.count);
 	case 'e':
-		return set_variable(&bench->baseline, optarg);
+		return set_variable(&bench->pairs.baseline, optarg);
 	case 'p':
-		bench->prepare = optarg;
+		bench->pairs.prepare = optarg;
 		return true;
 	case 'j':
 		bench->json = true;
@@ -116,184 +87,150 @@ static int parse(struct bench *bench, int argc, char **argv)
 	while ((option = getopt_long(argc, argv, "+n:h", options, NULL)) != -1)
 		if (!take_option(bench, option))
 			return cli_try_help("bench");
-	bench->argv = argv + optind;
+	bench->pairs.argv = argv + optind;
 	if (optind == argc && !bench->help)
 		return cli_error("bench needs a command; try 'hugepagectl bench --help'");
 	return 0;
 }
 
-/* Shows @done of the pairs on a terminal; a negative number clears the line. */
-static void show_progress(const struct bench *bench, long done)
+static json_t *describe_files(const struct hp_census *census)
 {
-	if (!isatty(STDERR_FILENO))
-		return;
-	fputs("\r\033[K", stderr);
-	if (done >= 0)
-		fprintf(stderr, "%ld of %ld pairs", done, bench->nr_pairs);
+	json_t *files = cli_must(json_array());
+
+	for (size_t i = 0; i < census->nr_huge_files; i++)
+		json_array_append_new(files, hp_json_name(census->huge_files[i]));
+	return files;
 }
 
-/* Runs @command, which must succeed: the time of a failed run means nothing. */
-static int run_checked(const struct bench *bench, const struct hp_command *command,
-		       const char *title, struct hp_sample *sample)
+static json_t *number_or_null(bool is_known, json_int_t number)
 {
-	int err = hp_sample_take(command, &hp_itlb_misses, sample);
-
-	if (!err && !sample->status)
-		return 0;
-	show_progress(bench, -1);
-	if (err)
-		return cli_error("cannot run %s: %s", command->argv[0], strerror(-err));
-	if (WIFSIGNALED(sample->status))
-		return cli_error("%s was killed (%s) %s", command->argv[0],
-				 strsignal(WTERMSIG(sample->status)), title);
-	return cli_error("%s exited with %d %s; bench needs every run to succeed", command->argv[0],
-			 WEXITSTATUS(sample->status), title);
+	return is_known ? json_integer(number) : json_null();
 }
 
-static int prepare(const struct bench *bench)
+static json_t *describe_side(const struct pairs_side *side)
 {
-	char *argv[] = { (char *)"sh", (char *)"-c", bench->prepare, NULL };
-	struct hp_command command = { argv, bench->own_envp, .shows_errors = true };
-	struct hp_sample sample;
+	const struct hp_census *census = &side->census;
 
-	return bench->prepare ? run_checked(bench, &command, "in --prepare", &sample) : 0;
+	return json_pack("{sf so so so so}", "seconds", side->seconds, "itlb_misses",
+			 number_or_null(side->nr_misses >= 0, side->nr_misses), "code_bytes",
+			 number_or_null(census->is_known, census->code_bytes), "huge_bytes",
+			 number_or_null(census->is_known, census->huge_bytes), "huge_files",
+			 census->is_known ? describe_files(census) : json_null());
 }
 
-/* The untimed run that fills the caches also tells how much code is huge. */
-static int warm_up(const struct bench *bench, struct side *side)
+static void print_json(const struct pairs *pairs)
 {
-	struct hp_command command = { bench->argv, side->envp, .shows_errors = false };
-	struct hp_sample sample;
+	struct hp_estimate ratio = pairs->ratio;
+	json_t *root = cli_must(
+		json_pack("{sI sf sf sf ss so so}", "pairs", (json_int_t)pairs->count, "ratio",
+			  ratio.median, "ratio_low", ratio.low, "ratio_high", ratio.high, "verdict",
+			  hp_verdict_name(hp_stats_verdict(ratio)), "baseline",
+			  describe_side(&pairs->baseline), "huge", describe_side(&pairs->huge)));
 
-	if (prepare(bench))
-		return EXIT_ERROR;
-	side->census = hp_census_take(&command);
-	if (side->census)
-		return 0;
-	/* Either the command fails anyway, and its own message helps, or tracing is to blame. */
-	command.shows_errors = true;
-	if (prepare(bench) || run_checked(bench, &command, side->title, &sample))
-		return EXIT_ERROR;
-	cli_warn("%s cannot be traced %s, so how much code is huge stays unknown", bench->argv[0],
-		 side->title);
-	return 0;
+	cli_print_json(stdout, root);
+	json_decref(root);
 }
 
-static int time_run(const struct bench *bench, struct side *side, long pair)
+static void print_side(const char *name, const struct pairs_side *side)
 {
-	struct hp_command command = { bench->argv, side->envp, .shows_errors = false };
-	struct hp_sample sample;
-
-	if (prepare(bench) || run_checked(bench, &command, side->title, &sample))
-		return EXIT_ERROR;
-	side->seconds[pair] = sample.seconds;
-	side->misses[pair] = sample.events;
-	return 0;
-}
-
-/* The sides take turns to go first, so that drift and warm caches favour neither. */
-static int time_pairs(struct bench *bench)
-{
-	struct side *sides[] = { &bench->baseline, &bench->huge };
-
-	for (size_t i = 0; i < 2; i++) {
-		sides[i]->seconds = cli_must(calloc(bench->nr_pairs, sizeof(double)));
-		sides[i]->misses = cli_must(calloc(bench->nr_pairs, sizeof(double)));
-	}
-	for (long pair = 0; pair < bench->nr_pairs; pair++) {
-		show_progress(bench, pair);
-		if (time_run(bench, sides[pair % 2], pair) ||
-		    time_run(bench, sides[1 - pair % 2], pair))
-			return EXIT_ERROR;
-	}
-	show_progress(bench, -1);
-	return 0;
-}
-
-static struct hp_estimate estimate_ratio(const struct bench *bench)
-{
-	double *ratios = cli_must(calloc(bench->nr_pairs, sizeof(*ratios)));
-	struct hp_estimate ratio;
-
-	for (long pair = 0; pair < bench->nr_pairs; pair++)
-		ratios[pair] = bench->huge.seconds[pair] / bench->baseline.seconds[pair];
-	ratio = hp_stats_estimate(ratios, bench->nr_pairs);
-	free(ratios);
-	return ratio;
-}
-
-static json_t *median_count(double *counts, long nr_counts)
-{
-	for (long i = 0; i < nr_counts; i++)
-		if (isnan(counts[i]))
-			return json_null();
-	return json_integer(llround(hp_stats_median(counts, nr_counts)));
-}
-
-/* Sorts the samples, which unpairs them. */
-static json_t *describe_side(struct side *side, long nr_pairs)
-{
-	json_t *object = cli_must(json_pack("{sf so sn sn sn}", "seconds",
-					    hp_stats_median(side->seconds, nr_pairs), "itlb_misses",
-					    median_count(side->misses, nr_pairs), "code_bytes",
-					    "huge_bytes", "huge_files"));
-
-	json_object_update(object, side->census);
-	return object;
-}
-
-static enum hp_verdict report(struct bench *bench)
-{
-	struct hp_estimate ratio = estimate_ratio(bench);
-	enum hp_verdict verdict = hp_stats_verdict(ratio);
-	json_t *result =
-		cli_must(json_pack("{sI sf sf sf ss}", "pairs", (json_int_t)bench->nr_pairs,
-				   "ratio", ratio.median, "ratio_low", ratio.low, "ratio_high",
-				   ratio.high, "verdict", hp_verdict_name(verdict)));
-
-	json_object_set_new(result, "baseline", describe_side(&bench->baseline, bench->nr_pairs));
-	json_object_set_new(result, "huge", describe_side(&bench->huge, bench->nr_pairs));
-	if (bench->json)
-		cli_print_json(stdout, result);
+	if (side->seconds < 1)
+		printf("%-8s  %8.3f ms", name, side->seconds * 1000);
 	else
-		bench_print(result);
-	json_decref(result);
-	return verdict;
+		printf("%-8s  %8.3f s ", name, side->seconds);
+	if (side->nr_misses >= 0)
+		printf("  %12lld", side->nr_misses);
+	else
+		printf("  %12s", "no counter");
+	if (side->census.is_known)
+		printf("  %s of %s\n", hp_format_size(side->census.huge_bytes).text,
+		       hp_format_size(side->census.code_bytes).text);
+	else
+		puts("  unknown");
+}
+
+static void print_text(const struct pairs *pairs)
+{
+	struct hp_estimate ratio = pairs->ratio;
+	enum hp_verdict verdict = hp_stats_verdict(ratio);
+
+	printf("%-8s  %11s  %12s  %s\n", "SIDE", "MEDIAN TIME", "ITLB MISSES",
+	       "CODE ON HUGE PAGES");
+	print_side("baseline", &pairs->baseline);
+	print_side("huge", &pairs->huge);
+	printf("\nRatio:    %.3f (95%% interval %.3f to %.3f, %ld pairs)\n", ratio.median,
+	       ratio.low, ratio.high, pairs->count);
+	printf("Verdict:  %s", hp_verdict_name(verdict));
+	if (verdict == HP_NO_DIFFERENCE)
+		puts("; more pairs (-n) on an idle machine narrow the interval");
+	else
+		printf("; the huge side takes %.1f%% %s time\n", fabs(ratio.median - 1) * 100,
+		       verdict == HP_FASTER ? "less" : "more");
+}
+
+static void warn_of_huge_baseline(const struct hp_census *baseline)
+{
+	cli_warn("the baseline already has %s of code on huge pages, which hides the gain:",
+		 hp_format_size(baseline->huge_bytes).text);
+	for (size_t i = 0; i < baseline->nr_huge_files; i++) {
+		char *path = cli_must(utf8_name(baseline->huge_files[i]));
+
+		cli_warn("  %s", path);
+		free(path);
+	}
+	cli_warn("the page cache keeps a file huge for everyone after a copy or the thp backend;");
+	cli_warn(
+		"drop it while nothing runs it (dd if=FILE iflag=nocache count=0), and use a pool");
+}
+
+/* Warns when the two sides do not compare small pages with huge ones. Whether it has warned. */
+static bool warn_if_unfair(const struct hp_census *baseline, const struct hp_census *huge)
+{
+	bool none_huge = huge->is_known && !huge->huge_bytes;
+	bool both_huge = baseline->huge_bytes > 0;
+
+	if (none_huge)
+		cli_warn("no code went on huge pages; 'hugepagectl run --report' tells why");
+	if (both_huge)
+		warn_of_huge_baseline(baseline);
+	return none_huge || both_huge;
 }
 
 static int measure(struct bench *bench)
 {
+	struct pairs *pairs = &bench->pairs;
 	bool unfair;
 
-	if (launch_export(&bench->launch, bench->argv))
+	if (launch_export(&bench->launch, pairs->argv))
 		return EXIT_ERROR;
-	bench->huge.envp = copy_environment(environ, NULL);
-	/* An ignored SIGCHLD is inherited, and would discard the exit statuses. */
-	signal(SIGCHLD, SIG_DFL);
-	/* The baseline second, to see what the huge side has done to the page cache. */
-	if (warm_up(bench, &bench->huge) || warm_up(bench, &bench->baseline))
+	pairs->huge.envp = variables_copy(environ, NULL);
+	if (pairs_warm_up(pairs))
 		return EXIT_ERROR;
-	unfair = bench_warn(bench->baseline.census, bench->huge.census);
-	if (time_pairs(bench))
+	/* Before the timing, which may take long, so that the user can stop it. */
+	unfair = warn_if_unfair(&pairs->baseline.census, &pairs->huge.census);
+	if (pairs_time(pairs))
 		return EXIT_ERROR;
-	return report(bench) == HP_SLOWER || unfair ? EXIT_FINDING : EXIT_FINE;
+	if (bench->json)
+		print_json(pairs);
+	else
+		print_text(pairs);
+	return hp_stats_verdict(pairs->ratio) == HP_SLOWER || unfair ? EXIT_FINDING : EXIT_FINE;
 }
 
-static void free_side(struct side *side)
+static void free_side(struct pairs_side *side)
 {
 	free(side->envp);
-	free(side->seconds);
-	free(side->misses);
-	json_decref(side->census);
+	hp_census_free(&side->census);
 }
 
 int cmd_bench(int argc, char **argv)
 {
+	/* Copies, because launch_export() changes our own environment for the huge side. */
 	struct bench bench = {
-		.nr_pairs = DEFAULT_PAIRS,
-		.own_envp = copy_environment(environ, NULL),
-		.baseline = { .title = "in the baseline", .envp = copy_environment(environ, NULL) },
-		.huge = { .title = "on the huge side" },
+		.pairs.count = DEFAULT_PAIRS,
+		.pairs.prepare_envp = variables_copy(environ, NULL),
+		.pairs.baseline = { .title = "in the baseline",
+				    .envp = variables_copy(environ, NULL) },
+		.pairs.huge = { .title = "on the huge side" },
 	};
 	int status = parse(&bench, argc, argv);
 
@@ -301,8 +238,8 @@ int cmd_bench(int argc, char **argv)
 		fputs(help, stdout);
 	else if (!status)
 		status = measure(&bench);
-	free_side(&bench.baseline);
-	free_side(&bench.huge);
-	free(bench.own_envp);
+	free_side(&bench.pairs.baseline);
+	free_side(&bench.pairs.huge);
+	free(bench.pairs.prepare_envp);
 	return status;
 }

@@ -2,23 +2,30 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <jansson.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "hugepagectl/cli/cli.h"
 #include "hugepagectl/process/usage.h"
-#include "libhp/format/format.h"
 
 /* Threads are followed too, because they may fork. */
 #define TRACE_OPTIONS \
 	(PTRACE_O_TRACEEXIT | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE)
 
-/* Objects from a file's path to a number of bytes. */
+/* Hash maps from a file's path to a number of bytes, which is never 0. */
 struct tally {
 	json_t *code, *huge;
+};
+
+/* What the tracer sends first. The paths of the huge files follow, each with its NUL. */
+struct totals {
+	size_t code_bytes, huge_bytes, nr_huge_files;
 };
 
 static void keep_largest(json_t *sizes, const char *path, json_int_t size)
@@ -40,20 +47,53 @@ static void count_process(struct tally *tally, pid_t pid)
 	hp_usage_free(&usage);
 }
 
-static json_t *summarise(const struct tally *tally)
+static size_t sum(json_t *sizes)
 {
-	json_int_t code_bytes = 0, huge_bytes = 0;
-	json_t *huge_files = json_array(), *size;
+	size_t total = 0;
 	const char *path;
+	json_t *size;
 
-	json_object_foreach(tally->code, path, size)
-		code_bytes += json_integer_value(size);
-	json_object_foreach(tally->huge, path, size) {
-		huge_bytes += json_integer_value(size);
-		json_array_append_new(huge_files, hp_json_name(path));
+	json_object_foreach(sizes, path, size)
+		total += json_integer_value(size);
+	return total;
+}
+
+static bool send_census(const struct tally *tally, int fd)
+{
+	struct totals totals = { sum(tally->code), sum(tally->huge),
+				 json_object_size(tally->huge) };
+	FILE *out = fdopen(fd, "w");
+	const char *path;
+	json_t *size;
+
+	if (!out)
+		return false;
+	fwrite(&totals, sizeof(totals), 1, out);
+	json_object_foreach(tally->huge, path, size)
+		fwrite(path, strlen(path) + 1, 1, out);
+	return fclose(out) == 0;
+}
+
+/* Leaves @census unknown when the tracer ended before it had sent everything. */
+static void receive_census(FILE *in, struct hp_census *census)
+{
+	struct totals totals;
+
+	if (fread(&totals, sizeof(totals), 1, in) != 1)
+		return;
+	*census = (struct hp_census){ .is_known = true,
+				      .code_bytes = totals.code_bytes,
+				      .huge_bytes = totals.huge_bytes };
+	census->huge_files = cli_must(calloc(totals.nr_huge_files + 1, sizeof(char *)));
+	while (census->nr_huge_files < totals.nr_huge_files) {
+		char **path = &census->huge_files[census->nr_huge_files++];
+		size_t capacity = 0;
+
+		if (getdelim(path, &capacity, '\0', in) < 0 || feof(in)) {
+			hp_census_free(census);
+			return;
+		}
 	}
-	return json_pack("{sI sI so}", "code_bytes", code_bytes, "huge_bytes", huge_bytes,
-			 "huge_files", huge_files);
 }
 
 static bool is_main_thread(pid_t tid)
@@ -121,25 +161,35 @@ static _Noreturn void run_tracer(const struct hp_command *command, int out)
 	if (starter < 0 || ptrace(PTRACE_SEIZE, starter, NULL, (long)TRACE_OPTIONS) ||
 	    write(gate[1], "", 1) != 1 || !follow(starter, &tally))
 		_exit(EXIT_FAILURE);
-	_exit(json_dumpfd(summarise(&tally), out, 0) ? EXIT_FAILURE : EXIT_SUCCESS);
+	_exit(send_census(&tally, out) ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-json_t *hp_census_take(const struct hp_command *command)
+struct hp_census hp_census_take(const struct hp_command *command)
 {
-	json_t *census = NULL;
+	struct hp_census census = { 0 };
 	int channel[2];
 	pid_t tracer;
+	FILE *in;
 
 	if (pipe2(channel, O_CLOEXEC))
-		return NULL;
+		return census;
 	tracer = fork();
 	if (tracer == 0)
 		run_tracer(command, channel[1]);
 	close(channel[1]);
+	in = cli_must(fdopen(channel[0], "r"));
 	if (tracer > 0) {
-		census = json_loadfd(channel[0], 0, NULL);
+		receive_census(in, &census);
 		TEMP_FAILURE_RETRY(waitpid(tracer, NULL, 0));
 	}
-	close(channel[0]);
+	fclose(in);
 	return census;
+}
+
+void hp_census_free(struct hp_census *census)
+{
+	for (size_t i = 0; i < census->nr_huge_files; i++)
+		free(census->huge_files[i]);
+	free(census->huge_files);
+	*census = (struct hp_census){ 0 };
 }

@@ -5,18 +5,23 @@
 #ifndef HUGEPAGECTL_MEASURE_CENSUS_H
 #define HUGEPAGECTL_MEASURE_CENSUS_H
 
-#include <jansson.h>
-
 #include "hugepagectl/measure/sample.h"
 
+/* A file counts once, with the most that any process had of it. */
+struct hp_census {
+	bool is_known; /* else the rest is zeros */
+	size_t code_bytes, huge_bytes;
+	char **huge_files; /* the paths of those with any code on huge pages */
+	size_t nr_huge_files;
+};
+
 /*
- * Runs @command under ptrace. Returns { "code_bytes", "huge_bytes", "huge_files": [path...] }.
- * A file counts once, with the most that any process had of it. A process that outlives the
- * command is let go, and not counted.
+ * Runs @command under ptrace. A process that outlives the command is let go, and not counted.
  *
- * NULL when ptrace is denied or the command fails, which a debugger or LeakSanitizer does just
- * because it is traced.
+ * The census is unknown when ptrace is denied or the command fails, which a debugger or
+ * LeakSanitizer does just because it is traced.
  */
-json_t *hp_census_take(const struct hp_command *command);
+struct hp_census hp_census_take(const struct hp_command *command);
+void hp_census_free(struct hp_census *census);
 
 #endif

@@ -1,0 +1,156 @@
+#include "hugepagectl/measure/pairs.h"
+
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "hugepagectl/cli/cli.h"
+
+/* The timed runs of one side. */
+struct series {
+	struct pairs_side *side;
+	double *seconds, *misses; /* one for each pair */
+};
+
+/* Shows @done of the pairs on a terminal; a negative number clears the line. */
+static void show_progress(const struct pairs *pairs, long done)
+{
+	if (!isatty(STDERR_FILENO))
+		return;
+	fputs("\r\033[K", stderr);
+	if (done >= 0)
+		fprintf(stderr, "%ld of %ld pairs", done, pairs->count);
+}
+
+/* Runs @command, which must succeed: the time of a failed run means nothing. */
+static int run_checked(const struct pairs *pairs, const struct hp_command *command,
+		       const char *title, struct hp_sample *sample)
+{
+	int err = hp_sample_take(command, &hp_itlb_misses, sample);
+
+	if (!err && !sample->status)
+		return 0;
+	show_progress(pairs, -1);
+	if (err)
+		return cli_error("cannot run %s: %s", command->argv[0], strerror(-err));
+	if (WIFSIGNALED(sample->status))
+		return cli_error("%s was killed (%s) %s", command->argv[0],
+				 strsignal(WTERMSIG(sample->status)), title);
+	return cli_error("%s exited with %d %s; bench needs every run to succeed", command->argv[0],
+			 WEXITSTATUS(sample->status), title);
+}
+
+static int prepare(const struct pairs *pairs)
+{
+	char *argv[] = { (char *)"sh", (char *)"-c", pairs->prepare, NULL };
+	struct hp_command command = { argv, pairs->prepare_envp, .shows_errors = true };
+	struct hp_sample sample;
+
+	return pairs->prepare ? run_checked(pairs, &command, "in --prepare", &sample) : 0;
+}
+
+/* The untimed run that fills the caches also tells how much code is huge. */
+static int warm_up(const struct pairs *pairs, struct pairs_side *side)
+{
+	struct hp_command command = { pairs->argv, side->envp, .shows_errors = false };
+	struct hp_sample sample;
+
+	if (prepare(pairs))
+		return EXIT_ERROR;
+	side->census = hp_census_take(&command);
+	if (side->census.is_known)
+		return 0;
+	/* Either the command fails anyway, and its own message helps, or tracing is to blame. */
+	command.shows_errors = true;
+	if (prepare(pairs) || run_checked(pairs, &command, side->title, &sample))
+		return EXIT_ERROR;
+	cli_warn("%s cannot be traced %s, so how much code is huge stays unknown", pairs->argv[0],
+		 side->title);
+	return 0;
+}
+
+int pairs_warm_up(struct pairs *pairs)
+{
+	/* An ignored SIGCHLD is inherited, and would discard the exit statuses. */
+	signal(SIGCHLD, SIG_DFL);
+	/* The baseline second, to see what the huge side has done to the page cache. */
+	return warm_up(pairs, &pairs->huge) || warm_up(pairs, &pairs->baseline) ? EXIT_ERROR : 0;
+}
+
+static int time_run(const struct pairs *pairs, struct series *series, long pair)
+{
+	struct hp_command command = { pairs->argv, series->side->envp, .shows_errors = false };
+	struct hp_sample sample;
+
+	if (prepare(pairs) || run_checked(pairs, &command, series->side->title, &sample))
+		return EXIT_ERROR;
+	series->seconds[pair] = sample.seconds;
+	series->misses[pair] = sample.events;
+	return 0;
+}
+
+/* The sides take turns to go first, so that drift and warm caches favour neither. */
+static int time_runs(const struct pairs *pairs, struct series both[2])
+{
+	for (long pair = 0; pair < pairs->count; pair++) {
+		show_progress(pairs, pair);
+		if (time_run(pairs, &both[pair % 2], pair) ||
+		    time_run(pairs, &both[1 - pair % 2], pair))
+			return EXIT_ERROR;
+	}
+	show_progress(pairs, -1);
+	return 0;
+}
+
+static struct hp_estimate estimate_ratio(const double *baseline, const double *huge, long nr_pairs)
+{
+	double *ratios = cli_must(calloc(nr_pairs, sizeof(*ratios)));
+	struct hp_estimate ratio;
+
+	for (long pair = 0; pair < nr_pairs; pair++)
+		ratios[pair] = huge[pair] / baseline[pair];
+	ratio = hp_stats_estimate(ratios, nr_pairs);
+	free(ratios);
+	return ratio;
+}
+
+/* -1 when any run had no counter. */
+static long long median_count(double *counts, long nr_counts)
+{
+	for (long i = 0; i < nr_counts; i++)
+		if (isnan(counts[i]))
+			return -1;
+	return llround(hp_stats_median(counts, nr_counts));
+}
+
+static void summarise(struct pairs *pairs, struct series both[2])
+{
+	/* The ratio comes first: taking a median sorts the runs, which breaks up the pairs. */
+	pairs->ratio = estimate_ratio(both[0].seconds, both[1].seconds, pairs->count);
+	for (size_t i = 0; i < 2; i++) {
+		both[i].side->seconds = hp_stats_median(both[i].seconds, pairs->count);
+		both[i].side->nr_misses = median_count(both[i].misses, pairs->count);
+	}
+}
+
+int pairs_time(struct pairs *pairs)
+{
+	struct series both[2] = { { .side = &pairs->baseline }, { .side = &pairs->huge } };
+	int status;
+
+	for (size_t i = 0; i < 2; i++) {
+		both[i].seconds = cli_must(calloc(pairs->count, sizeof(double)));
+		both[i].misses = cli_must(calloc(pairs->count, sizeof(double)));
+	}
+	status = time_runs(pairs, both);
+	if (!status)
+		summarise(pairs, both);
+	for (size_t i = 0; i < 2; i++) {
+		free(both[i].seconds);
+		free(both[i].misses);
+	}
+	return status;
+}

@@ -1,0 +1,34 @@
+/*
+ * Times a command on two sides, the baseline and the huge side, which differ only in their
+ * environment. A pair is one run on each side.
+ */
+#ifndef HUGEPAGECTL_MEASURE_PAIRS_H
+#define HUGEPAGECTL_MEASURE_PAIRS_H
+
+#include "hugepagectl/measure/census.h"
+#include "hugepagectl/measure/stats.h"
+
+struct pairs_side {
+	const char *title; /* for messages, as in "exited with 1 in the baseline" */
+	char **envp;
+	struct hp_census census; /* set by pairs_warm_up(); the caller frees it */
+	/* Medians, set by pairs_time() */
+	double seconds;
+	long long nr_misses; /* of the iTLB; negative when there is no such counter */
+};
+
+struct pairs {
+	char **argv;
+	long count;
+	char *prepare; /* a script for sh, run before every run and not timed; or NULL */
+	char **prepare_envp;
+	struct pairs_side baseline, huge;
+	struct hp_estimate
+		ratio; /* the huge side's time over the baseline's; set by pairs_time() */
+};
+
+/* Call them in this order. Both return 0, or EXIT_ERROR after a message when a run fails. */
+int pairs_warm_up(struct pairs *pairs);
+int pairs_time(struct pairs *pairs);
+
+#endif
