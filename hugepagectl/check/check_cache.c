@@ -175,7 +175,7 @@ static struct place find_place(const struct hp_check *check)
 	return default_place(host);
 }
 
-static void report_fault(struct hp_checklist *list, struct place place, const char *fault)
+static void add_fault(struct hp_checklist *list, struct place place, const char *fault)
 {
 	if (place.variable)
 		hp_checklist_nok(list, "mount", "%s=%s %s", place.variable, place.directory, fault);
@@ -197,7 +197,7 @@ void hp_check_cache(struct hp_check *check)
 	if (!check->host->has_pool)
 		return;
 	if (!place.mount || fault)
-		report_fault(&check->list, place, fault);
+		add_fault(&check->list, place, fault);
 	else if (check_own_directory(check, place.directory))
 		check_room(check, place);
 }

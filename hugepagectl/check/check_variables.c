@@ -3,6 +3,7 @@
 
 #include "hugepagectl/check/checks.h"
 #include "hugepagectl/check/environment.h"
+#include "hugepagectl/cli/cli.h"
 
 static const char *meaningful_values(enum hp_variable variable)
 {
@@ -106,14 +107,13 @@ static char *list_values(struct hp_checklist *list, const struct hp_rule *rule)
 	return text;
 }
 
-static void report_broken_rule(struct hp_checklist *list, const struct hp_rule *rule,
-			       const char *value)
+static void add_broken_rule(struct hp_checklist *list, const struct hp_rule *rule,
+			    const char *value)
 {
-	char *values = list_values(list, rule);
+	char *values = cli_must(list_values(list, rule));
 
-	list->incomplete |= !values;
 	hp_checklist_nok(list, "rule", "%s is %s, and should be %s", rule->variable,
-			 value ? hp_checklist_quote(list, value) : "unset", values ? values : "");
+			 value ? hp_checklist_quote(list, value) : "unset", values);
 	if (rule->suggested)
 		hp_checklist_fix(list, "export %s=%s", rule->variable,
 				 hp_checklist_quote(list, rule->suggested));
@@ -135,6 +135,6 @@ void hp_check_rules(struct hp_check *check, const struct hp_rules *rules)
 			hp_checklist_ok(list, "rule", "%s is %s", rule->variable,
 					value ? hp_checklist_quote(list, value) : "unset");
 		else
-			report_broken_rule(list, rule, value);
+			add_broken_rule(list, rule, value);
 	}
 }

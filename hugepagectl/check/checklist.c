@@ -2,42 +2,44 @@
 
 #include <stdlib.h>
 
+#include "hugepagectl/check/utf8.h"
+#include "hugepagectl/cli/cli.h"
 #include "hugepagectl/cli/shell.h"
-#include "libhp/format/format.h"
 
-/* Takes over @value. */
-static bool append(struct hp_checklist *list, json_t **array, json_t *value)
+struct hp_quoted_word {
+	struct hp_quoted_word *next;
+	char *text;
+};
+
+static struct hp_check_item *add_item(struct hp_checklist *list, const char *name, bool is_ok)
 {
-	if (!*array)
-		*array = json_array();
-	if (!json_array_append_new(*array, value))
-		return true;
-	list->incomplete = true;
-	return false;
+	if (list->count == list->capacity) {
+		list->capacity = 2 * list->capacity + 1;
+		list->items =
+			cli_must(reallocarray(list->items, list->capacity, sizeof(*list->items)));
+	}
+	list->items[list->count] = (struct hp_check_item){ .name = name, .is_ok = is_ok };
+	list->nr_findings += !is_ok;
+	return &list->items[list->count++];
 }
 
-__attribute__((format(printf, 3, 0))) static void
-set_text(struct hp_checklist *list, const char *key, const char *format, va_list args)
+__attribute__((format(printf, 1, 0))) static char *format_text(const char *format, va_list args)
 {
-	json_t *item = json_array_get(list->items, json_array_size(list->items) - 1);
-	char *text;
+	char *text, *valid;
 
-	if (vasprintf(&text, format, args) < 0) {
-		list->incomplete = true;
-		return;
-	}
-	if (json_object_set_new(item, key, hp_json_name(text)))
-		list->incomplete = true;
+	if (vasprintf(&text, format, args) < 0)
+		text = NULL;
+	valid = cli_must(utf8_name(cli_must(text)));
 	free(text);
+	return valid;
 }
 
 void hp_checklist_ok(struct hp_checklist *list, const char *name, const char *format, ...)
 {
 	va_list args;
 
-	append(list, &list->items, json_pack("{ss sb}", "name", name, "ok", true));
 	va_start(args, format);
-	set_text(list, "summary", format, args);
+	add_item(list, name, true)->summary = format_text(format, args);
 	va_end(args);
 }
 
@@ -45,9 +47,8 @@ void hp_checklist_nok(struct hp_checklist *list, const char *name, const char *f
 {
 	va_list args;
 
-	append(list, &list->items, json_pack("{ss sb}", "name", name, "ok", false));
 	va_start(args, format);
-	set_text(list, "summary", format, args);
+	add_item(list, name, false)->summary = format_text(format, args);
 	va_end(args);
 }
 
@@ -56,7 +57,7 @@ void hp_checklist_fix(struct hp_checklist *list, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	set_text(list, "fix", format, args);
+	list->items[list->count - 1].fix = format_text(format, args);
 	va_end(args);
 }
 
@@ -65,30 +66,50 @@ void hp_checklist_why(struct hp_checklist *list, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	set_text(list, "reason", format, args);
+	list->items[list->count - 1].reason = format_text(format, args);
 	va_end(args);
 }
 
 const char *hp_checklist_quote(struct hp_checklist *list, const char *text)
 {
-	char *quoted = hp_shell_quote(text);
-	json_t *word = json_string_nocheck(quoted);
+	struct hp_quoted_word *word = cli_must(malloc(sizeof(*word)));
 
-	free(quoted);
-	return append(list, &list->words, word) ? json_string_value(word) : "";
+	*word = (struct hp_quoted_word){ list->words, cli_must(hp_shell_quote(text)) };
+	list->words = word;
+	return word->text;
+}
+
+void hp_checklist_free(struct hp_checklist *list)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		free(list->items[i].summary);
+		free(list->items[i].fix);
+		free(list->items[i].reason);
+	}
+	free(list->items);
+	for (struct hp_quoted_word *word = list->words, *next; word; word = next) {
+		next = word->next;
+		free(word->text);
+		free(word);
+	}
+	*list = (struct hp_checklist){ 0 };
+}
+
+/* "s*" leaves out a member whose value is NULL. */
+static json_t *describe_item(const struct hp_check_item *item)
+{
+	return cli_must(json_pack("{ss sb ss ss* ss*}", "name", item->name, "ok", item->is_ok,
+				  "summary", item->summary, "fix", item->fix, "reason",
+				  item->reason));
 }
 
 json_t *hp_checklist_finish(struct hp_checklist *list)
 {
-	json_t *item, *report = NULL;
-	bool all_ok = true;
-	size_t index;
+	json_t *items = cli_must(json_array());
+	json_t *root = cli_must(json_pack("{sb so}", "ok", !list->nr_findings, "items", items));
 
-	json_array_foreach(list->items, index, item)
-		all_ok = all_ok && json_is_true(json_object_get(item, "ok"));
-	if (!list->incomplete)
-		report = json_pack("{sb sO}", "ok", all_ok, "items", list->items);
-	json_decref(list->items);
-	json_decref(list->words);
-	return report;
+	for (size_t i = 0; i < list->count; i++)
+		json_array_append_new(items, describe_item(&list->items[i]));
+	hp_checklist_free(list);
+	return root;
 }

@@ -5,16 +5,26 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-/* All zeros is an empty list. Running out of memory is sticky, so only the last step can fail. */
+/* Its texts are valid UTF-8. */
+struct hp_check_item {
+	const char *name;
+	bool is_ok;
+	char *summary;
+	char *fix, *reason; /* NULL when it is OK */
+};
+
+/* All zeros is an empty list. The functions below exit when memory runs out, as cli_must() does. */
 struct hp_checklist {
-	json_t *items;
-	json_t *words; /* owns what hp_checklist_quote() returned */
-	bool incomplete;
+	struct hp_check_item *items;
+	size_t count, capacity;
+	size_t nr_findings;	      /* the items that are not OK */
+	struct hp_quoted_word *words; /* what hp_checklist_quote() has returned */
 };
 
 #define HP_PRINTF(index) __attribute__((format(printf, index, (index) + 1)))
 
-/* Each adds an item. After hp_checklist_nok(), give its fix and its reason. */
+/* The first two add an item, and borrow @name. After hp_checklist_nok(), give its fix and its
+ * reason. */
 void hp_checklist_ok(struct hp_checklist *list, const char *name, const char *format, ...)
 	HP_PRINTF(3);
 void hp_checklist_nok(struct hp_checklist *list, const char *name, const char *format, ...)
@@ -25,10 +35,9 @@ void hp_checklist_why(struct hp_checklist *list, const char *format, ...) HP_PRI
 /* @text as a shell word, for a fix. It lasts as long as @list. */
 const char *hp_checklist_quote(struct hp_checklist *list, const char *text);
 
-/*
- * Frees @list and returns { "ok", "items": [{ "name", "ok", "summary", "fix", "reason" }...] }; an
- * item that is fine has no fix or reason. NULL when memory ran out at any point.
- */
+void hp_checklist_free(struct hp_checklist *list);
+
+/* Frees @list too, and returns it as the document that `check --json` prints. */
 json_t *hp_checklist_finish(struct hp_checklist *list);
 
 #endif

@@ -18,6 +18,15 @@ struct hp_check {
 	struct hp_checklist list;
 };
 
+/*
+ * Finds the program @name, lists its libraries, and counts the pool pages that it needs. Returns 0,
+ * or EXIT_ERROR after a message. Free @program in either case.
+ */
+int hp_check_study_program(struct hp_check *check, char *name, struct hp_program *program);
+
+/* Fills check->settings, and then check->list with all of the items below. */
+void hp_check_all(struct hp_check *check, const struct hp_rules *rules);
+
 /* The base page size, glibc and transparent huge pages. */
 void hp_check_system(struct hp_check *check);
 /* The hugetlbfs mount that images would go to. */

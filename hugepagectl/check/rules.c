@@ -224,7 +224,7 @@ static int apply_key(struct parser *parser, const char *section, const char *key
 	return fail(parser, "'%s' is not a key; a rule has suggested, allowed and reason", key);
 }
 
-/* inih's handler. It never fails, so that inih's own result is about syntax alone. */
+/* inih's handler. It never fails, so that what inih returns is about syntax alone. */
 static int handle_key(void *user, const char *section, const char *key, const char *value)
 {
 	char copies[3][MAX_LINE + 1];

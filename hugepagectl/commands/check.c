@@ -1,14 +1,10 @@
-/* hugepagectl check: whether this host is ready, and how to mend it. */
-#include <errno.h>
+/* hugepagectl check: whether this host is ready, and how to fix it. */
 #include <getopt.h>
-#include <string.h>
 
 #include "hugepagectl/check/checks.h"
 #include "hugepagectl/check/recommend.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
-#include "hugepagectl/launch/launch.h"
-#include "hugepagectl/predict/plan.h"
 
 struct request {
 	char *program;
@@ -43,72 +39,44 @@ static void print_line(const char *title, const char *text)
 	putchar('\n');
 }
 
-static void print_report(const json_t *report)
+static void print_item(const struct hp_check_item *item, bool has_colour)
 {
-	json_t *items = json_object_get(report, "items"), *item;
-	bool has_colour = cli_has_colour(stdout);
-	size_t index, nr_findings = 0;
+	const char *colour = item->is_ok ? "\033[32m" : "\033[31m";
 
-	json_array_foreach(items, index, item) {
-		bool ok = json_is_true(json_object_get(item, "ok"));
-		const char *colour = ok ? "\033[32m" : "\033[31m";
-
-		printf("%s%-5s%s %s", has_colour ? colour : "", ok ? "[OK]" : "[NOK]",
-		       has_colour ? "\033[0m" : "", cli_string(item, "name"));
-		print_line(": ", cli_string(item, "summary"));
-		if (ok)
-			continue;
-		print_line("      fix: ", cli_string(item, "fix"));
-		print_line("      why: ", cli_string(item, "reason"));
-		nr_findings++;
-	}
-	printf("\n%zu of %zu items are OK.\n", index - nr_findings, index);
+	printf("%s%-5s%s %s", has_colour ? colour : "", item->is_ok ? "[OK]" : "[NOK]",
+	       has_colour ? "\033[0m" : "", item->name);
+	print_line(": ", item->summary);
+	if (item->is_ok)
+		return;
+	print_line("      fix: ", item->fix);
+	print_line("      why: ", item->reason);
 }
 
-static int study_program(char *name, struct hp_program *program, long *nr_needed)
+static void print_text(const struct hp_checklist *list)
 {
-	static const struct launch plain_run;
-	int err = hp_program_find(name, program);
-	char *files[] = { name, NULL };
-	struct plan plan;
+	bool has_colour = cli_has_colour(stdout);
 
-	if (err == -ENOEXEC)
-		return cli_error("%s is neither an ELF file nor a script; name its interpreter",
-				 name);
-	if (!err && program->obstacle == HP_OK)
-		err = hp_program_list(program);
-	if (err)
-		return cli_error("%s: %s", name, strerror(-err));
-	if (program->obstacle != HP_OK || program->missing)
-		return 0;
-	if (plan_of_files(&plain_run, 1, files, &plan))
-		return EXIT_ERROR;
-	*nr_needed = plan.nr_pages;
-	plan_free(&plan);
-	return 0;
+	for (size_t i = 0; i < list->count; i++)
+		print_item(&list->items[i], has_colour);
+	printf("\n%zu of %zu items are OK.\n", list->count - list->nr_findings, list->count);
 }
 
 static int run_checks(struct hp_check *check, const struct hp_rules *rules, bool as_json)
 {
-	json_t *report;
-	bool ok;
+	int status;
 
-	hp_settings_parse(&check->settings, check->envp);
-	hp_check_system(check);
-	hp_check_cache(check);
-	hp_check_pool(check);
-	if (hp_sysroot_is_live(check->host->root))
-		hp_check_runtime(check);
-	hp_check_variables(check);
-	hp_check_rules(check, rules);
-	report = cli_must(hp_checklist_finish(&check->list));
-	if (as_json)
-		cli_print_json(stdout, report);
-	else
-		print_report(report);
-	ok = json_is_true(json_object_get(report, "ok"));
-	json_decref(report);
-	return ok ? EXIT_FINE : EXIT_FINDING;
+	hp_check_all(check, rules);
+	status = check->list.nr_findings ? EXIT_FINDING : EXIT_FINE;
+	if (as_json) {
+		json_t *root = hp_checklist_finish(&check->list);
+
+		cli_print_json(stdout, root);
+		json_decref(root);
+	} else {
+		print_text(&check->list);
+		hp_checklist_free(&check->list);
+	}
+	return status;
 }
 
 static int check_host(const struct request *request)
@@ -121,10 +89,8 @@ static int check_host(const struct request *request)
 	if (status)
 		return status;
 	check.envp = inspection.envp;
-	if (request->program) {
-		check.program = &program;
-		status = study_program(request->program, &program, &check.nr_needed);
-	}
+	if (request->program)
+		status = hp_check_study_program(&check, request->program, &program);
 	if (!status)
 		status = run_checks(&check, &inspection.rules, request->as_json);
 	if (status != EXIT_ERROR && request->script &&

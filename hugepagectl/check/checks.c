@@ -1,0 +1,43 @@
+#include "hugepagectl/check/checks.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "hugepagectl/cli/cli.h"
+#include "hugepagectl/predict/plan.h"
+
+int hp_check_study_program(struct hp_check *check, char *name, struct hp_program *program)
+{
+	static const struct launch plain_run;
+	int err = hp_program_find(name, program);
+	char *files[] = { name, NULL };
+	struct plan plan;
+
+	check->program = program;
+	if (err == -ENOEXEC)
+		return cli_error("%s is neither an ELF file nor a script; name its interpreter",
+				 name);
+	if (!err && program->obstacle == HP_OK)
+		err = hp_program_list(program);
+	if (err)
+		return cli_error("%s: %s", name, strerror(-err));
+	if (program->obstacle != HP_OK || program->missing)
+		return 0;
+	if (plan_of_files(&plain_run, 1, files, &plan))
+		return EXIT_ERROR;
+	check->nr_needed = plan.nr_pages;
+	plan_free(&plan);
+	return 0;
+}
+
+void hp_check_all(struct hp_check *check, const struct hp_rules *rules)
+{
+	hp_settings_parse(&check->settings, check->envp);
+	hp_check_system(check);
+	hp_check_cache(check);
+	hp_check_pool(check);
+	if (hp_sysroot_is_live(check->host->root))
+		hp_check_runtime(check);
+	hp_check_variables(check);
+	hp_check_rules(check, rules);
+}
