@@ -10,10 +10,8 @@
 #include "hugepagectl/commands/commands.h"
 #include "hugepagectl/dump/differences.h"
 #include "hugepagectl/dump/gather.h"
-#include "libhp/format/format.h"
 
 #define MAX_NAMES_SHOWN 8
-#define MAX_STRAY_LINES_SHOWN 10
 
 static const char help[] =
 	"Usage:\n"
@@ -33,93 +31,86 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-/* Appends the dumps to @entries. A stray line is often all that a failed host leaves, so it is
- * shown. */
-static int keep_dumps(const char *path, const json_t *found, json_t *entries)
+/* A stray line is often all that a failed host leaves, so it is shown. */
+static void warn_of_strays(const char *name, const struct hp_strays *strays)
 {
-	size_t index, nr_stray = 0;
-	json_t *entry;
+	for (size_t i = 0; i < strays->count && i < HP_GATHER_MAX_STRAYS; i++) {
+		const struct hp_stray *stray = &strays->first[i];
 
-	json_array_foreach(found, index, entry) {
-		const char *label = cli_string(entry, "label");
-
-		if (json_object_get(entry, "dump")) {
-			json_object_set_new(entry, "file", cli_must(hp_json_name(path)));
-			json_array_append(entries, entry);
-		} else if (nr_stray++ < MAX_STRAY_LINES_SHOWN) {
-			cli_warn("%s:%lld: not part of a dump: %s%s%.100s", path,
-				 cli_int(entry, "line"), label, *label ? ": " : "",
-				 cli_string(entry, "text"));
-		}
+		cli_warn("%s:%ld: not part of a dump: %s%s%.100s", name, stray->line, stray->label,
+			 *stray->label ? ": " : "", stray->text);
 	}
-	if (nr_stray > MAX_STRAY_LINES_SHOWN)
-		cli_warn("%s: and %zu more such lines", path, nr_stray - MAX_STRAY_LINES_SHOWN);
-	if (nr_stray == json_array_size(found))
-		return cli_error("%s: holds no dump; make one with 'hugepagectl dump'", path);
+	if (strays->count > HP_GATHER_MAX_STRAYS)
+		cli_warn("%s: and %zu more such lines", name, strays->count - HP_GATHER_MAX_STRAYS);
+}
+
+static int read_dumps(FILE *file, const char *name, struct hp_dumps *dumps)
+{
+	size_t nr_before = dumps->count;
+	struct hp_input_error error;
+	struct hp_strays strays;
+	int err = hp_gather(file, name, dumps, &strays, &error);
+
+	if (!err)
+		warn_of_strays(name, &strays);
+	hp_strays_free(&strays);
+	if (err)
+		return report_input_error(name, &error);
+	if (dumps->count == nr_before)
+		return cli_error("%s: holds no dump; make one with 'hugepagectl dump'", name);
 	return 0;
 }
 
-static int read_input(const char *path, json_t *entries)
+static int read_input(const char *path, struct hp_dumps *dumps)
 {
-	bool is_stdin = strcmp(path, "-") == 0;
-	FILE *file = is_stdin ? stdin : fopen(path, "re");
-	const char *name = is_stdin ? "stdin" : path;
-	struct hp_input_error error;
-	json_t *found;
+	FILE *file;
 	int status;
 
+	if (strcmp(path, "-") == 0)
+		return read_dumps(stdin, "stdin", dumps);
+	file = fopen(path, "re");
 	if (!file)
 		return cli_error("%s: %s", path, strerror(errno));
-	found = cli_must(json_array());
-	if (hp_gather(file, found, &error))
-		status = report_input_error(name, &error);
-	else
-		status = keep_dumps(name, found, entries);
-	json_decref(found);
-	if (!is_stdin)
-		fclose(file);
+	status = read_dumps(file, path, dumps);
+	fclose(file);
 	return status;
 }
 
-static const char *host_of(const json_t *entry)
+static json_t *describe_hosts(const char *const *hosts, size_t nr_hosts)
 {
-	return cli_string(json_object_get(entry, "dump"), "host");
+	json_t *names = cli_must(json_array());
+
+	for (size_t i = 0; i < nr_hosts; i++)
+		json_array_append_new(names, cli_must(json_string(hosts[i])));
+	return names;
 }
 
-/* For a host name that several dumps have: adds the label or the file, and a number if need be. */
-static json_t *distinct_name(const json_t *entry, const json_t *taken, size_t index)
+static json_t *describe_difference(const struct hp_difference *difference)
 {
-	const char *label = cli_string(entry, "label");
-	const char *source = *label ? label : cli_string(entry, "file");
-	json_t *name = cli_must(json_sprintf("%s (%s)", host_of(entry), source));
+	json_t *groups = cli_must(json_array());
 
-	while (json_object_get(taken, json_string_value(name))) {
-		json_decref(name);
-		name = cli_must(json_sprintf("%s (%s #%zu)", host_of(entry), source, ++index));
+	for (size_t i = 0; i < difference->nr_groups; i++) {
+		const struct hp_host_group *group = &difference->groups[i];
+		json_t *hosts = describe_hosts(group->hosts, group->nr_hosts);
+
+		json_array_append_new(groups, cli_must(json_pack("{sO so}", "value", group->value,
+								 "hosts", hosts)));
 	}
-	return name;
+	return cli_must(json_pack("{ss so}", "key", difference->key, "groups", groups));
 }
 
-/* Maps a name for each dump, unlike any other's, to its settings. */
-static json_t *name_hosts(const json_t *entries)
+static void print_json(const struct hp_comparison *comparison)
 {
-	json_t *hosts = cli_must(json_object()), *counts = cli_must(json_object()), *entry;
-	size_t index;
+	json_t *hosts =
+		describe_hosts((const char *const *)comparison->hosts, comparison->nr_hosts);
+	json_t *differences = cli_must(json_array());
+	json_t *root = cli_must(json_pack("{so so}", "hosts", hosts, "differences", differences));
 
-	json_array_foreach(entries, index, entry)
-		json_object_set_new(counts, host_of(entry),
-				    json_integer(cli_int(counts, host_of(entry)) + 1));
-	json_array_foreach(entries, index, entry) {
-		const char *host = host_of(entry);
-		bool is_unique = cli_int(counts, host) == 1 && !json_object_get(hosts, host);
-		json_t *name = is_unique ? json_string(host) : distinct_name(entry, hosts, index);
-
-		json_object_set(hosts, json_string_value(name),
-				json_object_get(json_object_get(entry, "dump"), "settings"));
-		json_decref(name);
-	}
-	json_decref(counts);
-	return hosts;
+	for (size_t i = 0; i < comparison->nr_differences; i++)
+		json_array_append_new(differences,
+				      describe_difference(&comparison->differences[i]));
+	cli_print_json(stdout, root);
+	json_decref(root);
 }
 
 static void print_value(const json_t *value)
@@ -139,74 +130,67 @@ static void print_value(const json_t *value)
 	}
 }
 
-static void print_group(const json_t *group)
+static void print_group(const struct hp_host_group *group)
 {
-	const json_t *hosts = json_object_get(group, "hosts");
-	size_t count = json_array_size(hosts);
-
 	fputs("  ", stdout);
-	print_value(json_object_get(group, "value"));
-	printf(" on %zu: ", count);
-	for (size_t i = 0; i < count && i < MAX_NAMES_SHOWN; i++) {
+	print_value(group->value);
+	printf(" on %zu: ", group->nr_hosts);
+	for (size_t i = 0; i < group->nr_hosts && i < MAX_NAMES_SHOWN; i++) {
 		fputs(i ? ", " : "", stdout);
-		cli_print_name(stdout, json_string_value(json_array_get(hosts, i)));
+		cli_print_name(stdout, group->hosts[i]);
 	}
-	if (count > MAX_NAMES_SHOWN)
-		printf(" and %zu more", count - MAX_NAMES_SHOWN);
+	if (group->nr_hosts > MAX_NAMES_SHOWN)
+		printf(" and %zu more", group->nr_hosts - MAX_NAMES_SHOWN);
 	putchar('\n');
 }
 
-static void print_report(const json_t *report)
+static void print_text(const struct hp_comparison *comparison)
 {
-	json_t *differences = json_object_get(report, "differences"), *difference, *group;
-	size_t nr_hosts = json_array_size(json_object_get(report, "hosts"));
-	size_t count = json_array_size(differences), i, j;
+	size_t count = comparison->nr_differences;
 
-	json_array_foreach(differences, i, difference) {
-		cli_print_name(stdout, cli_string(difference, "key"));
+	for (size_t i = 0; i < count; i++) {
+		const struct hp_difference *difference = &comparison->differences[i];
+
+		cli_print_name(stdout, difference->key);
 		putchar('\n');
-		json_array_foreach(json_object_get(difference, "groups"), j, group)
-			print_group(group);
+		for (size_t j = 0; j < difference->nr_groups; j++)
+			print_group(&difference->groups[j]);
 	}
 	if (count)
-		printf("\n%zu hosts differ in %zu setting%s.\n", nr_hosts, count,
+		printf("\n%zu hosts differ in %zu setting%s.\n", comparison->nr_hosts, count,
 		       count > 1 ? "s" : "");
 	else
-		printf("%zu hosts are equal.\n", nr_hosts);
+		printf("%zu hosts are equal.\n", comparison->nr_hosts);
 }
 
-static int compare(const json_t *entries, bool as_json)
+static int compare(const struct hp_dumps *dumps, bool as_json)
 {
-	json_t *hosts = name_hosts(entries), *names = cli_must(json_array()), *settings, *report;
-	json_t *differences = cli_must(hp_differences(hosts));
-	int status = json_array_size(differences) ? EXIT_FINDING : EXIT_FINE;
-	const char *name;
+	struct hp_comparison comparison;
+	int status;
 
-	json_object_foreach(hosts, name, settings)
-		json_array_append_new(names, cli_must(json_string(name)));
-	report = cli_must(json_pack("{so so}", "hosts", names, "differences", differences));
+	hp_compare(dumps, &comparison);
 	if (as_json)
-		cli_print_json(stdout, report);
+		print_json(&comparison);
 	else
-		print_report(report);
-	json_decref(report);
-	json_decref(hosts);
+		print_text(&comparison);
+	status = comparison.nr_differences ? EXIT_FINDING : EXIT_FINE;
+	hp_comparison_free(&comparison);
 	return status;
 }
 
 static int compare_files(char *const *paths, bool as_json)
 {
-	json_t *entries = cli_must(json_array());
-	int status = *paths ? 0 : read_input("-", entries);
+	struct hp_dumps dumps = { 0 };
+	int status = *paths ? 0 : read_input("-", &dumps);
 
 	for (; *paths && !status; paths++)
-		status = read_input(*paths, entries);
-	if (!status && json_array_size(entries) < 2)
+		status = read_input(*paths, &dumps);
+	if (!status && dumps.count == 1)
 		status = cli_error("there is one dump only, from %s; give two or more",
-				   host_of(json_array_get(entries, 0)));
+				   dumps.items[0].host);
 	if (!status)
-		status = compare(entries, as_json);
-	json_decref(entries);
+		status = compare(&dumps, as_json);
+	hp_dumps_free(&dumps);
 	return status;
 }
 

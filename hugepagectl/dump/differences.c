@@ -1,44 +1,78 @@
+/* The JSON objects that are made here are only hash maps, with keys that come from the dumps. */
 #include "hugepagectl/dump/differences.h"
 
-#include <errno.h>
-#include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* The member @key of @object; when there is none, @empty becomes it. Takes over @empty. */
-static json_t *member(json_t *object, const char *key, json_t *empty)
+#include "hugepagectl/cli/cli.h"
+
+/* Takes over @value. */
+static void put(json_t *map, const char *key, json_t *value)
 {
-	if (json_object_get(object, key))
-		json_decref(empty);
-	else
-		json_object_set_new(object, key, empty);
-	return json_object_get(object, key);
+	cli_must(json_object_set_new(map, key, value) ? NULL : map);
 }
 
-/* Files each leaf of @tree as table[key][host], where the key is its path, joined by dots. */
-static int tabulate(json_t *table, const char *host, const char *path, json_t *tree)
+/* For a host name that several dumps have: adds the label or the file, and a number if need be. */
+static char *distinct_name(const struct hp_gathered_dump *dump, const json_t *taken, size_t index)
+{
+	const char *source = *dump->label ? dump->label : dump->file;
+	char *name;
+	int len = asprintf(&name, "%s (%s)", dump->host, source);
+
+	while (len >= 0 && json_object_get(taken, name)) {
+		free(name);
+		len = asprintf(&name, "%s (%s #%zu)", dump->host, source, ++index);
+	}
+	return cli_must(len < 0 ? NULL : name);
+}
+
+static char **name_hosts(const struct hp_dumps *dumps)
+{
+	json_t *is_repeated = cli_must(json_object()), *taken = cli_must(json_object());
+	char **names = cli_must(calloc(dumps->count + 1, sizeof(*names)));
+
+	for (size_t i = 0; i < dumps->count; i++) {
+		const char *host = dumps->items[i].host;
+
+		put(is_repeated, host, json_boolean(json_object_get(is_repeated, host)));
+	}
+	for (size_t i = 0; i < dumps->count; i++) {
+		const char *host = dumps->items[i].host;
+
+		if (json_is_true(json_object_get(is_repeated, host)) ||
+		    json_object_get(taken, host))
+			names[i] = distinct_name(&dumps->items[i], taken, i);
+		else
+			names[i] = cli_must(strdup(host));
+		put(taken, names[i], json_null());
+	}
+	json_decref(is_repeated);
+	json_decref(taken);
+	return names;
+}
+
+/* Stores each leaf of @tree as table[key][host], where the key is its path, joined by dots. */
+static void tabulate(json_t *table, const char *host, const char *path, json_t *tree)
 {
 	const char *name;
 	json_t *branch;
 
 	if (json_is_null(tree))
-		return 0;
-	if (!json_is_object(tree))
-		return json_object_set(member(table, path, json_object()), host, tree) ? -ENOMEM :
-											 0;
+		return;
+	if (!json_is_object(tree)) {
+		if (!json_object_get(table, path))
+			put(table, path, json_object());
+		put(json_object_get(table, path), host, json_incref(tree));
+		return;
+	}
 	json_object_foreach(tree, name, branch) {
 		char *longer;
-		int err;
 
 		if (asprintf(&longer, "%s%s%s", path, *path ? "." : "", name) < 0)
-			return -ENOMEM;
-		err = tabulate(table, host, longer, branch);
+			longer = NULL;
+		tabulate(table, host, cli_must(longer), branch);
 		free(longer);
-		if (err)
-			return err;
 	}
-	return 0;
 }
 
 /* One text for equal values, even when a dump went through a tool that writes 3 as 3.0. */
@@ -53,103 +87,113 @@ static char *canonical(const json_t *value)
 	return text;
 }
 
-static int join_group(json_t *groups, const char *host, json_t *value)
+/* Room for one more in @array. It doubles when @count is a power of two, to copy little in all. */
+static void *with_room(void *array, size_t count, size_t size)
 {
-	char *text = canonical(value);
-	json_t *group = member(groups, text, json_pack("{sO s[]}", "value", value, "hosts"));
+	return count & (count - 1) ? array :
+				     cli_must(reallocarray(array, count ? 2 * count : 1, size));
+}
 
+/* Finds or adds the group for @value. @indexes maps a canonical value to its group's index. */
+static struct hp_host_group *group_for(struct hp_difference *difference, json_t *indexes,
+				       json_t *value)
+{
+	char *text = cli_must(canonical(value));
+	const json_t *known = json_object_get(indexes, text);
+	size_t index = known ? (size_t)json_integer_value(known) : difference->nr_groups;
+
+	if (index == difference->nr_groups) {
+		put(indexes, text, json_integer((json_int_t)index));
+		difference->groups =
+			with_room(difference->groups, index, sizeof(*difference->groups));
+		difference->groups[difference->nr_groups++] =
+			(struct hp_host_group){ .value = value };
+	}
 	free(text);
-	return json_array_append_new(json_object_get(group, "hosts"), json_string(host));
+	return &difference->groups[index];
+}
+
+/* @values has one setting's value for each host that has it. */
+static void group_hosts(const struct hp_comparison *comparison, const json_t *values,
+			struct hp_difference *difference)
+{
+	json_t *indexes = cli_must(json_object());
+
+	for (size_t i = 0; i < comparison->nr_hosts; i++) {
+		json_t *value = json_object_get(values, comparison->hosts[i]);
+		struct hp_host_group *group =
+			group_for(difference, indexes, value ? value : json_null());
+
+		group->hosts = with_room(group->hosts, group->nr_hosts, sizeof(*group->hosts));
+		group->hosts[group->nr_hosts++] = comparison->hosts[i];
+	}
+	json_decref(indexes);
 }
 
 static int by_size(const void *a, const void *b)
 {
-	json_t *left = json_object_get(*(json_t *const *)a, "hosts");
-	json_t *right = json_object_get(*(json_t *const *)b, "hosts");
+	const struct hp_host_group *left = a, *right = b;
 
-	if (json_array_size(left) != json_array_size(right))
-		return json_array_size(left) > json_array_size(right) ? -1 : 1;
-	return strverscmp(json_string_value(json_array_get(left, 0)),
-			  json_string_value(json_array_get(right, 0)));
+	if (left->nr_hosts != right->nr_hosts)
+		return left->nr_hosts > right->nr_hosts ? -1 : 1;
+	return strverscmp(left->hosts[0], right->hosts[0]);
 }
 
 static int by_key(const void *a, const void *b)
 {
-	return strverscmp(json_string_value(json_object_get(*(json_t *const *)a, "key")),
-			  json_string_value(json_object_get(*(json_t *const *)b, "key")));
+	const struct hp_difference *left = a, *right = b;
+
+	return strverscmp(left->key, right->key);
 }
 
-/* The members of @object as a sorted array. Takes over @object. */
-static json_t *sorted(json_t *object, int (*order)(const void *, const void *))
+static void free_difference(struct hp_difference *difference)
 {
-	json_t **members = calloc(json_object_size(object) + 1, sizeof(json_t *)), *value;
-	json_t *array = members && object ? json_array() : NULL;
-	size_t count = 0;
+	for (size_t i = 0; i < difference->nr_groups; i++)
+		free(difference->groups[i].hosts);
+	free(difference->groups);
+	free(difference->key);
+}
+
+static void list_differences(struct hp_comparison *comparison, json_t *table)
+{
 	const char *key;
+	json_t *values;
 
-	if (array) {
-		json_object_foreach(object, key, value)
-			members[count++] = value;
-		qsort(members, count, sizeof(json_t *), order);
-	}
-	for (size_t i = 0; i < count && array; i++) {
-		if (json_array_append(array, members[i])) {
-			json_decref(array);
-			array = NULL;
-		}
-	}
-	free(members);
-	json_decref(object);
-	return array;
-}
-
-/* @values has one key's value for each of the @hosts that has it. */
-static json_t *group_hosts(json_t *hosts, const json_t *values)
-{
-	json_t *groups = json_object(), *settings;
-	const char *host;
-
-	json_object_foreach(hosts, host, settings) {
-		json_t *value = json_object_get(values, host);
-
-		if (join_group(groups, host, value ? value : json_null())) {
-			json_decref(groups);
-			return NULL;
-		}
-	}
-	return sorted(groups, by_size);
-}
-
-static json_t *list_differences(json_t *hosts, json_t *table)
-{
-	json_t *differences = json_object(), *values;
-	const char *key;
-
+	comparison->differences =
+		cli_must(calloc(json_object_size(table) + 1, sizeof(struct hp_difference)));
 	json_object_foreach(table, key, values) {
-		json_t *groups = group_hosts(hosts, values);
+		struct hp_difference difference = { .key = cli_must(strdup(key)) };
 
-		if (json_array_size(groups) == 1) {
-			json_decref(groups);
-		} else if (json_object_set_new(
-				   differences, key,
-				   json_pack("{ss so}", "key", key, "groups", groups))) {
-			json_decref(differences);
-			return NULL;
+		group_hosts(comparison, values, &difference);
+		if (difference.nr_groups < 2) {
+			free_difference(&difference);
+			continue;
 		}
+		qsort(difference.groups, difference.nr_groups, sizeof(*difference.groups), by_size);
+		comparison->differences[comparison->nr_differences++] = difference;
 	}
-	return sorted(differences, by_key);
+	qsort(comparison->differences, comparison->nr_differences, sizeof(struct hp_difference),
+	      by_key);
 }
 
-json_t *hp_differences(json_t *hosts)
+void hp_compare(const struct hp_dumps *dumps, struct hp_comparison *comparison)
 {
-	json_t *table = json_object(), *settings, *differences = NULL;
-	const char *host;
-	bool failed = !table;
+	json_t *table = cli_must(json_object());
 
-	json_object_foreach(hosts, host, settings)
-		failed = failed || tabulate(table, host, "", settings);
-	if (!failed)
-		differences = list_differences(hosts, table);
+	*comparison =
+		(struct hp_comparison){ .hosts = name_hosts(dumps), .nr_hosts = dumps->count };
+	for (size_t i = 0; i < dumps->count; i++)
+		tabulate(table, comparison->hosts[i], "", dumps->items[i].settings);
+	list_differences(comparison, table);
 	json_decref(table);
-	return differences;
+}
+
+void hp_comparison_free(struct hp_comparison *comparison)
+{
+	for (size_t i = 0; i < comparison->nr_differences; i++)
+		free_difference(&comparison->differences[i]);
+	free(comparison->differences);
+	for (size_t i = 0; i < comparison->nr_hosts; i++)
+		free(comparison->hosts[i]);
+	free(comparison->hosts);
 }

@@ -2,13 +2,30 @@
 #ifndef HUGEPAGECTL_DUMP_DIFFERENCES_H
 #define HUGEPAGECTL_DUMP_DIFFERENCES_H
 
-#include <jansson.h>
+#include "hugepagectl/dump/gather.h"
 
-/*
- * @hosts maps each host's name to the "settings" of its dump. Returns an array, sorted by key, of
- * { "key": "thp.enabled", "groups": [{ "value": "never", "hosts": [NAME...] }...] }, the largest
- * group first. A missing member counts as null. NULL without memory.
- */
-json_t *hp_differences(json_t *hosts);
+/* The hosts that have one value for a setting. */
+struct hp_host_group {
+	json_t *value; /* from the first one's dump; a JSON null when the setting is missing */
+	const char **hosts;
+	size_t nr_hosts;
+};
+
+struct hp_difference {
+	char *key;		      /* such as "thp.enabled" */
+	struct hp_host_group *groups; /* two or more, the largest first */
+	size_t nr_groups;
+};
+
+struct hp_comparison {
+	char **hosts; /* a name for each dump, unlike any other's */
+	size_t nr_hosts;
+	struct hp_difference *differences; /* sorted by key */
+	size_t nr_differences;
+};
+
+/* @comparison borrows its values from @dumps. Exits when memory runs out, as cli_must() does. */
+void hp_compare(const struct hp_dumps *dumps, struct hp_comparison *comparison);
+void hp_comparison_free(struct hp_comparison *comparison);
 
 #endif

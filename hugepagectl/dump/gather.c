@@ -5,8 +5,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "hugepagectl/check/utf8.h"
 #include "hugepagectl/dump/dump.h"
-#include "libhp/format/format.h"
 
 #define DIGITS "0123456789"
 #define HOST_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ._-@"
@@ -26,7 +26,9 @@ struct partial {
 
 struct gatherer {
 	struct partial *partials; /* one a label */
-	json_t *found;
+	const char *name;
+	struct hp_dumps *dumps;
+	struct hp_strays *strays;
 	long line;
 	struct hp_input_error *error;
 };
@@ -76,14 +78,36 @@ static void drop_partial(struct gatherer *gatherer, struct partial *partial)
 	free(partial);
 }
 
-/* Takes over @value. */
-static int add_found(struct gatherer *gatherer, long line, const char *label, const char *key,
-		     json_t *value)
+static bool make_room(struct hp_dumps *dumps)
 {
-	json_t *entry = json_pack("{sI so so}", "line", (json_int_t)line, "label",
-				  hp_json_name(label), key, value);
+	size_t capacity = 2 * dumps->capacity + 1;
+	struct hp_gathered_dump *items;
 
-	return json_array_append_new(gatherer->found, entry) ? out_of_memory(gatherer) : 0;
+	if (dumps->count < dumps->capacity)
+		return true;
+	items = reallocarray(dumps->items, capacity, sizeof(*items));
+	if (!items)
+		return false;
+	dumps->items = items;
+	dumps->capacity = capacity;
+	return true;
+}
+
+/* @document has passed hp_dump_validate(), so it has both members. */
+static int add_dump(struct gatherer *gatherer, const char *label, const json_t *document)
+{
+	struct hp_gathered_dump *dump;
+
+	if (!make_room(gatherer->dumps))
+		return out_of_memory(gatherer);
+	dump = &gatherer->dumps->items[gatherer->dumps->count++];
+	*dump = (struct hp_gathered_dump){
+		.host = strdup(json_string_value(json_object_get(document, "host"))),
+		.label = utf8_name(label),
+		.file = utf8_name(gatherer->name),
+		.settings = json_incref(json_object_get(document, "settings")),
+	};
+	return dump->host && dump->label && dump->file ? 0 : out_of_memory(gatherer);
 }
 
 static int close_partial(struct gatherer *gatherer, struct partial *partial)
@@ -101,7 +125,7 @@ static int close_partial(struct gatherer *gatherer, struct partial *partial)
 				     syntax.text);
 	err = hp_dump_validate(dump, partial->line, gatherer->error);
 	if (!err)
-		err = add_found(gatherer, partial->line, partial->label, "dump", json_incref(dump));
+		err = add_dump(gatherer, partial->label, dump);
 	json_decref(dump);
 	drop_partial(gatherer, partial);
 	return err;
@@ -147,9 +171,17 @@ static const char *find_start(const char *text)
 /* Blank text is not worth a mention, nor are the brackets and commas of a JSON array of dumps. */
 static int note_stray(struct gatherer *gatherer, const char *label, const char *text)
 {
+	struct hp_stray *stray;
+	size_t index;
+
 	if (!text[strspn(text, " \t[],")])
 		return 0;
-	return add_found(gatherer, gatherer->line, label, "text", hp_json_name(text));
+	index = gatherer->strays->count++;
+	if (index >= HP_GATHER_MAX_STRAYS)
+		return 0;
+	stray = &gatherer->strays->first[index];
+	*stray = (struct hp_stray){ gatherer->line, utf8_name(label), utf8_name(text) };
+	return stray->label && stray->text ? 0 : out_of_memory(gatherer);
 }
 
 static int take_piece(struct gatherer *gatherer, const char *label, const char *text)
@@ -236,12 +268,16 @@ static int take_line(struct gatherer *gatherer, char *line)
 	return take_piece(gatherer, label, line);
 }
 
-int hp_gather(FILE *file, json_t *found, struct hp_input_error *error)
+int hp_gather(FILE *file, const char *name, struct hp_dumps *dumps, struct hp_strays *strays,
+	      struct hp_input_error *error)
 {
 	char *text = hp_input_read(file, HP_GATHER_MAX_SIZE, error), *unread = text;
-	struct gatherer gatherer = { .found = found, .error = error };
+	struct gatherer gatherer = {
+		.name = name, .dumps = dumps, .strays = strays, .error = error
+	};
 	int err = text ? 0 : -EINVAL;
 
+	strays->count = 0;
 	while (unread && !err) {
 		gatherer.line++;
 		err = take_line(&gatherer, strsep(&unread, "\n"));
@@ -253,4 +289,23 @@ int hp_gather(FILE *file, json_t *found, struct hp_input_error *error)
 		drop_partial(&gatherer, gatherer.partials);
 	free(text);
 	return err;
+}
+
+void hp_dumps_free(struct hp_dumps *dumps)
+{
+	for (size_t i = 0; i < dumps->count; i++) {
+		free(dumps->items[i].host);
+		free(dumps->items[i].label);
+		free(dumps->items[i].file);
+		json_decref(dumps->items[i].settings);
+	}
+	free(dumps->items);
+}
+
+void hp_strays_free(struct hp_strays *strays)
+{
+	for (size_t i = 0; i < strays->count && i < HP_GATHER_MAX_STRAYS; i++) {
+		free(strays->first[i].label);
+		free(strays->first[i].text);
+	}
 }

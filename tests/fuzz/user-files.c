@@ -31,39 +31,33 @@ static void read_rules(FILE *file)
 }
 
 /* Each difference must have each host in exactly one of at least two groups. */
-static void check_differences(json_t *hosts)
+static void check_differences(const struct hp_dumps *dumps)
 {
-	json_t *differences = hp_differences(hosts), *difference, *group;
-	size_t i, j;
+	struct hp_comparison comparison;
 
-	assert(differences);
-	json_array_foreach(differences, i, difference) {
+	hp_compare(dumps, &comparison);
+	for (size_t i = 0; i < comparison.nr_differences; i++) {
+		const struct hp_difference *difference = &comparison.differences[i];
 		size_t nr_grouped = 0;
 
-		json_array_foreach(json_object_get(difference, "groups"), j, group)
-			nr_grouped += json_array_size(json_object_get(group, "hosts"));
-		assert(j >= 2 && nr_grouped == json_object_size(hosts));
+		for (size_t j = 0; j < difference->nr_groups; j++)
+			nr_grouped += difference->groups[j].nr_hosts;
+		assert(difference->nr_groups >= 2 && nr_grouped == dumps->count);
 	}
-	json_decref(differences);
+	hp_comparison_free(&comparison);
 }
 
 static void read_dumps(FILE *file)
 {
-	json_t *found = json_array(), *hosts = json_object(), *entry;
 	struct hp_input_error error = { 0 };
-	char name[24];
-	size_t index;
+	struct hp_dumps dumps = { 0 };
+	struct hp_strays strays;
 
-	if (hp_gather(file, found, &error))
+	if (hp_gather(file, "input", &dumps, &strays, &error))
 		assert(*error.text);
-	json_array_foreach(found, index, entry) {
-		snprintf(name, sizeof(name), "%zu", index);
-		json_object_set(hosts, name,
-				json_object_get(json_object_get(entry, "dump"), "settings"));
-	}
-	check_differences(hosts);
-	json_decref(hosts);
-	json_decref(found);
+	check_differences(&dumps);
+	hp_strays_free(&strays);
+	hp_dumps_free(&dumps);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
