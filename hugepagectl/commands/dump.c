@@ -4,8 +4,10 @@
 #include <getopt.h>
 
 #include "hugepagectl/check/inspect.h"
+#include "hugepagectl/check/utf8.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
+#include "libhp/elf/file.h"
 
 static const char help[] =
 	"Usage:\n"
@@ -31,7 +33,9 @@ static int write_dump(const json_t *dump, const char *path)
 	FILE *file;
 
 	if (!path) {
-		/* Launchers mix their hosts' lines. So one line, even on a terminal: mpirun is one.
+		/*
+		 * One line, because launchers mix the lines of their hosts. That goes for a
+		 * terminal too, because mpirun gives each process one.
 		 */
 		json_dumpf(dump, stdout, JSON_COMPACT);
 		putchar('\n');
@@ -44,33 +48,51 @@ static int write_dump(const json_t *dump, const char *path)
 	return output_close(file, path);
 }
 
-static int report_unread_files(const json_t *dump)
+/* Maps the name of each of @files that cannot be read to the cause, so that a name counts once. */
+static json_t *find_unreadable(char *const *files)
 {
-	json_t *files = json_object_get(json_object_get(dump, "settings"), "files"), *file;
-	int status = EXIT_FINE;
-	const char *path;
+	json_t *causes = cli_must(json_object());
 
-	json_object_foreach(files, path, file) {
-		if (!json_object_get(file, "error"))
-			continue;
-		cli_warn("%s: %s", path, cli_string(file, "error"));
-		status = EXIT_FINDING;
+	for (; *files; files++) {
+		char *name = cli_must(utf8_name(*files));
+		struct hp_elf elf;
+		int err = hp_elf_open(*files, &elf);
+
+		if (err)
+			json_object_set_new(causes, name,
+					    cli_must(json_string(hp_elf_strerror(&elf, err))));
+		else
+			hp_elf_close(&elf);
+		free(name);
 	}
-	return status;
+	return causes;
+}
+
+static int warn_of_unreadable(json_t *causes)
+{
+	const char *name;
+	json_t *cause;
+
+	json_object_foreach(causes, name, cause)
+		cli_warn("%s: %s", name, json_string_value(cause));
+	return json_object_size(causes) ? EXIT_FINDING : EXIT_FINE;
 }
 
 static int dump_host(const char *sysroot, const char *rules, char *const *files, const char *output)
 {
 	struct inspection inspection;
 	int status = inspection_open(&inspection, sysroot, rules);
-	json_t *dump;
+	json_t *dump, *causes;
 
 	if (status)
 		return status;
 	dump = cli_must(hp_dump_make(&inspection.host, inspection.envp, &inspection.rules, files));
+	/* Before the dump is written, because it may overwrite one of the files. */
+	causes = find_unreadable(files);
 	status = write_dump(dump, output);
 	if (!status)
-		status = report_unread_files(dump);
+		status = warn_of_unreadable(causes);
+	json_decref(causes);
 	json_decref(dump);
 	inspection_close(&inspection);
 	return status;
