@@ -169,18 +169,19 @@ static char *describe(const struct options *options, const struct hp_elf *elf)
 	return text;
 }
 
-enum outcome change_file(const struct options *options, struct target *target, struct hp_elf *elf)
+enum file_status change_file(const struct options *options, struct target *target,
+			     struct hp_elf *elf)
 {
 	const char *path = target->paths[0];
 	char *changes;
 	bool ok;
 
 	if (!edit_headers(options, elf, path))
-		return OUTCOME_FAILED;
+		return STATUS_FAILED;
 	if (!hp_elf_is_changed(elf)) {
 		if (target->is_named && (options->dry_run || options->verbose))
 			say("%s: nothing to change", path);
-		return OUTCOME_UNCHANGED;
+		return STATUS_UNCHANGED;
 	}
 	changes = describe(options, elf);
 	ok = options->dry_run || save(options, elf, target);
@@ -188,5 +189,5 @@ enum outcome change_file(const struct options *options, struct target *target, s
 		say("%s: %s%s", path, options->dry_run ? "would " : "", changes);
 	free(changes);
 	target->edited_in_place = ok && !options->replace;
-	return ok ? OUTCOME_CHANGED : OUTCOME_FAILED;
+	return ok ? STATUS_CHANGED : STATUS_FAILED;
 }

@@ -5,15 +5,16 @@
 #include "hugepageedit/targets.h"
 #include "libhp/elf/file.h"
 
-enum outcome {
-	OUTCOME_FAILED, /* and reported */
-	OUTCOME_PASSED_OVER,
-	OUTCOME_UNCHANGED,
-	OUTCOME_CHANGED,
-	NR_OUTCOMES
+enum file_status {
+	STATUS_FAILED, /* and reported */
+	STATUS_PASSED_OVER,
+	STATUS_UNCHANGED,
+	STATUS_CHANGED,
+	NR_STATUSES
 };
 
 /* @elf is open on @target. */
-enum outcome change_file(const struct options *options, struct target *target, struct hp_elf *elf);
+enum file_status change_file(const struct options *options, struct target *target,
+			     struct hp_elf *elf);
 
 #endif

@@ -30,22 +30,22 @@ static bool is_wanted(const struct options *options, const struct hp_elf *elf)
 	return (options->list || only_undoes) && hp_elf_can_unalign(elf);
 }
 
-static enum outcome reject(const struct target *target, enum hp_flaw flaw)
+static enum file_status reject(const struct target *target, enum hp_flaw flaw)
 {
 	if (target->is_named) {
 		complain("%s: %s%s", target->paths[0], hp_flaw_text(flaw),
 			 flaw == HP_FLAW_DIRECTORY ? "; use -r to walk it" : "");
-		return OUTCOME_FAILED;
+		return STATUS_FAILED;
 	}
 	if (hp_flaw_is_damage(flaw))
 		complain("%s: warning: passed over, as it %s", target->paths[0],
 			 hp_flaw_text(flaw));
-	return OUTCOME_PASSED_OVER;
+	return STATUS_PASSED_OVER;
 }
 
-static enum outcome visit(const struct options *options, struct target *target, json_t *listed)
+static enum file_status visit(const struct options *options, struct target *target, json_t *listed)
 {
-	enum outcome outcome = OUTCOME_UNCHANGED;
+	enum file_status status = STATUS_UNCHANGED;
 	struct hp_elf elf;
 	int err = hp_elf_open(target->paths[0], &elf);
 
@@ -53,24 +53,24 @@ static enum outcome visit(const struct options *options, struct target *target, 
 		return reject(target, elf.flaw);
 	if (err) {
 		complain("%s: %s", target->paths[0], strerror(-err));
-		return OUTCOME_FAILED;
+		return STATUS_FAILED;
 	}
 	if (!target->is_named && !is_wanted(options, &elf))
-		outcome = OUTCOME_PASSED_OVER;
+		status = STATUS_PASSED_OVER;
 	else if (elf.lacks_tail)
-		outcome = reject(target, HP_FLAW_SHORT_TAIL);
+		status = reject(target, HP_FLAW_SHORT_TAIL);
 	else if (options->list)
 		list_file(listed, &elf, target->paths[0], options->json);
 	else
-		outcome = change_file(options, target, &elf);
+		status = change_file(options, target, &elf);
 	hp_elf_close(&elf);
-	return outcome;
+	return status;
 }
 
 static bool visit_all(const struct options *options, const struct targets *targets)
 {
 	json_t *listed = must(json_array());
-	size_t counts[NR_OUTCOMES] = { 0 };
+	size_t counts[NR_STATUSES] = { 0 };
 
 	for (size_t i = 0; i < targets->count; i++) {
 		if (options->recursive)
@@ -84,11 +84,11 @@ static bool visit_all(const struct options *options, const struct targets *targe
 		list_print_json(listed);
 	if (options->recursive && !options->list && has_progress())
 		complain("%zu %s, %zu unchanged, %zu passed over, %zu failed",
-			 counts[OUTCOME_CHANGED], options->dry_run ? "to edit" : "edited",
-			 counts[OUTCOME_UNCHANGED], counts[OUTCOME_PASSED_OVER],
-			 counts[OUTCOME_FAILED]);
+			 counts[STATUS_CHANGED], options->dry_run ? "to edit" : "edited",
+			 counts[STATUS_UNCHANGED], counts[STATUS_PASSED_OVER],
+			 counts[STATUS_FAILED]);
 	json_decref(listed);
-	return !counts[OUTCOME_FAILED];
+	return !counts[STATUS_FAILED];
 }
 
 int main(int argc, char **argv)

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "hugepagectl/check/utf8.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/cli/shell.h"
 
@@ -25,13 +24,11 @@ static struct hp_check_item *add_item(struct hp_checklist *list, const char *nam
 
 __attribute__((format(printf, 1, 0))) static char *format_text(const char *format, va_list args)
 {
-	char *text, *valid;
+	char *text;
 
 	if (vasprintf(&text, format, args) < 0)
 		text = NULL;
-	valid = cli_must(utf8_name(cli_must(text)));
-	free(text);
-	return valid;
+	return cli_must(text);
 }
 
 void hp_checklist_ok(struct hp_checklist *list, const char *name, const char *format, ...)
@@ -93,23 +90,4 @@ void hp_checklist_free(struct hp_checklist *list)
 		free(word);
 	}
 	*list = (struct hp_checklist){ 0 };
-}
-
-/* "s*" leaves out a member whose value is NULL. */
-static json_t *describe_item(const struct hp_check_item *item)
-{
-	return cli_must(json_pack("{ss sb ss ss* ss*}", "name", item->name, "ok", item->is_ok,
-				  "summary", item->summary, "fix", item->fix, "reason",
-				  item->reason));
-}
-
-json_t *hp_checklist_finish(struct hp_checklist *list)
-{
-	json_t *items = cli_must(json_array());
-	json_t *root = cli_must(json_pack("{sb so}", "ok", !list->nr_findings, "items", items));
-
-	for (size_t i = 0; i < list->count; i++)
-		json_array_append_new(items, describe_item(&list->items[i]));
-	hp_checklist_free(list);
-	return root;
 }

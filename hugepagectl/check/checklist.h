@@ -2,10 +2,9 @@
 #ifndef HUGEPAGECTL_CHECK_CHECKLIST_H
 #define HUGEPAGECTL_CHECK_CHECKLIST_H
 
-#include <jansson.h>
 #include <stdbool.h>
+#include <stddef.h>
 
-/* Its texts are valid UTF-8. */
 struct hp_check_item {
 	const char *name;
 	bool is_ok;
@@ -23,8 +22,7 @@ struct hp_checklist {
 
 #define HP_PRINTF(index) __attribute__((format(printf, index, (index) + 1)))
 
-/* The first two add an item, and borrow @name. After hp_checklist_nok(), give its fix and its
- * reason. */
+/* The first two add an item, and borrow @name. After the second, give its fix and its reason. */
 void hp_checklist_ok(struct hp_checklist *list, const char *name, const char *format, ...)
 	HP_PRINTF(3);
 void hp_checklist_nok(struct hp_checklist *list, const char *name, const char *format, ...)
@@ -36,8 +34,5 @@ void hp_checklist_why(struct hp_checklist *list, const char *format, ...) HP_PRI
 const char *hp_checklist_quote(struct hp_checklist *list, const char *text);
 
 void hp_checklist_free(struct hp_checklist *list);
-
-/* Frees @list too, and returns it as the document that `check --json` prints. */
-json_t *hp_checklist_finish(struct hp_checklist *list);
 
 #endif

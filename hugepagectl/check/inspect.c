@@ -6,7 +6,7 @@
 #include "hugepagectl/check/environment.h"
 #include "hugepagectl/cli/cli.h"
 
-int report_input_error(const char *path, const struct hp_input_error *error)
+int print_input_error(const char *path, const struct hp_input_error *error)
 {
 	if (error->line)
 		return cli_error("%s:%ld: %s", path, error->line, error->text);
@@ -23,7 +23,7 @@ static int read_rules(const char *path, struct hp_rules *rules)
 		return cli_error("%s: %s", path, strerror(errno));
 	err = hp_rules_read(file, rules, &error);
 	fclose(file);
-	return err ? report_input_error(path, &error) : 0;
+	return err ? print_input_error(path, &error) : 0;
 }
 
 int inspect_host(const char *sysroot, struct hp_host *host)

@@ -22,7 +22,7 @@ void inspection_close(struct inspection *inspection);
 int inspect_host(const char *sysroot, struct hp_host *host);
 
 /* Prints "PATH:LINE: ...". Is EXIT_ERROR. */
-int report_input_error(const char *path, const struct hp_input_error *error);
+int print_input_error(const char *path, const struct hp_input_error *error);
 
 /* Both say what went wrong: the first returns NULL then, the second EXIT_ERROR in place of 0. */
 FILE *output_open(const char *path);

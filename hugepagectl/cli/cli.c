@@ -63,15 +63,3 @@ bool cli_has_colour(FILE *out)
 
 	return isatty(fileno(out)) && !(no_color && *no_color);
 }
-
-json_int_t cli_int(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
-const char *cli_string(const json_t *object, const char *key)
-{
-	const char *value = json_string_value(json_object_get(object, key));
-
-	return value ? value : "";
-}

@@ -35,8 +35,4 @@ void cli_print_name(FILE *out, const char *name);
 void cli_print_json(FILE *out, const json_t *root);
 bool cli_has_colour(FILE *out);
 
-/* An integer or a string member of a JSON object: text output is made from the JSON data. */
-json_int_t cli_int(const json_t *object, const char *key);
-const char *cli_string(const json_t *object, const char *key);
-
 #endif

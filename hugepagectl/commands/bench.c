@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "hugepagectl/check/utf8.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
 #include "hugepagectl/launch/launch.h"
@@ -171,12 +170,8 @@ static void warn_of_huge_baseline(const struct hp_census *baseline)
 {
 	cli_warn("the baseline already has %s of code on huge pages, which hides the gain:",
 		 hp_format_size(baseline->huge_bytes).text);
-	for (size_t i = 0; i < baseline->nr_huge_files; i++) {
-		char *path = cli_must(utf8_name(baseline->huge_files[i]));
-
-		cli_warn("  %s", path);
-		free(path);
-	}
+	for (size_t i = 0; i < baseline->nr_huge_files; i++)
+		cli_warn("  %s", baseline->huge_files[i]);
 	cli_warn("the page cache keeps a file huge for everyone after a copy or the thp backend;");
 	cli_warn(
 		"drop it while nothing runs it (dd if=FILE iflag=nocache count=0), and use a pool");

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "hugepagectl/check/utf8.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
 #include "hugepagectl/commands/operands.h"
@@ -68,7 +67,7 @@ static void print_image(const struct hp_image *image)
 		snprintf(node, sizeof(node), "%d", image->node);
 	printf("%10s  %-6s  %4s  %6u  %-16s  ", hp_format_size(image->size).text,
 	       image->in_use ? "in use" : "unused", node, image->owner, when);
-	utf8_print_name(*image->library ? image->library : image->path);
+	cli_print_name(stdout, *image->library ? image->library : image->path);
 	putchar('\n');
 }
 

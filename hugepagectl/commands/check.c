@@ -5,6 +5,7 @@
 #include "hugepagectl/check/recommend.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
+#include "libhp/format/format.h"
 
 struct request {
 	char *program;
@@ -61,21 +62,40 @@ static void print_text(const struct hp_checklist *list)
 	printf("\n%zu of %zu items are OK.\n", list->count - list->nr_findings, list->count);
 }
 
+static json_t *describe_item(const struct hp_check_item *item)
+{
+	json_t *object = cli_must(json_pack("{ss sb so}", "name", item->name, "ok", item->is_ok,
+					    "summary", hp_json_name(item->summary)));
+
+	if (!item->is_ok) {
+		json_object_set_new(object, "fix", cli_must(hp_json_name(item->fix)));
+		json_object_set_new(object, "reason", cli_must(hp_json_name(item->reason)));
+	}
+	return object;
+}
+
+static void print_json(const struct hp_checklist *list)
+{
+	json_t *items = cli_must(json_array());
+	json_t *root = cli_must(json_pack("{sb so}", "ok", !list->nr_findings, "items", items));
+
+	for (size_t i = 0; i < list->count; i++)
+		json_array_append_new(items, describe_item(&list->items[i]));
+	cli_print_json(stdout, root);
+	json_decref(root);
+}
+
 static int run_checks(struct hp_check *check, const struct hp_rules *rules, bool as_json)
 {
 	int status;
 
 	hp_check_all(check, rules);
 	status = check->list.nr_findings ? EXIT_FINDING : EXIT_FINE;
-	if (as_json) {
-		json_t *root = hp_checklist_finish(&check->list);
-
-		cli_print_json(stdout, root);
-		json_decref(root);
-	} else {
+	if (as_json)
+		print_json(&check->list);
+	else
 		print_text(&check->list);
-		hp_checklist_free(&check->list);
-	}
+	hp_checklist_free(&check->list);
 	return status;
 }
 

@@ -55,7 +55,7 @@ static int read_dumps(FILE *file, const char *name, struct hp_dumps *dumps)
 		warn_of_strays(name, &strays);
 	hp_strays_free(&strays);
 	if (err)
-		return report_input_error(name, &error);
+		return print_input_error(name, &error);
 	if (dumps->count == nr_before)
 		return cli_error("%s: holds no dump; make one with 'hugepagectl dump'", name);
 	return 0;

@@ -4,10 +4,8 @@
 #include <getopt.h>
 
 #include "hugepagectl/check/inspect.h"
-#include "hugepagectl/check/utf8.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
-#include "libhp/elf/file.h"
 
 static const char help[] =
 	"Usage:\n"
@@ -48,51 +46,36 @@ static int write_dump(const json_t *dump, const char *path)
 	return output_close(file, path);
 }
 
-/* Maps the name of each of @files that cannot be read to the cause, so that a name counts once. */
-static json_t *find_unreadable(char *const *files)
+static int warn_of_unreadable(char *const *files, const char **errors)
 {
-	json_t *causes = cli_must(json_object());
+	int status = EXIT_FINE;
 
-	for (; *files; files++) {
-		char *name = cli_must(utf8_name(*files));
-		struct hp_elf elf;
-		int err = hp_elf_open(*files, &elf);
-
-		if (err)
-			json_object_set_new(causes, name,
-					    cli_must(json_string(hp_elf_strerror(&elf, err))));
-		else
-			hp_elf_close(&elf);
-		free(name);
+	for (; *files; files++, errors++) {
+		if (!*errors)
+			continue;
+		cli_warn("%s: %s", *files, *errors);
+		status = EXIT_FINDING;
 	}
-	return causes;
+	return status;
 }
 
-static int warn_of_unreadable(json_t *causes)
-{
-	const char *name;
-	json_t *cause;
-
-	json_object_foreach(causes, name, cause)
-		cli_warn("%s: %s", name, json_string_value(cause));
-	return json_object_size(causes) ? EXIT_FINDING : EXIT_FINE;
-}
-
-static int dump_host(const char *sysroot, const char *rules, char *const *files, const char *output)
+static int dump_host(const char *sysroot, const char *rules, char *const *files, size_t nr_files,
+		     const char *output)
 {
 	struct inspection inspection;
 	int status = inspection_open(&inspection, sysroot, rules);
-	json_t *dump, *causes;
+	const char **errors;
+	json_t *dump;
 
 	if (status)
 		return status;
-	dump = cli_must(hp_dump_make(&inspection.host, inspection.envp, &inspection.rules, files));
-	/* Before the dump is written, because it may overwrite one of the files. */
-	causes = find_unreadable(files);
+	errors = cli_must(calloc(nr_files + 1, sizeof(*errors)));
+	dump = cli_must(
+		hp_dump_make(&inspection.host, inspection.envp, &inspection.rules, files, errors));
 	status = write_dump(dump, output);
 	if (!status)
-		status = warn_of_unreadable(causes);
-	json_decref(causes);
+		status = warn_of_unreadable(files, errors);
+	free(errors);
 	json_decref(dump);
 	inspection_close(&inspection);
 	return status;
@@ -125,5 +108,5 @@ int cmd_dump(int argc, char **argv)
 			return cli_try_help("dump");
 		}
 	}
-	return dump_host(sysroot, rules, argv + optind, output);
+	return dump_host(sysroot, rules, argv + optind, argc - optind, output);
 }

@@ -18,12 +18,6 @@ struct run {
 	bool report, perf_map;
 };
 
-/* `run` as the command's parent. */
-struct parent {
-	struct supervision supervision; /* first, so that its tick can find the rest */
-	struct perf_map_history *history;
-};
-
 static void usage(void)
 {
 	fputs("Usage:\n"
@@ -48,7 +42,7 @@ static void warn_of_perf_map(int err)
 /* The log has the processes that have ended; forked children are only in the tree. */
 static void write_perf_maps(const struct supervision *supervision)
 {
-	struct perf_map_history *history = ((const struct parent *)supervision)->history;
+	struct perf_map_history *history = supervision->context;
 	pid_t *pids;
 	ssize_t count = hp_process_tree(supervision->pid, &pids);
 
@@ -61,18 +55,18 @@ static void write_perf_maps(const struct supervision *supervision)
 static int run_as_parent(const struct run *run, const struct hp_settings *settings, char **argv)
 {
 	struct perf_map_history history = { 0 };
-	struct parent parent = { { .tick = run->perf_map ? write_perf_maps : NULL }, &history };
-	struct supervision *supervision = &parent.supervision;
-	int status = supervise(supervision, &run->launch, argv);
+	struct supervision supervision = { .tick = run->perf_map ? write_perf_maps : NULL,
+					   .context = &history };
+	int status = supervise(&supervision, &run->launch, argv);
 
 	if (!status && run->perf_map)
-		warn_of_perf_map(perf_map_from_log(&history, supervision->log));
+		warn_of_perf_map(perf_map_from_log(&history, supervision.log));
 	perf_map_history_free(&history);
 	if (status)
 		return EXIT_ERROR;
 	if (run->report)
-		report_print(supervision->log, settings);
-	return supervise_exit(supervision);
+		report_print(supervision.log, settings);
+	return supervise_exit(&supervision);
 }
 
 static int run_beside_reporter(const struct run *run, const struct hp_settings *settings,

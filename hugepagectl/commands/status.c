@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <string.h>
 
-#include "hugepagectl/check/utf8.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
 #include "hugepagectl/process/status.h"
@@ -82,7 +81,7 @@ static void print_file(const struct hp_file_usage *file)
 
 	print_columns(file->huge_bytes, file->code_bytes, backend_of(file),
 		      status_main_backend(file) == HP_POOL ? sharing : "");
-	utf8_print_name(file->path);
+	cli_print_name(stdout, file->path);
 	putchar('\n');
 }
 
@@ -92,7 +91,7 @@ static void print_process(const struct process_status *process)
 	size_t small_bytes = 0, nr_small = 0;
 
 	printf("%d ", process->pid);
-	utf8_print_name(process->command);
+	cli_print_name(stdout, process->command);
 	printf("\n  %10s %10s  %17s  %-14s  %s\n", "HUGE", "CODE", "", "BACKEND", "FILE");
 	for (size_t i = 0; i < usage->nr_files; i++) {
 		const struct hp_file_usage *file = &usage->files[i];

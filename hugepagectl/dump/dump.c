@@ -108,14 +108,15 @@ static json_t *describe_limits(const struct hp_host *host)
 			 soft_limit(host, RLIMIT_NOFILE));
 }
 
-static json_t *describe_file(const char *path)
+static json_t *describe_file(const char *path, const char **error)
 {
 	struct hp_elf elf;
 	int err = hp_elf_open(path, &elf);
 	json_t *marked;
 
+	*error = err ? hp_elf_strerror(&elf, err) : NULL;
 	if (err)
-		return json_pack("{ss}", "error", hp_elf_strerror(&elf, err));
+		return json_pack("{ss}", "error", *error);
 	marked = json_array();
 	for (size_t i = 0; i < elf.nr_phdr && !err; i++)
 		if (elf.phdr[i].p_type == PT_LOAD && elf.phdr[i].p_flags & HP_PF_MARK)
@@ -127,12 +128,12 @@ static json_t *describe_file(const char *path)
 	return NULL;
 }
 
-static json_t *describe_files(char *const *files)
+static json_t *describe_files(char *const *files, const char **errors)
 {
 	json_t *all = json_object();
 
 	for (; *files; files++)
-		all = with(all, *files, describe_file(*files));
+		all = with(all, *files, describe_file(*files, errors++));
 	return all;
 }
 
@@ -174,14 +175,14 @@ static json_t *describe_host(const struct hp_host *host)
 }
 
 json_t *hp_dump_make(const struct hp_host *host, char *const *envp, const struct hp_rules *rules,
-		     char *const *files)
+		     char *const *files, const char **errors)
 {
 	json_t *settings = describe_host(host);
 	time_t now = time(NULL);
 	char stamp[32];
 	struct tm utc;
 
-	settings = with(settings, "files", describe_files(files));
+	settings = with(settings, "files", describe_files(files, errors));
 	settings = with(settings, "environment", describe_environment(envp, rules));
 	strftime(stamp, sizeof(stamp), "%FT%TZ", gmtime_r(&now, &utc));
 	return json_pack("{ss si so ss sI so}", "format", HP_DUMP_FORMAT, "version",

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "hugepagectl/check/utf8.h"
 #include "hugepagectl/dump/dump.h"
+#include "libhp/format/format.h"
 
 #define DIGITS "0123456789"
 #define HOST_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ._-@"
@@ -103,8 +103,8 @@ static int add_dump(struct gatherer *gatherer, const char *label, const json_t *
 	dump = &gatherer->dumps->items[gatherer->dumps->count++];
 	*dump = (struct hp_gathered_dump){
 		.host = strdup(json_string_value(json_object_get(document, "host"))),
-		.label = utf8_name(label),
-		.file = utf8_name(gatherer->name),
+		.label = hp_utf8_name(label),
+		.file = hp_utf8_name(gatherer->name),
 		.settings = json_incref(json_object_get(document, "settings")),
 	};
 	return dump->host && dump->label && dump->file ? 0 : out_of_memory(gatherer);
@@ -180,7 +180,7 @@ static int note_stray(struct gatherer *gatherer, const char *label, const char *
 	if (index >= HP_GATHER_MAX_STRAYS)
 		return 0;
 	stray = &gatherer->strays->first[index];
-	*stray = (struct hp_stray){ gatherer->line, utf8_name(label), utf8_name(text) };
+	*stray = (struct hp_stray){ gatherer->line, hp_utf8_name(label), hp_utf8_name(text) };
 	return stray->label && stray->text ? 0 : out_of_memory(gatherer);
 }
 

@@ -17,6 +17,7 @@ struct supervision {
 	bool stdout_to_stderr;
 	/* Called about once a second while the command runs. May be NULL. */
 	void (*tick)(const struct supervision *supervision);
+	void *context; /* for tick */
 	/* Set by supervise() */
 	char log[PATH_MAX];
 	pid_t pid;

@@ -31,8 +31,11 @@ enum hp_reason hp_thp_check(void)
 	return size < 0 || size == (long)HP_HUGE_SIZE ? HP_OK : HP_THP_UNSUPPORTED;
 }
 
-/* mincore() would tell more directly, but systemd's usual filter for services kills for it. */
-static __attribute__((noinline)) bool faults_when_written(uintptr_t addr)
+/*
+ * mincore() would tell more directly, but systemd's usual filter for services kills for it.
+ * AddressSanitizer is kept out, because a fault in its own memory would count too.
+ */
+static __attribute__((noinline, no_sanitize_address)) bool faults_when_written(uintptr_t addr)
 {
 	struct rusage before = { 0 }, after = { 0 };
 	long err = hp_sys(getrusage, RUSAGE_THREAD, &before);

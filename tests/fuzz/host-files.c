@@ -105,7 +105,7 @@ static void inspect(const struct hp_host *host)
 {
 	static char *const nothing[] = { NULL };
 	struct hp_check check = { .host = host, .envp = nothing };
-	json_t *dump = hp_dump_make(host, nothing, &(struct hp_rules){ 0 }, nothing), *checklist;
+	json_t *dump = hp_dump_make(host, nothing, &(struct hp_rules){ 0 }, nothing, NULL);
 	struct hp_input_error error;
 	struct hp_record record;
 
@@ -113,15 +113,14 @@ static void inspect(const struct hp_host *host)
 	hp_check_system(&check);
 	hp_check_cache(&check);
 	hp_check_pool(&check);
-	checklist = hp_checklist_finish(&check.list);
-	if (!checklist || !dump || hp_dump_validate(dump, 1, &error))
+	if (!check.list.count || !dump || hp_dump_validate(dump, 1, &error))
 		abort();
 	if (!hp_record_read(host, &record)) {
 		assert(record.nr_pages >= 0 &&
 		       record.nr_pages + record.nr_others == host->pool.nr_pages);
 		decide_steps(host, &record);
 	}
-	json_decref(checklist);
+	hp_checklist_free(&check.list);
 	json_decref(dump);
 }
 
