@@ -81,18 +81,15 @@ HP_CHOOSER choose_dlmopen(Lmid_t space, const char *file, int mode)
 }
 HP_STUB(dlmopen);
 
-/*
- * Neither way makes a system call. _dl_find_object() came with glibc 2.35, and takes no lock.
- * dladdr() is slower, and takes the lock that dlclose() has just had.
+/* Neither way makes a system call. dladdr() is slower, and takes the lock that dlclose() just had.
  */
 static bool is_loaded(uintptr_t addr)
 {
-	int (*find_object)(uintptr_t addr, void *answer) = HP_NEXT(_dl_find_object);
-	uint64_t answer[32];
 	Dl_info info;
 
-	return find_object ? find_object(addr, answer) == 0 :
-			     NEXT(dladdr)((void *)addr, &info) != 0;
+	if (HP_NEXT(_dl_find_object))
+		return hp_preload_find_object(addr);
+	return NEXT(dladdr)((void *)addr, &info);
 }
 
 /* With a stale entry, a hook would make system calls for memory that is no longer remapped. */

@@ -50,3 +50,16 @@ bool hp_preload_has_plain_handles(void)
 			answer = hp_linkmap_function(map, "dlinfo") ? 1 : -1;
 	return answer > 0;
 }
+
+const struct link_map *hp_preload_find_object(uintptr_t addr)
+{
+	/* struct dl_find_object, which older headers lack. */
+	struct {
+		uint64_t flags, start, end;
+		const struct link_map *map;
+		uint64_t rest[16];
+	} answer;
+	int (*find_object)(uintptr_t addr, void *answer) = HP_NEXT(_dl_find_object);
+
+	return find_object && find_object(addr, &answer) == 0 ? answer.map : NULL;
+}

@@ -24,6 +24,9 @@ void *hp_preload_find_next(void *_Atomic *cache, const char *name);
 /* Whether the next dlopen() returns the loader's struct link_map. An interposer may not. */
 bool hp_preload_has_plain_handles(void);
 
+/* The object that holds @addr, or NULL; always NULL before glibc 2.35. No lock, no system call. */
+const struct link_map *hp_preload_find_object(uintptr_t addr);
+
 #define HP_ABSENT ((void *)1) /* in such a cache */
 #define HP_NEXT(name)                                                                             \
 	({                                                                                        \

@@ -145,7 +145,8 @@ void __gmon_start__(void)
 	hp_preload_start();
 	if (hp_preload_scan) {
 		hp_preload_nr_announcements++;
-		hp_scan_announced(hp_preload_scan, (uintptr_t)__builtin_return_address(0));
+		hp_scan_announced(hp_preload_scan, (uintptr_t)__builtin_return_address(0),
+				  hp_preload_find_object);
 	}
 	errno = saved_errno;
 }

@@ -10,6 +10,8 @@
 #define HP_HUGE_SIZE ((size_t)1 << HP_HUGE_SHIFT)
 /* For large static buffers. They are linked last, so that an idle runtime dirties one page. */
 #define HP_BULK __attribute__((section(".bss.zz_bulk")))
+/* For the one whose first bytes every process writes, so that they share that page. */
+#define HP_BULK_FIRST __attribute__((section(".bss.zy_bulk")))
 #define HP_ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
 _Static_assert(sizeof(uintptr_t) == 8, "libhp runs on 64-bit machines only");

@@ -113,10 +113,11 @@ static void remap_objects(const struct hp_scan *scan, enum hp_occasion occasion,
 
 void hp_scan_start(const struct hp_scan *scan, const struct link_map *last)
 {
-	remap_objects(scan, HP_AT_START, hp_seen_update(last));
+	remap_objects(scan, HP_AT_START, hp_seen_update(NULL, last));
 }
 
-void hp_scan_announced(const struct hp_scan *scan, uintptr_t caller)
+void hp_scan_announced(const struct hp_scan *scan, uintptr_t caller,
+		       const struct link_map *(*find_object)(uintptr_t addr))
 {
 	const struct link_map *again;
 
@@ -126,7 +127,7 @@ void hp_scan_announced(const struct hp_scan *scan, uintptr_t caller)
 	 */
 	if (hp_seen_announce(caller))
 		return;
-	remap_objects(scan, HP_AT_LOAD, hp_seen_update(NULL));
+	remap_objects(scan, HP_AT_LOAD, hp_seen_update(find_object(caller), NULL));
 	if (hp_seen_announce(caller))
 		return;
 	/*

@@ -25,8 +25,10 @@ void hp_scan_start(const struct hp_scan *scan, const struct link_map *last);
 /*
  * For __gmon_start__, which was called from @caller: whatever is new. Something is new only inside
  * dlopen(), and there glibc holds a lock that keeps other threads from loading and unloading.
+ * @find_object gives the object that holds an address, or NULL if it cannot tell.
  */
-void hp_scan_announced(const struct hp_scan *scan, uintptr_t caller);
+void hp_scan_announced(const struct hp_scan *scan, uintptr_t caller,
+		       const struct link_map *(*find_object)(uintptr_t addr));
 
 /* The object of a @handle that dlopen() or dlmopen() has just returned, which keeps it loaded. */
 void hp_scan_opened(const struct hp_scan *scan, void *handle);

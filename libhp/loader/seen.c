@@ -12,7 +12,7 @@ struct entry {
 };
 
 /* In the order of the loader's list. */
-static struct entry entries[MAX_OBJECTS] HP_BULK;
+static struct entry entries[MAX_OBJECTS] HP_BULK_FIRST;
 static atomic_size_t nr_entries;
 static _Atomic uint64_t adopted[MAX_ADOPTED];
 static atomic_size_t nr_adopted;
@@ -47,14 +47,29 @@ static size_t find(uint64_t key, size_t from, size_t end)
 	return from;
 }
 
-/* Objects join the list at its end and never change places, so after one new object all are new. */
-struct hp_objects hp_seen_update(const struct link_map *last)
+/* The object of the last entry, looked for backwards from @map. NULL if it has been unloaded. */
+static const struct link_map *find_last_seen(const struct link_map *map)
 {
-	size_t count = 0, next = 0, end = nr_entries;
+	uint64_t key = nr_entries ? entries[nr_entries - 1].key : 0;
+
+	while (map && key && hp_seen_key(map) != key)
+		map = map->l_prev;
+	return key ? map : NULL;
+}
+
+/*
+ * Objects join the list at its end and never change places, so after one new object all are new.
+ * Going through the whole list also drops the entries of unloaded objects. When the last object
+ * that was seen is still there, that can wait.
+ */
+struct hp_objects hp_seen_update(const struct link_map *one_new, const struct link_map *last)
+{
+	const struct link_map *from = nr_entries < MAX_OBJECTS ? find_last_seen(one_new) : NULL;
+	size_t end = nr_entries, next = from ? end - 1 : 0, count = next;
 	struct hp_objects new = { 0 };
 
-	for (const struct link_map *map = hp_linkmap_head(); map && count < MAX_OBJECTS;
-	     map = map == last ? NULL : map->l_next, count++) {
+	for (const struct link_map *map = from ? from : hp_linkmap_head();
+	     map && count < MAX_OBJECTS; map = map == last ? NULL : map->l_next, count++) {
 		uint64_t key = hp_seen_key(map);
 
 		next = find(key, next, end);

@@ -18,8 +18,10 @@ struct hp_objects {
 /*
  * Catches up with the list as far as @last, or its end if that is NULL, and gives the objects that
  * are new. Only one thread may call this at a time, and the list must not change meanwhile.
+ * @one_new is one of the new objects, or NULL. With it, the time does not depend on the number of
+ * old ones.
  */
-struct hp_objects hp_seen_update(const struct link_map *last);
+struct hp_objects hp_seen_update(const struct link_map *one_new, const struct link_map *last);
 
 /*
  * An object announces itself, once for each load, by calling __gmon_start__ from its _init. Notes
