@@ -89,6 +89,7 @@ int hp_preload_engine_1(struct scan_1 *scan, uintptr_t addr)
 		.marked = old->marked,
 		.edges = old->edges,
 		.image_per_node = old->image_per_node,
+		.always_copies = true,
 		.kinds_are_named = true,
 		.kinds = old->kinds,
 		.nr_backends = old->nr_backends,

@@ -1,11 +1,13 @@
 /*
  * dlopen and dlmopen, for the loads that __gmon_start__ does not announce: objects without the
- * usual _init, programs built with -pg, and other namespaces. And dlclose, to forget what is gone.
+ * usual _init, programs built with -pg, and other namespaces. dlopen also plugs the gaps first. And
+ * dlclose, to forget what is gone.
  *
  * glibc takes RUNPATH and $ORIGIN from the return address, so the first two cannot be plain
  * wrappers. Each is a stub that asks a chooser where to go, then jumps there with the caller's own
  * return address. A wrapper is chosen only where the caller cannot matter; otherwise such an object
- * waits for the next load that is announced.
+ * waits for the next load that is announced. Only a wrapper may insert plugs, since only a wrapper
+ * hears of a load that fails.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -45,9 +47,11 @@ static bool can_wrap(const char *file, int mode)
 static void *after_load(void *handle, unsigned int nr_announcements)
 {
 	int saved_errno = errno;
+	enum hp_offset offset = hp_preload_unplug();
 
-	if (handle && nr_announcements == hp_preload_nr_announcements)
-		hp_scan_opened(hp_preload_scan, handle);
+	if (handle && nr_announcements == hp_preload_nr_announcements &&
+	    hp_scan_opened(hp_preload_scan, offset, handle))
+		hp_preload_note_large();
 	errno = saved_errno;
 	return handle;
 }
@@ -56,6 +60,7 @@ static void *wrap_dlopen(const char *file, int mode)
 {
 	unsigned int nr_announcements = hp_preload_nr_announcements;
 
+	hp_preload_plug(file);
 	return after_load(NEXT(dlopen)(file, mode), nr_announcements);
 }
 

@@ -2,6 +2,7 @@
 #include <sys/shm.h>
 
 #include "libhp/loader/selfmap.h"
+#include "libhp/undo/plugs.h"
 #include "preload/call.h"
 #include "preload/preload.h"
 
@@ -60,7 +61,7 @@ static bool is_loading(struct hp_part part, int flags, int fd)
 	       part.span.start - end_of_code < HP_HUGE_SIZE;
 }
 
-long hp_on_mmap(struct hp_call *call)
+static long map(struct hp_call *call)
 {
 	int prot = (int)call->arg[2], flags = (int)call->arg[3], fd = (int)call->arg[4];
 	bool is_private_file = (flags & (MAP_TYPE | MAP_ANONYMOUS)) == MAP_PRIVATE;
@@ -94,7 +95,7 @@ static long pass_unmapping(const struct hp_call *call, struct hp_span gone)
 	return result;
 }
 
-long hp_on_munmap(struct hp_call *call)
+static long unmap(struct hp_call *call)
 {
 	struct hp_span span = hp_remapped(call->arg[0], call->arg[1]);
 
@@ -102,7 +103,7 @@ long hp_on_munmap(struct hp_call *call)
 	return pass_unmapping(call, span);
 }
 
-long hp_on_mremap(struct hp_call *call)
+static long move(struct hp_call *call)
 {
 	struct hp_span from = hp_remapped(call->arg[0], call->arg[1]), gone = from;
 	size_t new_len = call->arg[2];
@@ -122,7 +123,7 @@ long hp_on_mremap(struct hp_call *call)
 }
 
 /* Only SHM_REMAP replaces anything. Without it, the place is free, or the call fails. */
-long hp_on_shmat(struct hp_call *call)
+static long attach(struct hp_call *call)
 {
 	uintptr_t addr = call->arg[1];
 	struct shmid_ds segment = { 0 };
@@ -139,4 +140,45 @@ long hp_on_shmat(struct hp_call *call)
 		return hp_call_pass(call);
 	hp_restore_ends(hp_remapped(addr, segment.shm_segsz));
 	return note_mapping(hp_call_pass(call), segment.shm_segsz);
+}
+
+/* For a call that names the addresses from @addr on, and so counts on finding no plug there. */
+static long without_plugs(uintptr_t addr, size_t len, hp_handler_fn *handler, struct hp_call *call)
+{
+	long result;
+
+	hp_plugs_hold_off((struct hp_span){ addr, addr + len < addr ? UINTPTR_MAX : addr + len });
+	result = handler(call);
+	hp_plugs_allow();
+	return result;
+}
+
+long hp_on_mmap(struct hp_call *call)
+{
+	return call->arg[0] ? without_plugs(call->arg[0], call->arg[1], map, call) : map(call);
+}
+
+long hp_on_munmap(struct hp_call *call)
+{
+	return without_plugs(call->arg[0], call->arg[1], unmap, call);
+}
+
+static long move_to_target(struct hp_call *call)
+{
+	return without_plugs(call->arg[4], call->arg[2], move, call);
+}
+
+/* A mapping may grow in place. */
+long hp_on_mremap(struct hp_call *call)
+{
+	bool has_target = call->arg[3] & (MREMAP_FIXED | MREMAP_DONTUNMAP);
+
+	return without_plugs(call->arg[0], call->arg[call->arg[1] > call->arg[2] ? 1 : 2],
+			     has_target ? move_to_target : move, call);
+}
+
+/* The size is not known. */
+long hp_on_shmat(struct hp_call *call)
+{
+	return call->arg[1] ? without_plugs(call->arg[1], SIZE_MAX, attach, call) : attach(call);
 }

@@ -6,7 +6,7 @@
 extern Elf64_Dyn _DYNAMIC[];
 #endif
 
-static const struct link_map *own_object(void)
+const struct link_map *hp_preload_own_object(void)
 {
 	const struct link_map *map = hp_linkmap_head();
 
@@ -21,7 +21,7 @@ static const struct link_map *own_object(void)
  */
 void *hp_preload_find_next(void *_Atomic *cache, const char *name)
 {
-	const struct link_map *map = own_object();
+	const struct link_map *map = hp_preload_own_object();
 	bool may_follow_libc = hp_string_starts(name, "dl");
 
 	while (map && (map = map->l_next)) {
@@ -44,7 +44,7 @@ bool hp_preload_has_plain_handles(void)
 {
 	static _Atomic int answer; /* 0 until it is known */
 
-	for (const struct link_map *map = answer ? NULL : own_object();
+	for (const struct link_map *map = answer ? NULL : hp_preload_own_object();
 	     map && !answer && (map = map->l_next);)
 		if (hp_linkmap_function(map, "dlopen") || hp_linkmap_function(map, "dlclose"))
 			answer = hp_linkmap_function(map, "dlinfo") ? 1 : -1;

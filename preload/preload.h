@@ -21,11 +21,25 @@ void hp_preload_start(void);
  */
 void *hp_preload_find_next(void *_Atomic *cache, const char *name);
 
+/* libhp-preload.so itself. */
+const struct link_map *hp_preload_own_object(void);
+
 /* Whether the next dlopen() returns the loader's struct link_map. An interposer may not. */
 bool hp_preload_has_plain_handles(void);
 
 /* The object that holds @addr, or NULL; always NULL before glibc 2.35. No lock, no system call. */
 const struct link_map *hp_preload_find_object(uintptr_t addr);
+
+/* Our own object if it is an anchor (libhp/plan/offset.h) and @settings allow one, or NULL. */
+const struct link_map *hp_preload_anchor(const struct hp_settings *settings);
+/*
+ * Around the loader's work for a dlopen() of @path. The second must follow on every way out, and
+ * may be called without the first. It tells about the offsets of the new libraries.
+ */
+void hp_preload_plug(const char *path);
+enum hp_offset hp_preload_unplug(void);
+/* After a load that brought a whole huge page. */
+void hp_preload_note_large(void);
 
 #define HP_ABSENT ((void *)1) /* in such a cache */
 #define HP_NEXT(name)                                                                             \

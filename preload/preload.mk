@@ -28,6 +28,7 @@ $(B)/obj/runtime/preload/string.o: RUNTIME_CFLAGS += -fno-builtin
 $(B)/lib/libhp-preload.so: $(call runtime_objects,preload/*.c $(RUNTIME_SOURCES))
 	@mkdir -p $(@D)
 	$(LINK) $(RUNTIME_LDFLAGS) -Wl,-soname,$(@F) $^ -o $@
+	$(call say,ALIGN $@)scripts/set-load-align $@
 
 # An audit module gets a namespace of its own, where libc would be loaded a second time.
 $(B)/lib/libhp-align.so: $(call runtime_objects,preload/align/*.c preload/string.c \

@@ -113,7 +113,7 @@ static void start(const struct link_map *last)
 	scan.settings = &settings;
 	if (!hp_settings_active(&settings) || !last || !keep_strings() || !hp_fork_watch())
 		return;
-	hp_scan_start(&scan, last);
+	hp_scan_start(&scan, last, hp_preload_anchor(&settings));
 	hp_preload_scan = &scan;
 }
 
@@ -145,8 +145,9 @@ void __gmon_start__(void)
 	hp_preload_start();
 	if (hp_preload_scan) {
 		hp_preload_nr_announcements++;
-		hp_scan_announced(hp_preload_scan, (uintptr_t)__builtin_return_address(0),
-				  hp_preload_find_object);
+		if (hp_scan_announced(hp_preload_scan, hp_preload_unplug(),
+				      (uintptr_t)__builtin_return_address(0), hp_preload_find_object))
+			hp_preload_note_large();
 	}
 	errno = saved_errno;
 }

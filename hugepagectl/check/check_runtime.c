@@ -3,6 +3,7 @@
 
 #include "hugepagectl/check/checks.h"
 #include "hugepagectl/check/environment.h"
+#include "hugepagectl/launch/launch.h"
 #include "hugepagectl/predict/trial.h"
 #include "libhp/base/span.h"
 #include "libhp/elf/alignment.h"
@@ -34,7 +35,8 @@ static bool is_needed(const struct hp_settings *settings, hp_backends failing,
 	return hp_backend_next(settings, HP_CODE, failing & ~HP_BACKEND_BIT(backend)) == backend;
 }
 
-static void check_backends(struct hp_check *check)
+/* Returns those that fail. */
+static hp_backends check_backends(struct hp_check *check)
 {
 	bool works[HP_NR_BACKENDS];
 	hp_backends failing = 0;
@@ -63,6 +65,7 @@ static void check_backends(struct hp_check *check)
 			hp_checklist_why(list, "%s", cause);
 		}
 	}
+	return failing;
 }
 
 /* Without a program, the C library stands for the files that programs load. */
@@ -73,12 +76,13 @@ static const char *sample_file(const struct hp_program *program)
 	if (!program)
 		return dladdr(stdout, &info) ? info.dli_fname : "/proc/self/exe";
 	for (size_t i = 0; i < program->nr_libraries; i++)
-		if (!hp_filesystem_aligns(program->libraries[i]))
-			return program->libraries[i];
+		if (!hp_filesystem_aligns(program->libraries[i].name))
+			return program->libraries[i].name;
 	return program->path;
 }
 
-static void check_alignment(struct hp_check *check)
+/* Only thp needs aligned files. The pool needs offsets that repeat, and the runtime sees to that. */
+static void check_alignment(struct hp_check *check, hp_backends failing)
 {
 	const char *path = sample_file(check->program);
 	const char *audit = hp_environment_get(check->envp, "LD_AUDIT");
@@ -87,21 +91,21 @@ static void check_alignment(struct hp_check *check)
 	if (hp_filesystem_aligns(path)) {
 		hp_checklist_ok(list, "alignment",
 				"the filesystem of %s aligns large files to 2 MiB", path);
-	} else if (!hp_settings_active(&check->settings) ||
-		   (audit && strstr(audit, "libhp-align"))) {
-		hp_checklist_ok(
-			list, "alignment",
-			"the filesystem of %s does not align files; libhp-align.so, which 'hugepagectl run' adds, does",
-			path);
+	} else if (audit && strstr(audit, LAUNCH_AUDITOR)) {
+		hp_checklist_ok(list, "alignment",
+				"the filesystem of %s does not align files; " LAUNCH_AUDITOR " does", path);
+	} else if (hp_backend_next(&check->settings, HP_CODE, failing) != HP_THP) {
+		hp_checklist_ok(list, "alignment",
+				"the filesystem of %s does not align files, which only thp needs%s", path,
+				hp_glibc_honours_p_align() ? "" :
+				"; with this glibc, start-up libraries get private copies");
 	} else {
 		hp_checklist_nok(list, "alignment",
 				 "the filesystem of %s does not align files to 2 MiB", path);
-		hp_checklist_fix(list, "hugepagectl run -- %s",
+		hp_checklist_fix(list, "hugepagectl run --align=on -- %s",
 				 check->program ? hp_checklist_quote(list, check->program->path) :
 						  "PROGRAM");
-		hp_checklist_why(
-			list,
-			"with the bare preload each process loads libraries at a different offset from a 2 MiB boundary, so none shares an image");
+		hp_checklist_why(list, "thp works only on aligned files; a pool works on any");
 	}
 }
 
@@ -127,8 +131,7 @@ static void check_program(struct hp_checklist *list, const struct hp_program *pr
 
 void hp_check_runtime(struct hp_check *check)
 {
-	check_backends(check);
-	check_alignment(check);
+	check_alignment(check, check_backends(check));
 	if (check->program)
 		check_program(&check->list, check->program, check->nr_needed);
 }

@@ -18,7 +18,7 @@ int hp_check_study_program(struct hp_check *check, char *name, struct hp_program
 		return cli_error("%s is neither an ELF file nor a script; name its interpreter",
 				 name);
 	if (!err && program->obstacle == HP_OK)
-		err = hp_program_list(program);
+		err = hp_program_list(program, NULL);
 	if (err)
 		return cli_error("%s: %s", name, strerror(-err));
 	if (program->obstacle != HP_OK || program->missing)

@@ -49,7 +49,6 @@ static const char opening[] =
 	"\tset:*) export \"$2=$3\" ;;\n"
 	"\t*:\"$3\":*) export \"$2=$_hp_value\" ;;\n"
 	"\tappend:*) export \"$2=${_hp_value:+$_hp_value:}$3\" ;;\n"
-	"\tprepend:*) export \"$2=$3${_hp_value:+:$_hp_value}\" ;;\n"
 	"\tesac\n"
 	"}\n"
 	"\n"
@@ -71,8 +70,7 @@ int hp_envscript_add(FILE *out, enum hp_change change, const char *name, const c
 {
 	static const char *const verbs[] = { [HP_CHANGE_SET] = "set",
 					     [HP_CHANGE_UNSET] = "unset",
-					     [HP_CHANGE_APPEND] = "append",
-					     [HP_CHANGE_PREPEND] = "prepend" };
+					     [HP_CHANGE_APPEND] = "append" };
 	char *word = hp_shell_quote(value);
 
 	if (!word)

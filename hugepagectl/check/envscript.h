@@ -8,8 +8,7 @@
 enum hp_change {
 	HP_CHANGE_SET,
 	HP_CHANGE_UNSET,
-	HP_CHANGE_APPEND,
-	HP_CHANGE_PREPEND
+	HP_CHANGE_APPEND
 };
 
 void hp_envscript_begin(FILE *out);

@@ -6,33 +6,19 @@
 #include "hugepagectl/check/envscript.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/launch/launch.h"
-#include "libhp/base/span.h"
 
-/* The user's own preloads come first, as sanitizers insist; of two tunables, the last one wins. */
-static const struct {
-	const char *name;
-	enum hp_change change;
-} lists[] = {
-	{ "LD_PRELOAD", HP_CHANGE_APPEND },
-	{ "LD_AUDIT", HP_CHANGE_APPEND },
-	{ "GLIBC_TUNABLES", HP_CHANGE_PREPEND },
-};
-
-/* Leaves in this process's environment what `run` would export, with only our part of each list. */
-static int rehearse_run(char *const *envp, char *program)
+/* Leaves in this process's environment what `run` would export, with only our own preload. */
+static int rehearse_run(char *const *envp)
 {
-	/* An auditor is only added for a program that is known to need it. */
-	struct launch launch = { .align = program ? ALIGN_AUTO : ALIGN_OFF };
-	char shell[] = "sh", *argv[] = { program ? program : shell, NULL };
+	static const struct launch plain_run;
 	struct hp_settings settings;
 
 	hp_settings_parse(&settings, envp);
 	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++)
 		if (settings.undefined & 1U << variable)
 			unsetenv(hp_variable_name(variable));
-	for (size_t i = 0; i < HP_ARRAY_SIZE(lists); i++)
-		unsetenv(lists[i].name);
-	return launch_export(&launch, argv);
+	unsetenv("LD_PRELOAD");
+	return launch_export(&plain_run);
 }
 
 static int add_own_variables(FILE *out, char *const *envp)
@@ -47,13 +33,8 @@ static int add_own_variables(FILE *out, char *const *envp)
 		else if (hp_environment_get(envp, name))
 			err = hp_envscript_add(out, HP_CHANGE_UNSET, name, "");
 	}
-	for (size_t i = 0; i < HP_ARRAY_SIZE(lists) && !err; i++) {
-		const char *value = getenv(lists[i].name);
-
-		if (value)
-			err = hp_envscript_add(out, lists[i].change, lists[i].name, value);
-	}
-	return err;
+	/* The user's own preloads come first, as sanitizers insist. */
+	return err ? err : hp_envscript_add(out, HP_CHANGE_APPEND, "LD_PRELOAD", getenv("LD_PRELOAD"));
 }
 
 static int add_rules(FILE *out, const struct hp_rules *rules, char *const *envp)
@@ -71,11 +52,11 @@ static int add_rules(FILE *out, const struct hp_rules *rules, char *const *envp)
 	return err;
 }
 
-int recommend_environment(const char *path, const struct inspection *inspection, char *program)
+int recommend_environment(const char *path, const struct inspection *inspection)
 {
 	FILE *out;
 
-	if (rehearse_run(inspection->envp, program))
+	if (rehearse_run(inspection->envp))
 		return EXIT_ERROR;
 	out = output_open(path);
 	if (!out)

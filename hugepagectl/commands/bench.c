@@ -195,7 +195,7 @@ static int measure(struct bench *bench)
 	struct pairs *pairs = &bench->pairs;
 	bool unfair;
 
-	if (launch_export(&bench->launch, pairs->argv))
+	if (launch_export(&bench->launch))
 		return EXIT_ERROR;
 	pairs->huge.envp = variables_copy(environ, NULL);
 	if (pairs_warm_up(pairs))

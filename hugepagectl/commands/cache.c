@@ -103,8 +103,10 @@ static int list(const struct hp_settings *settings, bool prune, bool json)
 		return cli_error("cannot read %s: %s",
 				 settings->cache ? settings->cache : "the cache", strerror(-err));
 	}
-	if (prune)
+	if (prune) {
 		remove_unused(&images);
+		hp_images_forget(settings->cache);
+	}
 	if (json)
 		print_json(&images);
 	else

@@ -114,7 +114,7 @@ static int check_host(const struct request *request)
 	if (!status)
 		status = run_checks(&check, &inspection.rules, request->as_json);
 	if (status != EXIT_ERROR && request->script &&
-	    recommend_environment(request->script, &inspection, request->program))
+	    recommend_environment(request->script, &inspection))
 		status = EXIT_ERROR;
 	hp_program_free(&program);
 	inspection_close(&inspection);

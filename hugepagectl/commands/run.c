@@ -16,6 +16,7 @@
 struct run {
 	struct launch launch;
 	bool report, perf_map;
+	char **options; /* as typed */
 };
 
 static void usage(void)
@@ -90,7 +91,7 @@ static void warn_of_obstacles(const struct run *run, char **argv)
 {
 	sighandler_t old_action = signal(SIGPIPE, SIG_IGN);
 
-	obstacles_warn(&run->launch, argv);
+	obstacles_warn(&run->launch, run->options, argv);
 	signal(SIGPIPE, old_action);
 }
 
@@ -115,7 +116,7 @@ int cmd_run(int argc, char **argv)
 						 { "perf-map", no_argument, NULL, 'p' },
 						 { "help", no_argument, NULL, 'h' },
 						 { 0 } };
-	struct run run = { 0 };
+	struct run run = { .options = argv + 1 };
 	int option;
 
 	while ((option = getopt_long(argc, argv, "+h", options, NULL)) != -1) {

@@ -13,12 +13,15 @@
 
 #include "hugepagectl/host/mounts.h"
 #include "hugepagectl/host/sysroot.h"
+#include "libhp/base/listing.h"
 #include "libhp/base/string.h"
+#include "libhp/cache/memo.h"
 #include "libhp/cache/walk.h"
 
 #define NODE_OF_ADDRESS 3 /* MPOL_F_NODE | MPOL_F_ADDR */
 
 struct listing {
+	void (*visit)(struct listing *listing); /* for each user's directory */
 	struct hp_images *images;
 	const char *mount, *name;
 	int dir;
@@ -97,6 +100,25 @@ static bool is_new(struct listing *listing, int dir)
 	return true;
 }
 
+static void add_images(struct listing *listing)
+{
+	if (hp_cache_is_fit(listing->dir) && is_new(listing, listing->dir))
+		hp_cache_walk(listing->dir, 0, add_image, listing);
+}
+
+static void remove_memos(struct listing *listing)
+{
+	struct hp_listing names;
+	const char *name;
+
+	hp_listing_open(&names, listing->dir, ".", 0);
+	while ((name = hp_listing_next(&names)))
+		if (hp_string_starts(name, HP_MEMO_PREFIX))
+			unlinkat(listing->dir, name, 0);
+	if (names.fd >= 0)
+		close(names.fd);
+}
+
 static int list_mount(const char *mount, struct listing *listing)
 {
 	DIR *entries = opendir(mount);
@@ -113,8 +135,7 @@ static int list_mount(const char *mount, struct listing *listing)
 				      O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 		if (listing->dir < 0)
 			continue;
-		if (hp_cache_is_fit(listing->dir) && is_new(listing, listing->dir))
-			hp_cache_walk(listing->dir, 0, add_image, listing);
+		listing->visit(listing);
 		close(listing->dir);
 	}
 	closedir(entries);
@@ -133,17 +154,30 @@ static int list_all_mounts(struct listing *listing)
 	return err;
 }
 
+static int list(const char *mount, struct listing *listing)
+{
+	if (!mount)
+		mount = getenv("HUGEPAGE_CACHE");
+	return mount && *mount ? list_mount(mount, listing) : list_all_mounts(listing);
+}
+
 int hp_images_list(const char *mount, struct hp_images *images)
 {
-	struct listing listing = { .images = images };
+	struct listing listing = { .visit = add_images, .images = images };
 	int err;
 
 	*images = (struct hp_images){ 0 };
-	if (!mount)
-		mount = getenv("HUGEPAGE_CACHE");
-	err = mount && *mount ? list_mount(mount, &listing) : list_all_mounts(&listing);
+	err = list(mount, &listing);
 	free(listing.seen);
 	return err ? err : listing.err;
+}
+
+void hp_images_forget(const char *mount)
+{
+	struct listing listing = { .visit = remove_memos };
+
+	list(mount, &listing);
+	list_mount(HP_CACHE_SUBSTITUTE, &listing);
 }
 
 bool hp_image_remove(const struct hp_image *image)

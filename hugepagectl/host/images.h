@@ -31,6 +31,9 @@ int hp_images_list(const char *mount, struct hp_images *images);
 /* Removes @image unless it is in use. */
 bool hp_image_remove(const struct hp_image *image);
 
+/* Removes the memos (libhp/cache/memo.h) under @mount, as above, and those kept without a cache. */
+void hp_images_forget(const char *mount);
+
 /* Removes the unused images under @mount, as above. Returns their bytes, or a negative errno. */
 ssize_t hp_images_prune(const char *mount);
 

@@ -8,16 +8,11 @@
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/host/pool.h"
-#include "hugepagectl/launch/program.h"
-#include "libhp/elf/alignment.h"
+#include "libhp/base/span.h"
 
 #ifndef HP_LIBDIR_FROM_BIN
 #define HP_LIBDIR_FROM_BIN "../lib"
 #endif
-
-/* Room for the start-up libraries of most programs, yet little of a small thread stack. */
-#define STATIC_TLS_TUNABLE "glibc.rtld.optional_static_tls="
-#define STATIC_TLS_BYTES "4096"
 
 static bool set_list(struct launch *launch, enum hp_variable variable, const char *value,
 		     const char *usage)
@@ -92,6 +87,8 @@ static const char *value_of(const struct launch *launch, enum hp_variable variab
 		return launch->marked ? "1" : NULL;
 	case HP_VAR_SEGMENTS:
 		return "code";
+	case HP_VAR_ALIGN:
+		return launch->align == ALIGN_OFF ? "0" : NULL;
 	case HP_VAR_CACHE:
 		return is_set("HUGEPAGE_CACHE") ? NULL : hp_pool_named_mount();
 	default:
@@ -112,58 +109,11 @@ void launch_settings(const struct launch *launch, struct hp_settings *settings)
 	}
 }
 
-static bool directories_align(const char *variable)
+bool launch_aligns(const struct launch *launch)
 {
-	const char *value = getenv(variable);
-	char *list = cli_must(strdup(value ? value : "")), *rest;
-	bool align = true;
+	const char *auditors = getenv("LD_AUDIT");
 
-	for (char *dir = strtok_r(list, ":", &rest); dir && align; dir = strtok_r(NULL, ":", &rest))
-		align = hp_filesystem_aligns(dir);
-	free(list);
-	return align;
-}
-
-/* Small libraries count too: what the program opens later tends to live and be built as they are.
- */
-static bool libraries_align(const char *command)
-{
-	struct hp_program program;
-	struct hp_elf elf;
-	bool align;
-
-	if (hp_program_find(command, &program))
-		return true;
-	align = hp_filesystem_aligns(program.path) && !hp_program_list(&program);
-	for (size_t i = 0; i < program.nr_libraries && align; i++) {
-		if (hp_elf_open(program.libraries[i], &elf))
-			continue;
-		align = hp_loads_aligned(program.libraries[i], &elf);
-		hp_elf_close(&elf);
-	}
-	hp_program_free(&program);
-	return align;
-}
-
-static bool arguments_align(char *const *argv)
-{
-	for (int i = 0; i < 32 && argv[i]; i++)
-		if (!hp_filesystem_aligns(argv[i]))
-			return false;
-	return true;
-}
-
-bool launch_aligns(const struct launch *launch, char *const *argv)
-{
-	struct hp_settings settings;
-
-	if (launch->align != ALIGN_AUTO)
-		return launch->align == ALIGN_ON;
-	launch_settings(launch, &settings);
-	if (!hp_glibc_is_modern() || (settings.nr_backends == 1 && settings.backends[0] == HP_COPY))
-		return false;
-	return !directories_align("LD_LIBRARY_PATH") || !directories_align("PYTHONPATH") ||
-	       !arguments_align(argv) || !libraries_align(argv[0]);
+	return launch->align == ALIGN_ON || (auditors && strstr(auditors, LAUNCH_AUDITOR));
 }
 
 char *launch_find_library(const char *name)
@@ -214,14 +164,11 @@ static bool append_library(const char *variable, const char *name)
 	return true;
 }
 
-int launch_export(const struct launch *launch, char *const *argv)
+int launch_export(const struct launch *launch)
 {
-	if (launch_aligns(launch, argv)) {
-		if (!append_library("LD_AUDIT", "libhp-align.so"))
-			return EXIT_ERROR;
-		append("GLIBC_TUNABLES", STATIC_TLS_TUNABLE, STATIC_TLS_TUNABLE STATIC_TLS_BYTES);
-	}
-	if (!append_library("LD_PRELOAD", "libhp-preload.so"))
+	if (launch->align == ALIGN_ON && !append_library("LD_AUDIT", LAUNCH_AUDITOR))
+		return EXIT_ERROR;
+	if (!append_library("LD_PRELOAD", LAUNCH_PRELOAD))
 		return EXIT_ERROR;
 	/* The preload says the same, but a program's own __asan_default_options() hides that. */
 	append("ASAN_OPTIONS", "verify_asan_link_order", "verify_asan_link_order=0");

@@ -6,6 +6,9 @@
 
 #include "libhp/plan/settings.h"
 
+#define LAUNCH_PRELOAD "libhp-preload.so"
+#define LAUNCH_AUDITOR "libhp-align.so"
+
 enum launch_align {
 	ALIGN_AUTO,
 	ALIGN_ON,
@@ -50,7 +53,7 @@ enum {
 	"     --skip GLOBS      no files that match\n"                              \
 	"     --edges           also the partial pages at the ends of code\n"       \
 	"     --per-node        one image for each NUMA node\n"                     \
-	"     --align WHEN      align libraries to 2 MiB boundaries: auto, on, off\n"
+	"     --align WHEN      auto (default); on adds an audit module, for thp; off\n"
 
 /* Takes one result of getopt_long(). False, with a message, for a bad value; false for '?'. */
 bool launch_option(struct launch *launch, int option, const char *value);
@@ -58,14 +61,14 @@ bool launch_option(struct launch *launch, int option, const char *value);
 /* The settings that the command's runtime will have. */
 void launch_settings(const struct launch *launch, struct hp_settings *settings);
 
-/* Whether @argv will run with libhp-align.so. */
-bool launch_aligns(const struct launch *launch, char *const *argv);
+/* Whether the command will have libhp-align.so, by the option or from the environment. */
+bool launch_aligns(const struct launch *launch);
 
 /*
- * Changes this process's environment so that @argv and its children run on huge pages. Returns 0,
+ * Changes this process's environment so that a command and its children run on huge pages. Returns 0,
  * or EXIT_ERROR after a message.
  */
-int launch_export(const struct launch *launch, char *const *argv);
+int launch_export(const struct launch *launch);
 
 /* The path of one of our libraries, in the build tree or the prefix; NULL after a message. */
 char *launch_find_library(const char *name);

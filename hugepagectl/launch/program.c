@@ -14,8 +14,11 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "hugepagectl/cli/cli.h"
+#include "hugepagectl/launch/launch.h"
 #include "libhp/base/string.h"
 #include "libhp/elf/file.h"
+#include "libhp/plan/offset.h"
 
 #define MAX_INTERPRETERS 5 /* the kernel's depth */
 
@@ -115,73 +118,86 @@ static const char *own_loader(void)
 	return "/proc/self/exe"; /* it started us by name */
 }
 
-/* As ldd does it, but an auditor would run code. */
-static char **tracing_environment(void)
+/* As ldd does it, but an auditor would run code. A preload does not. The caller frees envp[0] too. */
+static char **tracing_environment(const char *preload)
 {
 	static char trace[] = "LD_TRACE_LOADED_OBJECTS=1";
+	const char *own = getenv("LD_PRELOAD");
 	size_t count = 0;
 	char **envp;
 
 	while (environ[count])
 		count++;
-	envp = calloc(count + 2, sizeof(*envp));
-	if (!envp)
-		return NULL;
-	count = 0;
-	envp[count++] = trace;
+	envp = cli_must(calloc(count + 3, sizeof(*envp)));
+	if (!preload || (own && strstr(own, LAUNCH_PRELOAD)))
+		preload = "";
+	if (asprintf(&envp[0], "LD_PRELOAD=%s:%s", own ? own : "", preload) < 0)
+		cli_must(NULL);
+	envp[1] = trace;
+	count = 2;
 	for (char **entry = environ; *entry; entry++)
-		if (!hp_string_starts(*entry, "LD_") ||
-		    hp_string_starts(*entry, "LD_LIBRARY_PATH=") ||
-		    hp_string_starts(*entry, "LD_PRELOAD="))
+		if (!hp_string_starts(*entry, "LD_") || hp_string_starts(*entry, "LD_LIBRARY_PATH="))
 			envp[count++] = *entry;
 	return envp;
 }
 
-static int start_loader(char *path, int output, pid_t *pid)
+static int start_loader(char *path, const char *preload, int output, pid_t *pid)
 {
-	char *argv[] = { (char *)own_loader(), path, NULL }, **envp = tracing_environment();
+	char *argv[] = { (char *)own_loader(), path, NULL }, **envp = tracing_environment(preload);
 	posix_spawn_file_actions_t actions;
 	int err;
 
-	if (!envp)
-		return -ENOMEM;
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
 	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
 	err = posix_spawn(pid, argv[0], &actions, NULL, argv, envp);
 	posix_spawn_file_actions_destroy(&actions);
+	free(envp[0]);
 	free(envp);
 	return -err;
 }
 
 /* "\tNAME => PATH (0xADDRESS)", "\tPATH (0xADDRESS)" or "\tNAME => not found" */
-static int add_library(struct hp_program *program, char *line)
+static bool parse_library(struct hp_program *program, char *line, struct hp_library *library)
 {
-	char *arrow = strstr(line, " => "), *address = strrchr(line, '('), **libraries;
-	const char *path = arrow ? arrow + 4 : line + 1;
+	char *arrow = strstr(line, " => "), *address = strrchr(line, '(');
+	char *path = arrow ? arrow + 4 : line + 1;
 
 	if (line[0] != '\t')
-		return 0;
+		return false;
 	if (arrow && hp_string_starts(path, "not found") && !program->missing)
 		program->missing = strndup(line + 1, arrow - line - 1);
 	if (!address || address <= path)
-		return 0;
+		return false;
 	address[-1] = '\0';
-	if (access(path, F_OK))
-		return 0;
-	libraries = reallocarray(program->libraries, program->nr_libraries + 1, sizeof(char *));
-	if (!libraries)
-		return -ENOMEM;
-	program->libraries = libraries;
-	libraries[program->nr_libraries] = strdup(path);
-	return libraries[program->nr_libraries++] ? 0 : -ENOMEM;
+	*library = (struct hp_library){ path, strtoull(address + 1, NULL, 16) };
+	return access(path, F_OK) == 0;
 }
 
-int hp_program_list(struct hp_program *program)
+static void read_libraries(struct hp_program *program, FILE *output)
 {
-	int pipe_fds[2], status = 0, err;
+	struct hp_library library;
+	bool is_anchored = false;
 	char *line = NULL;
 	size_t size = 0;
+
+	while (getline(&line, &size, output) > 0) {
+		if (!parse_library(program, line, &library))
+			continue;
+		if (strcmp(hp_string_base_name(library.name), LAUNCH_PRELOAD) == 0) {
+			is_anchored = library.address % HP_ANCHOR_ALIGN == 0;
+			continue;
+		}
+		library.name = cli_must(strdup(library.name));
+		*cli_append(program->libraries, program->nr_libraries) = library;
+		program->nr_anchored += is_anchored;
+	}
+	free(line);
+}
+
+int hp_program_list(struct hp_program *program, const char *preload)
+{
+	int pipe_fds[2], status = 0, err;
 	FILE *output;
 	pid_t pid = 0;
 
@@ -189,14 +205,11 @@ int hp_program_list(struct hp_program *program)
 		return 0;
 	if (pipe2(pipe_fds, O_CLOEXEC))
 		return -errno;
-	err = start_loader(program->path, pipe_fds[1], &pid);
+	err = start_loader(program->path, preload, pipe_fds[1], &pid);
 	close(pipe_fds[1]);
-	output = fdopen(pipe_fds[0], "r");
-	while (!err && output && getline(&line, &size, output) > 0)
-		err = add_library(program, line);
-	free(line);
-	if (output)
-		fclose(output);
+	output = cli_must(fdopen(pipe_fds[0], "r"));
+	read_libraries(program, output);
+	fclose(output);
 	if (pid)
 		waitpid(pid, &status, 0);
 	return err ? err : status ? -ENOEXEC : 0;
@@ -205,7 +218,7 @@ int hp_program_list(struct hp_program *program)
 void hp_program_free(struct hp_program *program)
 {
 	for (size_t i = 0; i < program->nr_libraries; i++)
-		free(program->libraries[i]);
+		free(program->libraries[i].name);
 	free(program->libraries);
 	free(program->missing);
 	free(program->path);

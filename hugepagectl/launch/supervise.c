@@ -27,7 +27,7 @@ struct inheritance {
 
 int supervise_exec(const struct launch *launch, char *const *argv)
 {
-	int err = launch_export(launch, argv);
+	int err = launch_export(launch);
 
 	if (err)
 		return err;

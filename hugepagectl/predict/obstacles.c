@@ -1,129 +1,149 @@
 #include "hugepagectl/predict/obstacles.h"
 
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include <string.h>
 
 #include "hugepagectl/cli/cli.h"
-#include "hugepagectl/host/images.h"
+#include "hugepagectl/cli/shell.h"
 #include "hugepagectl/launch/program.h"
-#include "hugepagectl/predict/trial.h"
+#include "libhp/base/sys.h"
 #include "libhp/cache/pool.h"
+#include "libhp/cache/walk.h"
 #include "libhp/elf/alignment.h"
-#include "libhp/plan/choice.h"
+#include "libhp/plan/offset.h"
+#include "libhp/remap/thp.h"
 
-/* A search among the start-up files for one segment that would go on huge pages. */
-struct search {
-	struct hp_settings settings;
-	bool has_align_module;
-	size_t nr_free; /* pool pages */
-	bool has_candidate, has_found;
+/* What is not aligned, and would go on huge pages through thp if it were. */
+struct unaligned {
+	bool program, libraries;
 };
 
-static bool thp_works(const struct search *search, const struct hp_elf *elf,
-		      const struct hp_object *object, const struct hp_segment *segment)
+static bool note_image(const struct hp_cache_entry *entry, void *has_image)
 {
-	struct hp_settings thp = search->settings;
-	struct hp_remap_outcome outcome;
-	struct hp_span mapping;
+	(void)entry;
+	*(bool *)has_image = true;
+	return false;
+}
 
-	if (!(search->has_align_module && !elf->is_program) && !hp_loads_aligned(object->name, elf))
+static bool has_pool(const struct hp_settings *settings)
+{
+	bool has_image = false;
+	enum hp_reason reason;
+	int dir;
+
+	if (!hp_settings_use(settings, HP_POOL))
 		return false;
-	/* The work is not lost: the command finds these pages huge in the page cache. */
-	hp_settings_set(&thp, HP_VAR_BACKEND, hp_backend_name(HP_THP));
-	outcome = hp_trial_segment(&thp, object, segment->index, elf->fd, &mapping);
-	munmap((void *)mapping.start, hp_span_len(mapping));
-	return outcome.huge_bytes > 0;
+	/* Where /sys is hidden, there may well be one. */
+	if (hp_pool_nr_free() > 0 || access("/sys/kernel/mm", F_OK))
+		return true;
+	/* A pool that was sized to fit has no page to spare once the images are there. */
+	dir = hp_cache_open(settings->cache, &reason);
+	if (dir >= 0)
+		hp_cache_walk(dir, 0, note_image, &has_image);
+	hp_sys_close(dir);
+	return has_image;
 }
 
-static bool would_work(const struct search *search, const struct hp_elf *elf,
-		       const struct hp_object *object, const struct hp_segment *segment)
+static bool may_have_thp(const struct hp_settings *settings)
 {
-	struct hp_extents movable = hp_segment_movable(segment);
-	/* Where copies of code work, nobody searches. */
-	hp_backends failing = segment->kind == HP_DATA ? 0 : HP_BACKEND_BIT(HP_COPY);
-	enum hp_backend backend;
-	hp_reasons skipped = 0;
-
-	if (hp_extents_nr_pages(&movable) > search->nr_free)
-		failing |= HP_BACKEND_BIT(HP_POOL);
-	backend = hp_backend_choose(&search->settings, segment, failing, &skipped);
-	if (backend == HP_THP && !thp_works(search, elf, object, segment))
-		backend = hp_backend_choose(&search->settings, segment,
-					    failing | HP_BACKEND_BIT(HP_THP), &skipped);
-	return backend != HP_SMALL;
+	return hp_settings_use(settings, HP_THP) && !hp_thp_check() &&
+	       !hp_sys(madvise, 0, 0, MADV_COLLAPSE);
 }
 
-static void search_file(struct search *search, const char *name)
+/* The libraries are taken to lie where the program does, and to be linked as it is. */
+static struct unaligned find_unaligned(const struct launch *launch,
+				       const struct hp_settings *settings, const char *path)
 {
-	struct hp_segment segment;
+	struct unaligned unaligned = { 0 };
 	struct hp_object object;
 	struct hp_elf elf;
+	size_t align;
 
-	if (search->has_found || hp_elf_open(name, &elf))
-		return;
+	if (hp_elf_open(path, &elf))
+		return unaligned;
 	object = hp_elf_object(&elf);
-	object.name = name;
-	for (size_t i = 0; i < object.nr_phdr && !search->has_found; i++) {
-		if (!hp_segment_describe(&object, i, search->settings.edges, &segment) ||
-		    hp_segment_select(&search->settings, &object, &segment))
-			continue;
-		search->has_candidate = true;
-		search->has_found = would_work(search, &elf, &object, &segment);
-	}
+	object.path = path;
+	align = hp_object_align(&object);
+	unaligned.program = hp_object_is_worth_aligning(settings, &object) && !hp_loads_aligned(path, &elf);
+	unaligned.libraries =
+		!launch_aligns(launch) &&
+		((align > object.page_size && align < HP_HUGE_SIZE && hp_glibc_honours_p_align()) ||
+		 !hp_filesystem_aligns(path));
 	hp_elf_close(&elf);
+	return unaligned;
 }
 
-static bool has_images(const struct hp_settings *settings)
+static void print_word(FILE *out, const char *text)
 {
-	struct hp_images images;
+	/* In --option=value, only the value may need quotes. */
+	size_t name_len = strspn(text, "-abcdefghijklmnopqrstuvwxyz");
+	int plain_len = *text == '-' && text[name_len] == '=' ? (int)name_len + 1 : 0;
+	char *word = cli_must(hp_shell_quote(text + plain_len));
 
-	hp_images_list(settings->cache, &images);
-	free(images.items);
-	return images.count > 0;
+	fprintf(out, " %.*s%s", plain_len, text, word);
+	free(word);
 }
 
-static bool works_on_a_scratch_file(const struct hp_settings *settings, enum hp_backend backend)
+/* The caller frees it. */
+static char *aligning_command(struct unaligned unaligned, const char *path, char *const *options,
+			      char *const *command)
 {
-	bool works = false;
+	char *text = NULL;
+	size_t len;
+	FILE *out = cli_must(open_memstream(&text, &len));
 
-	if (hp_settings_use(settings, backend))
-		hp_trial(backend, &works);
-	return works;
+	if (unaligned.program) {
+		fputs("hugepageedit --align", out);
+		print_word(out, path);
+		fputs(" && ", out);
+	}
+	fputs("hugepagectl run", out);
+	for (; options < command && strcmp(*options, "--") != 0; options++)
+		print_word(out, *options);
+	fputs(unaligned.libraries ? " --align=on --" : " --", out);
+	for (; *command; command++)
+		print_word(out, *command);
+	fclose(out);
+	return cli_must(text);
 }
 
-static bool lacks_a_pool(const struct launch *launch, char *const *argv, struct hp_program *program)
+static void warn_of_host(const struct launch *launch, const char *path, char *const *options,
+			 char *const *command)
 {
-	long nr_free = hp_pool_nr_free();
-	struct search search = { .nr_free = nr_free > 0 ? nr_free : 0 };
+	struct hp_settings settings;
+	struct unaligned unaligned;
+	bool wants_pool;
+	char *remedy;
 
-	launch_settings(launch, &search.settings);
-	/* Where /sys is hidden, there may well be one. */
-	if (!hp_settings_use(&search.settings, HP_POOL) || access("/sys/kernel/mm", F_OK) ||
-	    has_images(&search.settings) || works_on_a_scratch_file(&search.settings, HP_COPY))
-		return false;
-	search.has_align_module = launch_aligns(launch, argv);
-	hp_program_list(program);
-	search_file(&search, program->path);
-	for (size_t i = 0; i < program->nr_libraries; i++)
-		search_file(&search, program->libraries[i]);
-	if (search.has_candidate)
-		return !search.has_found;
-	/* The large files come later, if at all. */
-	return !search.nr_free && !works_on_a_scratch_file(&search.settings, HP_THP);
+	launch_settings(launch, &settings);
+	wants_pool = hp_settings_use(&settings, HP_POOL);
+	if (has_pool(&settings) || (hp_settings_use(&settings, HP_COPY) && !hp_thp_check()))
+		return;
+	if (!may_have_thp(&settings)) {
+		if (wants_pool)
+			cli_warn("too few free pool pages, so the code stays on small pages; %s",
+				 hp_reason_remedy(HP_POOL_EMPTY));
+		return;
+	}
+	unaligned = find_unaligned(launch, &settings, path);
+	/* Whoever has switched alignment off needs no advice to switch it on. */
+	if ((!unaligned.program && !unaligned.libraries) || (settings.leaves_offsets && !wants_pool))
+		return;
+	remedy = aligning_command(unaligned, path, options, command);
+	cli_warn("thp needs aligned files, so code may stay on small pages; %srun: %s",
+		 wants_pool ? "get free pool pages (hugepagectl pool reserve), or " : "", remedy);
+	free(remedy);
 }
 
-void obstacles_warn(const struct launch *launch, char *const *argv)
+void obstacles_warn(const struct launch *launch, char *const *options, char *const *command)
 {
 	struct hp_program program;
 
-	if (hp_program_find(argv[0], &program))
+	if (hp_program_find(command[0], &program))
 		return;
 	if (program.obstacle)
 		cli_warn("%s: %s; %s", program.path, hp_reason_text(program.obstacle),
 			 hp_reason_remedy(program.obstacle));
-	else if (lacks_a_pool(launch, argv, &program))
-		cli_warn("too few free pool pages, so the code stays on small pages; %s",
-			 hp_reason_remedy(HP_POOL_EMPTY));
+	else
+		warn_of_host(launch, program.path, options, command);
 	hp_program_free(&program);
 }

@@ -21,7 +21,7 @@ struct planner {
 
 static struct planner start(const struct launch *launch, struct plan *plan)
 {
-	struct planner planner = { .nr_nodes = 1, .plan = plan };
+	struct planner planner = { .has_align_module = launch_aligns(launch), .nr_nodes = 1, .plan = plan };
 	long nodes[HP_MAX_NODES];
 	size_t nr_nodes;
 
@@ -70,6 +70,36 @@ static void add_segment(const struct planner *planner, struct planned_file *file
 	plan->is_exact &= one->is_exact;
 }
 
+/* Each offset has an image of its own, while a private copy has just one of them. */
+static void join(struct hp_segment_plan *all, const struct hp_segment_plan *one)
+{
+	if (!all->nr_pages) {
+		*all = *one;
+	} else if (all->is_shared) {
+		all->nr_pages += one->nr_pages;
+	} else if (all->nr_pages != one->nr_pages) {
+		all->nr_pages = all->nr_pages > one->nr_pages ? all->nr_pages : one->nr_pages;
+		all->is_exact = false;
+	}
+}
+
+static bool plan_segment(const struct planner *planner, const struct hp_elf *elf,
+			 struct hp_object object, size_t index, const struct place *place,
+			 struct hp_segment_plan *all)
+{
+	struct hp_segment_plan one;
+	size_t i = 0;
+
+	*all = (struct hp_segment_plan){ 0 };
+	do {
+		object.bias = place->offsets[i];
+		if (!hp_plan_segment(&planner->settings, elf, &object, index, place->forecast, &one))
+			return false;
+		join(all, &one);
+	} while (++i < place->nr_offsets);
+	return planner->settings.kinds & 1U << one.segment.kind;
+}
+
 static bool has_file(const struct plan *plan, const struct stat *st)
 {
 	for (size_t i = 0; i < plan->nr_files; i++)
@@ -78,68 +108,88 @@ static bool has_file(const struct plan *plan, const struct stat *st)
 	return false;
 }
 
-static void add_elf(const struct planner *planner, const struct hp_elf *elf, const char *name,
-		    long nr_processes)
+static bool open_file(const char *name, struct hp_elf *elf)
 {
-	bool loads_aligned =
-		(planner->has_align_module && !elf->is_program) || hp_loads_aligned(name, elf);
-	struct planned_file *file = cli_append(planner->plan->files, planner->plan->nr_files);
-	struct hp_object object = hp_elf_object(elf);
-	char *path = realpath(name, NULL);
-	struct hp_segment_plan one;
+	int err = hp_elf_open(name, elf);
 
+	if (err)
+		cli_warn("%s: %s", name, hp_elf_strerror(elf, err));
+	return !err;
+}
+
+/* @place holds unless the file is aligned anyway. */
+static void add_file(const struct planner *planner, const struct hp_elf *elf, const char *name,
+		     struct place place, long nr_processes)
+{
+	struct hp_object object = hp_elf_object(elf);
+	struct planned_file *file;
+	struct hp_segment_plan one;
+	char *path;
+
+	if (has_file(planner->plan, &elf->stat))
+		return;
+	if ((planner->has_align_module && !elf->is_program) || hp_loads_aligned(name, elf))
+		place = PLACE_ALIGNED;
+	else if (elf->is_program || planner->settings.leaves_offsets)
+		place = PLACE_VARIES;
+	path = realpath(name, NULL);
+	file = cli_append(planner->plan->files, planner->plan->nr_files);
 	*file = (struct planned_file){ .path = path ? path : cli_must(strdup(name)),
 				       .device = elf->stat.st_dev,
-				       .inode = elf->stat.st_ino };
+				       .inode = elf->stat.st_ino,
+				       .place = place };
 	object.name = name;
 	object.path = file->path;
 	for (size_t i = 0; i < object.nr_phdr; i++)
-		if (hp_plan_segment(&planner->settings, elf, &object, i, loads_aligned, &one) &&
-		    planner->settings.kinds & 1U << one.segment.kind)
+		if (plan_segment(planner, elf, object, i, &place, &one))
 			add_segment(planner, file, &one, nr_processes);
 }
 
-static bool add_file(const struct planner *planner, const char *name, long nr_processes)
+static bool add_libraries(const struct planner *planner, const struct hp_program *program,
+			  long nr_processes)
 {
+	struct hp_anchor anchor = { 0 };
 	struct hp_elf elf;
-	int err = hp_elf_open(name, &elf);
 
-	if (err) {
-		cli_warn("%s: %s", name, hp_elf_strerror(&elf, err));
-		return false;
+	for (size_t i = 0; i < program->nr_libraries; i++) {
+		if (!open_file(program->libraries[i].name, &elf))
+			return false;
+		add_file(planner, &elf, program->libraries[i].name,
+			 place_of_library(program, i, &elf, &anchor), nr_processes);
+		hp_elf_close(&elf);
 	}
-	if (!has_file(planner->plan, &elf.stat))
-		add_elf(planner, &elf, name, nr_processes);
-	hp_elf_close(&elf);
 	return true;
 }
 
 static bool add_program(const struct planner *planner, struct hp_program *program,
-			long nr_processes)
+			const char *preload, long nr_processes)
 {
-	bool is_fine;
+	struct hp_elf elf;
 
 	if (program->obstacle) {
 		cli_warn("%s: %s; %s", program->path, hp_reason_text(program->obstacle),
 			 hp_reason_remedy(program->obstacle));
 		return true;
 	}
-	if (hp_program_list(program))
+	if (hp_program_list(program, preload))
 		cli_warn("%s: this system's loader cannot list its libraries, so they are left out",
 			 program->path);
 	if (program->missing)
 		cli_warn("%s: %s was not found, so it is left out; set LD_LIBRARY_PATH",
 			 program->path, program->missing);
-	is_fine = add_file(planner, program->path, nr_processes);
-	for (size_t i = 0; i < program->nr_libraries && is_fine; i++)
-		is_fine = add_file(planner, program->libraries[i], nr_processes);
-	return is_fine;
+	if (!open_file(program->path, &elf))
+		return false;
+	/* A library is taken to be opened by its path, and then the plugs align it. */
+	add_file(planner, &elf, program->path, PLACE_ALIGNED, nr_processes);
+	hp_elf_close(&elf);
+	return add_libraries(planner, program, nr_processes);
 }
 
 int plan_of_files(const struct launch *launch, long nr_processes, char *const *files,
 		  struct plan *plan)
 {
 	struct planner planner = start(launch, plan);
+	char *preload = launch_find_library(LAUNCH_PRELOAD);
 	struct hp_program program;
 	bool is_fine = true;
 
@@ -150,12 +200,13 @@ int plan_of_files(const struct launch *launch, long nr_processes, char *const *f
 			cli_warn("%s: %s", *files,
 				 err == -ENOEXEC ? "not a program, a library or a script" :
 						   strerror(-err));
-			return finish(plan, false);
+			is_fine = false;
+			break;
 		}
-		planner.has_align_module = launch_aligns(launch, (char *[]){ *files, NULL });
-		is_fine = add_program(&planner, &program, nr_processes);
+		is_fine = add_program(&planner, &program, preload, nr_processes);
 		hp_program_free(&program);
 	}
+	free(preload);
 	return finish(plan, is_fine);
 }
 
@@ -165,6 +216,7 @@ struct loads {
 		char *path;
 		size_t counted_index; /* each load logs every segment once, so one is counted */
 		long nr_loads;
+		struct place starts; /* where that segment began */
 		bool is_filtered; /* the runtime has matched the patterns, with the loader's names
 				   */
 	} * files;
@@ -184,7 +236,10 @@ static void count_load(const struct hp_logged_outcome *logged, void *context)
 		*file = (struct loaded_file){ .path = cli_must(strdup(logged->path)),
 					      .counted_index = logged->index };
 	}
-	file->nr_loads += logged->index == file->counted_index;
+	if (logged->index == file->counted_index) {
+		file->nr_loads++;
+		place_add_logged(&file->starts, logged);
+	}
 	file->is_filtered |= (logged->outcome.reasons & HP_REASON_BIT(HP_FILTERED)) != 0;
 }
 
@@ -195,9 +250,11 @@ int plan_of_command(const struct launch *launch, long nr_processes, char *const 
 	struct planner planner = start(launch, plan);
 	struct launch idle = *launch;
 	struct loads loads = { 0 };
+	struct hp_elf elf;
 
 	idle.values[HP_VAR_BACKEND] = hp_backend_name(HP_SMALL);
-	idle.align = ALIGN_OFF;
+	if (idle.align == ALIGN_ON)
+		idle.align = ALIGN_AUTO;
 	if (supervise(&supervision, &idle, argv))
 		return EXIT_ERROR;
 	hp_logfile_read(supervision.log, count_load, &loads);
@@ -205,14 +262,16 @@ int plan_of_command(const struct launch *launch, long nr_processes, char *const 
 	if (supervision.wait_status)
 		cli_warn("%s failed, so what it would have loaded is not known", argv[0]);
 
-	planner.has_align_module = launch_aligns(launch, argv);
 	planner.settings.only = planner.settings.skip = NULL;
 	for (size_t i = 0; i < loads.nr_files; i++) {
 		struct loaded_file *file = &loads.files[i];
 
-		if (!file->is_filtered)
-			add_file(&planner, file->path,
+		if (!file->is_filtered && open_file(file->path, &elf)) {
+			add_file(&planner, &elf, file->path,
+				 place_of_file(file->starts, &elf, file->counted_index),
 				 nr_processes > 1 ? nr_processes : file->nr_loads);
+			hp_elf_close(&elf);
+		}
 		free(file->path);
 	}
 	free(loads.files);

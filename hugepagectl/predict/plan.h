@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "hugepagectl/launch/launch.h"
-#include "libhp/plan/reason.h"
+#include "hugepagectl/predict/place.h"
 
 struct planned_segment {
 	size_t index; /* in the program header table */
@@ -20,6 +20,7 @@ struct planned_file {
 	char *path;
 	dev_t device;
 	ino_t inode;
+	struct place place;
 	long nr_pages;
 	struct planned_segment *segments; /* those of the kinds that are switched on */
 	size_t nr_segments;

@@ -31,7 +31,7 @@ struct hp_remap_outcome hp_trial_segment(const struct hp_settings *settings,
 					    .reasons = HP_REASON_BIT(HP_REFUSED) };
 	struct hp_object placed = *object;
 	struct hp_segment segment;
-	struct hp_request request = { settings, &placed, &segment, HP_AT_MMAP, .fd = fd };
+	struct hp_request request = { settings, &placed, &segment, HP_AT_MMAP, HP_OFFSET_FIXED, .fd = fd };
 	struct hp_held_lock held;
 	struct hp_span pages;
 	long room;
@@ -83,6 +83,7 @@ hp_reasons hp_trial(enum hp_backend backend, bool *huge)
 				  .p_memsz = HP_HUGE_SIZE };
 	struct hp_object object = { .phdr = &code, .nr_phdr = 1, .page_size = getpagesize() };
 	struct hp_settings settings = { .libraries = true,
+					.always_copies = true,
 					.kinds = 1U << HP_CODE,
 					.nr_backends = 1,
 					.backends = { backend },

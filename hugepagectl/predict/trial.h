@@ -5,7 +5,7 @@
 #include "libhp/remap/remap.h"
 
 /*
- * Maps the read-only segment @index of @object from @fd on a 2 MiB boundary, and remaps it. The
+ * Maps the read-only segment @index of @object from @fd, at the offset that its bias has, and remaps it. The
  * caller unmaps @mapping, which may be empty. A shared image is in use until then, and stays in the
  * cache afterwards.
  */

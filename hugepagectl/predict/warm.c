@@ -21,7 +21,7 @@ static void release(struct held *held)
 }
 
 static bool warm_segment(const struct hp_settings *settings, const char *path, size_t index,
-			 struct held *held)
+			 uintptr_t offset, struct held *held)
 {
 	struct hp_remap_outcome outcome = { .reasons = HP_REASON_BIT(HP_FILE_CHANGED) };
 	struct hp_object object;
@@ -30,6 +30,7 @@ static bool warm_segment(const struct hp_settings *settings, const char *path, s
 	if (!hp_elf_open(path, &elf) && index < elf.nr_phdr) {
 		object = hp_elf_object(&elf);
 		object.path = path;
+		object.bias = offset;
 		outcome = hp_trial_segment(settings, &object, index, elf.fd,
 					   cli_append(held->mappings, held->count));
 	}
@@ -41,6 +42,26 @@ static bool warm_segment(const struct hp_settings *settings, const char *path, s
 	return outcome.shared;
 }
 
+static bool warm_file(const struct hp_settings *settings, const struct planned_file *file,
+		      struct held *held)
+{
+	bool is_warm = true;
+
+	for (size_t i = 0; i < file->nr_segments; i++) {
+		if (!file->segments[i].is_shared)
+			continue;
+		if (file->place.forecast != HP_OFFSET_KNOWN) {
+			cli_warn("%s: its offset depends on who loads it; use 'hugepagectl cache warm -- COMMAND'",
+				 file->path);
+			return false;
+		}
+		for (size_t j = 0; j < file->place.nr_offsets; j++)
+			is_warm &= warm_segment(settings, file->path, file->segments[i].index,
+						file->place.offsets[j], held);
+	}
+	return is_warm;
+}
+
 bool warm_images(const struct hp_settings *settings, const struct plan *plan)
 {
 	struct hp_settings on_pool = *settings;
@@ -50,14 +71,8 @@ bool warm_images(const struct hp_settings *settings, const struct plan *plan)
 	/* The plan holds only the files that --only and --skip let through. */
 	on_pool.only = on_pool.skip = NULL;
 	hp_settings_set(&on_pool, HP_VAR_BACKEND, hp_backend_name(HP_POOL));
-	for (size_t i = 0; i < plan->nr_files; i++) {
-		const struct planned_file *file = &plan->files[i];
-
-		for (size_t j = 0; j < file->nr_segments; j++)
-			if (file->segments[j].is_shared)
-				is_warm &= warm_segment(&on_pool, file->path,
-							file->segments[j].index, &held);
-	}
+	for (size_t i = 0; i < plan->nr_files; i++)
+		is_warm &= warm_file(&on_pool, &plan->files[i], &held);
 	release(&held);
 	return is_warm;
 }

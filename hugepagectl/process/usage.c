@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "libhp/base/proc.h"
+#include "libhp/base/maps.h"
 #include "libhp/base/string.h"
 #include "libhp/cache/cache.h"
 

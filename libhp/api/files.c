@@ -55,14 +55,14 @@ int hp_mark_clear_all(const char *path)
 }
 
 static void plan_segments(const struct hp_settings *settings, const struct hp_elf *elf,
-			  const struct hp_object *object, bool loads_aligned,
+			  const struct hp_object *object, enum hp_forecast forecast,
 			  struct hp_report *report)
 {
 	struct hp_segment_plan plan;
 	struct hp_outcome outcome;
 
 	for (size_t i = 0; i < object->nr_phdr; i++) {
-		if (!hp_plan_segment(settings, elf, object, i, loads_aligned, &plan))
+		if (!hp_plan_segment(settings, elf, object, i, forecast, &plan))
 			continue;
 		outcome = hp_outcome_of(
 			object->path, &plan.segment,
@@ -86,7 +86,7 @@ static int plan(const char *name, const struct hp_settings *settings, struct hp_
 	object = hp_elf_object(&elf);
 	object.name = name;
 	object.path = path ? path : name;
-	plan_segments(settings, &elf, &object, hp_loads_aligned(name, &elf), report);
+	plan_segments(settings, &elf, &object, hp_loads_aligned(name, &elf) ? HP_OFFSET_KNOWN : HP_OFFSET_VARIES, report);
 	free(path);
 	hp_elf_close(&elf);
 	return 0;

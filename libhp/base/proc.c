@@ -3,10 +3,13 @@
 #include <limits.h>
 #include <string.h>
 
+#include "libhp/base/span.h"
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 
 typedef bool visit_fn(char *line, void *context);
+
+static char lines[PATH_MAX + 256] HP_BULK;
 
 static int visit_lines(int fd, char *buffer, size_t size, visit_fn *visit, void *context)
 {
@@ -46,9 +49,12 @@ static int read_lines(const char *path, char *buffer, size_t size, visit_fn *vis
 
 int hp_proc_lines(const char *path, visit_fn *visit, void *context)
 {
-	static char buffer[PATH_MAX + 256] HP_BULK;
+	return read_lines(path, lines, sizeof(lines), visit, context);
+}
 
-	return read_lines(path, buffer, sizeof(buffer), visit, context);
+int hp_proc_lines_of(int fd, visit_fn *visit, void *context)
+{
+	return visit_lines(fd, lines, sizeof(lines), visit, context);
 }
 
 static bool take_number(char *line, void *number)
@@ -65,62 +71,6 @@ long hp_proc_number(const char *path)
 	int err = hp_proc_lines(path, take_number, &number);
 
 	return err ? err : number;
-}
-
-static bool take_field(const char **cursor, unsigned int base, char separator, uint64_t *value)
-{
-	const char *start = *cursor;
-
-	*value = hp_string_take_number(cursor, base);
-	return *cursor > start && *(*cursor)++ == separator;
-}
-
-bool hp_mapping_parse(const char *line, struct hp_mapping *mapping)
-{
-	uint64_t major, minor;
-	const char *perms;
-
-	if (!take_field(&line, 16, '-', &mapping->span.start) ||
-	    !take_field(&line, 16, ' ', &mapping->span.end))
-		return false;
-	perms = line;
-	line = strchrnul(perms, ' ');
-	if (line - perms != 4 || !*line++ || !take_field(&line, 16, ' ', &mapping->offset) ||
-	    !take_field(&line, 16, ':', &major) || !take_field(&line, 16, ' ', &minor))
-		return false;
-	mapping->prot = (perms[0] == 'r' ? PROT_READ : 0) | (perms[1] == 'w' ? PROT_WRITE : 0) |
-			(perms[2] == 'x' ? PROT_EXEC : 0);
-	mapping->is_private = perms[3] == 'p';
-	/* As stat() encodes it; makedev() is a libc call when not optimised. */
-	mapping->device = (minor & 0xff) | major << 8 | (minor & ~0xffUL) << 12;
-	mapping->inode = hp_string_take_number(&line, 10);
-	while (*line == ' ')
-		line++;
-	mapping->path = line;
-	return true;
-}
-
-struct search {
-	uintptr_t addr;
-	struct hp_mapping *mapping;
-	bool found;
-};
-
-static bool find_mapping(char *line, void *context)
-{
-	struct search *search = context;
-
-	search->found = hp_mapping_parse(line, search->mapping) &&
-			hp_span_has(search->mapping->span, search->addr);
-	return !search->found;
-}
-
-int hp_mapping_find(uintptr_t addr, struct hp_mapping *mapping)
-{
-	struct search search = { addr, mapping, false };
-	int err = hp_proc_lines("/proc/self/maps", find_mapping, &search);
-
-	return search.found ? 0 : err ? err : -EFAULT;
 }
 
 static bool is_octal(char c)

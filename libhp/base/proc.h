@@ -3,32 +3,15 @@
 #define HP_BASE_PROC_H
 
 #include <stdbool.h>
-#include <sys/types.h>
-
-#include "libhp/base/span.h"
 
 /*
  * Calls @visit for each line, without its newline, until it returns false. Passes over lines too
  * long to hold a path. Returns 0 or a negative errno.
  */
 int hp_proc_lines(const char *path, bool (*visit)(char *line, void *context), void *context);
+int hp_proc_lines_of(int fd, bool (*visit)(char *line, void *context), void *context);
 /* The number in a one-line file, or a negative errno. */
 long hp_proc_number(const char *path);
-
-/* A line of /proc/PID/maps. */
-struct hp_mapping {
-	struct hp_span span;
-	int prot;
-	bool is_private;
-	uint64_t offset;
-	dev_t device;
-	ino_t inode;
-	const char *path; /* points into the line */
-};
-
-bool hp_mapping_parse(const char *line, struct hp_mapping *mapping);
-/* The mapping at @addr; its path lasts until the next read. 0 or a negative errno. */
-int hp_mapping_find(uintptr_t addr, struct hp_mapping *mapping);
 
 /* The mount point in a line of /proc/PID/mounts, unescaped in place, if its type is hugetlbfs. */
 const char *hp_mount_parse_hugetlbfs(char *line);

@@ -44,6 +44,23 @@ bool hp_string_starts(const char *string, const char *prefix)
 	return strncmp(string, prefix, strlen(prefix)) == 0;
 }
 
+const char *hp_string_base_name(const char *path)
+{
+	for (const char *slash; *(slash = strchrnul(path, '/'));)
+		path = slash + 1;
+	return path;
+}
+
+/* FNV-1a */
+uint32_t hp_string_hash(const char *string, size_t len)
+{
+	uint32_t hash = 2166136261;
+
+	for (size_t i = 0; i < len; i++)
+		hash = (hash ^ (unsigned char)string[i]) * 16777619;
+	return hash;
+}
+
 const char *hp_string_keep(const char *string)
 {
 	/* BSS costs memory only as far as it is used. */

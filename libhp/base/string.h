@@ -23,6 +23,9 @@ void hp_strbuf_number(struct hp_strbuf *text, uint64_t value, unsigned int base,
 /* Reads the digits at *@cursor and moves it past them. */
 uint64_t hp_string_take_number(const char **cursor, unsigned int base);
 bool hp_string_starts(const char *string, const char *prefix);
+/* What follows the last slash, or all of @path. */
+const char *hp_string_base_name(const char *path);
+uint32_t hp_string_hash(const char *string, size_t len);
 
 /*
  * A copy of @string that lives as long as the process, without malloc(); equal strings share one.

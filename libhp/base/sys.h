@@ -119,6 +119,12 @@ static inline int hp_sys_fstat(int fd, struct stat *st)
 	return hp_sys(fstat, fd, st);
 }
 
+/* A number that no other live thread has. */
+static inline uintptr_t hp_this_thread(void)
+{
+	return (uintptr_t)&errno;
+}
+
 static inline void hp_sys_sleep_us(long us)
 {
 	struct timespec pause = { .tv_nsec = us * 1000 };

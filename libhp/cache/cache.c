@@ -96,3 +96,22 @@ int hp_cache_open(const char *mount, enum hp_reason *reason)
 	*reason = search.dir >= 0 ? HP_OK : search.reason;
 	return search.dir;
 }
+
+int hp_cache_open_substitute(void)
+{
+	int mount = hp_sys_open(AT_FDCWD, HP_CACHE_SUBSTITUTE, O_PATH | O_DIRECTORY);
+	enum hp_reason reason;
+	int dir = mount < 0 ? -1 : open_own_directory(mount, &reason);
+
+	hp_sys_close(mount);
+	return dir;
+}
+
+void hp_cache_name_image(struct hp_hash key, char name[HP_IMAGE_NAME_SIZE])
+{
+	struct hp_strbuf text = { name, HP_IMAGE_NAME_SIZE, 0 };
+
+	hp_strbuf_add(&text, HP_IMAGE_VERSION);
+	hp_strbuf_number(&text, key.high, 16, 16);
+	hp_strbuf_number(&text, key.low, 16, 16);
+}

@@ -4,18 +4,20 @@
  * An image is a file "v2-KEY" that holds one segment's movable pages. It gets its name only when it
  * is whole, and never changes. Each process that maps it holds a shared flock(), which lasts as
  * long as the mapping. Its mtime is its last use. An empty file "v2-KEY@PATH" says where it came
- * from, because hugetlbfs has no attributes and no small files.
+ * from, because hugetlbfs has no attributes and no small files. memo.h describes the other files.
  */
 #ifndef HP_CACHE_CACHE_H
 #define HP_CACHE_CACHE_H
 
 #include <sys/stat.h>
 
+#include "libhp/base/hash.h"
 #include "libhp/base/span.h"
 #include "libhp/plan/reason.h"
 
 /* Where `hugepagectl pool reserve` mounts, and where the runtime looks first. */
 #define HP_CACHE_MOUNT "/run/libhp/cache"
+#define HP_CACHE_SUBSTITUTE "/dev/shm"
 #define HP_CACHE_PREFIX "libhp-"
 #define HP_IMAGE_VERSION "v2-"
 #define HP_IMAGE_NAME_SIZE 48 /* also of a draft */
@@ -43,5 +45,9 @@ bool hp_cache_search(hp_try_mount_fn *try_mount, bool (*try_table)(void *context
  * that is NULL. Returns a descriptor, or -1 with a reason.
  */
 int hp_cache_open(const char *mount, enum hp_reason *reason);
+/* The same under HP_CACHE_SUBSTITUTE, for the memos of a user who has no cache. */
+int hp_cache_open_substitute(void);
+
+void hp_cache_name_image(struct hp_hash key, char name[HP_IMAGE_NAME_SIZE]);
 
 #endif

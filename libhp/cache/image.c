@@ -18,17 +18,10 @@
 struct image {
 	int dir;
 	const struct hp_content *content;
+	const struct hp_slots *slots;
+	struct hp_hash key;
 	char name[HP_IMAGE_NAME_SIZE];
 };
-
-static void name_image(struct image *image, struct hp_hash key)
-{
-	struct hp_strbuf text = HP_STRBUF(image->name);
-
-	hp_strbuf_add(&text, HP_IMAGE_VERSION);
-	hp_strbuf_number(&text, key.high, 16, 16);
-	hp_strbuf_number(&text, key.low, 16, 16);
-}
 
 /* An evictor or a lister holds the exclusive lock for moments only. */
 static long lock_shared(int fd)
@@ -186,6 +179,13 @@ static int fill_image(const struct image *image, enum hp_reason *reason)
 	return fd;
 }
 
+static enum hp_reason make_room(const struct image *image, size_t cap)
+{
+	if (image->slots && !hp_slots_take(image->dir, *image->slots, image->key))
+		return HP_RANDOM_PHASE;
+	return hp_cache_make_room(image->dir, image->content->len, cap);
+}
+
 static int get_image(const struct image *image, size_t cap, enum hp_reason *reason)
 {
 	int fd = open_image(image);
@@ -200,7 +200,7 @@ static int get_image(const struct image *image, size_t cap, enum hp_reason *reas
 	fd = await_turn(image);
 	if (fd == -ENOENT) {
 		hp_fill_show_progress(image->dir);
-		*reason = hp_cache_make_room(image->dir, image->content->len, cap);
+		*reason = make_room(image, cap);
 		if (!*reason)
 			fd = fill_image(image, reason);
 	}
@@ -209,31 +209,37 @@ static int get_image(const struct image *image, size_t cap, enum hp_reason *reas
 }
 
 /* The kernel takes pages from the node that the thread runs on, while that node has some. */
-static int get_local_image(struct image *image, struct hp_hash key, size_t cap)
+static int get_local_image(struct image image, size_t cap)
 {
 	unsigned int node = 0;
+	struct hp_slots slots;
 	enum hp_reason reason;
 
 	if (hp_sys(getcpu, 0, &node))
 		return -1;
-	hp_hash_add(&key, node);
-	name_image(image, key);
-	if (hp_pool_nr_free_on_node(node) < (long)(image->content->len / HP_HUGE_SIZE))
-		return open_image(image);
-	return get_image(image, cap, &reason);
+	if (image.slots) {
+		slots = (struct hp_slots){ image.slots->segment + 1 + node, image.slots->offset };
+		image.slots = &slots;
+	}
+	hp_hash_add(&image.key, node);
+	hp_cache_name_image(image.key, image.name);
+	if (hp_pool_nr_free_on_node(node) < (long)(image.content->len / HP_HUGE_SIZE))
+		return open_image(&image);
+	return get_image(&image, cap, &reason);
 }
 
-int hp_image_get(int dir, struct hp_hash key, const struct hp_content *content,
-		 const struct hp_settings *settings, enum hp_reason *reason)
+int hp_image_get(int dir, struct hp_hash key, const struct hp_slots *slots,
+		 const struct hp_content *content, const struct hp_settings *settings,
+		 enum hp_reason *reason)
 {
-	struct image image = { .dir = dir, .content = content };
+	struct image image = { .dir = dir, .content = content, .slots = slots, .key = key };
 	int fd = -1;
 
 	*reason = HP_OK;
 	if (settings->image_per_node)
-		fd = get_local_image(&image, key, settings->cache_max);
+		fd = get_local_image(image, settings->cache_max);
 	if (fd < 0) {
-		name_image(&image, key);
+		hp_cache_name_image(key, image.name);
 		fd = get_image(&image, settings->cache_max, reason);
 	}
 	if (fd < 0 && !*reason)

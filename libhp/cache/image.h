@@ -2,15 +2,15 @@
 #ifndef HP_CACHE_IMAGE_H
 #define HP_CACHE_IMAGE_H
 
-#include "libhp/base/hash.h"
 #include "libhp/cache/fill.h"
-#include "libhp/plan/settings.h"
+#include "libhp/cache/slots.h"
 
 /*
  * Returns a descriptor of the whole image of @content in the cache @dir, holding the lock that
- * marks it as in use; or -1 with a reason. @key names the content: see proof.h.
+ * marks it as in use; or -1 with a reason. @key names the content: see proof.h. A new image
+ * needs one of @slots, unless that is NULL.
  */
-int hp_image_get(int dir, struct hp_hash key, const struct hp_content *content,
+int hp_image_get(int dir, struct hp_hash key, const struct hp_slots *slots, const struct hp_content *content,
 		 const struct hp_settings *settings, enum hp_reason *reason);
 
 #endif

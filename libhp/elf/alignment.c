@@ -1,6 +1,5 @@
 #include "libhp/elf/alignment.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <gnu/libc-version.h>
 #include <string.h>
@@ -8,34 +7,18 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-bool hp_glibc_is_modern(void)
+#include "libhp/plan/offset.h"
+
+bool hp_glibc_honours_p_align(void)
 {
 	return strverscmp(gnu_get_libc_version(), "2.35") >= 0;
-}
-
-/* Opens @path, or for a directory one of its files. */
-static int open_sample(const char *path)
-{
-	DIR *entries = opendir(path);
-	const struct dirent *entry;
-	struct stat st;
-	int fd = -1;
-
-	if (!entries)
-		return !stat(path, &st) && S_ISREG(st.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) :
-								 -1;
-	while (fd < 0 && (entry = readdir(entries)))
-		if (entry->d_type == DT_REG)
-			fd = openat(dirfd(entries), entry->d_name, O_RDONLY | O_CLOEXEC);
-	closedir(entries);
-	return fd;
 }
 
 /* The file's size does not matter. Two mappings of an odd length cannot both be aligned by luck. */
 bool hp_filesystem_aligns(const char *path)
 {
 	size_t len = 2 * HP_HUGE_SIZE + getpagesize();
-	int fd = open_sample(path);
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	void *probes[3];
 	bool aligns = true;
 
@@ -62,17 +45,15 @@ static bool kernel_honours_p_align(void)
 
 bool hp_loads_aligned(const char *path, const struct hp_elf *elf)
 {
-	uint64_t align = 0;
+	struct hp_object object = hp_elf_object(elf);
+	size_t align = hp_object_align(&object);
 
-	for (size_t i = 0; i < elf->nr_phdr; i++)
-		if (elf->phdr[i].p_type == PT_LOAD && elf->phdr[i].p_align > align)
-			align = elf->phdr[i].p_align;
 	if (elf->type == ET_EXEC)
 		return true;
 	if (elf->is_program)
 		return align >= HP_HUGE_SIZE && kernel_honours_p_align();
 	/* The loader then picks the place inside an anonymous mapping, whatever the filesystem. */
-	if (hp_glibc_is_modern() && align > (uint64_t)getpagesize())
+	if (hp_glibc_honours_p_align() && align > object.page_size)
 		return align >= HP_HUGE_SIZE;
 	return hp_filesystem_aligns(path);
 }

@@ -83,8 +83,11 @@ static bool may_use_pool(const struct hp_settings *settings, enum hp_kind kind)
 }
 
 static void find_facts(const struct hp_settings *settings, int fd, const struct hp_object *object,
-		       struct hp_segment segment, struct facts *facts)
+		       size_t index, struct facts *facts)
 {
+	struct hp_segment segment;
+
+	hp_segment_describe(object, index, settings->edges, &segment);
 	/* With edges, even a small segment has a page at some addresses. */
 	if ((!settings->edges && hp_span_len(segment.bytes) < HP_HUGE_SIZE) ||
 	    !may_use_pool(settings, segment.kind))
@@ -124,12 +127,12 @@ static size_t count_pages(const struct hp_settings *settings, const struct hp_ob
 }
 
 static enum hp_reason why_not_shared(const struct hp_elf *elf, const struct hp_object *object,
-				     bool loads_aligned)
+				     enum hp_forecast forecast)
 {
 	struct hp_notes notes = { 0 };
 	struct hp_hash name;
 
-	if (!loads_aligned)
+	if (forecast == HP_OFFSET_VARIES)
 		return HP_RANDOM_PHASE;
 	hp_notes_read(elf->fd, object, &notes);
 	if (!hp_proof_identify(elf->fd, &elf->stat, &notes, &name) ||
@@ -139,7 +142,7 @@ static enum hp_reason why_not_shared(const struct hp_elf *elf, const struct hp_o
 }
 
 bool hp_plan_segment(const struct hp_settings *settings, const struct hp_elf *elf,
-		     const struct hp_object *object, size_t index, bool loads_aligned,
+		     const struct hp_object *object, size_t index, enum hp_forecast forecast,
 		     struct hp_segment_plan *plan)
 {
 	const struct hp_segment *segment = &plan->segment;
@@ -148,10 +151,11 @@ bool hp_plan_segment(const struct hp_settings *settings, const struct hp_elf *el
 
 	if (!hp_segment_describe(object, index, settings->edges, &plan->segment))
 		return false;
-	find_facts(settings, elf->fd, object, *segment, &facts);
+	placed.bias = 0;
+	find_facts(settings, elf->fd, &placed, index, &facts);
 	plan->nr_pages = count_pages(settings, object, index, facts, &plan->reason);
 	plan->is_exact = true;
-	for (placed.bias = 0; !loads_aligned && placed.bias < HP_HUGE_SIZE;
+	for (; forecast != HP_OFFSET_KNOWN && placed.bias < HP_HUGE_SIZE;
 	     placed.bias += object->page_size) {
 		enum hp_reason reason;
 		size_t nr_pages = count_pages(settings, &placed, index, facts, &reason);
@@ -163,7 +167,7 @@ bool hp_plan_segment(const struct hp_settings *settings, const struct hp_elf *el
 	if (plan->nr_pages)
 		plan->reason = segment->kind == HP_DATA ?
 				       HP_OK :
-				       why_not_shared(elf, object, loads_aligned);
+				       why_not_shared(elf, object, forecast);
 	plan->is_shared = plan->nr_pages && !plan->reason && segment->kind != HP_DATA;
 	return true;
 }

@@ -48,6 +48,8 @@ int hp_options_apply(const struct hp_options *options, struct hp_settings *setti
 	settings->marked = known.flags & HP_MARKED_ONLY;
 	settings->libraries = settings->program = !settings->marked;
 	settings->vetoed = false;
+	/* A program that asks by itself knows how long it will live. */
+	settings->always_copies = true;
 	settings->edges |= (known.flags & HP_EDGES) != 0;
 	/* Data leaves a gap while it moves to the pool, and libhp's own may be in it. */
 	settings->data_on_pool = false;

@@ -12,10 +12,12 @@
 #include <sys/auxv.h>
 
 #include "libhp/base/lock.h"
+#include "libhp/base/maps.h"
 #include "libhp/base/proc.h"
 #include "libhp/base/string.h"
 #include "libhp/loader/seen.h"
 #include "libhp/remap/log.h"
+#include "libhp/remap/pause.h"
 #include "libhp/undo/fork.h"
 
 /*
@@ -25,8 +27,11 @@
 struct pass {
 	const struct hp_scan *scan;
 	enum hp_occasion occasion;
+	enum hp_offset offset;	       /* of the object whose turn it is */
+	const struct link_map *anchor; /* may be NULL */
 	enum hp_kind kind;	  /* whose turn it is */
 	unsigned int kinds_found; /* a bit for each kind that has come up so far */
+	bool has_found_page;
 };
 
 /* Skips the kinds for which the first round has found nothing to do. */
@@ -51,6 +56,11 @@ static const char *path_of_program(const struct hp_object *object)
 	return path && *path == '/' ? path : "/proc/self/exe";
 }
 
+static bool has_listener(const struct hp_scan *scan)
+{
+	return scan->collect || scan->settings->log;
+}
+
 static void remap_segment(const struct pass *pass, struct hp_object object,
 			  const struct hp_segment *segment)
 {
@@ -59,13 +69,19 @@ static void remap_segment(const struct pass *pass, struct hp_object object,
 				      .object = &object,
 				      .segment = segment,
 				      .occasion = pass->occasion,
+				      .offset = pass->offset,
 				      .has_text_relocations = hp_linkmap_relocates_code(&object),
 				      .fd = -1 };
 	struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
-	struct hp_remap_outcome outcome;
+	struct hp_remap_outcome outcome = { HP_SMALL, .reasons = HP_REASON_BIT(HP_RANDOM_PHASE) |
+								 HP_REASON_BIT(HP_SHORT_LIVED) };
+	bool is_paused = hp_pause_covers(&request);
 
-	object.path = object.is_main ? path_of_program(&object) : hp_proc_real_path(object.name);
-	outcome = hp_remap_segment(&request);
+	if (!is_paused || has_listener(scan))
+		object.path =
+			object.is_main ? path_of_program(&object) : hp_proc_real_path(object.name);
+	if (!is_paused)
+		outcome = hp_remap_segment(&request);
 	hp_log_outcome(&request, &outcome);
 	if (scan->collect)
 		scan->collect(&request, &outcome, scan->context);
@@ -80,8 +96,9 @@ static void remap_object(struct pass *pass, const struct hp_object *object)
 	for (size_t i = 0; i < object->nr_phdr; i++) {
 		if (!hp_segment_describe(object, i, settings->edges, &segment))
 			continue;
+		pass->has_found_page |= !segment.reason;
 		/* Most segments are small, and unless someone listens they cost no system call. */
-		if (!pass->scan->collect && !settings->log &&
+		if (!has_listener(pass->scan) &&
 		    (segment.reason || !(settings->kinds & 1U << segment.kind)))
 			continue;
 		pass->kinds_found |= 1U << segment.kind;
@@ -96,54 +113,71 @@ static bool is_done(const struct link_map *map, enum hp_occasion occasion)
 	return occasion == HP_AT_LOAD && hp_seen_is_adopted(map);
 }
 
-static void remap_objects(const struct hp_scan *scan, enum hp_occasion occasion,
-			  struct hp_objects objects)
+static void remap_kind(struct pass *pass, struct hp_objects objects)
 {
-	struct pass pass = { scan, occasion, HP_CODE, 0 };
+	struct hp_anchor anchor = { 0 };
+	bool follows_anchor = false;
 	Elf64_Phdr room[HP_MAX_HEADERS];
 	struct hp_object object;
 
-	do {
-		for (const struct link_map *map = objects.first; map;
-		     map = map == objects.last ? NULL : map->l_next)
-			if (!is_done(map, occasion) && hp_linkmap_describe(map, room, &object))
-				remap_object(&pass, &object);
-	} while (next_kind(&pass));
+	for (const struct link_map *map = objects.first; map;
+	     map = map == objects.last ? NULL : map->l_next) {
+		if (is_done(map, pass->occasion) || !hp_linkmap_describe(map, room, &object))
+			continue;
+		if (pass->anchor)
+			pass->offset = follows_anchor ? hp_anchor_add(&anchor, &object) :
+							HP_OFFSET_RANDOM;
+		follows_anchor |= map == pass->anchor;
+		remap_object(pass, &object);
+	}
 }
 
-void hp_scan_start(const struct hp_scan *scan, const struct link_map *last)
+static bool remap_objects(struct pass pass, struct hp_objects objects)
 {
-	remap_objects(scan, HP_AT_START, hp_seen_update(NULL, last));
+	do
+		remap_kind(&pass, objects);
+	while (next_kind(&pass));
+	return pass.has_found_page;
 }
 
-void hp_scan_announced(const struct hp_scan *scan, uintptr_t caller,
+void hp_scan_start(const struct hp_scan *scan, const struct link_map *last,
+		   const struct link_map *anchor)
+{
+	remap_objects((struct pass){ .scan = scan, .occasion = HP_AT_START, .anchor = anchor },
+		      hp_seen_update(NULL, last));
+}
+
+bool hp_scan_announced(const struct hp_scan *scan, enum hp_offset offset, uintptr_t caller,
 		       const struct link_map *(*find_object)(uintptr_t addr))
 {
+	struct pass pass = { .scan = scan, .occasion = HP_AT_LOAD, .offset = offset };
 	const struct link_map *again;
+	bool has_page;
 
 	/*
 	 * One dlopen() can load many objects, and each announces itself. The first to do so has
 	 * them all remapped, so the others are seen already.
 	 */
 	if (hp_seen_announce(caller))
-		return;
-	remap_objects(scan, HP_AT_LOAD, hp_seen_update(find_object(caller), NULL));
+		return false;
+	has_page = remap_objects(pass, hp_seen_update(find_object(caller), NULL));
 	if (hp_seen_announce(caller))
-		return;
+		return has_page;
 	/*
 	 * The caller was not among the new objects, so it has announced itself before. Then it was
 	 * unloaded without a hook noticing, and has come back at the very same addresses.
 	 */
 	again = hp_seen_find_caller(caller);
-	remap_objects(scan, HP_AT_LOAD, (struct hp_objects){ again, again });
+	return remap_objects(pass, (struct hp_objects){ again, again }) || has_page;
 }
 
-void hp_scan_opened(const struct hp_scan *scan, void *handle)
+bool hp_scan_opened(const struct hp_scan *scan, enum hp_offset offset, void *handle)
 {
+	struct pass pass = { .scan = scan, .occasion = HP_AT_ANY_TIME, .offset = offset };
 	struct hp_objects objects = { handle, handle };
 
 	if (!hp_seen_adopt(handle))
-		return;
+		return false;
 	/*
 	 * Its dependencies follow it in the list. But the loader's lock is free again by now, so
 	 * with other threads, what follows may be theirs, and may be unloaded at any moment.
@@ -151,7 +185,7 @@ void hp_scan_opened(const struct hp_scan *scan, void *handle)
 	if (hp_proc_is_single_threaded())
 		while (objects.last->l_next && hp_seen_adopt(objects.last->l_next))
 			objects.last = objects.last->l_next;
-	remap_objects(scan, HP_AT_ANY_TIME, objects);
+	return remap_objects(pass, objects);
 }
 
 /* For hp_scan_loaded(). */
@@ -193,7 +227,7 @@ static int visit_loaded(struct dl_phdr_info *info, size_t size, void *context)
 
 void hp_scan_loaded(const struct hp_scan *scan, uintptr_t addr)
 {
-	struct search search = { { scan, HP_AT_ANY_TIME, HP_CODE, 0 }, addr, 0 };
+	struct search search = { { .scan = scan, .occasion = HP_AT_ANY_TIME }, addr, 0 };
 
 	do {
 		search.nr_visited = 0;

@@ -19,19 +19,25 @@ struct hp_scan {
 	void *context;
 };
 
-/* The program and its start-up libraries, of which @last is the last. Those are never unloaded. */
-void hp_scan_start(const struct hp_scan *scan, const struct link_map *last);
+/*
+ * The program and its start-up libraries, of which @last is the last. Those are never unloaded.
+ * @anchor is one of them, or NULL: see offset.h.
+ */
+void hp_scan_start(const struct hp_scan *scan, const struct link_map *last,
+		   const struct link_map *anchor);
 
 /*
  * For __gmon_start__, which was called from @caller: whatever is new. Something is new only inside
  * dlopen(), and there glibc holds a lock that keeps other threads from loading and unloading.
  * @find_object gives the object that holds an address, or NULL if it cannot tell.
+ *
+ * This and the next function return whether any of the objects has a whole huge page.
  */
-void hp_scan_announced(const struct hp_scan *scan, uintptr_t caller,
+bool hp_scan_announced(const struct hp_scan *scan, enum hp_offset offset, uintptr_t caller,
 		       const struct link_map *(*find_object)(uintptr_t addr));
 
 /* The object of a @handle that dlopen() or dlmopen() has just returned, which keeps it loaded. */
-void hp_scan_opened(const struct hp_scan *scan, void *handle);
+bool hp_scan_opened(const struct hp_scan *scan, enum hp_offset offset, void *handle);
 
 /*
  * Every object of the first namespace, or only the one that holds @addr if that is not 0. This one

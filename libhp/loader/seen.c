@@ -1,6 +1,9 @@
 #include "libhp/loader/seen.h"
 
 #include <stdatomic.h>
+#include <string.h>
+
+#include "libhp/base/string.h"
 
 #define MAX_OBJECTS 8192 /* later ones stay on small pages */
 #define MAX_ADOPTED 64	 /* an older one may be visited again, which finds nothing to do */
@@ -9,12 +12,15 @@
 struct entry {
 	_Atomic uint64_t key;
 	_Atomic uintptr_t init; /* 0 without an _init, and once that has announced the object */
+	_Atomic uint64_t names; /* hashes: of the path, and in the low half of the file name */
 };
 
 /* In the order of the loader's list. */
 static struct entry entries[MAX_OBJECTS] HP_BULK_FIRST;
 static atomic_size_t nr_entries;
-static _Atomic uint64_t adopted[MAX_ADOPTED];
+static struct {
+	_Atomic uint64_t key, names;
+} adopted[MAX_ADOPTED] HP_BULK;
 static atomic_size_t nr_adopted;
 
 uint64_t hp_seen_key(const struct link_map *map)
@@ -29,15 +35,26 @@ static uintptr_t init_of(const struct link_map *map)
 	return init ? map->l_addr + init->d_un.d_ptr : 0;
 }
 
+static uint32_t hash_of(const char *name)
+{
+	return hp_string_hash(name, strlen(name));
+}
+
+static uint64_t names_of(const struct link_map *map)
+{
+	return (uint64_t)hash_of(map->l_name) << 32 | hash_of(hp_string_base_name(map->l_name));
+}
+
 static bool holds(uintptr_t init, uintptr_t caller)
 {
 	return init && caller - init < INIT_SIZE;
 }
 
-static void set(size_t index, uint64_t key, uintptr_t init)
+static void set(size_t index, uint64_t key, uintptr_t init, uint64_t names)
 {
 	atomic_store_explicit(&entries[index].key, key, memory_order_relaxed);
 	atomic_store_explicit(&entries[index].init, init, memory_order_relaxed);
+	atomic_store_explicit(&entries[index].names, names, memory_order_relaxed);
 }
 
 static size_t find(uint64_t key, size_t from, size_t end)
@@ -74,10 +91,10 @@ struct hp_objects hp_seen_update(const struct link_map *one_new, const struct li
 
 		next = find(key, next, end);
 		if (next == end) {
-			set(count, key, init_of(map));
+			set(count, key, init_of(map), names_of(map));
 			new = (struct hp_objects){ new.first ? new.first : map, map };
 		} else if (next++ != count) {
-			set(count, key, entries[next - 1].init);
+			set(count, key, entries[next - 1].init, entries[next - 1].names);
 		}
 	}
 	nr_entries = count;
@@ -109,7 +126,7 @@ bool hp_seen_is_adopted(const struct link_map *map)
 	uint64_t key = hp_seen_key(map);
 
 	for (size_t i = 0; i < MAX_ADOPTED && i < nr_adopted; i++)
-		if (adopted[i] == key)
+		if (adopted[i].key == key)
 			return true;
 	return false;
 }
@@ -117,12 +134,28 @@ bool hp_seen_is_adopted(const struct link_map *map)
 bool hp_seen_adopt(const struct link_map *map)
 {
 	uint64_t key = hp_seen_key(map);
-	size_t end = nr_entries;
+	size_t end = nr_entries, index;
 
 	if (end == MAX_OBJECTS || find(key, 0, end) < end || hp_seen_is_adopted(map))
 		return false;
-	adopted[nr_adopted++ % MAX_ADOPTED] = key;
+	index = nr_adopted++ % MAX_ADOPTED;
+	adopted[index].key = key;
+	adopted[index].names = names_of(map);
 	return true;
+}
+
+bool hp_seen_has_name(const char *name)
+{
+	int shift = *strchrnul(name, '/') ? 32 : 0;
+	uint32_t hash = hash_of(name);
+
+	for (size_t i = 0, end = nr_entries; i < end; i++)
+		if ((uint32_t)(entries[i].names >> shift) == hash && entries[i].key)
+			return true;
+	for (size_t i = 0; i < MAX_ADOPTED && i < nr_adopted; i++)
+		if ((uint32_t)(adopted[i].names >> shift) == hash && adopted[i].key)
+			return true;
+	return false;
 }
 
 static void clear_if(_Atomic uint64_t *place, uint64_t key)
@@ -135,6 +168,6 @@ void hp_seen_forget(uint64_t key)
 {
 	for (size_t i = nr_entries; i--;)
 		clear_if(&entries[i].key, key);
-	for (size_t i = 0; i < MAX_ADOPTED; i++)
-		clear_if(&adopted[i], key);
+	for (size_t i = 0; i < MAX_ADOPTED && i < nr_adopted; i++)
+		clear_if(&adopted[i].key, key);
 }

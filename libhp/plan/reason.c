@@ -72,7 +72,7 @@ static const struct {
 			      "the cache holds something that is not this user's own",
 			      "remove libhp-UID from the hugetlbfs mount, or set HUGEPAGE_CACHE" },
 	[HP_RANDOM_PHASE] = { "random-phase",
-			      "loaded off a 2 MiB boundary, so no other process could share its image",
+			      "its offset from a 2 MiB boundary varies, so other processes cannot share its image",
 			      "hugepageedit --align FILE; for libraries also hugepagectl run --align=on" },
 	[HP_THP_OFF] = { "thp-off", "transparent huge pages are switched off",
 			 "as root: echo madvise > /sys/kernel/mm/transparent_hugepage/enabled" },
@@ -93,6 +93,9 @@ static const struct {
 	[HP_UNPROVEN_FILE] = { "unproven-file",
 			       "the file could change without a trace, so no image of it is shared",
 			       "keep it on ext4, XFS or Btrfs, not on tmpfs; link it with --build-id" },
+	[HP_SHORT_LIVED] = { "short-lived",
+			     "its last private copies were used only for moments, so none is made for 30 s",
+			     "remove the other reason, so that it is shared; or set HUGEPAGE_COPIES=always" },
 };
 
 const char *hp_reason_name(enum hp_reason reason)

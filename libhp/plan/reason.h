@@ -51,6 +51,8 @@ enum hp_reason {
 	HP_TOO_LARGE,
 	/* From the file's filesystem */
 	HP_UNPROVEN_FILE,
+	/* From earlier processes */
+	HP_SHORT_LIVED,
 	HP_NR_REASONS
 };
 

@@ -14,6 +14,7 @@ static const char variable_names[HP_NR_VARIABLES][20] = {
 	[HP_VAR_ONLY] = "HUGEPAGE_ONLY",       [HP_VAR_SKIP] = "HUGEPAGE_SKIP",
 	[HP_VAR_CACHE] = "HUGEPAGE_CACHE",     [HP_VAR_CACHE_MAX] = "HUGEPAGE_CACHE_MAX",
 	[HP_VAR_NUMA] = "HUGEPAGE_NUMA",       [HP_VAR_LOG] = "HUGEPAGE_LOG",
+	[HP_VAR_ALIGN] = "HUGEPAGE_ALIGN", [HP_VAR_COPIES] = "HUGEPAGE_COPIES",
 };
 static const word kind_names[] = { "code", "rodata", "data" };
 static const word backend_names[] = { "pool", "thp", "copy", "none" };
@@ -124,6 +125,11 @@ bool hp_settings_set(struct hp_settings *settings, enum hp_variable variable, co
 		return set_switch(&settings->data_on_pool, value, "pool", "thp");
 	case HP_VAR_NUMA:
 		return set_switch(&settings->image_per_node, value, "1", "0");
+	case HP_VAR_ALIGN:
+		settings->leaves_offsets = strcmp(value, "1") != 0;
+		return !settings->leaves_offsets || strcmp(value, "0") == 0;
+	case HP_VAR_COPIES:
+		return set_switch(&settings->always_copies, value, "always", "auto");
 	case HP_VAR_BACKEND:
 		return set_backends(settings, value);
 	case HP_VAR_SEGMENTS:

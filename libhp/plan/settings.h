@@ -35,6 +35,8 @@ enum hp_variable {
 	HP_VAR_CACHE_MAX,
 	HP_VAR_NUMA,
 	HP_VAR_LOG,
+	HP_VAR_ALIGN,
+	HP_VAR_COPIES,
 	HP_NR_VARIABLES
 };
 
@@ -47,6 +49,8 @@ struct hp_settings {
 	bool edges;
 	bool data_on_pool;
 	bool image_per_node;
+	bool leaves_offsets;  /* no plugs, and images only of files that are aligned */
+	bool always_copies;   /* even for processes that end within moments */
 	bool kinds_are_named; /* by the user, and not by the default */
 	unsigned int kinds;   /* a bit for each enum hp_kind */
 	unsigned int nr_backends;

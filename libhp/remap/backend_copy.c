@@ -1,7 +1,9 @@
 /* The copy backend: a private copy of a read-only segment on anonymous huge pages. */
 #include "libhp/base/anon.h"
 #include "libhp/base/sys.h"
+#include "libhp/cache/cache.h"
 #include "libhp/remap/backend.h"
+#include "libhp/remap/pause.h"
 #include "libhp/remap/thp.h"
 
 static uintptr_t place_in(const struct hp_job *job, uintptr_t copy, uintptr_t addr)
@@ -45,17 +47,29 @@ static enum hp_reason fill(const struct hp_job *job, uintptr_t copy, size_t len)
 	return HP_OK;
 }
 
-enum hp_reason hp_backend_copy(struct hp_job *job)
+static enum hp_reason make_copy(struct hp_job *job, int cache)
 {
 	size_t len = hp_extents_len(&job->movable);
 	uintptr_t copy = 0;
 	enum hp_reason reason = hp_thp_map(len, &copy);
 
+	(void)cache;
 	if (reason)
 		return reason;
 	reason = fill(job, copy, len);
 	if (!reason)
 		reason = hp_job_swap(job, (struct hp_range){ 0 }, move_run, (long)copy);
 	unmap_leftovers(job, copy);
+	return reason;
+}
+
+enum hp_reason hp_backend_copy(struct hp_job *job)
+{
+	enum hp_reason reason;
+	/* Only for the memo of earlier copies. */
+	int cache = job->settings->always_copies ? -1 : hp_cache_open(job->settings->cache, &reason);
+
+	reason = hp_pause_or_copy(job, cache, make_copy);
+	hp_sys_close(cache);
 	return reason;
 }

@@ -2,8 +2,10 @@
 #include "libhp/base/sys.h"
 #include "libhp/cache/image.h"
 #include "libhp/cache/pool.h"
+#include "libhp/cache/proof.h"
 #include "libhp/cache/room.h"
 #include "libhp/remap/backend.h"
+#include "libhp/remap/pause.h"
 
 /*
  * Private, so that a debugger's breakpoint stays in one process and fires. Without a reservation,
@@ -56,19 +58,37 @@ static enum hp_reason try_image(const struct hp_job *job, int fd)
 	return HP_OK;
 }
 
+static bool is_aligned(const struct hp_job *job)
+{
+	return job->source.object->bias % HP_HUGE_SIZE == 0;
+}
+
+static int get_image(const struct hp_job *job, int dir, enum hp_reason *reason)
+{
+	const struct hp_source *source = &job->source;
+	struct hp_content content = content_of(job);
+	struct hp_slots slots = { .offset = job->offset };
+	struct hp_hash name, key;
+
+	*reason = HP_UNPROVEN_FILE;
+	if (!hp_proof_identify(source->file.fd, &source->st, &source->notes, &name))
+		return -1;
+	key = hp_source_key(source, name, &job->movable);
+	hp_hash_add(&name, job->segment.index);
+	hp_hash_add(&name, job->settings->edges);
+	slots.segment = name.low;
+	return hp_image_get(dir, key, is_aligned(job) ? NULL : &slots, &content, job->settings,
+			    reason);
+}
+
 static enum hp_reason map_shared(struct hp_job *job, int dir)
 {
 	struct hp_range how = { .on_pool = true };
-	struct hp_content content = content_of(job);
 	size_t before = job->outcome.huge_bytes;
 	enum hp_reason reason;
-	struct hp_hash key;
+	int fd = get_image(job, dir, &reason);
 	struct stat st;
-	int fd;
 
-	if (!hp_source_key(&job->source, &job->movable, &key))
-		return HP_UNPROVEN_FILE;
-	fd = hp_image_get(dir, key, &content, job->settings, &reason);
 	if (fd < 0)
 		return reason;
 	reason = hp_sys_fstat(fd, &st) ? HP_REFUSED : try_image(job, fd);
@@ -114,8 +134,7 @@ enum hp_reason hp_backend_pool(struct hp_job *job)
 	enum hp_reason reason;
 	int dir = hp_cache_open(job->settings->cache, &reason);
 
-	/* An image fits one offset from a boundary, and only 0 comes again in other processes. */
-	if (job->source.object->bias % HP_HUGE_SIZE) {
+	if (!is_aligned(job) && job->offset == HP_OFFSET_RANDOM) {
 		hp_job_note(job, reason);
 		reason = HP_RANDOM_PHASE;
 	} else if (dir >= 0) {
@@ -123,7 +142,7 @@ enum hp_reason hp_backend_pool(struct hp_job *job)
 	}
 	if (!job->outcome.shared && calls_for_private(reason)) {
 		hp_job_note(job, reason);
-		reason = map_private(job, dir);
+		reason = hp_pause_or_copy(job, dir, map_private);
 	}
 	hp_sys_close(dir);
 	return reason;

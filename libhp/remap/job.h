@@ -2,6 +2,7 @@
 #ifndef HP_REMAP_JOB_H
 #define HP_REMAP_JOB_H
 
+#include "libhp/plan/offset.h"
 #include "libhp/plan/outcome.h"
 #include "libhp/remap/source.h"
 #include "libhp/undo/ranges.h"
@@ -13,6 +14,7 @@ struct hp_job {
 	/* Of those, what the current backend may take away from the file. It stays as it began. */
 	struct hp_extents movable;
 	struct hp_source source;
+	enum hp_offset offset;
 	bool can_unload;
 	bool is_locked; /* in memory, as by mlockall() */
 	struct hp_remap_outcome outcome;

@@ -28,10 +28,10 @@ static bool try_backend(struct hp_job *job, enum hp_backend backend)
 	enum hp_reason reason = run_backend(job, backend);
 	bool has_taken = job->outcome.huge_bytes > before.huge_bytes;
 
-	/* Notes on how it would have been shared mean nothing when it took no page. */
-	if (!has_taken)
+	/* Why it would not be shared matters only for a copy, or where a copy was refused. */
+	if (!has_taken && reason != HP_SHORT_LIVED)
 		job->outcome = before;
-	else if (before.backend == HP_SMALL)
+	if (has_taken && before.backend == HP_SMALL)
 		job->outcome.backend = backend;
 	hp_job_note(job, reason);
 	return has_taken && (!reason || reason == HP_MODIFIED || !job->segment.pages.count);
@@ -107,6 +107,17 @@ static void remap(struct hp_job *job, const struct hp_request *request)
 	try_backends(job);
 }
 
+/* A run without backends is a rehearsal, from which `plan` learns which offsets will come again. */
+static struct hp_remap_outcome left_alone(const struct hp_request *request, enum hp_reason reason)
+{
+	struct hp_remap_outcome outcome = { .backend = HP_SMALL, .reasons = HP_REASON_BIT(reason) };
+
+	if (!request->settings->nr_backends && request->offset != HP_OFFSET_FIXED &&
+	    request->object->bias % HP_HUGE_SIZE)
+		outcome.reasons |= HP_REASON_BIT(HP_RANDOM_PHASE);
+	return outcome;
+}
+
 struct hp_remap_outcome hp_remap_segment(const struct hp_request *request)
 {
 	enum hp_occasion occasion = request->occasion;
@@ -121,14 +132,14 @@ struct hp_remap_outcome hp_remap_segment(const struct hp_request *request)
 			    /* Such a lock lasts through execve(). */
 			    .may_be_locked = occasion == HP_AT_ANY_TIME || request->object->is_main,
 			    .pagemap = -1 },
+		.offset = request->offset,
 		.can_unload = occasion == HP_AT_LOAD || occasion == HP_AT_ANY_TIME,
 		.outcome.backend = HP_SMALL,
 	};
 	enum hp_reason reason = hp_segment_select(job.settings, request->object, request->segment);
 
 	if (reason)
-		return (struct hp_remap_outcome){ .backend = HP_SMALL,
-						  .reasons = HP_REASON_BIT(reason) };
+		return left_alone(request, reason);
 	hp_restore_hold_off(pages);
 	reason = hp_source_open(&job.source);
 	if (!reason)

@@ -2,8 +2,8 @@
 #ifndef HP_REMAP_REMAP_H
 #define HP_REMAP_REMAP_H
 
+#include "libhp/plan/offset.h"
 #include "libhp/plan/outcome.h"
-#include "libhp/plan/segment.h"
 
 /* When a segment is remapped, which decides what the program may have done to it already. */
 enum hp_occasion {
@@ -18,6 +18,7 @@ struct hp_request {
 	const struct hp_object *object;
 	const struct hp_segment *segment;
 	enum hp_occasion occasion;
+	enum hp_offset offset; /* of the object; it does not matter when that is aligned */
 	bool has_text_relocations;
 	int fd; /* the program's descriptor, with HP_AT_MMAP */
 };

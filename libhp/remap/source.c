@@ -3,9 +3,8 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#include "libhp/base/proc.h"
+#include "libhp/base/maps.h"
 #include "libhp/base/sys.h"
-#include "libhp/cache/proof.h"
 #include "libhp/remap/headers.h"
 
 #define PAGEMAP_PRESENT ((uint64_t)1 << 63)
@@ -46,16 +45,13 @@ static bool is_as_loaded(struct audit *audit, const struct hp_mapping *mapping)
 	return from_file || (!mapping->inode && mapping->prot == segment->prot);
 }
 
-static bool audit_line(char *line, void *context)
+static bool audit_mapping(const struct hp_mapping *mapping, void *context)
 {
 	struct audit *audit = context;
-	struct hp_mapping mapping;
 
-	if (!hp_mapping_parse(line, &mapping) || mapping.span.end <= audit->rest.start)
-		return true;
-	if (!is_as_loaded(audit, &mapping))
+	if (!is_as_loaded(audit, mapping))
 		return false;
-	audit->rest.start = mapping.span.end;
+	audit->rest.start = mapping->span.end;
 	return hp_span_len(audit->rest) > 0;
 }
 
@@ -119,7 +115,7 @@ enum hp_reason hp_source_open(struct hp_source *source)
 {
 	struct audit audit = { .segment = source->segment,
 			       .rest = hp_extents_hull(&source->segment->pages) };
-	int err = hp_proc_lines("/proc/self/maps", audit_line, &audit);
+	int err = hp_mappings_visit(audit.rest.start, audit_mapping, &audit);
 	enum hp_reason reason;
 
 	if (err)
@@ -233,20 +229,19 @@ void hp_source_map_back(const struct hp_source *source, struct hp_span span)
 	}
 }
 
-bool hp_source_key(const struct hp_source *source, const struct hp_extents *pages,
-		   struct hp_hash *key)
+struct hp_hash hp_source_key(const struct hp_source *source, struct hp_hash file,
+			     const struct hp_extents *pages)
 {
 	const struct hp_segment *segment = source->segment;
+	struct hp_hash key = file;
 
-	if (!hp_proof_identify(source->file.fd, &source->st, &source->notes, key))
-		return false;
 	hp_extents_foreach(extent, pages) {
 		for (size_t i = 0; i < segment->nr_parts; i++) {
 			struct hp_part part = hp_part_clip(segment->parts[i], *extent);
 
-			hp_hash_add(key, part.offset);
-			hp_hash_add(key, hp_span_len(part.span));
+			hp_hash_add(&key, part.offset);
+			hp_hash_add(&key, hp_span_len(part.span));
 		}
 	}
-	return true;
+	return key;
 }

@@ -34,8 +34,11 @@ struct hp_span hp_source_next_unpatched(const struct hp_source *source, struct h
 /* Maps the file over @span again, after a swap failed and may have left a hole. */
 void hp_source_map_back(const struct hp_source *source, struct hp_span span);
 
-/* Names the content of @pages, across processes and containers. False when nothing can. */
-bool hp_source_key(const struct hp_source *source, const struct hp_extents *pages,
-		   struct hp_hash *key);
+/*
+ * Names the content of @pages, across processes and containers, given a name for the @file. It goes
+ * by their place in the file, so each offset of the object has a key of its own.
+ */
+struct hp_hash hp_source_key(const struct hp_source *source, struct hp_hash file,
+			     const struct hp_extents *pages);
 
 #endif

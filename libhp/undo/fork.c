@@ -12,6 +12,7 @@
 
 #include "libhp/base/anon.h"
 #include "libhp/base/sys.h"
+#include "libhp/undo/plugs.h"
 #include "libhp/undo/restore.h"
 #include "libhp/undo/stale.h"
 
@@ -33,11 +34,6 @@ static long copy_safely(uintptr_t to, struct hp_span from)
 	struct iovec remote = { (void *)from.start, hp_span_len(from) };
 
 	return hp_sys(process_vm_readv, hp_sys(getpid, 0), &local, 1, &remote, 1, 0);
-}
-
-static uintptr_t this_thread(void)
-{
-	return (uintptr_t)&errno;
 }
 
 static void make_spare(struct hp_span span)
@@ -64,7 +60,7 @@ static void make_spares(void)
 	struct hp_held_lock held;
 	struct hp_range range;
 
-	for (uintptr_t none = 0; !atomic_compare_exchange_weak(&spares_owner, &none, this_thread());
+	for (uintptr_t none = 0; !atomic_compare_exchange_weak(&spares_owner, &none, hp_this_thread());
 	     none = 0)
 		hp_sys_sleep_us(PAUSE_US);
 	held = hp_lock_take(HP_RESTORE_LOCK);
@@ -127,7 +123,7 @@ static void before_fork(void)
 
 static void after_fork_in_parent(void)
 {
-	if (!spares_owner || spares_owner != this_thread())
+	if (!spares_owner || spares_owner != hp_this_thread())
 		return;
 	for (; nr_spares; nr_spares--)
 		hp_sys(munmap, spares[nr_spares - 1].copy, hp_span_len(spares[nr_spares - 1].span));
@@ -142,6 +138,7 @@ static void after_fork_in_child(void)
 	if (nr_holding_off)
 		nr_holding_off = 0;
 	hp_ranges_note_fork();
+	hp_plugs_remove();
 	if (!spares_owner)
 		return;
 	held = hp_lock_take(HP_RESTORE_LOCK);

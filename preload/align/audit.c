@@ -27,7 +27,6 @@ __attribute__((constructor)) static void construct(int argc, char **argv, char *
 	char **end = envp;
 
 	(void)argc;
-	(void)argv;
 	while (*end)
 		end++;
 	/* The loader may have removed variables, leaving more than one NULL. */
@@ -36,9 +35,12 @@ __attribute__((constructor)) static void construct(int argc, char **argv, char *
 	for (const Elf64_auxv_t *aux = (const void *)end; aux->a_type != AT_NULL; aux++) {
 		if (aux->a_type == AT_PAGESZ)
 			process.page_size = aux->a_un.a_val;
+		if (aux->a_type == AT_BASE)
+			process.has_interpreter = aux->a_un.a_val;
 		if (aux->a_type == AT_EXECFN)
 			process.file = (const char *)aux->a_un.a_val;
 	}
+	process.argv = argv;
 	process.envp = envp;
 	hp_settings_parse(&process.settings, envp);
 	/* The program may overwrite these strings, and a library aligned in vain does no harm. */
@@ -58,8 +60,8 @@ char *la_objsearch(const char *name, uintptr_t *cookie, unsigned int flag)
 {
 	(void)cookie;
 	(void)flag;
-	hp_plugs_remove();
-	hp_plugs_insert(&process, name);
+	hp_align_unplug();
+	hp_align_plug(&process, name);
 	return (char *)name;
 }
 
@@ -67,7 +69,7 @@ unsigned int la_objopen(struct link_map *map, long space, uintptr_t *cookie)
 {
 	(void)space;
 	(void)cookie;
-	hp_plugs_remove();
+	hp_align_unplug();
 	/* The program and the loader come first, and their own TLS is always provided for. */
 	if (!has_started && ++nr_objects > 2)
 		hp_tls_count(&process, map);
@@ -79,6 +81,6 @@ void la_activity(uintptr_t *cookie, unsigned int flag)
 	(void)cookie;
 	if (flag == ACTIVITY_CONSISTENT) {
 		has_started = true;
-		hp_plugs_remove();
+		hp_align_unplug();
 	}
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "libhp/base/sys.h"
+#include "libhp/plan/offset.h"
 #include "libhp/remap/headers.h"
 #include "preload/align/align.h"
 
@@ -22,37 +23,17 @@ struct mapping {
 	size_t align;
 };
 
-static bool is_worth_it(const struct hp_process *process, const struct hp_object *object)
-{
-	struct hp_segment segment;
-
-	for (size_t i = 0; i < object->nr_phdr; i++)
-		if (hp_segment_describe(object, i, process->settings.edges, &segment) &&
-		    segment.kind != HP_DATA &&
-		    !hp_segment_select(&process->settings, object, &segment))
-			return true;
-	return false;
-}
-
 static struct mapping foresee(const struct hp_process *process, const struct hp_object *object,
 			      int fd)
 {
-	struct mapping mapping = { .fd = fd, .align = process->page_size };
+	struct hp_span span = hp_object_span(object);
+	struct mapping mapping = { fd, hp_span_len(span), 0, span.start, process->page_size };
 
-	for (size_t i = 0; i < object->nr_phdr; i++) {
-		const Elf64_Phdr *phdr = &object->phdr[i];
-
-		if (phdr->p_type != PT_LOAD)
-			continue;
-		if (!mapping.len) {
-			mapping.first_address = hp_round_down(phdr->p_vaddr, process->page_size);
-			mapping.offset = hp_round_down(phdr->p_offset, process->page_size);
-		}
-		mapping.len = phdr->p_vaddr + phdr->p_memsz - mapping.first_address;
-		if (process->honours_p_align && phdr->p_align > mapping.align &&
-		    !(phdr->p_align & (phdr->p_align - 1)))
-			mapping.align = phdr->p_align;
-	}
+	for (size_t i = object->nr_phdr; i--;)
+		if (object->phdr[i].p_type == PT_LOAD)
+			mapping.offset = hp_round_down(object->phdr[i].p_offset, process->page_size);
+	if (process->honours_p_align)
+		mapping.align = hp_object_align(object);
 	/* Either the loader aligns this whatever we do, or it ignores p_align after all. */
 	if (mapping.align >= HP_HUGE_SIZE)
 		mapping.align = process->page_size;
@@ -118,7 +99,7 @@ static bool is_large_file(const char *path)
 	       S_ISREG(st.st_mode) && (size_t)st.st_size >= HP_HUGE_SIZE;
 }
 
-void hp_plugs_insert(const struct hp_process *process, const char *path)
+void hp_align_plug(const struct hp_process *process, const char *path)
 {
 	Elf64_Phdr headers[HP_MAX_HEADERS];
 	struct hp_object object = { .phdr = headers, .page_size = process->page_size };
@@ -128,14 +109,14 @@ void hp_plugs_insert(const struct hp_process *process, const char *path)
 	if (fd < 0)
 		return;
 	object.nr_phdr = hp_headers_read(fd, headers);
-	if (is_worth_it(process, &object)) {
+	if (hp_object_is_worth_aligning(&process->settings, &object)) {
 		mapping = foresee(process, &object, fd);
 		align(&mapping, process->page_size);
 	}
 	hp_sys_close(fd);
 }
 
-void hp_plugs_remove(void)
+void hp_align_unplug(void)
 {
 	for (; nr_plugs; nr_plugs--)
 		hp_sys(munmap, plugs[nr_plugs - 1].start, hp_span_len(plugs[nr_plugs - 1]));

@@ -7,26 +7,16 @@
 #include <string.h>
 
 #include "libhp/base/string.h"
-#include "libhp/base/sys.h"
 #include "libhp/loader/linkmap.h"
 #include "preload/align/align.h"
 
 #define TUNABLE "glibc.rtld.optional_static_tls="
 #define DEFAULT_OPTIONAL_TLS 512
-#define OWN_NAME "libhp-align.so"
-#define MAX_COMMAND_LINE (8 << 20) /* the kernel allows 6 MiB */
-
-static char **find_variable(char **envp, const char *prefix)
-{
-	while (*envp && !hp_string_starts(*envp, prefix))
-		envp++;
-	return *envp ? envp : NULL;
-}
 
 /* What glibc's default surplus can spare, or what the tunable adds to it. */
 static size_t allowance(const struct hp_process *process)
 {
-	char **tunables = find_variable(process->envp, "GLIBC_TUNABLES=");
+	char **tunables = hp_align_find_variable(process->envp, "GLIBC_TUNABLES=");
 	size_t size = DEFAULT_OPTIONAL_TLS;
 
 	/* The tunable is older than audit version 2, but that is the sign that we have. */
@@ -41,70 +31,16 @@ static size_t allowance(const struct hp_process *process)
 	return size > 2 * DEFAULT_OPTIONAL_TLS ? size - DEFAULT_OPTIONAL_TLS : DEFAULT_OPTIONAL_TLS;
 }
 
-/* Removes this module from LD_AUDIT, in place. False when it is not there. */
-static bool leave_audit_list(char **envp)
+/*
+ * Under an auditor, glibc gets a start-up library's TLS from malloc() on first use, unless it is all
+ * initial-exec. If that library's own malloc() uses it, the two call each other without end.
+ */
+static bool is_wrapping_malloc(const struct link_map *map)
 {
-	char **entry = find_variable(envp, "LD_AUDIT=");
-	size_t name_len = strlen(OWN_NAME);
-	char *end;
+	const Elf64_Dyn *flags = hp_linkmap_entry(map, DT_FLAGS);
 
-	for (char *item = entry ? strchrnul(*entry, '=') + 1 : NULL; item && *item;
-	     item = *end ? end + 1 : end) {
-		end = strchrnul(item, ':');
-		if ((size_t)(end - item) < name_len || !hp_string_starts(end - name_len, OWN_NAME))
-			continue;
-		end += *end == ':';
-		memmove(item, end, strlen(end) + 1);
-		/* An old glibc prepares for auditors even when the list is empty. */
-		if (strcmp(*entry, "LD_AUDIT=") == 0)
-			for (; *entry; entry++)
-				entry[0] = entry[1];
-		return true;
-	}
-	return false;
-}
-
-/* The kernel's copy: started by name, the loader has taken its own arguments off the stack's. */
-static char **read_arguments(void)
-{
-	long room = hp_sys(mmap, 0, MAX_COMMAND_LINE * (1 + sizeof(char *)), PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	int fd = hp_sys_open(AT_FDCWD, "/proc/self/cmdline", O_RDONLY);
-	char *text = (char *)room, **argv = (char **)(text + MAX_COMMAND_LINE);
-	long len = 0, got = -1;
-
-	while (room >= 0 && (got = hp_sys(read, fd, text + len, MAX_COMMAND_LINE - 1 - len)) > 0)
-		len += got;
-	hp_sys_close(fd);
-	if (got < 0)
-		return NULL;
-	for (long at = 0, i = 0; at < len; at += (long)strlen(text + at) + 1)
-		argv[i++] = text + at;
-	return argv;
-}
-
-static bool is_running_file(const char *path)
-{
-	struct stat file = { 0 }, running = { 0 };
-
-	return path && !hp_sys(newfstatat, AT_FDCWD, path, &file, 0) &&
-	       !hp_sys(newfstatat, AT_FDCWD, "/proc/self/exe", &running, 0) &&
-	       file.st_dev == running.st_dev && file.st_ino == running.st_ino;
-}
-
-static void start_over(const struct hp_process *process)
-{
-	char **argv = read_arguments();
-	const char *file = "/proc/self/exe";
-
-	if (!argv || !leave_audit_list(process->envp))
-		return;
-	/* A name keeps the process's title. For a script, the first argument is the interpreter. */
-	if (is_running_file(process->file))
-		file = process->file;
-	else if (is_running_file(argv[0]))
-		file = argv[0];
-	hp_sys(execve, file, argv, process->envp);
+	return hp_linkmap_function(map, "malloc") && !hp_linkmap_function(map, "__libc_start_main") &&
+	       !(flags && flags->d_un.d_val & DF_STATIC_TLS);
 }
 
 /* SIZE_MAX / 4 stands for "cannot be provided for". */
@@ -117,7 +53,9 @@ static size_t tls_size(const struct link_map *map)
 	for (const Elf64_Phdr *phdr = object.phdr; phdr < object.phdr + object.nr_phdr; phdr++)
 		/* The surplus cannot honour an alignment above the thread descriptor's. */
 		if (phdr->p_type == PT_TLS)
-			return phdr->p_align > 64 ? SIZE_MAX / 4 : phdr->p_memsz + phdr->p_align;
+			return phdr->p_align > 64 || is_wrapping_malloc(map) ?
+				       SIZE_MAX / 4 :
+				       phdr->p_memsz + phdr->p_align;
 	return 0;
 }
 
@@ -132,6 +70,6 @@ void hp_tls_count(const struct hp_process *process, const struct link_map *map)
 	total += tls_size(map);
 	if (total > DEFAULT_OPTIONAL_TLS && total > allowance(process)) {
 		has_tried = true;
-		start_over(process);
+		hp_align_restart(process);
 	}
 }

@@ -7,6 +7,7 @@
 
 #include "hugepagectl/process/logfile.h"
 #include "hugepagectl/process/usage.h"
+#include "libhp/base/maps.h"
 #include "libhp/base/proc.h"
 #include "libhp/elf/edit.h"
 #include "libhp/format/format.h"

@@ -10,6 +10,7 @@
 
 #include <cmocka.h>
 
+#include "libhp/base/maps.h"
 #include "libhp/base/proc.h"
 #include "libhp/plan/glob.h"
 #include "libhp/plan/notes.h"

@@ -1,0 +1,31 @@
+/* The mappings of a process. Reading our own uses static buffers: hold the remap lock. */
+#ifndef HP_BASE_MAPS_H
+#define HP_BASE_MAPS_H
+
+#include <sys/types.h>
+
+#include "libhp/base/span.h"
+
+/* A line of /proc/PID/maps. */
+struct hp_mapping {
+	struct hp_span span;
+	int prot;
+	bool is_private;
+	uint64_t offset;
+	dev_t device;
+	ino_t inode;
+	const char *path; /* points into the line */
+};
+
+bool hp_mapping_parse(const char *line, struct hp_mapping *mapping);
+
+/*
+ * Calls @visit for each of our mappings that ends after @from, in order, until it returns false.
+ * They have no paths. Returns 0 or a negative errno.
+ */
+int hp_mappings_visit(uintptr_t from, bool (*visit)(const struct hp_mapping *mapping, void *context),
+		      void *context);
+/* The mapping at @addr; its path lasts until the next read. 0 or a negative errno. */
+int hp_mapping_find(uintptr_t addr, struct hp_mapping *mapping);
+
+#endif

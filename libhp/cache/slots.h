@@ -1,0 +1,23 @@
+/*
+ * Each offset of a file needs an image of its own, and an offset may never come again. So a segment
+ * has only a few slots for images that are not aligned. A slot is a memo with the key of an image.
+ */
+#ifndef HP_CACHE_SLOTS_H
+#define HP_CACHE_SLOTS_H
+
+#include "libhp/base/hash.h"
+#include "libhp/plan/offset.h"
+
+struct hp_slots {
+	uint64_t segment;      /* names it, at any offset */
+	enum hp_offset offset; /* a fixed one may take any of several slots; a likely one has one */
+};
+
+/*
+ * Takes a slot for the image @key, which is about to be filled. If none is free, it evicts an image
+ * that nobody has opened for a while. False when there is no such image. May leave the directory
+ * locked.
+ */
+bool hp_slots_take(int dir, struct hp_slots slots, struct hp_hash key);
+
+#endif

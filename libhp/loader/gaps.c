@@ -1,0 +1,112 @@
+/*
+ * The kernel starts at an origin near the loader, and fills the address space from there: downwards,
+ * or in the legacy layout upwards. In the usual direction:
+ *
+ *     open space       | mapping | gap | mapping | gap | mapping |    room for the stack
+ *             frontier ^                                  origin ^
+ */
+#include "libhp/loader/gaps.h"
+
+#include <sys/auxv.h>
+#include <sys/resource.h>
+
+#include "libhp/base/lock.h"
+#include "libhp/base/maps.h"
+#include "libhp/base/sys.h"
+#include "libhp/loader/linkmap.h"
+#include "libhp/undo/plugs.h"
+
+#define OPEN_SPACE ((size_t)16 << 30) /* a gap that any set of libraries fits into */
+/* Reading more takes too long, and plugs must not bring a process near vm.max_map_count. */
+#define MAX_MAPPINGS 8192
+
+struct search {
+	bool is_downwards;
+	uintptr_t origin, frontier;
+	uintptr_t end; /* of the previous mapping */
+	size_t nr_mappings;
+	size_t count; /* may be more than there is room for */
+};
+
+/* The first is kept for the plug at the frontier. Needs the remap lock. */
+static struct hp_span gaps[HP_MAX_PLUGS] HP_BULK;
+
+/* Whether to go on. The mappings come in the order of their addresses. */
+static bool add_gap(struct search *search, struct hp_span gap)
+{
+	bool is_last = search->is_downwards && gap.end >= search->origin;
+
+	gap = hp_span_common(gap, search->is_downwards ?
+					  (struct hp_span){ 0, search->origin } :
+					  (struct hp_span){ search->origin, UINTPTR_MAX });
+	if (hp_span_len(gap) < OPEN_SPACE) {
+		if (hp_span_len(gap) && search->count++ < HP_MAX_PLUGS)
+			gaps[search->count - 1] = gap;
+		return !is_last;
+	}
+	if (!search->is_downwards) {
+		search->frontier = gap.start;
+		return false;
+	}
+	search->frontier = gap.end;
+	search->count = 1;
+	return !is_last;
+}
+
+static bool visit_mapping(const struct hp_mapping *mapping, void *context)
+{
+	struct search *search = context;
+	struct hp_span gap = { search->end, mapping->span.start };
+
+	if (++search->nr_mappings > MAX_MAPPINGS) {
+		search->frontier = 0;
+		return false;
+	}
+	search->end = mapping->span.end;
+	return add_gap(search, gap);
+}
+
+/* The first free page is as good as the origin itself. */
+static bool find_origin(struct search *search)
+{
+	size_t page_size = getauxval(AT_PAGESZ);
+	long page = hp_sys(mmap, 0, page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (page < 0)
+		return false;
+	hp_sys(munmap, page, page_size);
+	search->is_downwards = (uintptr_t)gaps < hp_linkmap_loader_base();
+	search->origin = page + (search->is_downwards ? page_size : 0);
+	return true;
+}
+
+static struct hp_span frontier_plug(const struct search *search, size_t first_len)
+{
+	uintptr_t at = search->frontier;
+
+	if (search->is_downwards)
+		return (struct hp_span){ hp_round_down(at - first_len - 1, HP_HUGE_SIZE) + first_len,
+					 at };
+	return (struct hp_span){ at, hp_round_up(at + 1, HP_HUGE_SIZE) };
+}
+
+static bool has_unlimited_space(void)
+{
+	struct rlimit limit = { 0 };
+
+	return !hp_sys(prlimit64, 0, RLIMIT_AS, 0, &limit) && limit.rlim_cur == RLIM_INFINITY;
+}
+
+void hp_gaps_plug(size_t first_len)
+{
+	struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
+	struct search search = { .count = 1 };
+
+	if (has_unlimited_space() && find_origin(&search) &&
+	    !hp_mappings_visit(0, visit_mapping, &search) && search.frontier &&
+	    search.count <= HP_MAX_PLUGS) {
+		gaps[0] = frontier_plug(&search, first_len % HP_HUGE_SIZE);
+		hp_plugs_insert(gaps, search.count);
+	}
+	hp_lock_drop(held);
+}

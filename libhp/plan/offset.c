@@ -1,0 +1,56 @@
+#include "libhp/plan/offset.h"
+
+/*
+ * Aligning the anchor leaves a gap of random size behind it. A library that fits goes there, and so
+ * does not move the later ones. Nothing of LARGEST_GAP fits. SMALLEST_GAP is what always fits,
+ * beside ld.so.cache and the loader's own memory.
+ */
+#define LARGEST_GAP (2 * HP_ANCHOR_ALIGN + HP_HUGE_SIZE)
+#define SMALLEST_GAP (HP_HUGE_SIZE - HP_HUGE_SIZE / 8)
+
+struct hp_span hp_object_span(const struct hp_object *object)
+{
+	struct hp_span span = { UINTPTR_MAX, 0 };
+
+	for (const Elf64_Phdr *phdr = object->phdr; phdr < object->phdr + object->nr_phdr; phdr++) {
+		if (phdr->p_type != PT_LOAD)
+			continue;
+		if (phdr->p_vaddr < span.start)
+			span.start = phdr->p_vaddr;
+		if (phdr->p_vaddr + phdr->p_memsz > span.end)
+			span.end = phdr->p_vaddr + phdr->p_memsz;
+	}
+	return hp_span_exterior(span, object->page_size);
+}
+
+size_t hp_object_align(const struct hp_object *object)
+{
+	size_t align = object->page_size;
+
+	for (const Elf64_Phdr *phdr = object->phdr; phdr < object->phdr + object->nr_phdr; phdr++)
+		if (phdr->p_type == PT_LOAD && phdr->p_align > align &&
+		    !(phdr->p_align & (phdr->p_align - 1)))
+			align = phdr->p_align;
+	return align;
+}
+
+bool hp_object_is_worth_aligning(const struct hp_settings *settings, const struct hp_object *object)
+{
+	struct hp_segment segment;
+
+	for (size_t i = 0; i < object->nr_phdr; i++)
+		if (hp_segment_describe(object, i, settings->edges, &segment) &&
+		    segment.kind != HP_DATA && !hp_segment_select(settings, object, &segment))
+			return true;
+	return false;
+}
+
+enum hp_offset hp_anchor_add(struct hp_anchor *anchor, const struct hp_object *object)
+{
+	size_t len = hp_span_len(hp_object_span(object));
+
+	if (len >= LARGEST_GAP)
+		return anchor->small_bytes <= SMALLEST_GAP ? HP_OFFSET_FIXED : HP_OFFSET_LIKELY;
+	anchor->small_bytes += len + hp_object_align(object);
+	return HP_OFFSET_LIKELY;
+}

@@ -1,0 +1,33 @@
+/*
+ * The kernel puts a new mapping into the first gap that fits, and the gaps differ from process to
+ * process. A plug is an inaccessible mapping that fills one gap while the loader works. With all
+ * gaps plugged, the place of each new library depends only on what is loaded.
+ *
+ * The program believes that those addresses are free. If it mapped over a plug, removing the plug
+ * would destroy its mapping. So every call that names an address says so here first, and if a plug
+ * is in its way, all plugs go.
+ */
+#ifndef HP_UNDO_PLUGS_H
+#define HP_UNDO_PLUGS_H
+
+#include "libhp/base/span.h"
+
+#define HP_MAX_PLUGS 512
+
+/* Plugs all of @gaps or none. Does nothing while there are plugs already. */
+void hp_plugs_insert(const struct hp_span *gaps, size_t count);
+
+/*
+ * Removes all plugs, and tells whether this thread had inserted them. Without any, it takes no lock
+ * and makes no system call.
+ */
+bool hp_plugs_remove(void);
+
+/*
+ * Around a call that may map or unmap the addresses @span. They can nest. Unless a plug is in the
+ * way, they take no lock and make no system call.
+ */
+void hp_plugs_hold_off(struct hp_span span);
+void hp_plugs_allow(void);
+
+#endif

@@ -1,0 +1,73 @@
+/* When to plug the gaps for a dlopen(), and what that means for the offsets of its libraries. */
+#include <stdatomic.h>
+
+#include "libhp/base/string.h"
+#include "libhp/loader/gaps.h"
+#include "libhp/loader/preview.h"
+#include "libhp/undo/plugs.h"
+#include "preload/preload.h"
+
+/*
+ * A preview adds a tenth to the load of a small library, and plugs can double it. So after this
+ * many in a row that brought nothing large, we stop: with plugs altogether, and with previews until
+ * the program turns to another directory.
+ */
+#define PATIENCE 64
+
+static atomic_uint nr_vain_previews, nr_vain_plugs;
+static _Atomic uint32_t last_directory;
+static atomic_bool has_plugged;
+
+const struct link_map *hp_preload_anchor(const struct hp_settings *settings)
+{
+	const struct link_map *own = hp_preload_own_object();
+
+	return own && !settings->leaves_offsets && own->l_addr % HP_ANCHOR_ALIGN == 0 ? own : NULL;
+}
+
+static bool wants_plugs(const struct hp_settings *settings)
+{
+	bool only_copies = settings->nr_backends == 1 && settings->backends[0] == HP_COPY;
+
+	return (settings->libraries || settings->marked) && !settings->leaves_offsets &&
+	       !only_copies;
+}
+
+static bool has_patience(const char *path)
+{
+	uint32_t directory = hp_string_hash(path, hp_string_base_name(path) - path);
+
+	if (atomic_exchange(&last_directory, directory) != directory)
+		nr_vain_previews = 0;
+	return nr_vain_plugs < PATIENCE && nr_vain_previews++ < PATIENCE;
+}
+
+void hp_preload_plug(const char *path)
+{
+	const struct hp_settings *settings = hp_preload_scan->settings;
+	size_t first_len;
+
+	if (!wants_plugs(settings) || !has_patience(path))
+		return;
+	/* The anchor is aligned if, and nearly only if, the loader honours p_align. */
+	first_len = hp_preview_load(path, hp_preload_anchor(settings));
+	if (!first_len)
+		return;
+	nr_vain_plugs++;
+	has_plugged = true;
+	hp_gaps_plug(first_len);
+}
+
+enum hp_offset hp_preload_unplug(void)
+{
+	if (hp_plugs_remove())
+		return HP_OFFSET_FIXED;
+	if (has_plugged || hp_preload_anchor(hp_preload_scan->settings))
+		return HP_OFFSET_LIKELY;
+	return HP_OFFSET_RANDOM;
+}
+
+void hp_preload_note_large(void)
+{
+	nr_vain_previews = nr_vain_plugs = 0;
+}
