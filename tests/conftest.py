@@ -10,7 +10,7 @@ import pytest
 
 import borrow
 from harness import BUILD, need_root
-from host import Host, Twins
+from host import BIG, FRONT, LINKED, OTHER, SMALL, Host, Twins
 
 POOL_PAGES = 64
 
@@ -69,6 +69,26 @@ def mount(work):
     with contextlib.ExitStack() as stack:
         yield lambda kind, name, options="defaults": stack.enter_context(
             borrow.mounted(kind, work / name, options))
+
+
+@pytest.fixture
+def layer(work):
+    """The lower layer of each container. Change it before the first one is mounted."""
+    (work / "lower").mkdir()
+    for path in (BIG, OTHER, SMALL, FRONT, LINKED):
+        shutil.copy(path, work / "lower")
+    return work / "lower"
+
+
+@pytest.fixture
+def container(work, mount, layer):
+    """container(name) mounts the layer under an upper layer of its own, on another filesystem."""
+    def mount_container(name):
+        top = mount("tmpfs", f"{name}-top")
+        for part in ("upper", "work"):
+            (top / part).mkdir()
+        return mount("overlay", name, f"lowerdir={layer},upperdir={top}/upper,workdir={top}/work")
+    return mount_container
 
 
 @pytest.fixture

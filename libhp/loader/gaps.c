@@ -13,7 +13,6 @@
 #include "libhp/base/lock.h"
 #include "libhp/base/maps.h"
 #include "libhp/base/sys.h"
-#include "libhp/loader/linkmap.h"
 #include "libhp/undo/plugs.h"
 
 #define OPEN_SPACE ((size_t)16 << 30) /* a gap that any set of libraries fits into */
@@ -24,6 +23,7 @@ struct search {
 	bool is_downwards;
 	uintptr_t origin, frontier;
 	uintptr_t end; /* of the previous mapping */
+	struct hp_span in_stack;
 	size_t nr_mappings;
 	size_t count; /* may be more than there is room for */
 };
@@ -63,21 +63,27 @@ static bool visit_mapping(const struct hp_mapping *mapping, void *context)
 		return false;
 	}
 	search->end = mapping->span.end;
+	/* Even if another thread has misled us about the direction, the stack must be free to grow. */
+	if (hp_span_overlaps(mapping->span, search->in_stack) && hp_span_len(gap) < OPEN_SPACE &&
+	    !search->is_downwards)
+		return false;
 	return add_gap(search, gap);
 }
 
-/* The first free page is as good as the origin itself. */
+/* The first free page is as good as the origin itself, and the second one shows the direction. */
 static bool find_origin(struct search *search)
 {
 	size_t page_size = getauxval(AT_PAGESZ);
-	long page = hp_sys(mmap, 0, page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	long pages[2];
 
-	if (page < 0)
-		return false;
-	hp_sys(munmap, page, page_size);
-	search->is_downwards = (uintptr_t)gaps < hp_linkmap_loader_base();
-	search->origin = page + (search->is_downwards ? page_size : 0);
-	return true;
+	for (size_t i = 0; i < 2; i++)
+		pages[i] = hp_sys(mmap, 0, page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	for (size_t i = 0; i < 2; i++)
+		if (pages[i] >= 0)
+			hp_sys(munmap, pages[i], page_size);
+	search->is_downwards = pages[1] < pages[0];
+	search->origin = pages[0] + (search->is_downwards ? page_size : 0);
+	return pages[0] >= 0 && pages[1] >= 0;
 }
 
 static struct hp_span frontier_plug(const struct search *search, size_t first_len)
@@ -100,7 +106,8 @@ static bool has_unlimited_space(void)
 void hp_gaps_plug(size_t first_len)
 {
 	struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
-	struct search search = { .count = 1 };
+	uintptr_t random_bytes = getauxval(AT_RANDOM);
+	struct search search = { .in_stack = { random_bytes, random_bytes + 1 }, .count = 1 };
 
 	if (has_unlimited_space() && find_origin(&search) &&
 	    !hp_mappings_visit(0, visit_mapping, &search) && search.frontier &&

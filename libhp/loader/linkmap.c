@@ -13,23 +13,11 @@
 extern struct r_debug _r_debug __attribute__((weak));
 extern struct r_debug *_dl_debug_addr __attribute__((weak));
 
-static const struct r_debug *loader_state(void)
-{
-	static const struct r_debug none;
-
-	if (&_r_debug)
-		return &_r_debug;
-	return &_dl_debug_addr ? _dl_debug_addr : &none;
-}
-
 const struct link_map *hp_linkmap_head(void)
 {
-	return loader_state()->r_map;
-}
-
-uintptr_t hp_linkmap_loader_base(void)
-{
-	return loader_state()->r_ldbase;
+	if (&_r_debug)
+		return _r_debug.r_map;
+	return &_dl_debug_addr ? _dl_debug_addr->r_map : NULL;
 }
 
 static const Elf64_Dyn *find_entry(const Elf64_Dyn *entry, Elf64_Sxword tag)

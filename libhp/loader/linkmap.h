@@ -9,9 +9,6 @@
 /* The main program, which heads the first namespace. NULL in a static program. */
 const struct link_map *hp_linkmap_head(void);
 
-/* Where the loader itself is. */
-uintptr_t hp_linkmap_loader_base(void);
-
 /* The entry @tag of the object's dynamic section, or NULL. */
 const Elf64_Dyn *hp_linkmap_entry(const struct link_map *map, Elf64_Sxword tag);
 

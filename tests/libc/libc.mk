@@ -4,7 +4,7 @@ LIBC := $(B)/libc
 # Each is BUILT-on-RUNNING: the glibc that the runtime is built for, and the one that it runs on.
 LIBC_RUNS ?= 2.28-on-2.17 2.28-on-2.28 2.28-on-2.34 2.28-on-system 2.28-on-2.39 2.34-on-2.34
 LIBC_TESTS ?= $(patsubst %,tests/system/test_%.py,alignment backends faults hooks loading locks \
-	sandbox variables writes)
+	offsets pause plugs sandbox variables writes)
 
 libc_make = HP_SYSROOT=$(abspath $(@D)/sysroot) $(MAKE) -s B=$(@D) SANITIZE= CC=tests/libc/cc
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from harness import CTL, PRELOAD
+
 HERE = Path(__file__).parent
 sys.path.append(str(HERE.parent / "bench"))
 
@@ -15,6 +17,23 @@ def big_pool(pool):
     """Room for every segment of PyTorch or of LLVM, several times over."""
     pool.leave(512)
     return pool
+
+
+@pytest.fixture
+def in_container(work, mount):
+    """The start of a command line whose /usr is on overlayfs, which does not align libraries."""
+    (work / "empty").mkdir()
+    usr = mount("overlay", "usr", f"lowerdir=/usr:{work}/empty")
+    return ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /usr && exec "$@"', usr]
+
+
+@pytest.fixture(params=["run", "bare preload"])
+def launcher(request):
+    """The start of a command line that gives a whole process tree the runtime."""
+    if request.param == "run":
+        return [CTL, "run", "--"]
+    return ["env", f"LD_PRELOAD={PRELOAD}", "LD_HUGEPAGE_LIB=1", "HUGEPAGE_INHERIT=1",
+            "HUGEPAGE_SEGMENTS=code"]
 
 
 @pytest.fixture

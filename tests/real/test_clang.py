@@ -1,4 +1,5 @@
 """clang, whose code is nearly all in libLLVM and libclang-cpp."""
+import json
 import re
 import shutil
 
@@ -12,14 +13,6 @@ from harness import CTL, EDIT, HUGE, MIB, PRELOAD, environment, need, run
 @pytest.fixture(autouse=True)
 def clang():
     need("clang")
-
-
-@pytest.fixture
-def in_container(work, mount):
-    """The start of a command line whose /usr is on overlayfs, which does not align libraries."""
-    (work / "empty").mkdir()
-    usr = mount("overlay", "usr", f"lowerdir=/usr:{work}/empty")
-    return ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /usr && exec "$@"', usr]
 
 
 def test_only_the_marked_copy_of_libllvm_goes_on_the_pool(big_pool, workloads):
@@ -41,14 +34,28 @@ def test_only_the_marked_copy_of_libllvm_goes_on_the_pool(big_pool, workloads):
 
 
 @pytest.mark.parametrize("nr_processes", [8, 64])
-def test_processes_that_start_together_on_overlayfs_share_one_copy(big_pool, in_container,
-                                                                   nr_processes):
-    launcher = [*in_container, CTL, "run", "--backend", "pool", "--"]
-    with crowd.clangs(nr_processes, launcher, environment(big_pool.env)) as pids:
-        pages = [crowd.pool_pages(pid) for pid in pids]
-        used = big_pool.used()
-    assert min(pages) * HUGE > 100 * MIB
-    assert min(pages) <= used <= min(pages) + 1
+def test_processes_that_start_together_on_overlayfs_share_llvm(big_pool, in_container, launcher,
+                                                               nr_processes):
+    env = environment({**big_pool.env, "HUGEPAGE_COPIES": None})
+    with crowd.clangs(nr_processes, [*in_container, *launcher], env) as pids:
+        processes = [smaps.read(pid) for pid in pids]
+    for name in ("libLLVM", "libclang-cpp"):
+        pieces = {tuple((each.path, each.inode, each.end - each.start)
+                        for each in smaps.of_file(mappings, name) if each.huge_bytes("pool"))
+                  for mappings in processes}
+        assert len(pieces) == 1
+        assert smaps.huge_bytes(processes[0], name=name) > 40 * MIB
+
+
+def test_a_loop_of_compiles_on_overlayfs_leaves_one_image_of_each_library(big_pool, in_container):
+    loop = "for i in $(seq 30); do clang -fsyntax-only -x c /dev/null; done"
+    run(*in_container, CTL, "run", "--", "sh", "-c", loop,
+        env={**big_pool.env, "HUGEPAGE_COPIES": None})
+    images = json.loads(run(CTL, "cache", "list", "--json", env=big_pool.env).stdout)["images"]
+    libraries = [each["library"] for each in images if re.search("LLVM|clang", each["library"])]
+    assert len(libraries) == len(set(libraries)) == 2
+    # libz3's offset varies, and may be 0.
+    assert len(images) <= 4
 
 
 def test_without_alignment_overlayfs_costs_a_copy_each_and_leaves_no_image(big_pool, in_container):

@@ -14,11 +14,12 @@ pytestmark = pytest.mark.usefixtures("torch")
 OFFLINE = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
-def torchrun(workloads, name, *launcher, env):
+def torchrun(workloads, name, *launcher, env, nr_ranks=2):
     out = workloads / name
     out.mkdir()
     # Debian's torchrun fails on its own defaults for --redirects and --tee.
-    run(*OFFLINE, *launcher, "torchrun", "--nproc_per_node=2", "--master_addr=127.0.0.1",
+    run(*OFFLINE, *launcher, "torchrun", f"--nproc_per_node={nr_ranks}",
+        "--master_addr=127.0.0.1",
         "--redirects=1", "--tee=1", f"--log_dir={out}/log", "--monitor_interval=0.2",
         workloads / "distributed.py", out, env={**env, "GLOO_SOCKET_IFNAME": "lo"})
     return out
@@ -27,6 +28,12 @@ def torchrun(workloads, name, *launcher, env):
 def losses(out):
     return [[float(word) for word in (out / f"rank-{rank}.loss").read_text().split()]
             for rank in range(2)]
+
+
+def distinct_bytes(processes):
+    """Private copies go with their processes, so the pool's counter alone would not show them."""
+    return sum({(each.path, each.inode, each.offset): each.huge_bytes("pool")
+                for mappings in processes for each in mappings}.values())
 
 
 def test_ld_hugepage_lib_puts_libtorch_on_the_pool_at_import(big_pool, workloads):
@@ -49,10 +56,17 @@ def test_torchrun_trains_to_the_same_loss_on_one_copy_of_the_code(big_pool, work
     sizes = [smaps.huge_bytes(worker) for worker in workers]
     assert len(workers) == 2 + 2 * 2
     assert min(sizes) > 100 * MIB
-    # Private copies are gone by now, so the pool's counter alone would not show them.
-    distinct = {(each.path, each.inode, each.offset): each.huge_bytes("pool")
-                for worker in workers for each in worker}
-    assert sum(distinct.values()) == max(sizes) == big_pool.used() * HUGE
+    assert distinct_bytes(workers) == max(sizes) == big_pool.used() * HUGE
+
+
+def test_eight_ranks_on_overlayfs_hold_one_copy(big_pool, workloads, in_container, launcher):
+    need("torchrun", "ip")
+    out = torchrun(workloads, "huge", *in_container, *launcher, nr_ranks=8,
+                   env={**big_pool.env, "HUGEPAGE_COPIES": None})
+    ranks = [smaps.parse(path.read_text()) for path in out.glob("rank-*.smaps")]
+    sizes = {smaps.huge_bytes(rank) for rank in ranks}
+    assert len(ranks) == 8 and min(sizes) > 100 * MIB
+    assert sizes == {distinct_bytes(ranks)} == {big_pool.used() * HUGE}
 
 
 def test_edges_bring_more_of_a_training_step_and_python_itself_onto_huge_pages(big_pool):

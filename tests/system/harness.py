@@ -22,13 +22,13 @@ TIMEOUT = int(os.environ.get("HP_TEST_TIMEOUT", 120))
 def environment(extra=None):
     """
     This process's environment without the runtime's variables, plus `extra`. Tests are short and
-    many, so private copies never pause, unless `extra` says so.
+    many, so private copies never pause, unless `extra` says so. None removes a variable.
     """
     ours = ("HUGEPAGE_", "HUGETLB_", "LD_HUGEPAGE_", "LD_PRELOAD", "LD_AUDIT", "GLIBC_TUNABLES")
     env = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
     env["HUGEPAGE_COPIES"] = "always"
-    env.update({name: str(value) for name, value in (extra or {}).items()})
-    return env
+    env.update(extra or {})
+    return {name: str(value) for name, value in env.items() if value is not None}
 
 
 def as_user(uid):

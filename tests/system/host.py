@@ -1,11 +1,16 @@
 """Drives tests/fixtures/host.c, alone or as twins with and without the runtime."""
+import ctypes
 import functools
 import os
+import platform
 import re
+import resource
 import select
 import shutil
 import subprocess
 import tempfile
+
+import pytest
 
 import smaps
 from harness import ALIGN, FIXTURES, HUGE, PRELOAD, ROOT, TIMEOUT, environment, need, need_thp, run
@@ -15,6 +20,8 @@ LINKED = FIXTURES / "host-linked"
 PROGRAM = FIXTURES / "host-big"
 BIG = FIXTURES / "libbig.so"
 OTHER = FIXTURES / "libother.so"
+SMALL = FIXTURES / "libsmall.so"
+FRONT = FIXTURES / "libfront.so"
 HOST_OBJECTS = [FIXTURES / f"host{part}.o" for part in ("", "_load", "_memory", "_process")]
 # What a 10 MiB area covers in whole huge pages, wherever it lands.
 AREA = 4 * HUGE
@@ -22,6 +29,20 @@ AREA = 4 * HUGE
 MIDDLE = 80
 PROT_READ, PROT_WRITE, PROT_EXEC = 1, 2, 4
 DONTNEED = 4
+GLIBC = tuple(map(int, (os.environ.get("HP_GLIBC") or platform.libc_ver()[1] or "0").split(".")))
+needs_p_align = pytest.mark.skipif(GLIBC < (2, 35), reason="needs glibc 2.35")
+
+
+def legacy_layout():
+    ctypes.CDLL(None).personality(0x200000)
+
+
+def unlimited_stack():
+    resource.setrlimit(resource.RLIMIT_STACK, (resource.RLIM_INFINITY,) * 2)
+
+
+# For preexec_fn: the ways in which the kernel can lay out a process.
+LAYOUTS = [None, legacy_layout, unlimited_stack]
 
 
 class Host:

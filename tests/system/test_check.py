@@ -102,12 +102,15 @@ def test_variables_and_preload_must_come_together():
     assert item(check(env={**PRELOADED, "HUGEPAGE_PROBE": "1"}), "preload")["ok"]
 
 
-def test_a_filesystem_that_does_not_align_is_a_finding_for_the_bare_preload(mount):
+def test_a_filesystem_that_does_not_align_is_a_finding_only_for_thp(pool, mount):
     program = shutil.copy("/bin/sh", mount("tmpfs", "small", "huge=never"))
-    assert "does not align" in item(check(program), "alignment")["summary"]
-    assert item(check(program), "alignment")["ok"]
-    found = item(check(program, env={**PRELOADED, "HUGEPAGE_PROBE": "1"}), "alignment")
-    assert found["fix"] == f"hugepagectl run -- {program}"
+    on_pool = item(check(program, env=pool.env), "alignment")
+    assert on_pool["ok"] and "does not align" in on_pool["summary"]
+    report = check(program, env={"HUGEPAGE_BACKEND": "thp"})
+    if "went on a huge page" in item(report, "trial-thp")["summary"]:
+        assert item(report, "alignment")["fix"] == f"hugepagectl run --align=on -- {program}"
+    else:
+        assert item(report, "alignment")["ok"]
 
 
 def needed(program):

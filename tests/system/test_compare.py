@@ -55,7 +55,7 @@ def test_a_setting_that_one_host_lacks_is_a_difference(work):
 
 def test_a_version_1_dump_compares_with_todays(work):
     tree = Tree(work, "today").pool({0: (32, 32), 1: (32, 32)}).mount("/run/libhp/cache")
-    text = tree.run("dump", env={"HUGEPAGE_BACKEND": "pool"}).stdout
+    text = tree.run("dump", env={"HUGEPAGE_BACKEND": "pool", "HUGEPAGE_COPIES": None}).stdout
     found = groups(compare(VERSION_1, "-", input=text, status=1))
     assert found["pools.2048kB.pages"] == [(256, ["node1"]), (64, ["today"])]
     assert not [key for key in found if key.startswith(("kernel", "thp", "mounts", "environment"))]

@@ -11,8 +11,9 @@ from trees import Tree, save_live
 RULES = ROOT / "examples/training-rules.ini"
 
 
-def settings(*words, **options):
-    return json.loads(run(CTL, "dump", *words, **options).stdout)["settings"]
+def settings(*words, env=None, **options):
+    env = {"HUGEPAGE_COPIES": None, **(env or {})}
+    return json.loads(run(CTL, "dump", *words, env=env, **options).stdout)["settings"]
 
 
 def test_dump_is_one_versioned_line_about_this_host():
@@ -80,5 +81,6 @@ def test_a_failed_write_is_an_error(path):
 
 def test_an_ordinary_user_gets_the_same_dump(prefix):
     need_root()
-    done = run(prefix / "bin/hugepagectl", "dump", **as_user(NOBODY))
+    done = run(prefix / "bin/hugepagectl", "dump", env={"HUGEPAGE_COPIES": None},
+               **as_user(NOBODY))
     assert json.loads(done.stdout)["settings"] == settings()

@@ -1,16 +1,21 @@
 """hugepagectl run, status and plan."""
+import ctypes
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import sys
 
 import pytest
 
-from harness import CTL, EDIT, FIXTURES, HUGE, NOBODY, PRELOAD, as_user, need_thp, run
-from host import AREA, BIG, HOST, HOST_OBJECTS, LINKED, OTHER, PROGRAM, build, runtime
+import smaps
+from harness import CTL, EDIT, FIXTURES, HUGE, NOBODY, PRELOAD, as_user, need, need_thp, run
+from host import (AREA, BIG, HOST, HOST_OBJECTS, LINKED, OTHER, PROGRAM, build, lands_aligned,
+                  runtime)
 
+MADV_COLLAPSE = 25
 MODES = pytest.mark.parametrize("mode", [[], ["--report"]], ids=["exec", "report"])
 SPAWN = "import subprocess, sys; subprocess.run(sys.argv[1:])"
 
@@ -50,7 +55,7 @@ def test_run_keeps_the_users_own_loader_variables(start):
                  env={**own, "ASAN_OPTIONS": "verify_asan_link_order=0"})
     for name, value in own.items():
         words = host.do("getenv", name).split(":")
-        assert words[0] == str(value) and len(words) == 2
+        assert words[0] == str(value) and len(words) == (1 if name == "GLIBC_TUNABLES" else 2)
 
 
 def test_run_takes_the_mount_from_hugetlb_path(pool, start):
@@ -99,13 +104,52 @@ def test_run_says_nothing_of_the_pool_when_another_backend_works(pool):
     assert run(CTL, "run", "--backend=pool,copy", "--", LINKED, env=pool.env).stderr == ""
 
 
-def test_run_says_so_too_when_the_pool_is_too_small_and_thp_cannot_serve_the_files(pool, mount):
-    place = mount("tmpfs", "unaligned")
-    for path in (LINKED, BIG):
-        shutil.copy(path, place)
-    pool.leave(2)
-    done = run(CTL, "run", "--align=off", "--", place / LINKED.name, env=pool.env)
-    assert len(done.stderr.splitlines()) == 1 and "hugepagectl pool reserve" in done.stderr
+@pytest.fixture
+def unaligned(pool, container):
+    """A container's files, on a host with no pool and a kernel that has MADV_COLLAPSE."""
+    root = container("one")
+    pool.leave(0)
+    need_thp()
+    if lands_aligned(root) or ctypes.CDLL(None).madvise(None, 0, MADV_COLLAPSE):
+        pytest.skip("this kernel aligns files on overlayfs, or has no MADV_COLLAPSE")
+    return root
+
+
+def advice(*words, env):
+    """The command that run's one line of advice ends with, as a shell script."""
+    line, = run(CTL, "run", *words, env=env).stderr.splitlines()
+    assert "thp needs aligned files" in line
+    return line.split("run: ", 1)[1]
+
+
+def test_run_gives_the_command_that_aligns_libraries_for_thp(pool, unaligned, start):
+    words = ["--skip", "a b", "--", unaligned / LINKED.name, "it's"]
+    command = advice(*words, env=pool.env)
+    assert shlex.split(command) == ["hugepagectl", "run", "--skip", "a b", "--align=on", "--",
+                                    *map(str, words[3:])]
+    host = start("sh", "-c", f"exec {command}", env={**pool.env, "PATH": f"{CTL.parent}:/bin"})
+    assert smaps.of_file(host.smaps(), "libbig")[0].start % HUGE == 0
+    assert host.finish() == (0, "")
+
+
+def test_run_gives_the_command_that_aligns_a_pie_program_for_thp(pool, unaligned, work):
+    program = build(work / "pie", "-pie", "-rdynamic", FIXTURES / "big.o", *HOST_OBJECTS)
+    command = advice("--", program, env=pool.env)
+    assert command.startswith(f"hugepageedit --align {program} && hugepagectl run ")
+    done = run("sh", "-c", command, env={**pool.env, "PATH": f"{CTL.parent}:/bin"})
+    assert "thp needs" not in done.stderr
+
+
+def test_with_a_pool_run_says_nothing_of_alignment(pool, container):
+    assert run(CTL, "run", "--", container("one") / LINKED.name, env=pool.env).stderr == ""
+
+
+def test_run_starts_no_process_but_the_command(pool, container, work):
+    need("strace")
+    run("strace", "-f", "-o", work / "trace", "-e", "trace=process", CTL, "run", "--",
+        container("one") / LINKED.name, env={**pool.env, "ASAN_OPTIONS": "detect_leaks=0"})
+    calls = re.findall(r"^\d+ +(\w+)\(", (work / "trace").read_text(), re.M)
+    assert calls == ["execve", "execve", "exit_group"]
 
 
 def test_the_report_covers_the_tree_with_reasons_and_remedies(pool, work):
