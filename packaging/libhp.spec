@@ -10,6 +10,7 @@ License:        MIT
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make elfutils-libelf-devel inih-devel jansson-devel libhugetlbfs-devel
+Recommends:     libhugetlbfs
 
 %description
 libhp moves the code of large programs and libraries to 2 MiB pages, with one

@@ -146,7 +146,8 @@ void __gmon_start__(void)
 	if (hp_preload_scan) {
 		hp_preload_nr_announcements++;
 		if (hp_scan_announced(hp_preload_scan, hp_preload_unplug(),
-				      (uintptr_t)__builtin_return_address(0), hp_preload_find_object))
+				      (uintptr_t)__builtin_return_address(0),
+				      hp_preload_find_object))
 			hp_preload_note_large();
 	}
 	errno = saved_errno;

@@ -81,7 +81,8 @@ static const char *sample_file(const struct hp_program *program)
 	return program->path;
 }
 
-/* Only thp needs aligned files. The pool needs offsets that repeat, and the runtime sees to that. */
+/* Only thp needs aligned files. The pool needs offsets that repeat, and the runtime sees to that.
+ */
 static void check_alignment(struct hp_check *check, hp_backends failing)
 {
 	const char *path = sample_file(check->program);
@@ -92,13 +93,16 @@ static void check_alignment(struct hp_check *check, hp_backends failing)
 		hp_checklist_ok(list, "alignment",
 				"the filesystem of %s aligns large files to 2 MiB", path);
 	} else if (audit && strstr(audit, LAUNCH_AUDITOR)) {
-		hp_checklist_ok(list, "alignment",
-				"the filesystem of %s does not align files; " LAUNCH_AUDITOR " does", path);
+		hp_checklist_ok(
+			list, "alignment",
+			"the filesystem of %s does not align files; " LAUNCH_AUDITOR " does", path);
 	} else if (hp_backend_next(&check->settings, HP_CODE, failing) != HP_THP) {
 		hp_checklist_ok(list, "alignment",
-				"the filesystem of %s does not align files, which only thp needs%s", path,
-				hp_glibc_honours_p_align() ? "" :
-				"; with this glibc, start-up libraries get private copies");
+				"the filesystem of %s does not align files, which only thp needs%s",
+				path,
+				hp_glibc_honours_p_align() ?
+					"" :
+					"; with this glibc, start-up libraries get private copies");
 	} else {
 		hp_checklist_nok(list, "alignment",
 				 "the filesystem of %s does not align files to 2 MiB", path);

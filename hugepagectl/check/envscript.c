@@ -68,9 +68,9 @@ void hp_envscript_begin(FILE *out)
 
 int hp_envscript_add(FILE *out, enum hp_change change, const char *name, const char *value)
 {
-	static const char *const verbs[] = { [HP_CHANGE_SET] = "set",
-					     [HP_CHANGE_UNSET] = "unset",
-					     [HP_CHANGE_APPEND] = "append" };
+	static const char *const verbs[] = {
+		[HP_CHANGE_SET] = "set", [HP_CHANGE_UNSET] = "unset", [HP_CHANGE_APPEND] = "append"
+	};
 	char *word = hp_shell_quote(value);
 
 	if (!word)

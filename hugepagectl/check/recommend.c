@@ -34,7 +34,8 @@ static int add_own_variables(FILE *out, char *const *envp)
 			err = hp_envscript_add(out, HP_CHANGE_UNSET, name, "");
 	}
 	/* The user's own preloads come first, as sanitizers insist. */
-	return err ? err : hp_envscript_add(out, HP_CHANGE_APPEND, "LD_PRELOAD", getenv("LD_PRELOAD"));
+	return err ? err :
+		     hp_envscript_add(out, HP_CHANGE_APPEND, "LD_PRELOAD", getenv("LD_PRELOAD"));
 }
 
 static int add_rules(FILE *out, const struct hp_rules *rules, char *const *envp)

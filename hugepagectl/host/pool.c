@@ -134,5 +134,7 @@ const char *hp_pool_named_mount(void)
 
 	if (!named || !*named)
 		return NULL;
-	return HUGETLBFS(hugetlbfs_find_path_for_size) ? HUGETLBFS(hugetlbfs_find_path_for_size)(HP_HUGE_SIZE) : named;
+	return HUGETLBFS(hugetlbfs_find_path_for_size) ?
+		       HUGETLBFS(hugetlbfs_find_path_for_size)(HP_HUGE_SIZE) :
+		       named;
 }

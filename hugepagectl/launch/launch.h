@@ -65,8 +65,8 @@ void launch_settings(const struct launch *launch, struct hp_settings *settings);
 bool launch_aligns(const struct launch *launch);
 
 /*
- * Changes this process's environment so that a command and its children run on huge pages. Returns 0,
- * or EXIT_ERROR after a message.
+ * Changes this process's environment so that a command and its children run on huge pages. Returns
+ * 0, or EXIT_ERROR after a message.
  */
 int launch_export(const struct launch *launch);
 

@@ -118,7 +118,8 @@ static const char *own_loader(void)
 	return "/proc/self/exe"; /* it started us by name */
 }
 
-/* As ldd does it, but an auditor would run code. A preload does not. The caller frees envp[0] too. */
+/* As ldd does it, but an auditor would run code. A preload does not. The caller frees envp[0] too.
+ */
 static char **tracing_environment(const char *preload)
 {
 	static char trace[] = "LD_TRACE_LOADED_OBJECTS=1";
@@ -136,7 +137,8 @@ static char **tracing_environment(const char *preload)
 	envp[1] = trace;
 	count = 2;
 	for (char **entry = environ; *entry; entry++)
-		if (!hp_string_starts(*entry, "LD_") || hp_string_starts(*entry, "LD_LIBRARY_PATH="))
+		if (!hp_string_starts(*entry, "LD_") ||
+		    hp_string_starts(*entry, "LD_LIBRARY_PATH="))
 			envp[count++] = *entry;
 	return envp;
 }

@@ -21,7 +21,7 @@ struct hp_program {
 	struct hp_library *libraries; /* in the order of loading, without our preload */
 	size_t nr_libraries;
 	size_t nr_anchored; /* how many of the last ones follow an anchor (libhp/plan/offset.h) */
-	char *missing; /* the first library that was not found, or NULL */
+	char *missing;	    /* the first library that was not found, or NULL */
 };
 
 /* Returns 0 or a negative errno: -ENOENT, or -ENOEXEC for what is neither ELF nor a script. */

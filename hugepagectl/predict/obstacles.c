@@ -63,7 +63,8 @@ static struct unaligned find_unaligned(const struct launch *launch,
 	object = hp_elf_object(&elf);
 	object.path = path;
 	align = hp_object_align(&object);
-	unaligned.program = hp_object_is_worth_aligning(settings, &object) && !hp_loads_aligned(path, &elf);
+	unaligned.program =
+		hp_object_is_worth_aligning(settings, &object) && !hp_loads_aligned(path, &elf);
 	unaligned.libraries =
 		!launch_aligns(launch) &&
 		((align > object.page_size && align < HP_HUGE_SIZE && hp_glibc_honours_p_align()) ||
@@ -126,7 +127,8 @@ static void warn_of_host(const struct launch *launch, const char *path, char *co
 	}
 	unaligned = find_unaligned(launch, &settings, path);
 	/* Whoever has switched alignment off needs no advice to switch it on. */
-	if ((!unaligned.program && !unaligned.libraries) || (settings.leaves_offsets && !wants_pool))
+	if ((!unaligned.program && !unaligned.libraries) ||
+	    (settings.leaves_offsets && !wants_pool))
 		return;
 	remedy = aligning_command(unaligned, path, options, command);
 	cli_warn("thp needs aligned files, so code may stay on small pages; %srun: %s",

@@ -21,7 +21,9 @@ struct planner {
 
 static struct planner start(const struct launch *launch, struct plan *plan)
 {
-	struct planner planner = { .has_align_module = launch_aligns(launch), .nr_nodes = 1, .plan = plan };
+	struct planner planner = { .has_align_module = launch_aligns(launch),
+				   .nr_nodes = 1,
+				   .plan = plan };
 	long nodes[HP_MAX_NODES];
 	size_t nr_nodes;
 
@@ -93,7 +95,8 @@ static bool plan_segment(const struct planner *planner, const struct hp_elf *elf
 	*all = (struct hp_segment_plan){ 0 };
 	do {
 		object.bias = place->offsets[i];
-		if (!hp_plan_segment(&planner->settings, elf, &object, index, place->forecast, &one))
+		if (!hp_plan_segment(&planner->settings, elf, &object, index, place->forecast,
+				     &one))
 			return false;
 		join(all, &one);
 	} while (++i < place->nr_offsets);

@@ -31,7 +31,8 @@ struct hp_remap_outcome hp_trial_segment(const struct hp_settings *settings,
 					    .reasons = HP_REASON_BIT(HP_REFUSED) };
 	struct hp_object placed = *object;
 	struct hp_segment segment;
-	struct hp_request request = { settings, &placed, &segment, HP_AT_MMAP, HP_OFFSET_FIXED, .fd = fd };
+	struct hp_request request = { settings,	  &placed,	   &segment,
+				      HP_AT_MMAP, HP_OFFSET_FIXED, .fd = fd };
 	struct hp_held_lock held;
 	struct hp_span pages;
 	long room;

@@ -5,9 +5,9 @@
 #include "libhp/remap/remap.h"
 
 /*
- * Maps the read-only segment @index of @object from @fd, at the offset that its bias has, and remaps it. The
- * caller unmaps @mapping, which may be empty. A shared image is in use until then, and stays in the
- * cache afterwards.
+ * Maps the read-only segment @index of @object from @fd, at the offset that its bias has, and
+ * remaps it. The caller unmaps @mapping, which may be empty. A shared image is in use until then,
+ * and stays in the cache afterwards.
  */
 struct hp_remap_outcome hp_trial_segment(const struct hp_settings *settings,
 					 const struct hp_object *object, size_t index, int fd,

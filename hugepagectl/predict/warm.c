@@ -51,8 +51,9 @@ static bool warm_file(const struct hp_settings *settings, const struct planned_f
 		if (!file->segments[i].is_shared)
 			continue;
 		if (file->place.forecast != HP_OFFSET_KNOWN) {
-			cli_warn("%s: its offset depends on who loads it; use 'hugepagectl cache warm -- COMMAND'",
-				 file->path);
+			cli_warn(
+				"%s: its offset depends on who loads it; use 'hugepagectl cache warm -- COMMAND'",
+				file->path);
 			return false;
 		}
 		for (size_t j = 0; j < file->place.nr_offsets; j++)

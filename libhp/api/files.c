@@ -86,7 +86,8 @@ static int plan(const char *name, const struct hp_settings *settings, struct hp_
 	object = hp_elf_object(&elf);
 	object.name = name;
 	object.path = path ? path : name;
-	plan_segments(settings, &elf, &object, hp_loads_aligned(name, &elf) ? HP_OFFSET_KNOWN : HP_OFFSET_VARIES, report);
+	plan_segments(settings, &elf, &object,
+		      hp_loads_aligned(name, &elf) ? HP_OFFSET_KNOWN : HP_OFFSET_VARIES, report);
 	free(path);
 	hp_elf_close(&elf);
 	return 0;

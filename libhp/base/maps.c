@@ -73,7 +73,9 @@ bool hp_mapping_parse(const char *line, struct hp_mapping *mapping)
 static int query_next(int fd, const struct walk *walk, struct hp_mapping *mapping)
 {
 	static char path[PATH_MAX] HP_BULK;
-	struct query query = { .size = sizeof(query), .options = QUERY_OR_NEXT, .addr = walk->from };
+	struct query query = { .size = sizeof(query),
+			       .options = QUERY_OR_NEXT,
+			       .addr = walk->from };
 	int err;
 
 	if (walk->wants_paths) {
@@ -115,8 +117,8 @@ static int walk_mappings(struct walk walk)
 	return err == -ENOENT ? 0 : err;
 }
 
-int hp_mappings_visit(uintptr_t from, bool (*visit)(const struct hp_mapping *mapping, void *context),
-		      void *context)
+int hp_mappings_visit(uintptr_t from,
+		      bool (*visit)(const struct hp_mapping *mapping, void *context), void *context)
 {
 	return walk_mappings((struct walk){ from, false, visit, context });
 }

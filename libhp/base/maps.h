@@ -23,7 +23,8 @@ bool hp_mapping_parse(const char *line, struct hp_mapping *mapping);
  * Calls @visit for each of our mappings that ends after @from, in order, until it returns false.
  * They have no paths. Returns 0 or a negative errno.
  */
-int hp_mappings_visit(uintptr_t from, bool (*visit)(const struct hp_mapping *mapping, void *context),
+int hp_mappings_visit(uintptr_t from,
+		      bool (*visit)(const struct hp_mapping *mapping, void *context),
 		      void *context);
 /* The mapping at @addr; its path lasts until the next read. 0 or a negative errno. */
 int hp_mapping_find(uintptr_t addr, struct hp_mapping *mapping);

@@ -94,7 +94,7 @@ bool hp_copies_begin(struct hp_copies *copies, int cache, uint64_t segment)
 	if (old.witness && new.witness_ms - old.witness_ms < BRIEF_MS) {
 		/* A process that is its own witness has unloaded the file, or started over. */
 		if (old.pid_namespace != new.pid_namespace ||
-		    (old.witness != new.witness && is_alive(old.witness)))
+		    (old.witness != new.witness &&is_alive(old.witness)))
 			return true;
 		new.nr_brief = old.nr_brief + 1;
 	}

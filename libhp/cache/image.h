@@ -10,7 +10,8 @@
  * marks it as in use; or -1 with a reason. @key names the content: see proof.h. A new image
  * needs one of @slots, unless that is NULL.
  */
-int hp_image_get(int dir, struct hp_hash key, const struct hp_slots *slots, const struct hp_content *content,
-		 const struct hp_settings *settings, enum hp_reason *reason);
+int hp_image_get(int dir, struct hp_hash key, const struct hp_slots *slots,
+		 const struct hp_content *content, const struct hp_settings *settings,
+		 enum hp_reason *reason);
 
 #endif

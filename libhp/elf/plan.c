@@ -165,9 +165,8 @@ bool hp_plan_segment(const struct hp_settings *settings, const struct hp_elf *el
 			plan->nr_pages = nr_pages;
 	}
 	if (plan->nr_pages)
-		plan->reason = segment->kind == HP_DATA ?
-				       HP_OK :
-				       why_not_shared(elf, object, forecast);
+		plan->reason =
+			segment->kind == HP_DATA ? HP_OK : why_not_shared(elf, object, forecast);
 	plan->is_shared = plan->nr_pages && !plan->reason && segment->kind != HP_DATA;
 	return true;
 }

@@ -1,6 +1,6 @@
 /*
- * The kernel starts at an origin near the loader, and fills the address space from there: downwards,
- * or in the legacy layout upwards. In the usual direction:
+ * The kernel starts at an origin near the loader, and fills the address space from there:
+ * downwards, or in the legacy layout upwards. In the usual direction:
  *
  *     open space       | mapping | gap | mapping | gap | mapping |    room for the stack
  *             frontier ^                                  origin ^
@@ -63,7 +63,8 @@ static bool visit_mapping(const struct hp_mapping *mapping, void *context)
 		return false;
 	}
 	search->end = mapping->span.end;
-	/* Even if another thread has misled us about the direction, the stack must be free to grow. */
+	/* Even if another thread has misled us about the direction, the stack must be free to grow.
+	 */
 	if (hp_span_overlaps(mapping->span, search->in_stack) && hp_span_len(gap) < OPEN_SPACE &&
 	    !search->is_downwards)
 		return false;
@@ -77,7 +78,8 @@ static bool find_origin(struct search *search)
 	long pages[2];
 
 	for (size_t i = 0; i < 2; i++)
-		pages[i] = hp_sys(mmap, 0, page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		pages[i] =
+			hp_sys(mmap, 0, page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	for (size_t i = 0; i < 2; i++)
 		if (pages[i] >= 0)
 			hp_sys(munmap, pages[i], page_size);
@@ -91,8 +93,9 @@ static struct hp_span frontier_plug(const struct search *search, size_t first_le
 	uintptr_t at = search->frontier;
 
 	if (search->is_downwards)
-		return (struct hp_span){ hp_round_down(at - first_len - 1, HP_HUGE_SIZE) + first_len,
-					 at };
+		return (struct hp_span){
+			hp_round_down(at - first_len - 1, HP_HUGE_SIZE) + first_len, at
+		};
 	return (struct hp_span){ at, hp_round_up(at + 1, HP_HUGE_SIZE) };
 }
 

@@ -29,8 +29,8 @@ struct pass {
 	enum hp_occasion occasion;
 	enum hp_offset offset;	       /* of the object whose turn it is */
 	const struct link_map *anchor; /* may be NULL */
-	enum hp_kind kind;	  /* whose turn it is */
-	unsigned int kinds_found; /* a bit for each kind that has come up so far */
+	enum hp_kind kind;	       /* whose turn it is */
+	unsigned int kinds_found;      /* a bit for each kind that has come up so far */
 	bool has_found_page;
 };
 
@@ -125,8 +125,8 @@ static void remap_kind(struct pass *pass, struct hp_objects objects)
 		if (is_done(map, pass->occasion) || !hp_linkmap_describe(map, room, &object))
 			continue;
 		if (pass->anchor)
-			pass->offset = follows_anchor ? hp_anchor_add(&anchor, &object) :
-							HP_OFFSET_RANDOM;
+			pass->offset =
+				follows_anchor ? hp_anchor_add(&anchor, &object) : HP_OFFSET_RANDOM;
 		follows_anchor |= map == pass->anchor;
 		remap_object(pass, &object);
 	}

@@ -14,7 +14,7 @@ static const char variable_names[HP_NR_VARIABLES][20] = {
 	[HP_VAR_ONLY] = "HUGEPAGE_ONLY",       [HP_VAR_SKIP] = "HUGEPAGE_SKIP",
 	[HP_VAR_CACHE] = "HUGEPAGE_CACHE",     [HP_VAR_CACHE_MAX] = "HUGEPAGE_CACHE_MAX",
 	[HP_VAR_NUMA] = "HUGEPAGE_NUMA",       [HP_VAR_LOG] = "HUGEPAGE_LOG",
-	[HP_VAR_ALIGN] = "HUGEPAGE_ALIGN", [HP_VAR_COPIES] = "HUGEPAGE_COPIES",
+	[HP_VAR_ALIGN] = "HUGEPAGE_ALIGN",     [HP_VAR_COPIES] = "HUGEPAGE_COPIES",
 };
 static const word kind_names[] = { "code", "rodata", "data" };
 static const word backend_names[] = { "pool", "thp", "copy", "none" };

@@ -60,8 +60,8 @@ static void make_spares(void)
 	struct hp_held_lock held;
 	struct hp_range range;
 
-	for (uintptr_t none = 0; !atomic_compare_exchange_weak(&spares_owner, &none, hp_this_thread());
-	     none = 0)
+	for (uintptr_t none = 0;
+	     !atomic_compare_exchange_weak(&spares_owner, &none, hp_this_thread()); none = 0)
 		hp_sys_sleep_us(PAUSE_US);
 	held = hp_lock_take(HP_RESTORE_LOCK);
 	hp_ranges_foreach(range, HP_EVERYWHERE) {

@@ -27,8 +27,9 @@ static struct hp_span plug_at(size_t index)
 /* Another thread may have taken the gap. Before Linux 4.17 the address is only a hint. */
 static bool map_plug(struct hp_span gap)
 {
-	long addr = hp_sys(mmap, gap.start, hp_span_len(gap), PROT_NONE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+	long addr =
+		hp_sys(mmap, gap.start, hp_span_len(gap), PROT_NONE,
+		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
 
 	if (addr >= 0 && (uintptr_t)addr != gap.start)
 		hp_sys(munmap, addr, hp_span_len(gap));

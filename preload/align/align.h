@@ -9,9 +9,9 @@ struct hp_process {
 	struct hp_settings settings;
 	size_t page_size;
 	bool honours_p_align;
-	const char *file; /* as given to execve() */
+	const char *file;     /* as given to execve() */
 	bool has_interpreter; /* false when the loader was started by its name */
-	char **argv, **envp; /* valid while the program starts */
+	char **argv, **envp;  /* valid while the program starts */
 };
 
 /* Occupies address space until the loader's next mapping of @path would be aligned. */

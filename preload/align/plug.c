@@ -31,7 +31,8 @@ static struct mapping foresee(const struct hp_process *process, const struct hp_
 
 	for (size_t i = object->nr_phdr; i--;)
 		if (object->phdr[i].p_type == PT_LOAD)
-			mapping.offset = hp_round_down(object->phdr[i].p_offset, process->page_size);
+			mapping.offset =
+				hp_round_down(object->phdr[i].p_offset, process->page_size);
 	if (process->honours_p_align)
 		mapping.align = hp_object_align(object);
 	/* Either the loader aligns this whatever we do, or it ignores p_align after all. */

@@ -32,14 +32,15 @@ static size_t allowance(const struct hp_process *process)
 }
 
 /*
- * Under an auditor, glibc gets a start-up library's TLS from malloc() on first use, unless it is all
- * initial-exec. If that library's own malloc() uses it, the two call each other without end.
+ * Under an auditor, glibc gets a start-up library's TLS from malloc() on first use, unless it is
+ * all initial-exec. If that library's own malloc() uses it, the two call each other without end.
  */
 static bool is_wrapping_malloc(const struct link_map *map)
 {
 	const Elf64_Dyn *flags = hp_linkmap_entry(map, DT_FLAGS);
 
-	return hp_linkmap_function(map, "malloc") && !hp_linkmap_function(map, "__libc_start_main") &&
+	return hp_linkmap_function(map, "malloc") &&
+	       !hp_linkmap_function(map, "__libc_start_main") &&
 	       !(flags && flags->d_un.d_val & DF_STATIC_TLS);
 }
 

@@ -16,7 +16,8 @@ import pytest
 
 import processes
 import smaps
-from harness import NOBODY, TIMEOUT, as_user, environment, need
+from harness import CTL, NOBODY, TIMEOUT, as_user, environment, need, run
+from host import build
 
 QUERY = ("select sum(abalance), md5(string_agg(aid || ':' || abalance, ',' order by aid)) "
          "from pgbench_accounts")
@@ -124,3 +125,18 @@ def test_the_result_is_the_same_on_huge_pages(name, mode, big_pool, prefix, work
     assert execute(program, workloads, launcher, {**big_pool.env, **env},
                    inspect) == plain_results[name]
     assert seen[-1] > 0
+
+
+@pytest.mark.parametrize("options", [[], ["--align=on"]], ids=["default", "audit module"])
+def test_valgrind_still_finds_the_bug_in_a_program_with_much_tls(work, options):
+    need("valgrind")
+    library = build(work / "libtls.so", "-shared",
+                    source="__thread char tls[8192]; char *get(void) { return tls; }")
+    program = build(work / "program", "-w", library, source="""
+        #include <stdlib.h>
+        char *get(void);
+        int main(void) { char *bytes = malloc(8); bytes[9] = *get(); return 0; }""")
+    done = run(CTL, "run", *options, "--", "valgrind", "-q", "--error-exitcode=9", program,
+               status=9)
+    assert "Invalid write" in done.stderr
+    assert options or "Invalid free" not in done.stderr

@@ -1,12 +1,12 @@
 """True alignment where the filesystem gives none: libhp-align.so, and p_align."""
 import os
-import shutil
 
 import pytest
 
 import smaps
 from harness import ALIGN, CTL, EDIT, FIXTURES, HUGE, need, run
-from host import AREA, BIG, HOST, HOST_OBJECTS, LAYOUTS, LINKED, OTHER, build, needs_p_align, runtime
+from host import (AREA, BIG, HOST, HOST_OBJECTS, LAYOUTS, LINKED, OTHER, build, needs_p_align,
+                  runtime)
 
 
 def base(host, name="libbig"):
@@ -113,7 +113,7 @@ def test_starting_over_keeps_the_name_of_a_script(work, start):
     plain, aligned = start(script, "word"), start(CTL, "run", "--align=on", "--", script, "word")
     assert aligned.do("getenv", "LD_AUDIT") == "(unset)"
     for name in ("comm", "cmdline"):
-        assert open(f"/proc/{aligned.pid}/{name}").read() == open(f"/proc/{plain.pid}/{name}").read()
+        assert len({open(f"/proc/{each.pid}/{name}").read() for each in (aligned, plain)}) == 1
 
 
 def test_starting_over_needs_no_proc(work, mount, start):
