@@ -18,6 +18,12 @@
 #include "preload/preload.h"
 #include "preload/stub.h"
 
+#ifdef __GLIBC__
+#define HAS_QUIET_NOLOAD true
+#else
+#define HAS_QUIET_NOLOAD false
+#endif
+
 /* Before glibc 2.34, a program without libdl may find our symbol where it would have found none. */
 static void *absent(void)
 {
@@ -56,12 +62,32 @@ static void *after_load(void *handle, unsigned int nr_announcements)
 	return handle;
 }
 
+/*
+ * Opening a library that is loaded already must make no system call of ours: the program may be in
+ * a sandbox by now. Only the loader knows all of a library's names. For such a library this is the
+ * whole dlopen(). musl is not asked, since it would keep a miss for dlerror().
+ */
+static void *open_if_loaded(const char *file, int mode)
+{
+	int saved_errno = errno;
+	void *handle = HAS_QUIET_NOLOAD ? NEXT(dlopen)(file, mode | RTLD_NOLOAD) : NULL;
+
+	if (!handle)
+		errno = saved_errno;
+	return handle;
+}
+
 static void *wrap_dlopen(const char *file, int mode)
 {
 	unsigned int nr_announcements = hp_preload_nr_announcements;
+	void *handle = NULL;
 
-	hp_preload_plug(file);
-	return after_load(NEXT(dlopen)(file, mode), nr_announcements);
+	if (hp_preload_may_plug(file)) {
+		handle = open_if_loaded(file, mode);
+		if (!handle)
+			hp_preload_plug(file);
+	}
+	return after_load(handle ? handle : NEXT(dlopen)(file, mode), nr_announcements);
 }
 
 HP_CHOOSER choose_dlopen(const char *file, int mode)

@@ -42,15 +42,16 @@ static bool has_patience(const char *path)
 	return nr_vain_plugs < PATIENCE && nr_vain_previews++ < PATIENCE;
 }
 
+bool hp_preload_may_plug(const char *path)
+{
+	return wants_plugs(hp_preload_scan->settings) && has_patience(path);
+}
+
 void hp_preload_plug(const char *path)
 {
-	const struct hp_settings *settings = hp_preload_scan->settings;
-	size_t first_len;
-
-	if (!wants_plugs(settings) || !has_patience(path))
-		return;
 	/* The anchor is aligned if, and nearly only if, the loader honours p_align. */
-	first_len = hp_preview_load(path, hp_preload_anchor(settings));
+	size_t first_len = hp_preview_load(path, hp_preload_anchor(hp_preload_scan->settings));
+
 	if (!first_len)
 		return;
 	nr_vain_plugs++;

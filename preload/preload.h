@@ -32,6 +32,8 @@ const struct link_map *hp_preload_find_object(uintptr_t addr);
 
 /* Our own object if it is an anchor (libhp/plan/offset.h) and @settings allow one, or NULL. */
 const struct link_map *hp_preload_anchor(const struct hp_settings *settings);
+/* Whether a dlopen() of @path is worth a look. Each call uses up some patience. */
+bool hp_preload_may_plug(const char *path);
 /*
  * Around the loader's work for a dlopen() of @path. The second must follow on every way out, and
  * may be called without the first. It tells about the offsets of the new libraries.

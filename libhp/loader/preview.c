@@ -58,7 +58,7 @@ size_t hp_preview_load(const char *path, bool honours_p_align)
 {
 	Elf64_Phdr headers[HP_MAX_HEADERS];
 	struct hp_object object = { .phdr = headers, .page_size = getauxval(AT_PAGESZ) };
-	int fd = hp_seen_has_name(path) ? -1 : hp_sys_open(AT_FDCWD, path, O_RDONLY);
+	int fd = hp_sys_open(AT_FDCWD, path, O_RDONLY);
 	bool matters;
 
 	if (fd < 0)

@@ -12,14 +12,15 @@
 struct entry {
 	_Atomic uint64_t key;
 	_Atomic uintptr_t init; /* 0 without an _init, and once that has announced the object */
-	_Atomic uint64_t names; /* hashes: of the path, and in the low half of the file name */
+	_Atomic uint32_t name;	/* a hash of its file name */
 };
 
 /* In the order of the loader's list. */
 static struct entry entries[MAX_OBJECTS] HP_BULK_FIRST;
 static atomic_size_t nr_entries;
 static struct {
-	_Atomic uint64_t key, names;
+	_Atomic uint64_t key;
+	_Atomic uint32_t name;
 } adopted[MAX_ADOPTED] HP_BULK;
 static atomic_size_t nr_adopted;
 
@@ -35,14 +36,11 @@ static uintptr_t init_of(const struct link_map *map)
 	return init ? map->l_addr + init->d_un.d_ptr : 0;
 }
 
-static uint32_t hash_of(const char *name)
+static uint32_t hash_of(const char *path)
 {
-	return hp_string_hash(name, strlen(name));
-}
+	const char *name = hp_string_base_name(path);
 
-static uint64_t names_of(const struct link_map *map)
-{
-	return (uint64_t)hash_of(map->l_name) << 32 | hash_of(hp_string_base_name(map->l_name));
+	return hp_string_hash(name, strlen(name));
 }
 
 static bool holds(uintptr_t init, uintptr_t caller)
@@ -50,11 +48,11 @@ static bool holds(uintptr_t init, uintptr_t caller)
 	return init && caller - init < INIT_SIZE;
 }
 
-static void set(size_t index, uint64_t key, uintptr_t init, uint64_t names)
+static void set(size_t index, uint64_t key, uintptr_t init, uint32_t name)
 {
 	atomic_store_explicit(&entries[index].key, key, memory_order_relaxed);
 	atomic_store_explicit(&entries[index].init, init, memory_order_relaxed);
-	atomic_store_explicit(&entries[index].names, names, memory_order_relaxed);
+	atomic_store_explicit(&entries[index].name, name, memory_order_relaxed);
 }
 
 static size_t find(uint64_t key, size_t from, size_t end)
@@ -91,10 +89,10 @@ struct hp_objects hp_seen_update(const struct link_map *one_new, const struct li
 
 		next = find(key, next, end);
 		if (next == end) {
-			set(count, key, init_of(map), names_of(map));
+			set(count, key, init_of(map), hash_of(map->l_name));
 			new = (struct hp_objects){ new.first ? new.first : map, map };
 		} else if (next++ != count) {
-			set(count, key, entries[next - 1].init, entries[next - 1].names);
+			set(count, key, entries[next - 1].init, entries[next - 1].name);
 		}
 	}
 	nr_entries = count;
@@ -140,20 +138,19 @@ bool hp_seen_adopt(const struct link_map *map)
 		return false;
 	index = nr_adopted++ % MAX_ADOPTED;
 	adopted[index].key = key;
-	adopted[index].names = names_of(map);
+	adopted[index].name = hash_of(map->l_name);
 	return true;
 }
 
 bool hp_seen_has_name(const char *name)
 {
-	int shift = *strchrnul(name, '/') ? 32 : 0;
 	uint32_t hash = hash_of(name);
 
 	for (size_t i = 0, end = nr_entries; i < end; i++)
-		if ((uint32_t)(entries[i].names >> shift) == hash && entries[i].key)
+		if (entries[i].name == hash && entries[i].key)
 			return true;
 	for (size_t i = 0; i < MAX_ADOPTED && i < nr_adopted; i++)
-		if ((uint32_t)(adopted[i].names >> shift) == hash && adopted[i].key)
+		if (adopted[i].name == hash && adopted[i].key)
 			return true;
 	return false;
 }

@@ -37,7 +37,7 @@ uint64_t hp_seen_key(const struct link_map *map);
 /* Notes a single object outside an update. False when it was seen before. */
 bool hp_seen_adopt(const struct link_map *map);
 bool hp_seen_is_adopted(const struct link_map *map);
-/* Whether an object has the path @name, or without a slash that file name. It may err, rarely. */
+/* Whether an object has the file name that @name ends with. It may err, rarely. */
 bool hp_seen_has_name(const char *name);
 /* After an object was unloaded: the next one may get the same addresses, and so the same key. */
 void hp_seen_forget(uint64_t key);

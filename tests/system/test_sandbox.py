@@ -125,6 +125,7 @@ def test_an_operation_on_the_programs_own_data_adds_no_call(adds_no_call, operat
     pytest.param([("open", BIG.name)], ("lookup", "big_area"), id="dlsym"),
     pytest.param([], ("open", BIG.name), id="dlopen-by-name"),
     pytest.param([], ("open", BIG), id="dlopen-by-path"),
+    pytest.param([], ("open", f"{BIG.parent}/./{BIG.name}"), id="dlopen-by-another-path"),
     pytest.param([], ("open-program",), id="dlopen-null"),
     pytest.param([("open", SMALL)], ("close",), id="dlclose-small"),
     pytest.param([("open", OTHER)], ("close",), id="dlclose-remapped"),
