@@ -63,8 +63,7 @@ static bool visit_mapping(const struct hp_mapping *mapping, void *context)
 		return false;
 	}
 	search->end = mapping->span.end;
-	/* Even if another thread has misled us about the direction, the stack must be free to grow.
-	 */
+	/* The stack must be free to grow, even if another thread misled us about the direction. */
 	if (hp_span_overlaps(mapping->span, search->in_stack) && hp_span_len(gap) < OPEN_SPACE &&
 	    !search->is_downwards)
 		return false;
@@ -75,11 +74,11 @@ static bool visit_mapping(const struct hp_mapping *mapping, void *context)
 static bool find_origin(struct search *search)
 {
 	size_t page_size = getauxval(AT_PAGESZ);
+	int flags = MAP_PRIVATE | MAP_ANONYMOUS;
 	long pages[2];
 
 	for (size_t i = 0; i < 2; i++)
-		pages[i] =
-			hp_sys(mmap, 0, page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		pages[i] = hp_sys(mmap, 0, page_size, PROT_NONE, flags, -1, 0);
 	for (size_t i = 0; i < 2; i++)
 		if (pages[i] >= 0)
 			hp_sys(munmap, pages[i], page_size);
