@@ -7,6 +7,7 @@
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
 #include "hugepagectl/launch/launch.h"
+#include "hugepagectl/measure/guard.h"
 #include "hugepagectl/measure/pairs.h"
 #include "hugepagectl/measure/variables.h"
 #include "libhp/format/format.h"
@@ -24,15 +25,18 @@ static const char help[] =
 	"Usage:\n"
 	" hugepagectl bench [options] -- COMMAND [ARG...]\n\n"
 	"Time a command with and without huge pages, in interleaved pairs.\n\n"
+	"--sliced is far less noisy: the sides take turns of 25 ms. Both then run at\n"
+	"once, so they must not share a port or an output.\n\n"
 	"Options:\n"
 	" -n, --pairs N         timed pairs of runs, at least 6 (default: 20)\n"
-	"     --prepare SCRIPT  run this with sh before every run, untimed\n"
+	"     --sliced          let the sides take turns, and compare CPU time\n"
+	"     --prepare SCRIPT  run this with sh before every run or sliced pair, untimed\n"
 	"     --baseline-env NAME=VALUE\n"
 	"                       set a variable for the baseline only; may be repeated\n"
 	"     --json            print JSON\n"
 	" -h, --help            show this help\n\n"
 	"Options for the huge side, as for run:\n" LAUNCH_HELP "\n"
-	"Exit status: 0 faster or no measurable difference; 1 slower, no code went on\n"
+	"Exit status: 0 faster, no difference or inconclusive; 1 slower, no code went on\n"
 	"huge pages, or the baseline was huge too; 2 an error, or COMMAND failed.\n";
 
 static bool set_variable(struct pairs_side *side, char *assignment)
@@ -59,6 +63,9 @@ static bool take_option(struct bench *bench, int option)
 	case 'p':
 		bench->pairs.prepare = optarg;
 		return true;
+	case 's':
+		bench->pairs.sliced = true;
+		return true;
 	case 'j':
 		bench->json = true;
 		return true;
@@ -74,6 +81,7 @@ static int parse(struct bench *bench, int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "pairs", required_argument, NULL, 'n' },
+		{ "sliced", no_argument, NULL, 's' },
 		{ "prepare", required_argument, NULL, 'p' },
 		{ "baseline-env", required_argument, NULL, 'e' },
 		{ "json", no_argument, NULL, 'j' },
@@ -96,8 +104,9 @@ static json_t *describe_files(const struct hp_census *census)
 {
 	json_t *files = cli_must(json_array());
 
-	for (size_t i = 0; i < census->nr_huge_files; i++)
-		json_array_append_new(files, hp_json_name(census->huge_files[i]));
+	for (size_t i = 0; i < census->nr_files; i++)
+		if (census->files[i].huge_bytes)
+			json_array_append_new(files, hp_json_name(census->files[i].path));
 	return files;
 }
 
@@ -120,11 +129,16 @@ static json_t *describe_side(const struct pairs_side *side)
 static void print_json(const struct pairs *pairs)
 {
 	struct hp_estimate ratio = pairs->ratio;
-	json_t *root = cli_must(
-		json_pack("{sI sf sf sf ss so so}", "pairs", (json_int_t)pairs->count, "ratio",
-			  ratio.median, "ratio_low", ratio.low, "ratio_high", ratio.high, "verdict",
-			  hp_verdict_name(hp_stats_verdict(ratio)), "baseline",
-			  describe_side(&pairs->baseline), "huge", describe_side(&pairs->huge)));
+	enum hp_conclusion conclusion = hp_stats_conclusion(ratio);
+	json_t *nr_needed = number_or_null(conclusion == HP_IS_INCONCLUSIVE,
+					   (json_int_t)hp_stats_nr_needed(ratio, pairs->count));
+	json_t *root = cli_must(json_pack(
+		"{sI ss sf sf sf ss ss sf so so so}", "pairs", (json_int_t)pairs->count, "clock",
+		pairs->sliced ? "cpu" : "wall", "ratio", ratio.median, "ratio_low", ratio.low,
+		"ratio_high", ratio.high, "verdict", hp_verdict_name(hp_stats_verdict(ratio)),
+		"conclusion", hp_conclusion_name(conclusion), "bound", hp_stats_bound(ratio),
+		"pairs_needed", nr_needed, "baseline", describe_side(&pairs->baseline), "huge",
+		describe_side(&pairs->huge)));
 
 	cli_print_json(stdout, root);
 	json_decref(root);
@@ -147,31 +161,48 @@ static void print_side(const char *name, const struct pairs_side *side)
 		puts("  unknown");
 }
 
+static void print_verdict(const struct pairs *pairs)
+{
+	struct hp_estimate ratio = pairs->ratio;
+	enum hp_conclusion conclusion = hp_stats_conclusion(ratio);
+
+	printf("Verdict:  %s", hp_conclusion_name(conclusion));
+	if (conclusion == HP_IS_EQUAL)
+		/* Rounded up, so that the sentence stays true. */
+		printf(" larger than %.1f%%\n", ceil(hp_stats_bound(ratio) * 1000) / 10);
+	else if (conclusion == HP_IS_INCONCLUSIVE)
+		printf("; it would take about %zu pairs (-n)%s\n",
+		       hp_stats_nr_needed(ratio, pairs->count),
+		       pairs->sliced ? "" : ", or try --sliced");
+	else
+		printf("; the huge side takes %.1f%% %s %s\n", fabs(ratio.median - 1) * 100,
+		       conclusion == HP_IS_FASTER ? "less" : "more",
+		       pairs->sliced ? "CPU time" : "time");
+}
+
 static void print_text(const struct pairs *pairs)
 {
 	struct hp_estimate ratio = pairs->ratio;
-	enum hp_verdict verdict = hp_stats_verdict(ratio);
 
-	printf("%-8s  %11s  %12s  %s\n", "SIDE", "MEDIAN TIME", "ITLB MISSES",
-	       "CODE ON HUGE PAGES");
+	printf("%-8s  %11s  %12s  %s\n", "SIDE", pairs->sliced ? "CPU TIME" : "MEDIAN TIME",
+	       "ITLB MISSES", "CODE ON HUGE PAGES");
 	print_side("baseline", &pairs->baseline);
 	print_side("huge", &pairs->huge);
 	printf("\nRatio:    %.3f (95%% interval %.3f to %.3f, %ld pairs)\n", ratio.median,
 	       ratio.low, ratio.high, pairs->count);
-	printf("Verdict:  %s", hp_verdict_name(verdict));
-	if (verdict == HP_NO_DIFFERENCE)
-		puts("; more pairs (-n) on an idle machine narrow the interval");
-	else
-		printf("; the huge side takes %.1f%% %s time\n", fabs(ratio.median - 1) * 100,
-		       verdict == HP_FASTER ? "less" : "more");
+	print_verdict(pairs);
+	if (pairs->sliced)
+		puts("Sliced:   this compares CPU time; time spent waiting does not count.\n"
+		     "          Both sides ran at once, so they must not share a port or an output.");
 }
 
 static void warn_of_huge_baseline(const struct hp_census *baseline)
 {
 	cli_warn("the baseline already has %s of code on huge pages, which hides the gain:",
 		 hp_format_size(baseline->huge_bytes).text);
-	for (size_t i = 0; i < baseline->nr_huge_files; i++)
-		cli_warn("  %s", baseline->huge_files[i]);
+	for (size_t i = 0; i < baseline->nr_files; i++)
+		if (baseline->files[i].huge_bytes)
+			cli_warn("  %s", baseline->files[i].path);
 	cli_warn("the page cache keeps a file huge for everyone after a copy or the thp backend;");
 	cli_warn(
 		"drop it while nothing runs it (dd if=FILE iflag=nocache count=0), and use a pool");
@@ -198,7 +229,7 @@ static int measure(struct bench *bench)
 	if (launch_export(&bench->launch))
 		return EXIT_ERROR;
 	pairs->huge.envp = variables_copy(environ, NULL);
-	if (pairs_warm_up(pairs))
+	if (guard_start() || pairs_warm_up(pairs))
 		return EXIT_ERROR;
 	/* Before the timing, which may take long, so that the user can stop it. */
 	unfair = warn_if_unfair(&pairs->baseline.census, &pairs->huge.census);

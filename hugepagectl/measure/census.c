@@ -23,9 +23,9 @@ struct tally {
 	json_t *code, *huge;
 };
 
-/* What the tracer sends first. The paths of the huge files follow, each with its NUL. */
+/* What the tracer sends first. For each file, its huge bytes and its path with a NUL follow. */
 struct totals {
-	size_t code_bytes, huge_bytes, nr_huge_files;
+	size_t code_bytes, huge_bytes, nr_files;
 };
 
 static void keep_largest(json_t *sizes, const char *path, json_int_t size)
@@ -61,7 +61,7 @@ static size_t sum(json_t *sizes)
 static bool send_census(const struct tally *tally, int fd)
 {
 	struct totals totals = { sum(tally->code), sum(tally->huge),
-				 json_object_size(tally->huge) };
+				 json_object_size(tally->code) };
 	FILE *out = fdopen(fd, "w");
 	const char *path;
 	json_t *size;
@@ -69,8 +69,12 @@ static bool send_census(const struct tally *tally, int fd)
 	if (!out)
 		return false;
 	fwrite(&totals, sizeof(totals), 1, out);
-	json_object_foreach(tally->huge, path, size)
+	json_object_foreach(tally->code, path, size) {
+		size_t huge_bytes = json_integer_value(json_object_get(tally->huge, path));
+
+		fwrite(&huge_bytes, sizeof(huge_bytes), 1, out);
 		fwrite(path, strlen(path) + 1, 1, out);
+	}
 	return fclose(out) == 0;
 }
 
@@ -84,12 +88,13 @@ static void receive_census(FILE *in, struct hp_census *census)
 	*census = (struct hp_census){ .is_known = true,
 				      .code_bytes = totals.code_bytes,
 				      .huge_bytes = totals.huge_bytes };
-	census->huge_files = cli_must(calloc(totals.nr_huge_files + 1, sizeof(char *)));
-	while (census->nr_huge_files < totals.nr_huge_files) {
-		char **path = &census->huge_files[census->nr_huge_files++];
+	census->files = cli_must(calloc(totals.nr_files + 1, sizeof(*census->files)));
+	while (census->nr_files < totals.nr_files) {
+		struct hp_census_file *file = &census->files[census->nr_files++];
 		size_t capacity = 0;
 
-		if (getdelim(path, &capacity, '\0', in) < 0 || feof(in)) {
+		if (fread(&file->huge_bytes, sizeof(file->huge_bytes), 1, in) != 1 ||
+		    getdelim(&file->path, &capacity, '\0', in) < 0 || feof(in)) {
 			hp_census_free(census);
 			return;
 		}
@@ -188,8 +193,8 @@ struct hp_census hp_census_take(const struct hp_command *command)
 
 void hp_census_free(struct hp_census *census)
 {
-	for (size_t i = 0; i < census->nr_huge_files; i++)
-		free(census->huge_files[i]);
-	free(census->huge_files);
+	for (size_t i = 0; i < census->nr_files; i++)
+		free(census->files[i].path);
+	free(census->files);
 	*census = (struct hp_census){ 0 };
 }

@@ -7,12 +7,17 @@
 
 #include "hugepagectl/measure/sample.h"
 
+struct hp_census_file {
+	char *path;
+	size_t huge_bytes;
+};
+
 /* A file counts once, with the most that any process had of it. */
 struct hp_census {
 	bool is_known; /* else the rest is zeros */
 	size_t code_bytes, huge_bytes;
-	char **huge_files; /* the paths of those with any code on huge pages */
-	size_t nr_huge_files;
+	struct hp_census_file *files; /* all that had code mapped */
+	size_t nr_files;
 };
 
 /*

@@ -1,13 +1,13 @@
 #include "hugepagectl/measure/pairs.h"
 
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/measure/slices.h"
 
 /* The timed runs of one side. */
 struct series {
@@ -25,12 +25,10 @@ static void show_progress(const struct pairs *pairs, long done)
 		fprintf(stderr, "%ld of %ld pairs", done, pairs->count);
 }
 
-/* Runs @command, which must succeed: the time of a failed run means nothing. */
-static int run_checked(const struct pairs *pairs, const struct hp_command *command,
-		       const char *title, struct hp_sample *sample)
+/* Every run must succeed: the time of a failed one means nothing. */
+static int check_run(const struct pairs *pairs, const struct hp_command *command, const char *title,
+		     int err, const struct hp_sample *sample)
 {
-	int err = hp_sample_take(command, &hp_itlb_misses, sample);
-
 	if (!err && !sample->status)
 		return 0;
 	show_progress(pairs, -1);
@@ -41,6 +39,14 @@ static int run_checked(const struct pairs *pairs, const struct hp_command *comma
 				 strsignal(WTERMSIG(sample->status)), title);
 	return cli_error("%s exited with %d %s; bench needs every run to succeed", command->argv[0],
 			 WEXITSTATUS(sample->status), title);
+}
+
+static int run_checked(const struct pairs *pairs, const struct hp_command *command,
+		       const char *title, struct hp_sample *sample)
+{
+	int err = hp_sample_take(command, &hp_itlb_misses, sample);
+
+	return check_run(pairs, command, title, err, sample);
 }
 
 static int prepare(const struct pairs *pairs)
@@ -74,10 +80,14 @@ static int warm_up(const struct pairs *pairs, struct pairs_side *side)
 
 int pairs_warm_up(struct pairs *pairs)
 {
-	/* An ignored SIGCHLD is inherited, and would discard the exit statuses. */
-	signal(SIGCHLD, SIG_DFL);
 	/* The baseline second, to see what the huge side has done to the page cache. */
 	return warm_up(pairs, &pairs->huge) || warm_up(pairs, &pairs->baseline) ? EXIT_ERROR : 0;
+}
+
+static void record(struct series *series, long pair, const struct hp_sample *sample)
+{
+	series->seconds[pair] = sample->seconds;
+	series->misses[pair] = sample->events;
 }
 
 static int time_run(const struct pairs *pairs, struct series *series, long pair)
@@ -87,18 +97,43 @@ static int time_run(const struct pairs *pairs, struct series *series, long pair)
 
 	if (prepare(pairs) || run_checked(pairs, &command, series->side->title, &sample))
 		return EXIT_ERROR;
-	series->seconds[pair] = sample.seconds;
-	series->misses[pair] = sample.events;
+	record(series, pair, &sample);
 	return 0;
+}
+
+static int time_sliced_pair(const struct pairs *pairs, struct series *order[2], long pair)
+{
+	struct sliced_run runs[2] = { { .command = { pairs->argv, order[0]->side->envp } },
+				      { .command = { pairs->argv, order[1]->side->envp } } };
+
+	if (prepare(pairs))
+		return EXIT_ERROR;
+	slices_run(runs);
+	for (size_t i = 0; i < 2; i++) {
+		if (check_run(pairs, &runs[i].command, order[i]->side->title, runs[i].err,
+			      &runs[i].sample))
+			return cli_error("with --sliced both sides run at once; "
+					 "do they share a port or an output?");
+		record(order[i], pair, &runs[i].sample);
+	}
+	return 0;
+}
+
+static int time_pair(const struct pairs *pairs, struct series *order[2], long pair)
+{
+	if (pairs->sliced)
+		return time_sliced_pair(pairs, order, pair);
+	return time_run(pairs, order[0], pair) || time_run(pairs, order[1], pair) ? EXIT_ERROR : 0;
 }
 
 /* The sides take turns to go first, so that drift and warm caches favour neither. */
 static int time_runs(const struct pairs *pairs, struct series both[2])
 {
 	for (long pair = 0; pair < pairs->count; pair++) {
+		struct series *order[2] = { &both[pair % 2], &both[1 - pair % 2] };
+
 		show_progress(pairs, pair);
-		if (time_run(pairs, &both[pair % 2], pair) ||
-		    time_run(pairs, &both[1 - pair % 2], pair))
+		if (time_pair(pairs, order, pair))
 			return EXIT_ERROR;
 	}
 	show_progress(pairs, -1);

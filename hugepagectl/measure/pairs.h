@@ -20,14 +20,18 @@ struct pairs_side {
 struct pairs {
 	char **argv;
 	long count;
-	char *prepare; /* a script for sh, run before every run and not timed; or NULL */
+	bool sliced;   /* the runs of a pair take turns, and their CPU time is compared */
+	char *prepare; /* a script for sh, run untimed before every run or sliced pair; or NULL */
 	char **prepare_envp;
 	struct pairs_side baseline, huge;
-	struct hp_estimate
-		ratio; /* the huge side's time over the baseline's; set by pairs_time() */
+	/* The huge side's time over the baseline's; set by pairs_time() */
+	struct hp_estimate ratio;
 };
 
-/* Call them in this order. Both return 0, or EXIT_ERROR after a message when a run fails. */
+/*
+ * Call them in this order, after guard_start(). Both return 0, or EXIT_ERROR after a message when a
+ * run fails.
+ */
 int pairs_warm_up(struct pairs *pairs);
 int pairs_time(struct pairs *pairs);
 

@@ -17,7 +17,7 @@ const struct hp_event hp_itlb_misses = {
 };
 
 /* The counter stays off in this process. Each child inherits it, and exec switches it on. */
-static int open_counter(const struct hp_event *event)
+int hp_counter_open(const struct hp_event *event)
 {
 	struct perf_event_attr attr = {
 		.size = sizeof(attr),
@@ -46,7 +46,18 @@ static double read_counter(int counter)
 	return (double)value.count * (double)value.enabled_ns / (double)value.running_ns;
 }
 
-static double now_seconds(void)
+double hp_counter_close(int counter)
+{
+	double count;
+
+	if (counter < 0)
+		return NAN;
+	count = read_counter(counter);
+	close(counter);
+	return count;
+}
+
+double hp_now_seconds(void)
 {
 	struct timespec now;
 
@@ -75,18 +86,14 @@ int hp_command_start(const struct hp_command *command, pid_t *pid)
 int hp_sample_take(const struct hp_command *command, const struct hp_event *event,
 		   struct hp_sample *sample)
 {
-	int counter = event ? open_counter(event) : -1;
-	double start = now_seconds();
+	int counter = event ? hp_counter_open(event) : -1;
+	double start = hp_now_seconds();
 	pid_t pid = 0;
 	int err = hp_command_start(command, &pid);
 
 	if (!err && TEMP_FAILURE_RETRY(waitpid(pid, &sample->status, 0)) < 0)
 		err = -errno;
-	sample->seconds = now_seconds() - start;
-	sample->events = NAN;
-	if (counter >= 0) {
-		sample->events = read_counter(counter);
-		close(counter);
-	}
+	sample->seconds = hp_now_seconds() - start;
+	sample->events = hp_counter_close(counter);
 	return err;
 }

@@ -22,17 +22,25 @@ struct hp_event {
 extern const struct hp_event hp_itlb_misses;
 
 struct hp_sample {
-	double seconds; /* wall time, from before the start to after the end */
+	double seconds; /* on the clock that the function which takes the sample names */
 	double events;	/* in user mode, descendants included; NAN when there is no such counter */
 	int status;	/* as waitpid() gives it */
 };
+
+/* Counts @event in the commands that this process starts from now on. A descriptor, or -1. */
+int hp_counter_open(const struct hp_event *event);
+/* Returns the count; NAN for -1. */
+double hp_counter_close(int counter);
+
+/* The wall clock, which never jumps. */
+double hp_now_seconds(void);
 
 /* Returns 0 or a negative errno. The caller waits for @pid. */
 int hp_command_start(const struct hp_command *command, pid_t *pid);
 
 /*
- * Runs @command to its end and counts @event, which may be NULL. Returns 0, or a negative errno
- * when it could not be started.
+ * Runs @command to its end, times it on the wall clock and counts @event, which may be NULL.
+ * Returns 0, or a negative errno when it could not be started.
  */
 int hp_sample_take(const struct hp_command *command, const struct hp_event *event,
 		   struct hp_sample *sample);

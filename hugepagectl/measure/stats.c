@@ -1,5 +1,6 @@
 #include "hugepagectl/measure/stats.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -64,4 +65,41 @@ const char *hp_verdict_name(enum hp_verdict verdict)
 	};
 
 	return names[verdict];
+}
+
+double hp_stats_bound(struct hp_estimate ratio)
+{
+	return fmax(ratio.high - 1, 1 - ratio.low);
+}
+
+enum hp_conclusion hp_stats_conclusion(struct hp_estimate ratio)
+{
+	enum hp_verdict verdict = hp_stats_verdict(ratio);
+
+	if (verdict != HP_NO_DIFFERENCE)
+		return verdict == HP_FASTER ? HP_IS_FASTER : HP_IS_SLOWER;
+	return hp_stats_bound(ratio) <= HP_STATS_MAX_BOUND ? HP_IS_EQUAL : HP_IS_INCONCLUSIVE;
+}
+
+const char *hp_conclusion_name(enum hp_conclusion conclusion)
+{
+	static const char *const names[] = {
+		[HP_IS_INCONCLUSIVE] = "inconclusive",
+		[HP_IS_EQUAL] = "no difference",
+		[HP_IS_FASTER] = "faster",
+		[HP_IS_SLOWER] = "slower",
+	};
+
+	return names[conclusion];
+}
+
+/*
+ * An interval that is HP_STATS_MAX_BOUND wide either excludes 1 or stays within that bound. The
+ * width falls with the square root of the number of values.
+ */
+size_t hp_stats_nr_needed(struct hp_estimate ratio, size_t nr_values)
+{
+	double excess = (ratio.high - ratio.low) / HP_STATS_MAX_BOUND;
+
+	return (size_t)fmin(ceil((double)nr_values * excess * excess), INT_MAX);
 }

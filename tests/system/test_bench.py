@@ -2,6 +2,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import signal
 import subprocess
@@ -62,9 +63,29 @@ def test_the_ratio_is_huge_over_baseline():
                                "no measurable difference")
 
 
+@pytest.mark.parametrize("options", [[], ["--sliced"]])
+def test_the_conclusion_follows_from_the_interval(options):
+    data, _ = bench(*options, "--", "true")
+    bound = max(data["ratio_high"] - 1, 1 - data["ratio_low"])
+    undecided = "no difference" if bound <= 0.02 else "inconclusive"
+    assert data["bound"] == pytest.approx(bound, abs=1e-4)
+    assert data["conclusion"] == data["verdict"].replace("no measurable difference", undecided)
+    assert ((data["pairs_needed"] or 0) > 6) == (data["conclusion"] == "inconclusive")
+
+
+def test_an_inconclusive_verdict_says_what_would_help(work):
+    """The first run of each pair is the long one, so half of the ratios lie on each side of 1."""
+    script = "echo >>runs; [ $(($(wc -l <runs) % 2)) = 0 ] || sleep 0.2"
+    done = run(CTL, "bench", "-n6", "sh", "-c", script, status=None, cwd=work)
+    assert re.search(r"Verdict:  inconclusive; it would take about \d+ pairs \(-n\), "
+                     r"or try --sliced\n", done.stdout)
+
+
 def test_the_json_fields_are_the_documented_ones():
     data, _ = bench("--", "sh", "-c", "echo noise")
-    assert set(data) == {"pairs", "ratio", "ratio_low", "ratio_high", "verdict", "baseline", "huge"}
+    assert set(data) == {"pairs", "ratio", "ratio_low", "ratio_high", "verdict", "baseline", "huge",
+                         "clock", "conclusion", "bound", "pairs_needed"}
+    assert data["clock"] == "wall"
     assert set(data["baseline"]) == set(data["huge"]) == {"seconds", "itlb_misses", "code_bytes",
                                                           "huge_bytes", "huge_files"}
 

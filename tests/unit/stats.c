@@ -59,6 +59,36 @@ static void an_interval_that_touches_one_is_no_difference(void **state)
 	assert_int_equal(hp_stats_verdict((struct hp_estimate){ 1.1, 1.01, 1.2 }), HP_SLOWER);
 }
 
+static enum hp_conclusion conclude(double low, double high)
+{
+	return hp_stats_conclusion((struct hp_estimate){ (low + high) / 2, low, high });
+}
+
+static void only_a_narrow_interval_shows_that_there_is_no_difference(void **state)
+{
+	(void)state;
+	assert_int_equal(conclude(.985, 1.015), HP_IS_EQUAL);
+	assert_int_equal(conclude(.97, 1.001), HP_IS_INCONCLUSIVE);
+	assert_int_equal(conclude(.999, 1.03), HP_IS_INCONCLUSIVE);
+	assert_int_equal(conclude(-INFINITY, INFINITY), HP_IS_INCONCLUSIVE);
+	assert_int_equal(conclude(.99, .999), HP_IS_FASTER);
+	assert_int_equal(conclude(1.001, 2), HP_IS_SLOWER);
+}
+
+static void the_bound_is_the_end_that_is_further_from_one(void **state)
+{
+	(void)state;
+	assert_true(hp_stats_bound((struct hp_estimate){ 1, .75, 1.125 }) == .25);
+	assert_true(hp_stats_bound((struct hp_estimate){ 1, .75, 1.5 }) == .5);
+}
+
+static void half_the_width_takes_four_times_the_values(void **state)
+{
+	(void)state;
+	assert_in_range(hp_stats_nr_needed((struct hp_estimate){ 1, .99, 1.03 }, 20), 80, 81);
+	assert_in_range(hp_stats_nr_needed((struct hp_estimate){ 1, .9, 1.1 }, 6), 600, 601);
+}
+
 /* For 20 values the exact coverage is 95.9%; the next narrower interval has 88.5%. */
 static void the_interval_covers_the_median_of_a_skewed_distribution(void **state)
 {
@@ -86,6 +116,9 @@ int main(void)
 		cmocka_unit_test(too_few_values_decide_nothing),
 		cmocka_unit_test(an_outlier_at_each_end_moves_nothing),
 		cmocka_unit_test(an_interval_that_touches_one_is_no_difference),
+		cmocka_unit_test(only_a_narrow_interval_shows_that_there_is_no_difference),
+		cmocka_unit_test(the_bound_is_the_end_that_is_further_from_one),
+		cmocka_unit_test(half_the_width_takes_four_times_the_values),
 		cmocka_unit_test(the_interval_covers_the_median_of_a_skewed_distribution),
 	};
 

@@ -1,0 +1,122 @@
+#include "hugepagectl/measure/tree.h"
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "hugepagectl/measure/sample.h"
+#include "hugepagectl/process/process_state.h"
+#include "hugepagectl/process/process_tree.h"
+
+#define GRACE_SECONDS 2.0
+#define POLL_MICROSECONDS 10000
+/* In /proc/PID/stat, the spaces between the name's end and the field cutime. */
+#define SPACES_BEFORE_CUTIME 14
+
+/* process_state_open() refuses a /proc in which a number means another process. */
+static bool proc_is_usable(void)
+{
+	int fd = process_state_open(getppid());
+
+	return fd >= 0 && close(fd) == 0;
+}
+
+struct tree tree_list(pid_t root)
+{
+	struct tree tree = { 0 };
+	ssize_t count = proc_is_usable() ? hp_process_tree(root, &tree.pids) : 0;
+
+	if (count > 0) {
+		tree.count = count - 1;
+		memmove(tree.pids, tree.pids + 1, tree.count * sizeof(*tree.pids));
+	}
+	return tree;
+}
+
+static double own_seconds(pid_t pid)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used))
+		return 0;
+	return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+static double children_seconds(pid_t pid)
+{
+	char text[1024], *at;
+	long ticks;
+	FILE *file;
+
+	snprintf(text, sizeof(text), "/proc/%d/stat", pid);
+	file = fopen(text, "re");
+	if (!file)
+		return 0;
+	text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
+	fclose(file);
+	at = strrchr(text, ')');
+	for (int i = 0; at && i < SPACES_BEFORE_CUTIME; i++)
+		at = strchr(at + 1, ' ');
+	if (!at)
+		return 0;
+	ticks = strtol(at, &at, 10);
+	ticks += strtol(at, NULL, 10);
+	return (double)ticks / (double)sysconf(_SC_CLK_TCK);
+}
+
+double tree_cpu_seconds(pid_t root)
+{
+	struct tree tree = tree_list(root);
+	double seconds = 0;
+
+	for (size_t i = 0; i < tree.count; i++)
+		seconds += own_seconds(tree.pids[i]) + children_seconds(tree.pids[i]);
+	free(tree.pids);
+	return seconds;
+}
+
+static bool is_alive(pid_t pid)
+{
+	int fd = process_state_open(pid);
+	bool alive = fd >= 0 && process_state_read(fd) != PROCESS_ENDED;
+
+	if (fd >= 0)
+		close(fd);
+	return alive;
+}
+
+/* Whether any living process got @signal. */
+static bool signal_all(pid_t root, int signal)
+{
+	struct tree tree = tree_list(root);
+	bool any = false;
+
+	for (size_t i = 0; i < tree.count; i++)
+		any |= is_alive(tree.pids[i]) && kill(tree.pids[i], signal) == 0;
+	free(tree.pids);
+	return any;
+}
+
+/* A process may fork and end while the list is made, so one empty list proves nothing. */
+static void signal_until_empty(pid_t root, int signal)
+{
+	double deadline = hp_now_seconds() + GRACE_SECONDS;
+	int nr_empty = 0;
+
+	while (nr_empty < 2 && hp_now_seconds() < deadline) {
+		nr_empty = signal_all(root, signal) ? 0 : nr_empty + 1;
+		usleep(POLL_MICROSECONDS);
+	}
+}
+
+void tree_end(pid_t root)
+{
+	signal_all(root, SIGTERM);
+	signal_until_empty(root, SIGCONT);
+	signal_until_empty(root, SIGKILL);
+}
