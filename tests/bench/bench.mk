@@ -1,7 +1,7 @@
 # The benchmarks. docs/performance.md has the method.
 
 BENCH := $(B)/bench
-BENCH_PROGRAMS := $(addprefix $(BENCH)/programs/,micro libempty.so libchain-8.so libchain-32.so)
+BENCH_PROGRAMS := $(addprefix $(BENCH)/programs/,meter micro libempty.so libchain-8.so libchain-32.so)
 
 .PHONY: bench bench-chart deps-bench
 
@@ -27,3 +27,7 @@ $(BENCH)/programs/libempty.so:
 $(BENCH)/programs/libchain-%.so: tests/bench/chain.S
 	@mkdir -p $(@D)
 	$(SAY_LD)$(CC) -shared -DSIZE_MIB=$* $< -o $@
+
+$(BENCH)/programs/meter: $(B)/obj/tests/bench/meter.o $(INTERNAL)
+	@mkdir -p $(@D)
+	$(LINK) $(SANITIZER) $^ $(TOOL_LIBS) -o $@

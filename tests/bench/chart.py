@@ -7,9 +7,9 @@ from html import escape
 
 from result import Result
 
-WIDTH, LEFT, RIGHT, TOP, ROW_HEIGHT = 860, 370, 830, 64, 30
+WIDTH, LEFT, RIGHT, TOP, ROW_HEIGHT = 960, 470, 930, 64, 30
 COLOURS = ("#0072b2", "#d55e00")
-TICKS = (0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 5, 10)
+TICKS = (0.1, 0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 2, 3, 5, 10)
 
 
 @dataclass(frozen=True)

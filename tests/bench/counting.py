@@ -4,12 +4,16 @@ from __future__ import annotations
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import crowd
 import hot_code
+import processes
+import smaps  # type: ignore
 from result import Figure, Result, Target
-from stage import Stage
+from stage import Command, Stage
+
+# On overlayfs, the libraries that clang loads after these have offsets that vary.
+LARGE_LIBRARIES = ("libLLVM", "libclang-cpp")
 
 
 @dataclass(frozen=True)
@@ -19,35 +23,40 @@ class Counted:
     count: Callable[[Stage], tuple[float, str]]  # the figure, and a note
     unit: str
     target: Target | None = None
+    on_overlayfs: bool = True
 
 
-def launcher(stage: Stage, *options: str) -> list[str | Path]:
-    return [stage.ctl, "run", "--backend", "pool", *options, "--"]
+def pool_code(pid: int) -> dict[tuple[str, int, int], int]:
+    """The pages of each pool mapping in the large libraries. Equal keys mean the same memory."""
+    mappings = smaps.read(pid)
+    return {(each.path, each.inode, each.offset): each.huge_bytes("pool") // crowd.HUGE
+            for name in LARGE_LIBRARIES for each in processes.file_mappings(mappings, name)}
 
 
 def extra_pages(stage: Stage, nr_processes: int) -> tuple[float, str]:
     """Pool pages beyond one copy, from a cold cache. A copy is what the poorest process has."""
-    with crowd.clangs(nr_processes, launcher(stage), stage.environment()) as pids:
-        used = stage.pool.used()
-        copy = min(crowd.pool_pages(pid) for pid in pids)
+    with crowd.clangs(nr_processes, stage.launcher(), stage.environment()) as pids:
+        everyones = [pool_code(pid) for pid in pids]
+    used = sum({key: pages for own in everyones for key, pages in own.items()}.values())
+    copy = min(sum(own.values()) for own in everyones)
     if not copy:
         raise ChildProcessError("a clang process had no code on the pool")
-    return used - copy, f"{used} pages in all, {copy} in one copy"
+    return used - copy, f"{used} pages of {' and '.join(LARGE_LIBRARIES)}, {copy} in one copy"
 
 
 def private_kib(stage: Stage) -> tuple[float, str]:
     """The anonymous memory that the runtime adds to clang, with warm images."""
-    def median(prefix: list[str | Path]) -> float:
+    def median(prefix: Command) -> float:
         with crowd.clangs(9, prefix, stage.environment()) as pids:
             return statistics.median(crowd.anonymous_kib(pid) for pid in pids)
 
-    median(launcher(stage))
-    plain, ours = median([]), median(launcher(stage))
+    median(stage.launcher())
+    plain, ours = median([]), median(stage.launcher())
     return ours - plain, f"{plain:.0f} KiB to {ours:.0f} KiB, medians of 9 clang processes"
 
 
 def coverage(stage: Stage, *options: str) -> tuple[float, str]:
-    samples = hot_code.sample(launcher(stage, *options), stage.environment())
+    samples = hot_code.sample(stage.launcher(*options), stage.environment())
     return (100 * samples.huge / samples.total,
             f"{samples.total} samples; {samples.python} in Python itself, "
             f"{samples.python_huge} of them huge")

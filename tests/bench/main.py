@@ -1,4 +1,4 @@
-"""`make bench`: measures each row on the host's filesystem and on overlayfs, and reports."""
+"""`make bench`: measures the rows on the host's filesystem and on overlayfs, and reports."""
 from __future__ import annotations
 
 import argparse
@@ -11,6 +11,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import borrow  # type: ignore
@@ -21,7 +22,7 @@ import stage as staging
 import table
 import timing
 from counting import Counted
-from result import Result
+from result import MIN_VALUES, Result
 from stage import Stage
 from timing import Timed
 
@@ -29,32 +30,38 @@ from timing import Timed
 @dataclasses.dataclass
 class Run:
     stage: Stage
-    chosen: list[Timed | Counted]
     peer: Path | None
     results: list[Result] = dataclasses.field(default_factory=list)
     failed: bool = False
 
-    def measure(self, filesystem: str) -> None:
+    def measure(self, chosen: list[Timed | Counted], filesystem: str) -> None:
         """A row that fails costs the others nothing."""
-        for row in self.chosen:
-            print(f"bench: {row.name} on {filesystem}", file=sys.stderr)
-            self.stage.drop_images()
+        for row in chosen:
+            print(f"bench: {row.name} on {filesystem}: ", end="", file=sys.stderr, flush=True)
+            start = time.monotonic()
+            self.stage.empty_cache()
             try:
-                self.results.append(timing.measure(self.stage, row, filesystem, self.peer)
-                                    if isinstance(row, Timed) else
-                                    counting.measure(self.stage, row, filesystem))
+                result = (timing.measure(self.stage, row, filesystem, self.peer)
+                          if isinstance(row, Timed) else
+                          counting.measure(self.stage, row, filesystem))
             except (OSError, subprocess.CalledProcessError) as error:
-                print(f"bench: {error}\nbench: is `make deps-bench` done?", file=sys.stderr)
+                print(f"{error}\nbench: is `make deps-bench` done?", file=sys.stderr)
                 self.failed = True
+                continue
+            self.results.append(result)
+            print(f"{table.figure_text(result)}, in {time.monotonic() - start:.0f} s",
+                  file=sys.stderr)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help="the build directory")
-    parser.add_argument("--pairs", type=int, help="pairs of runs, for every timed row")
+    parser.add_argument("--pairs", type=int, help="exactly so many pairs, for every timed row")
     parser.add_argument("--peer", type=Path, help="another preload to compare with")
     parser.add_argument("rows", nargs="*", default=["*"], help="names of rows, or globs")
     arguments = parser.parse_args()
+    if arguments.pairs is not None and arguments.pairs < MIN_VALUES:
+        parser.error(f"a 95% interval takes at least {MIN_VALUES} pairs")
     # The loader would only warn, and the peer would then seem to cost nothing.
     if arguments.peer and not arguments.peer.is_file():
         parser.error(f"the peer {arguments.peer} is not a file")
@@ -73,13 +80,13 @@ def choose(stage: Stage, globs: list[str], pairs: int | None) -> list[Timed | Co
 
 def measure(stage: Stage, arguments: argparse.Namespace) -> Run:
     peer = Path(shutil.copy(arguments.peer, stage.files / "peer.so")) if arguments.peer else None
-    run = Run(stage, choose(stage, arguments.rows, arguments.pairs), peer)
+    run, chosen = Run(stage, peer), choose(stage, arguments.rows, arguments.pairs)
     native = staging.filesystem_of_usr()
-    run.measure(native)
+    run.measure(chosen, native)
     if native != "overlayfs":
         with staging.on_overlayfs(stage):
-            run.measure("overlayfs")
-    order = [row.name for row in run.chosen]
+            run.measure([row for row in chosen if row.on_overlayfs], "overlayfs")
+    order = [row.name for row in chosen]
     run.results.sort(key=lambda result: order.index(result.row))
     return run
 
@@ -93,8 +100,9 @@ def describe_host() -> str:
 
 def report(results: list[Result], directory: Path) -> None:
     host = describe_host()
-    records = [{**dataclasses.asdict(each), "outcome": each.outcome()} for each in results]
-    markdown = f"{host}\n\n{table.markdown(results)}\n"
+    records = [{**dataclasses.asdict(each), "outcome": each.outcome(),
+                "headline": each.row in rows.HEADLINES} for each in results]
+    markdown = f"{host}\n\n{table.markdown(results, rows.HEADLINES)}\n"
     (directory / "results.json").write_text(json.dumps({"host": host, "rows": records}, indent=2))
     (directory / "results.md").write_text(markdown, encoding="utf-8")
     (directory / "chart.svg").write_text(chart.svg(results), encoding="utf-8")

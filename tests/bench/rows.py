@@ -1,55 +1,95 @@
-"""What is measured, and the targets. The numbers of pairs add up to about ten minutes."""
+"""What is measured, and the targets. Even if every row uses all its seconds, 20 minutes suffice."""
 from __future__ import annotations
 
-import os
-import shlex
+import dataclasses
 import sys
 
+import commands
 import counting
+import page_cache
+import servers
 from counting import Counted
 from result import Target
-from stage import NOBODY, NR_SMALL_LIBRARIES, ROOT, Stage
+from stage import NR_SMALL_LIBRARIES, Command, Stage
 from timing import Timed
 
+HEADLINES = ("torch-step", "postgresql", "compile-g++", "clang-read", "import-torch", "run-start")
+FINE = 0.015  # the width for rows in which one or two percent matter
+SLICED = commands.method("sliced")
+# A short run of each program of tests/real/test_sweep.py, and how many take about half a second.
+SHORT_RUNS = {
+    "clang": ("clang -O2 -c one.c -o /dev/null", 12),
+    "gcc": ("g++ -O2 -c one.c -o /dev/null", 25),
+    "lld": ("ld.lld -shared one.o -o -", 20),
+    "lli": ("lli collatz.ll", 8),
+    "node": ("node -e 0", 6),
+    "java": ("java -version", 10),
+    "php": ("php -r 'echo 1;'", 20),
+    "python": (f"{sys.executable} -c 0", 30),
+    "postgresql": (f"{servers.postgres_tool('postgres')} --version", 40),
+    "ffmpeg": ("ffmpeg -version", 6),
+    "gdb": ("gdb -nx -batch", 6),
+    "z3": ("z3 factor.smt2", 8),
+}
 
-def costs(stage: Stage) -> list[Timed]:
-    files, micro = stage.files, stage.files / "micro"
-    clang = ["clang", "-O2", "-c", str(files / "one.c"), "-o", "/dev/null"]
-    drop_images = f"rm -f {shlex.quote(str(stage.pool.mount))}/libhp-*/*"
-    empty_preload = ["--baseline-env", f"LD_PRELOAD={files}/libempty.so"]
-    return [
-        Timed("clang-warm", "one-line `clang -O2 -c`, warm images", clang, 300, Target(1.02)),
-        Timed("clang-cold", "the same, filling the images", clang, 20, Target(2.0),
-              options=["--prepare", drop_images]),
-        Timed("true", "`/bin/true`, against an empty preload", ["/usr/bin/true"], 2000,
-              Target(1.05), options=empty_preload, remaps=False),
-        Timed("true-no-align", "the same with `--align=off`", ["/usr/bin/true"], 2000,
-              Target(1.05), options=[*empty_preload, "--align=off"], remaps=False),
-        *(Timed(f"dlopen-{count}", f"{count:,} `dlopen`s of small libraries",
-                [micro, "dlopen", files / "small", str(count)], pairs, Target(1.05), remaps=False)
-          for count, pairs in ((1000, 200), (NR_SMALL_LIBRARIES, 20))),
-        Timed("mmap", "`mmap` and `munmap` in a loop",
-              [micro, "mmap", files / "libchain-8.so", "50000"], 80, Target(1.02)),
-    ]
+
+def with_thp(stage: Stage, row: Timed) -> Timed:
+    """thp makes a file huge for everyone who maps it, so the sides cannot share their files."""
+    return dataclasses.replace(row, name=f"{row.name}-thp", title=f"{row.title}, `thp`",
+                               ours=stage.launcher("--backend", "thp"), has_own_files=True,
+                               on_overlayfs=False)
 
 
 def gains(stage: Stage) -> list[Timed]:
-    files = stage.files
-    step = [sys.executable, str(files / "step.py"), "1000"]
-    objects = [f"{stage.scratch}/obj/libhp/elf/{source.stem}.o"
-               for source in sorted((ROOT / "libhp/elf").glob("*.c"))]
+    step = Timed("torch-step", "PyTorch training step",
+                 [sys.executable, stage.files / "transformer.py"], servers.workers, 30, width=FINE)
+    gcc, clang = (Timed(f"compile-{name}", f"C++ compile with `{name} -O2`",
+                        [name, "-std=c++17", "-O2", "-c", "templates.cc", "-o", "/dev/null"],
+                        SLICED, 45, width=FINE, on_overlayfs=False) for name in ("g++", "clang++"))
     return [
-        *(Timed(f"chain-{mib}", f"jump chain over {mib} MiB of code",
-                [files / "micro", "chain", files / f"libchain-{mib}.so", str(rounds)], 20)
-          for mib, rounds in ((8, 10000), (32, 500))),
-        Timed("torch", "PyTorch: import and 1,000 small steps, `--edges`", step, 8,
-              options=["--edges"]),
-        Timed("build", "parallel build of libhp/elf with clang",
-              ["make", "-BC", ROOT, f"-j{len(os.sched_getaffinity(0))}", "CC=clang",
-               f"B={stage.scratch}", *objects], 20),
-        Timed("database", "PostgreSQL: start, 4,000 pgbench transactions, stop",
-              [files / "database.sh", stage.scratch / "database", "1000"], 8, user=NOBODY),
+        step, with_thp(stage, step),
+        Timed("postgresql", "PostgreSQL transaction", [servers.postgres_tool("postgres")],
+              servers.databases, 20, width=FINE, probe=["--version"], on_overlayfs=False),
+        gcc, with_thp(stage, gcc), clang,
+        Timed("chain", "upper limit: jump chain over 32 MiB of code",
+              ["./micro", "chain", "./libchain-32.so", "500"], SLICED, 20, on_overlayfs=False),
     ]
+
+
+def starts(stage: Stage) -> list[Timed]:
+    clang: Command = ["clang", "-O2", "-c", "one.c", "-o", "/dev/null"]
+    title, tiny = "one-line `clang -O2 -c`", commands.method("wall", batch=500)
+    return [
+        Timed("clang-read", title, clang, commands.method("wall", batch=20), 12, Target(1.05),
+              width=FINE),
+        Timed("clang-demand", f"{title}, files paged in on demand", clang,
+              commands.method("wall", batch=20), 10, page_cache=page_cache.ON_DEMAND),
+        Timed("clang-cold", f"{title}, filling the images", clang,
+              commands.method("wall", is_cold=True), 25, Target(2.0)),
+        *(Timed(name, f"start-up of `run` beyond that of `env`, `LANG={locale}`", ["/bin/true"],
+                tiny, 4, Target(1), ours=[f"LANG={locale}", *stage.launcher()],
+                baseline=[f"LANG={locale}", "env"], remaps=False, is_difference=True)
+          for name, locale in (("run-start", "C.UTF-8"), ("run-start-c", "C"))),
+        Timed("true", "`/bin/true` with the preload, against none", ["/bin/true"], tiny, 4,
+              ours=stage.variables_of_run(), remaps=False),
+        Timed("import-torch", "`import torch`", [sys.executable, "-c", "import torch"], SLICED, 35,
+              Target(1.02), width=FINE),
+        Timed("dlopen", f"{NR_SMALL_LIBRARIES:,} `dlopen`s of small libraries",
+              ["./micro", "dlopen", stage.files / "small", str(NR_SMALL_LIBRARIES)],
+              commands.method("wall", batch=10), 15, Target(1.05), remaps=False),
+        Timed("mmap", "`mmap` and `munmap` in a loop",
+              ["./micro", "mmap", "./libchain-8.so", "50000"], SLICED, 25, Target(1.02),
+              on_overlayfs=False),
+    ]
+
+
+def loops() -> list[Timed]:
+    def script(command: str, count: int) -> str:
+        return f"for i in {' '.join(map(str, range(count)))}; do {command} 2>&1 || exit; done"
+
+    return [Timed(f"loop-{name}", f"loop of {count} short runs: {name}",
+                  ["sh", "-c", script(command, count)], SLICED, 12, Target(1.05), remaps=None)
+            for name, (command, count) in SHORT_RUNS.items()]
 
 
 def counts() -> list[Counted]:
@@ -67,4 +107,4 @@ def counts() -> list[Counted]:
 
 
 def every(stage: Stage) -> list[Timed | Counted]:
-    return [*costs(stage), *gains(stage), *counts()]
+    return [*gains(stage), *starts(stage), *loops(), *counts()]

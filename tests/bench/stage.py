@@ -7,18 +7,23 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Union
 
 import borrow  # type: ignore
 
 ROOT = Path(__file__).resolve().parents[2]
 NOBODY = 65534
 POOL_PAGES = 400
-NR_SMALL_LIBRARIES = 4000
+NR_SMALL_LIBRARIES = 1000
 CLONE_NEWNS = 0x20000
+CACHE_MOUNT = Path("/run/libhp/cache")  # where `hugepagectl pool reserve` puts it
+SHM = Path("/dev/shm")
+
+# It may start with NAME=VALUE words, as in a shell.
+Command = Sequence[Union[str, Path]]
 
 
 @dataclass
@@ -31,15 +36,27 @@ class Stage:
     def ctl(self) -> Path:
         return self.files / "bin/hugepagectl"
 
-    def environment(self) -> dict[str, str]:
-        """Without the caller's own settings for the runtime or for make."""
-        dropped = ("HUGEPAGE_", "LD_HUGEPAGE_", "LD_PRELOAD", "LD_AUDIT", "MAKE", "MFLAGS")
-        kept = {name: text for name, text in os.environ.items() if not name.startswith(dropped)}
-        return {**kept, "HUGEPAGE_CACHE": str(self.pool.mount)}
+    def launcher(self, *options: str) -> Command:
+        return [self.ctl, "run", *options, "--"]
 
-    def drop_images(self) -> None:
-        for image in self.pool.images():
-            image.unlink()
+    def environment(self) -> dict[str, str]:
+        """Without the caller's own locale, and settings for the runtime or for make."""
+        dropped = ("HUGEPAGE_", "LD_HUGEPAGE_", "LD_PRELOAD", "LD_AUDIT", "MAKE", "MFLAGS", "LC_",
+                   "LANG")
+        kept = {name: text for name, text in os.environ.items() if not name.startswith(dropped)}
+        return {**kept, "LANG": "C.UTF-8"}
+
+    def variables_of_run(self) -> Command:
+        """The NAME=VALUE words that `hugepagectl run` adds to the environment."""
+        before = self.environment()
+        after = subprocess.check_output([*self.launcher(), "env", "-0"], env=before, text=True)
+        return [word for word in after.split("\0") if word and word.split("=")[0] not in before]
+
+    def empty_cache(self) -> None:
+        """Removes the images, and the memos in which the runtime remembers earlier processes."""
+        for place in (self.pool.mount, SHM):
+            for file in place.glob("libhp-*/*"):
+                file.unlink()
 
 
 def filesystem_of_usr() -> str:
@@ -60,6 +77,7 @@ def copy_files(build: Path, files: Path) -> None:
     for source in (build / "bench/programs", ROOT / "tests/real/workloads"):
         shutil.copytree(source, files, dirs_exist_ok=True)
     (files / "one.c").write_text("int twice(int n) { return 2 * n; }\n")
+    subprocess.run(["cc", "-fPIC", "-c", "one.c"], cwd=files, check=True)
     (files / "small").mkdir()
     for number in range(NR_SMALL_LIBRARIES):
         shutil.copy(files / "libempty.so", files / f"small/{number}.so")
@@ -78,8 +96,10 @@ def prepared(build: Path) -> Iterator[Stage]:
         copy_files(build, work / "files")
         (work / "scratch").mkdir()
         (work / "scratch").chmod(0o1777)
-        with borrow.exclusive(), borrow.pool(work / "huge", POOL_PAGES) as pool:
-            yield Stage(work / "files", work / "scratch", pool)
+        with borrow.mounted("tmpfs", SHM), borrow.mounted("tmpfs", Path("/run"), "mode=755"):
+            CACHE_MOUNT.mkdir(parents=True)
+            with borrow.exclusive(), borrow.pool(CACHE_MOUNT, POOL_PAGES) as pool:
+                yield Stage(work / "files", work / "scratch", pool)
 
 
 @contextlib.contextmanager

@@ -1,97 +1,125 @@
-"""Timed rows: `hugepagectl bench` measures, and this makes sure of the baseline."""
+"""Timed rows: makes sure of the baseline, and takes pairs until the interval is narrow enough."""
 from __future__ import annotations
 
-import json
-import os
-import subprocess
+import statistics
+import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from result import Figure, Result, Target
-from stage import Stage
+import commands
+import page_cache
+from commands import Method, Pair, Sides
+from result import MAX_WIDTH, MIN_VALUES, Figure, Result, Target
+from stage import Command, Stage
 
 MIB = 1 << 20
+# A few pairs may agree by chance, so a row does not stop for its width before it has so many.
+ENOUGH_PAIRS = 10
 
 
 @dataclass(frozen=True)
 class Timed:
     name: str
     title: str
-    command: Sequence[str | Path]
-    pairs: int
+    command: Command
+    method: Method
+    seconds: float  # it takes no new pairs after so long
     target: Target | None = None
-    options: Sequence[str] = ()
-    remaps: bool = True  # some code must go on huge pages
-    user: int | None = None
+    width: float = MAX_WIDTH  # or once its interval is this narrow
+    pairs: int | None = None  # exactly so many, instead
+    ours: Command | None = None  # what goes before the command, if not `hugepagectl run --`
+    baseline: Command = ()  # the same for the baseline
+    probe: Command = ()  # arguments that make a server end at once
+    page_cache: str = page_cache.READ_THROUGH
+    remaps: bool | None = True  # whether code must go on huge pages; None when either is right
+    has_own_files: bool = False  # each side runs its own copies of the large files
+    is_difference: bool = False  # milliseconds more, and not a ratio
+    on_overlayfs: bool = True
 
 
-def bench(stage: Stage, row: Timed, *options: str) -> Any:
-    # The pool alone: thp would leave the files huge in the page cache, for the baseline too.
-    argv = [stage.ctl, "bench", "--json", "--backend", "pool", "-n", str(row.pairs), *row.options,
-            *options, "--", *row.command]
-    done = subprocess.run([str(word) for word in argv], env=stage.environment(), text=True,
-                          cwd=stage.scratch, user=row.user, group=row.user, capture_output=True)
-    if done.returncode not in (0, 1):
-        raise ChildProcessError(f"{row.name}: {done.stderr.strip()}")
-    return json.loads(done.stdout)
+def estimate(row: Timed, pairs: Sequence[Pair]) -> Figure:
+    return Figure.median_of((ours - other) * 1000 if row.is_difference else ours / other
+                            for other, ours in pairs)
 
 
-def evict(path: str, reread: bool) -> None:
-    """Drops a file from the page cache. Read with readahead off, it returns in single pages."""
-    with open(path, "rb", buffering=0) as file:
-        os.fdatasync(file)
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_RANDOM)
-        while reread and file.read(MIB):
-            pass
+def collect(row: Timed, sides: Sides) -> list[Pair]:
+    pairs: list[Pair] = []
+    deadline = time.monotonic() + row.seconds
+    while len(pairs) < (row.pairs or MIN_VALUES):
+        pairs += sides.take()
+    if row.pairs:
+        return pairs[:row.pairs]
+    while time.monotonic() < deadline and (len(pairs) < ENOUGH_PAIRS or
+                                           estimate(row, pairs).width > row.width):
+        pairs += sides.take()
+    return pairs
 
 
-def bench_against_small_pages(stage: Stage, row: Timed) -> Any:
-    """Eviction alone comes first: it gives the folios that a freshly booted host would have."""
-    data = bench(stage, row)
-    for reread in (False, True):
-        if not data["baseline"]["huge_files"]:
-            break
-        for path in data["baseline"]["huge_files"]:
-            evict(path, reread)
-        data = bench(stage, row)
-    return data
+def files_of(stage: Stage, row: Timed, prefix: Command) -> dict[Path, int]:
+    found = commands.census(stage, [*prefix, *row.command, *row.probe])
+    return {path: huge_bytes for path, huge_bytes in found.items() if path.is_file()}
 
 
-def flaw(row: Timed, data: Any) -> str:
-    """Why the ratio does not mean what the row says; empty when it does."""
-    if data["baseline"]["huge_bytes"] is None or data["huge"]["huge_bytes"] is None:
-        return "ptrace is denied, so the pages are unchecked"
-    if data["baseline"]["huge_bytes"]:
-        return "the baseline is huge; stop what runs " + ", ".join(data["baseline"]["huge_files"])
-    if bool(data["huge"]["huge_bytes"]) != row.remaps:
+def choose_prefixes(stage: Stage, row: Timed, directory: Path) -> tuple[Command, Command]:
+    ours = stage.launcher() if row.ours is None else row.ours
+    if not row.has_own_files:
+        return row.baseline, ours
+    files = files_of(stage, row, row.baseline)
+    return ([*page_cache.copy_large(files, directory / "base"), *row.baseline],
+            [*page_cache.copy_large(files, directory / "ours"), *ours])
+
+
+def warm_up(stage: Stage, row: Timed, baseline: Command, ours: Command) -> str:
+    """Fills the images first, since that reads the files. Returns the page cache's state."""
+    files = {*files_of(stage, row, ours), *files_of(stage, row, baseline)}
+    page_cache.prepare(files, row.page_cache)
+    huge = [path for path, huge_bytes in files_of(stage, row, baseline).items() if huge_bytes]
+    if not huge:
+        return row.page_cache
+    for path in huge:
+        page_cache.prevent_huge_folios(path, row.page_cache)
+    files_of(stage, row, baseline)
+    return f"{row.page_cache}, 2 MiB folios prevented"
+
+
+def flaw(row: Timed, baseline_bytes: int, our_bytes: int) -> str:
+    """Why the figure does not mean what the row says; empty when it does."""
+    if baseline_bytes:
+        return "the baseline is huge; does another process run the same files?"
+    if row.remaps is not None and bool(our_bytes) != row.remaps:
         return "nothing was remapped" if row.remaps else "something was remapped"
     return ""
 
 
-def summary(data: Any) -> str:
-    baseline, huge = data["baseline"], data["huge"]
-    text = (f"{baseline['seconds'] * 1000:.4g} ms to {huge['seconds'] * 1000:.4g} ms, "
-            f"{huge['huge_bytes'] // MIB} MiB huge, {data['pairs']} pairs")
-    if baseline["itlb_misses"] and huge["itlb_misses"] is not None:
-        text += f", iTLB misses {huge['itlb_misses'] / baseline['itlb_misses']:.2f}"
-    return text
+def summary(pairs: Sequence[Pair], clock: str, our_bytes: int) -> str:
+    baseline, ours = (statistics.median(side) * 1000 for side in zip(*pairs))
+    return (f"{baseline:.4g} ms to {ours:.4g} ms of {clock}, {our_bytes // MIB} MiB huge, "
+            f"{len(pairs)} pairs")
 
 
-def ratio(data: Any) -> Figure:
-    return Figure(data["ratio"], data["ratio_low"], data["ratio_high"])
+def against_baseline(stage: Stage, row: Timed, filesystem: str,
+                     prefixes: tuple[Command, Command]) -> Result:
+    state = warm_up(stage, row, *prefixes)
+    with row.method(stage, prefixes, row.command) as sides:
+        pairs = collect(row, sides)
+        baseline_bytes, our_bytes = sides.huge_bytes()
+    why_void = flaw(row, baseline_bytes, our_bytes)
+    return Result(row.name, row.title, filesystem, estimate(row, pairs), row.target,
+                  unit="ms" if row.is_difference else "", void=bool(why_void), page_cache=state,
+                  note=why_void or summary(pairs, sides.clock, our_bytes))
 
 
 def measure(stage: Stage, row: Timed, filesystem: str, peer: Path | None) -> Result:
-    data = bench_against_small_pages(stage, row)
-    why_void = flaw(row, data)
-    result = Result(row.name, row.title, filesystem, ratio(data), row.target,
-                    note=why_void or summary(data), void=bool(why_void))
-    if peer:
-        try:
-            result.peer = ratio(bench(stage, row, "--baseline-env", f"LD_PRELOAD={peer}"))
-        except ChildProcessError:
-            result.note += "; the run against the peer failed"
+    with tempfile.TemporaryDirectory(dir=stage.scratch) as directory:
+        baseline, ours = choose_prefixes(stage, row, Path(directory))
+        result = against_baseline(stage, row, filesystem, (baseline, ours))
+        if peer and not row.is_difference:
+            theirs = [f"LD_PRELOAD={peer}", *baseline]
+            try:
+                with row.method(stage, (theirs, ours), row.command) as sides:
+                    result.peer = estimate(row, collect(row, sides))
+            except ChildProcessError:
+                result.note += "; the run against the peer failed"
     return result
