@@ -133,11 +133,12 @@ static void print_json(const struct pairs *pairs)
 	json_t *nr_needed = number_or_null(conclusion == HP_IS_INCONCLUSIVE,
 					   (json_int_t)hp_stats_nr_needed(ratio, pairs->count));
 	json_t *root = cli_must(json_pack(
-		"{sI ss sf sf sf ss ss sf so so so}", "pairs", (json_int_t)pairs->count, "clock",
-		pairs->sliced ? "cpu" : "wall", "ratio", ratio.median, "ratio_low", ratio.low,
-		"ratio_high", ratio.high, "verdict", hp_verdict_name(hp_stats_verdict(ratio)),
-		"conclusion", hp_conclusion_name(conclusion), "bound", hp_stats_bound(ratio),
-		"pairs_needed", nr_needed, "baseline", describe_side(&pairs->baseline), "huge",
+		"{sI ss sb sf sf sf ss ss sf so so so}", "pairs", (json_int_t)pairs->count, "clock",
+		pairs->sliced ? "cpu" : "wall", "one_cpu", pairs->on_one_cpu, "ratio", ratio.median,
+		"ratio_low", ratio.low, "ratio_high", ratio.high, "verdict",
+		hp_verdict_name(hp_stats_verdict(ratio)), "conclusion",
+		hp_conclusion_name(conclusion), "bound", hp_stats_bound(ratio), "pairs_needed",
+		nr_needed, "baseline", describe_side(&pairs->baseline), "huge",
 		describe_side(&pairs->huge)));
 
 	cli_print_json(stdout, root);
@@ -194,6 +195,8 @@ static void print_text(const struct pairs *pairs)
 	if (pairs->sliced)
 		puts("Sliced:   this compares CPU time; time spent waiting does not count.\n"
 		     "          Both sides ran at once, so they must not share a port or an output.");
+	if (pairs->on_one_cpu)
+		puts("          They ran on one CPU, since the command did not keep more busy.");
 }
 
 static void warn_of_huge_baseline(const struct hp_census *baseline)

@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,15 +19,12 @@ struct message {
 
 static double cpu_seconds_below(void)
 {
-	struct rusage used = { 0 };
 	double seconds;
 	pid_t pid;
 
 	while ((pid = waitpid(-1, NULL, WNOHANG)) > 0)
 		;
-	getrusage(RUSAGE_CHILDREN, &used);
-	seconds = (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) +
-		  (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6;
+	seconds = hp_children_cpu_seconds();
 	if (pid == 0)
 		seconds += tree_cpu_seconds(getpid());
 	return fmax(seconds, MIN_CPU_SECONDS);

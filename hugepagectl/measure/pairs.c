@@ -9,6 +9,9 @@
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/measure/slices.h"
 
+/* A command that keeps no more CPUs busy than this loses nothing on a single one. */
+#define MAX_SERIAL_CPUS 1.1
+
 /* The timed runs of one side. */
 struct series {
 	struct pairs_side *side;
@@ -58,21 +61,44 @@ static int prepare(const struct pairs *pairs)
 	return pairs->prepare ? run_checked(pairs, &command, "in --prepare", &sample) : 0;
 }
 
+struct clocks {
+	double wall, cpu;
+};
+
+static struct clocks read_clocks(void)
+{
+	return (struct clocks){ hp_now_seconds(), hp_children_cpu_seconds() };
+}
+
+static double nr_busy_cpus_since(struct clocks start)
+{
+	struct clocks now = read_clocks();
+
+	return (now.cpu - start.cpu) / (now.wall - start.wall);
+}
+
 /* The untimed run that fills the caches also tells how much code is huge. */
 static int warm_up(const struct pairs *pairs, struct pairs_side *side)
 {
 	struct hp_command command = { pairs->argv, side->envp, .shows_errors = false };
 	struct hp_sample sample;
+	struct clocks start;
 
 	if (prepare(pairs))
 		return EXIT_ERROR;
+	start = read_clocks();
 	side->census = hp_census_take(&command);
+	side->nr_busy_cpus = nr_busy_cpus_since(start);
 	if (side->census.is_known)
 		return 0;
 	/* Either the command fails anyway, and its own message helps, or tracing is to blame. */
 	command.shows_errors = true;
-	if (prepare(pairs) || run_checked(pairs, &command, side->title, &sample))
+	if (prepare(pairs))
 		return EXIT_ERROR;
+	start = read_clocks();
+	if (run_checked(pairs, &command, side->title, &sample))
+		return EXIT_ERROR;
+	side->nr_busy_cpus = nr_busy_cpus_since(start);
 	cli_warn("%s cannot be traced %s, so how much code is huge stays unknown", pairs->argv[0],
 		 side->title);
 	return 0;
@@ -180,6 +206,9 @@ int pairs_time(struct pairs *pairs)
 		both[i].seconds = cli_must(calloc(pairs->count, sizeof(double)));
 		both[i].misses = cli_must(calloc(pairs->count, sizeof(double)));
 	}
+	if (pairs->sliced &&
+	    fmax(pairs->baseline.nr_busy_cpus, pairs->huge.nr_busy_cpus) <= MAX_SERIAL_CPUS)
+		pairs->on_one_cpu = slices_use_one_cpu();
 	status = time_runs(pairs, both);
 	if (!status)
 		summarise(pairs, both);

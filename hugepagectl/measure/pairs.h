@@ -12,6 +12,7 @@ struct pairs_side {
 	const char *title; /* for messages, as in "exited with 1 in the baseline" */
 	char **envp;
 	struct hp_census census; /* set by pairs_warm_up(); the caller frees it */
+	double nr_busy_cpus;	 /* on average, in its warm-up run */
 	/* Medians, set by pairs_time() */
 	double seconds;
 	long long nr_misses; /* of the iTLB; negative when there is no such counter */
@@ -24,6 +25,7 @@ struct pairs {
 	char *prepare; /* a script for sh, run untimed before every run or sliced pair; or NULL */
 	char **prepare_envp;
 	struct pairs_side baseline, huge;
+	bool on_one_cpu; /* set by pairs_time() */
 	/* The huge side's time over the baseline's; set by pairs_time() */
 	struct hp_estimate ratio;
 };

@@ -34,6 +34,8 @@ double hp_counter_close(int counter);
 
 /* The wall clock, which never jumps. */
 double hp_now_seconds(void);
+/* Of all descendants that have ended and been waited for. */
+double hp_children_cpu_seconds(void);
 
 /* Returns 0 or a negative errno. The caller waits for @pid. */
 int hp_command_start(const struct hp_command *command, pid_t *pid);

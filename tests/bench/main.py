@@ -26,6 +26,8 @@ from result import MIN_VALUES, Result
 from stage import Stage
 from timing import Timed
 
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 @dataclasses.dataclass
 class Run:
@@ -110,14 +112,20 @@ def report(results: list[Result], directory: Path) -> None:
     print(f"bench: wrote results.md, results.json and chart.svg in {directory}", file=sys.stderr)
 
 
+def unwind(number: int, _frame: object) -> None:
+    """What was borrowed goes back. make repeats a signal, which must not interrupt that."""
+    for each in ENDING_SIGNALS:
+        signal.signal(each, lambda *_: None)
+    sys.exit(128 + number)
+
+
 def main() -> int:
     """A missed target is a result; only a row that could not be measured is a failure."""
     arguments = parse_arguments()
     if os.geteuid() != 0:
         sys.exit("bench: needs root, to borrow pool pages and to mount overlayfs")
-    # Unwind, so that what was borrowed goes back.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
+    for number in ENDING_SIGNALS:
+        signal.signal(number, unwind)
     try:
         with staging.prepared(arguments.build) as stage:
             run = measure(stage, arguments)

@@ -6,7 +6,6 @@ a round in which all of them take one short turn, in shuffled order.
 from __future__ import annotations
 
 import contextlib
-import os
 import random
 import shutil
 import signal
@@ -71,17 +70,6 @@ class Servers:
 
 
 @contextlib.contextmanager
-def on_one_cpu() -> Iterator[None]:
-    """Only one process works at a time, and CPUs differ in speed from moment to moment."""
-    before = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {max(before)})
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, before)
-
-
-@contextlib.contextmanager
 def started(stage: Stage, command: Command, stop: int = signal.SIGTERM,
             errors: int | None = None) -> Iterator[subprocess.Popen[str]]:
     with subprocess.Popen(["env", *command], env=stage.environment(), cwd=stage.scratch, text=True,
@@ -110,7 +98,6 @@ def as_worker(process: subprocess.Popen[str]) -> Server:
 def workers(stage: Stage, prefixes: tuple[Command, Command], command: Command) -> Iterator[Sides]:
     """`command` answers each line of input with the CPU seconds of a step."""
     with contextlib.ExitStack() as stack:
-        stack.enter_context(on_one_cpu())
         sides = Servers("CPU time a step", [
             as_worker(stack.enter_context(started(stage, [*prefix, *command])))
             for prefix in prefixes * NR_A_SIDE])
@@ -174,7 +161,6 @@ def databases(stage: Stage, prefixes: tuple[Command, Command], command: Command)
         subprocess.run([*AS_NOBODY, postgres_tool("initdb"), "--no-sync", "--auth=trust",
                         "--username=postgres", home / "empty"], env=stage.environment(), cwd=home,
                        stdout=subprocess.DEVNULL, check=True)
-        stack.enter_context(on_one_cpu())
         sides = Servers("CPU time a transaction", [])
         for number, prefix in enumerate(prefixes * NR_A_SIDE):
             data = home / str(number)

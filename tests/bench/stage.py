@@ -111,3 +111,14 @@ def on_overlayfs(stage: Stage) -> Iterator[None]:
         for point in (Path("/usr"), stage.files):
             mounts.enter_context(borrow.mounted("overlay", point, f"lowerdir={point}:{empty}"))
         yield
+
+
+@contextlib.contextmanager
+def on_one_cpu() -> Iterator[None]:
+    """CPUs differ in speed from moment to moment, so both sides must use the same one."""
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(before)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)

@@ -12,7 +12,7 @@ import commands
 import page_cache
 from commands import Method, Pair, Sides
 from result import MAX_WIDTH, MIN_VALUES, Figure, Result, Target
-from stage import Command, Stage
+from stage import Command, Stage, on_one_cpu
 
 MIB = 1 << 20
 # A few pairs may agree by chance, so a row does not stop for its width before it has so many.
@@ -112,7 +112,7 @@ def against_baseline(stage: Stage, row: Timed, filesystem: str,
 
 
 def measure(stage: Stage, row: Timed, filesystem: str, peer: Path | None) -> Result:
-    with tempfile.TemporaryDirectory(dir=stage.scratch) as directory:
+    with on_one_cpu(), tempfile.TemporaryDirectory(dir=stage.scratch) as directory:
         baseline, ours = choose_prefixes(stage, row, Path(directory))
         result = against_baseline(stage, row, filesystem, (baseline, ours))
         if peer and not row.is_difference:

@@ -84,8 +84,8 @@ def test_an_inconclusive_verdict_says_what_would_help(work):
 def test_the_json_fields_are_the_documented_ones():
     data, _ = bench("--", "sh", "-c", "echo noise")
     assert set(data) == {"pairs", "ratio", "ratio_low", "ratio_high", "verdict", "baseline", "huge",
-                         "clock", "conclusion", "bound", "pairs_needed"}
-    assert data["clock"] == "wall"
+                         "clock", "one_cpu", "conclusion", "bound", "pairs_needed"}
+    assert data["clock"] == "wall" and not data["one_cpu"]
     assert set(data["baseline"]) == set(data["huge"]) == {"seconds", "itlb_misses", "code_bytes",
                                                           "huge_bytes", "huge_files"}
 

@@ -39,6 +39,12 @@ def test_both_sides_run_at_once(work):
     assert len([*work.glob("huge-*"), *work.glob("baseline-*")]) == 12
 
 
+def test_a_command_that_needs_only_one_cpu_has_the_same_one_on_both_sides(work):
+    data = sliced("sleep 0.05; grep Cpus_allowed_list /proc/self/status >>log", cwd=work)
+    timed = (work / "log").read_text().split()[1::2][2:]
+    assert data["one_cpu"] and timed[0].isdigit() and timed == [timed[0]] * 12
+
+
 # Notes the states in which it sees its twin on the other side, while it runs itself.
 WATCH = """
 import contextlib, os, pathlib
