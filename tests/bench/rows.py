@@ -49,7 +49,7 @@ def gains(stage: Stage) -> list[Timed]:
     return [
         step, with_thp(stage, step),
         Timed("postgresql", "PostgreSQL transaction", [servers.postgres_tool("postgres")],
-              servers.databases, 20, width=FINE, probe=["--version"], on_overlayfs=False),
+              servers.databases, 40, width=FINE, probe=["--version"], on_overlayfs=False),
         gcc, with_thp(stage, gcc), clang,
         Timed("chain", "upper limit: jump chain over 32 MiB of code",
               ["./micro", "chain", "./libchain-32.so", "500"], SLICED, 20, on_overlayfs=False),
@@ -60,7 +60,7 @@ def starts(stage: Stage) -> list[Timed]:
     clang: Command = ["clang", "-O2", "-c", "one.c", "-o", "/dev/null"]
     title, tiny = "one-line `clang -O2 -c`", commands.method("wall", batch=500)
     return [
-        Timed("clang-read", title, clang, commands.method("wall", batch=20), 12, Target(1.05),
+        Timed("clang-read", title, clang, commands.method("wall", batch=20), 18, Target(1.05),
               width=FINE),
         Timed("clang-demand", f"{title}, files paged in on demand", clang,
               commands.method("wall", batch=20), 10, page_cache=page_cache.ON_DEMAND),
@@ -76,7 +76,7 @@ def starts(stage: Stage) -> list[Timed]:
               Target(1.02), width=FINE),
         Timed("dlopen", f"{NR_SMALL_LIBRARIES:,} `dlopen`s of small libraries",
               ["./micro", "dlopen", stage.files / "small", str(NR_SMALL_LIBRARIES)],
-              commands.method("wall", batch=10), 15, Target(1.05), remaps=False),
+              commands.method("wall", batch=10), 20, Target(1.05), remaps=False),
         Timed("mmap", "`mmap` and `munmap` in a loop",
               ["./micro", "mmap", "./libchain-8.so", "50000"], SLICED, 25, Target(1.02),
               on_overlayfs=False),
