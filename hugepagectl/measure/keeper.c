@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -27,7 +27,7 @@ static double cpu_seconds_below(void)
 	seconds = hp_children_cpu_seconds();
 	if (pid == 0)
 		seconds += tree_cpu_seconds(getpid());
-	return fmax(seconds, MIN_CPU_SECONDS);
+	return MAX(seconds, MIN_CPU_SECONDS);
 }
 
 static int run_command(const struct hp_command *command, struct hp_sample *sample)

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -184,7 +185,7 @@ static long long median_count(double *counts, long nr_counts)
 	for (long i = 0; i < nr_counts; i++)
 		if (isnan(counts[i]))
 			return -1;
-	return llround(hp_stats_median(counts, nr_counts));
+	return (long long)hp_stats_median(counts, nr_counts);
 }
 
 static void summarise(struct pairs *pairs, struct series both[2])
@@ -207,7 +208,7 @@ int pairs_time(struct pairs *pairs)
 		both[i].misses = cli_must(calloc(pairs->count, sizeof(double)));
 	}
 	if (pairs->sliced &&
-	    fmax(pairs->baseline.nr_busy_cpus, pairs->huge.nr_busy_cpus) <= MAX_SERIAL_CPUS)
+	    MAX(pairs->baseline.nr_busy_cpus, pairs->huge.nr_busy_cpus) <= MAX_SERIAL_CPUS)
 		pairs->on_one_cpu = slices_use_one_cpu();
 	status = time_runs(pairs, both);
 	if (!status)

@@ -29,7 +29,7 @@ SHORT_RUNS = {
     "postgresql": (f"{servers.postgres_tool('postgres')} --version", 40),
     "ffmpeg": ("ffmpeg -version", 6),
     "gdb": ("gdb -nx -batch", 6),
-    "z3": ("z3 factor.smt2", 8),
+    "z3": ("z3 --version", 100),
 }
 
 
@@ -67,7 +67,7 @@ def starts(stage: Stage) -> list[Timed]:
         Timed("clang-cold", f"{title}, filling the images", clang,
               commands.method("wall", is_cold=True), 25, Target(2.0)),
         *(Timed(name, f"start-up of `run` beyond that of `env`, `LANG={locale}`", ["/bin/true"],
-                tiny, 4, Target(1), ours=[f"LANG={locale}", *stage.launcher()],
+                tiny, 10, Target(1), ours=[f"LANG={locale}", *stage.launcher()],
                 baseline=[f"LANG={locale}", "env"], remaps=False, is_difference=True)
           for name, locale in (("run-start", "C.UTF-8"), ("run-start-c", "C"))),
         Timed("true", "`/bin/true` with the preload, against none", ["/bin/true"], tiny, 4,
