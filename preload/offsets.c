@@ -8,11 +8,12 @@
 #include "preload/preload.h"
 
 /*
- * A preview adds a tenth to the load of a small library, and plugs can double it. So after this
+ * A preview adds a quarter to the load of a small library, and plugs can double it. So after this
  * many in a row that brought nothing large, we stop: with plugs altogether, and with previews until
  * the program turns to another directory.
  */
-#define PATIENCE 64
+#define MAX_VAIN_PREVIEWS 32
+#define MAX_VAIN_PLUGS 64
 
 static atomic_uint nr_vain_previews, nr_vain_plugs;
 static _Atomic uint32_t last_directory;
@@ -39,7 +40,7 @@ static bool has_patience(const char *path)
 
 	if (atomic_exchange(&last_directory, directory) != directory)
 		nr_vain_previews = 0;
-	return nr_vain_plugs < PATIENCE && nr_vain_previews++ < PATIENCE;
+	return nr_vain_plugs < MAX_VAIN_PLUGS && nr_vain_previews++ < MAX_VAIN_PREVIEWS;
 }
 
 bool hp_preload_may_plug(const char *path)

@@ -1,4 +1,4 @@
-"""What is measured, and the targets. Even if every row uses all its seconds, 20 minutes suffice."""
+"""What is measured, and the targets. Most rows need far fewer seconds than they may take."""
 from __future__ import annotations
 
 import dataclasses
@@ -42,17 +42,19 @@ def with_thp(stage: Stage, row: Timed) -> Timed:
 
 def gains(stage: Stage) -> list[Timed]:
     step = Timed("torch-step", "PyTorch training step",
-                 [sys.executable, stage.files / "transformer.py"], servers.workers, 30, width=FINE)
+                 [sys.executable, stage.files / "transformer.py"], servers.workers, 20, width=FINE,
+                 nr_sets=2)
     gcc, clang = (Timed(f"compile-{name}", f"C++ compile with `{name} -O2`",
                         [name, "-std=c++17", "-O2", "-c", "templates.cc", "-o", "/dev/null"],
-                        SLICED, 45, width=FINE, on_overlayfs=False) for name in ("g++", "clang++"))
+                        SLICED, 150, width=0.02, on_overlayfs=False)
+                  for name in ("g++", "clang++"))
     return [
         step, with_thp(stage, step),
         Timed("postgresql", "PostgreSQL transaction", [servers.postgres_tool("postgres")],
-              servers.databases, 40, width=FINE, probe=["--version"], on_overlayfs=False),
+              servers.databases, 15, width=FINE, nr_sets=4, probe=["--version"], on_overlayfs=False),
         gcc, with_thp(stage, gcc), clang,
         Timed("chain", "upper limit: jump chain over 32 MiB of code",
-              ["./micro", "chain", "./libchain-32.so", "500"], SLICED, 20, on_overlayfs=False),
+              ["./micro", "chain", "./libchain-32.so", "500"], SLICED, 60, on_overlayfs=False),
     ]
 
 
@@ -63,9 +65,9 @@ def starts(stage: Stage) -> list[Timed]:
         Timed("clang-read", title, clang, commands.method("wall", batch=20), 18, Target(1.05),
               width=FINE),
         Timed("clang-demand", f"{title}, files paged in on demand", clang,
-              commands.method("wall", batch=20), 10, page_cache=page_cache.ON_DEMAND),
+              commands.method("wall", batch=20), 30, page_cache=page_cache.ON_DEMAND),
         Timed("clang-cold", f"{title}, filling the images", clang,
-              commands.method("wall", is_cold=True), 25, Target(2.0)),
+              commands.method("wall", is_cold=True), 100, Target(2.0)),
         *(Timed(name, f"start-up of `run` beyond that of `env`, `LANG={locale}`", ["/bin/true"],
                 tiny, 10, Target(1), ours=[f"LANG={locale}", *stage.launcher()],
                 baseline=[f"LANG={locale}", "env"], remaps=False, is_difference=True)
@@ -76,9 +78,9 @@ def starts(stage: Stage) -> list[Timed]:
               Target(1.02), width=FINE),
         Timed("dlopen", f"{NR_SMALL_LIBRARIES:,} `dlopen`s of small libraries",
               ["./micro", "dlopen", stage.files / "small", str(NR_SMALL_LIBRARIES)],
-              commands.method("wall", batch=10), 20, Target(1.05), remaps=False),
+              commands.method("wall", batch=10), 45, Target(1.05), width=FINE, remaps=False),
         Timed("mmap", "`mmap` and `munmap` in a loop",
-              ["./micro", "mmap", "./libchain-8.so", "50000"], SLICED, 25, Target(1.02),
+              ["./micro", "mmap", "./libchain-8.so", "50000"], SLICED, 60, Target(1.02),
               on_overlayfs=False),
     ]
 
@@ -88,7 +90,7 @@ def loops() -> list[Timed]:
         return f"for i in {' '.join(map(str, range(count)))}; do {command} 2>&1 || exit; done"
 
     return [Timed(f"loop-{name}", f"loop of {count} short runs: {name}",
-                  ["sh", "-c", script(command, count)], SLICED, 12, Target(1.05), remaps=None)
+                  ["sh", "-c", script(command, count)], SLICED, 60, Target(1.05), remaps=None)
             for name, (command, count) in SHORT_RUNS.items()]
 
 

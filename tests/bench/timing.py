@@ -29,6 +29,7 @@ class Timed:
     target: Target | None = None
     width: float = MAX_WIDTH  # or once its interval is this narrow
     pairs: int | None = None  # exactly so many, instead
+    nr_sets: int = 1  # of processes that stay; each has those seconds
     ours: Command | None = None  # what goes before the command, if not `hugepagectl run --`
     baseline: Command = ()  # the same for the baseline
     probe: Command = ()  # arguments that make a server end at once
@@ -102,10 +103,12 @@ def summary(pairs: Sequence[Pair], clock: str, our_bytes: int) -> str:
 def against_baseline(stage: Stage, row: Timed, filesystem: str,
                      prefixes: tuple[Command, Command]) -> Result:
     state = warm_up(stage, row, *prefixes)
-    with row.method(stage, prefixes, row.command) as sides:
-        pairs = collect(row, sides)
-        baseline_bytes, our_bytes = sides.huge_bytes()
-    why_void = flaw(row, baseline_bytes, our_bytes)
+    pairs, why_void = [], ""
+    for _ in range(1 if row.pairs else row.nr_sets):
+        with row.method(stage, prefixes, row.command) as sides:
+            pairs += collect(row, sides)
+            baseline_bytes, our_bytes = sides.huge_bytes()
+        why_void = why_void or flaw(row, baseline_bytes, our_bytes)
     return Result(row.name, row.title, filesystem, estimate(row, pairs), row.target,
                   unit="ms" if row.is_difference else "", void=bool(why_void), page_cache=state,
                   note=why_void or summary(pairs, sides.clock, our_bytes))
