@@ -51,7 +51,8 @@ def gains(stage: Stage) -> list[Timed]:
     return [
         step, with_thp(stage, step),
         Timed("postgresql", "PostgreSQL transaction", [servers.postgres_tool("postgres")],
-              servers.databases, 15, width=FINE, nr_sets=4, probe=["--version"], on_overlayfs=False),
+              servers.databases, 15, width=FINE, nr_sets=4, probe=["--version"],
+              on_overlayfs=False),
         gcc, with_thp(stage, gcc), clang,
         Timed("chain", "upper limit: jump chain over 32 MiB of code",
               ["./micro", "chain", "./libchain-32.so", "500"], SLICED, 60, on_overlayfs=False),
