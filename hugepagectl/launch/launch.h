@@ -53,7 +53,7 @@ enum {
 	"     --skip GLOBS      no files that match\n"                              \
 	"     --edges           also the partial pages at the ends of code\n"       \
 	"     --per-node        one image for each NUMA node\n"                     \
-	"     --align WHEN      auto (default); on adds an audit module, for thp; off\n"
+	"     --align WHEN      auto, on, off; on adds an audit module, for thp\n"
 
 /* Takes one result of getopt_long(). False, with a message, for a bad value; false for '?'. */
 bool launch_option(struct launch *launch, int option, const char *value);
