@@ -81,8 +81,7 @@ static const char *sample_file(const struct hp_program *program)
 	return program->path;
 }
 
-/* Only thp needs aligned files. The pool needs offsets that repeat, and the runtime sees to that.
- */
+/* Only thp needs aligned files. The runtime gives the pool the repeating offsets that it needs. */
 static void check_alignment(struct hp_check *check, hp_backends failing)
 {
 	const char *path = sample_file(check->program);

@@ -2,7 +2,6 @@
 
 #include <signal.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -14,21 +13,11 @@
 
 #define GRACE_SECONDS 2.0
 #define POLL_MICROSECONDS 10000
-/* In /proc/PID/stat, the spaces between the name's end and the field cutime. */
-#define SPACES_BEFORE_CUTIME 14
-
-/* process_state_open() refuses a /proc in which a number means another process. */
-static bool proc_is_usable(void)
-{
-	int fd = process_state_open(getppid());
-
-	return fd >= 0 && close(fd) == 0;
-}
 
 struct tree tree_list(pid_t root)
 {
 	struct tree tree = { 0 };
-	ssize_t count = proc_is_usable() ? hp_process_tree(root, &tree.pids) : 0;
+	ssize_t count = proc_has_our_pids() ? hp_process_tree(root, &tree.pids) : 0;
 
 	if (count > 0) {
 		tree.count = count - 1;
@@ -47,35 +36,13 @@ static double own_seconds(pid_t pid)
 	return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
 }
 
-static double children_seconds(pid_t pid)
-{
-	char text[1024], *at;
-	long ticks;
-	FILE *file;
-
-	snprintf(text, sizeof(text), "/proc/%d/stat", pid);
-	file = fopen(text, "re");
-	if (!file)
-		return 0;
-	text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
-	fclose(file);
-	at = strrchr(text, ')');
-	for (int i = 0; at && i < SPACES_BEFORE_CUTIME; i++)
-		at = strchr(at + 1, ' ');
-	if (!at)
-		return 0;
-	ticks = strtol(at, &at, 10);
-	ticks += strtol(at, NULL, 10);
-	return (double)ticks / (double)sysconf(_SC_CLK_TCK);
-}
-
 double tree_cpu_seconds(pid_t root)
 {
 	struct tree tree = tree_list(root);
 	double seconds = 0;
 
 	for (size_t i = 0; i < tree.count; i++)
-		seconds += own_seconds(tree.pids[i]) + children_seconds(tree.pids[i]);
+		seconds += own_seconds(tree.pids[i]) + process_children_seconds(tree.pids[i]);
 	free(tree.pids);
 	return seconds;
 }

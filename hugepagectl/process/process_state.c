@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,10 +10,14 @@
 /* As proc(5) numbers them. */
 #define FIELD_NAME 2
 #define FIELD_STATE 3
+#define FIELD_PARENT 4
+#define FIELD_CHILDREN_USER_TICKS 16
+#define FIELD_CHILDREN_SYSTEM_TICKS 17
 #define FIELD_NR_THREADS 20
 
-/* A new PID namespace may still have the old /proc, where the same number is another process. */
-static bool proc_has_our_pids(void)
+#define TEXT_SIZE 1024
+
+bool proc_has_our_pids(void)
 {
 	char self[16] = "";
 
@@ -22,14 +25,19 @@ static bool proc_has_our_pids(void)
 	       strtol(self, NULL, 10) == getpid();
 }
 
-int process_state_open(pid_t pid)
+static int open_stat(pid_t pid)
 {
 	char path[32];
 
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+int process_state_open(pid_t pid)
+{
 	if (pid == getpid())
 		return open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	return proc_has_our_pids() ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	return proc_has_our_pids() ? open_stat(pid) : -1;
 }
 
 /* The name may hold spaces and parentheses, so the count starts at its end. */
@@ -42,16 +50,51 @@ static const char *field(const char *text, int number)
 	return at ? at + 1 : "";
 }
 
+static long number_in(const char *text, int number)
+{
+	return strtol(field(text, number), NULL, 10);
+}
+
+/* Empty when the process is gone. */
+static void read_stat(pid_t pid, char text[TEXT_SIZE])
+{
+	int fd = open_stat(pid);
+	ssize_t len = fd < 0 ? 0 : read(fd, text, TEXT_SIZE - 1);
+
+	text[len > 0 ? len : 0] = '\0';
+	if (fd >= 0)
+		close(fd);
+}
+
+pid_t process_parent(pid_t pid)
+{
+	char text[TEXT_SIZE];
+
+	read_stat(pid, text);
+	return (pid_t)number_in(text, FIELD_PARENT);
+}
+
+double process_children_seconds(pid_t pid)
+{
+	char text[TEXT_SIZE];
+	long ticks;
+
+	read_stat(pid, text);
+	ticks = number_in(text, FIELD_CHILDREN_USER_TICKS) +
+		number_in(text, FIELD_CHILDREN_SYSTEM_TICKS);
+	return (double)ticks / (double)sysconf(_SC_CLK_TCK);
+}
+
 enum process_state process_state_read(int fd)
 {
-	char text[1024] = "";
+	char text[TEXT_SIZE] = "";
 	long nr_threads;
 	char state;
 
 	if (pread(fd, text, sizeof(text) - 1, 0) < 0)
 		return errno == ESRCH ? PROCESS_ENDED : PROCESS_UNKNOWN;
 	state = *field(text, FIELD_STATE);
-	nr_threads = strtol(field(text, FIELD_NR_THREADS), NULL, 10);
+	nr_threads = number_in(text, FIELD_NR_THREADS);
 	/* The state is that of the main thread, which may end before the others do. */
 	if (state == 'Z')
 		return nr_threads == 1 ? PROCESS_ENDED : PROCESS_UNKNOWN;

@@ -3,30 +3,13 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+
+#include "hugepagectl/process/process_state.h"
 
 struct process {
 	pid_t pid, parent;
 };
-
-static pid_t parent_of(pid_t pid)
-{
-	char text[256];
-	const char *name_end;
-	FILE *file;
-
-	snprintf(text, sizeof(text), "/proc/%d/stat", pid);
-	file = fopen(text, "re");
-	if (!file)
-		return 0;
-	text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
-	fclose(file);
-	/* "PID (NAME) STATE PARENT", where NAME may hold anything. */
-	name_end = strrchr(text, ')');
-	return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
-}
 
 static ssize_t list_processes(struct process **all)
 {
@@ -43,7 +26,7 @@ static ssize_t list_processes(struct process **all)
 
 		if (grown) {
 			*all = grown;
-			grown[count++] = (struct process){ pid, parent_of(pid) };
+			grown[count++] = (struct process){ pid, process_parent(pid) };
 		} else if (pid > 0) {
 			count = -ENOMEM;
 		}
