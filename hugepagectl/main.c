@@ -10,6 +10,7 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
+	{ "profile", cmd_profile, "say whether a job can gain, and find its hot pages" },
 	{ "check", cmd_check, "say whether this host is ready, and how to mend it" },
 	{ "plan", cmd_plan, "count the pool pages that a program needs" },
 	{ "pool", cmd_pool, "show, reserve or release the pool" },

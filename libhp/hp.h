@@ -51,6 +51,7 @@ struct hp_options {
 	const char *only;     /* HUGEPAGE_ONLY */
 	const char *skip;     /* HUGEPAGE_SKIP */
 	const char *cache;    /* HUGEPAGE_CACHE */
+	const char *profile;  /* HUGEPAGE_PROFILE */
 };
 
 /* What became, or would become, of one PT_LOAD. It lives as long as its report. */

@@ -9,6 +9,7 @@
 #include "libhp/base/lock.h"
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
+#include "libhp/loader/engine.h"
 #include "libhp/loader/linkmap.h"
 #include "libhp/remap/log.h"
 #include "libhp/undo/fork.h"
@@ -113,6 +114,7 @@ static void start(const struct link_map *last)
 	scan.settings = &settings;
 	if (!hp_settings_active(&settings) || !last || !keep_strings() || !hp_fork_watch())
 		return;
+	hp_options_load_profile(&settings);
 	hp_scan_start(&scan, last, hp_preload_anchor(&settings));
 	hp_preload_scan = &scan;
 }

@@ -4,6 +4,8 @@
 #include "hugepagectl/check/checks.h"
 #include "hugepagectl/check/environment.h"
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/launch/launch.h"
+#include "libhp/profile/profile.h"
 
 static const char *meaningful_values(enum hp_variable variable)
 {
@@ -46,7 +48,9 @@ static void check_preload(struct hp_check *check)
 	bool is_loaded = preload && strstr(preload, "libhp-preload");
 	struct hp_checklist *list = &check->list;
 
-	if (is_loaded == hp_settings_active(&check->settings)) {
+	/* A profile alone may be meant for `hugepagectl run`. */
+	if (is_loaded == hp_settings_active(&check->settings) ||
+	    (!is_loaded && check->settings.is_profile_alone)) {
 		hp_checklist_ok(list, "preload",
 				is_loaded ? "the runtime is preloaded and switched on" :
 					    "left to 'hugepagectl run'");
@@ -81,11 +85,31 @@ static void check_inheritance(struct hp_check *check)
 		"it is removed before main(), so the workers of torchrun or of a wrapper script get nothing");
 }
 
+static void check_profile(struct hp_check *check)
+{
+	struct hp_settings settings = check->settings;
+	struct hp_checklist *list = &check->list;
+	const char *path = hp_checklist_quote(list, settings.profile_path);
+	char *mistake = launch_try_profile(&settings);
+
+	if (mistake) {
+		hp_checklist_nok(list, "profile", "%s", mistake);
+		hp_checklist_fix(list, "unset HUGEPAGE_PROFILE");
+		hp_checklist_why(list, "nothing is remapped until it is unset or corrected");
+	} else {
+		hp_checklist_ok(list, "profile", "only the hot pages of %s move", path);
+	}
+	free(mistake);
+	hp_profile_unload(&settings);
+}
+
 void hp_check_variables(struct hp_check *check)
 {
 	check_values(check);
 	check_preload(check);
 	check_inheritance(check);
+	if (check->settings.profile_path)
+		check_profile(check);
 }
 
 /* "0 or 1". The caller frees it. */

@@ -5,10 +5,13 @@
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/predict/plan.h"
+#include "libhp/profile/profile.h"
 
 int hp_check_study_program(struct hp_check *check, char *name, struct hp_program *program)
 {
-	static const struct launch plain_run;
+	struct launch plain_run = { 0 };
+	struct hp_profile_error error;
+	struct hp_settings settings;
 	int err = hp_program_find(name, program);
 	char *files[] = { name, NULL };
 	struct plan plan;
@@ -23,7 +26,13 @@ int hp_check_study_program(struct hp_check *check, char *name, struct hp_program
 		return cli_error("%s: %s", name, strerror(-err));
 	if (program->obstacle != HP_OK || program->missing)
 		return 0;
-	if (plan_of_files(&plain_run, 1, files, &plan))
+	/* A bad profile is an item of the list, and no error. */
+	launch_settings(&plain_run, &settings);
+	hp_profile_load(&settings, &error);
+	plain_run.profile = settings.profile;
+	err = plan_of_files(&plain_run, 1, files, &plan);
+	hp_profile_unload(&settings);
+	if (err)
 		return EXIT_ERROR;
 	check->nr_needed = plan.nr_pages;
 	plan_free(&plan);

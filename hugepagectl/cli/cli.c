@@ -7,6 +7,8 @@
 
 #include "libhp/format/format.h"
 
+#define BAR_WIDTH 10
+
 void *cli_must(void *pointer)
 {
 	if (!pointer) {
@@ -62,4 +64,13 @@ bool cli_has_colour(FILE *out)
 	const char *no_color = getenv("NO_COLOR");
 
 	return isatty(fileno(out)) && !(no_color && *no_color);
+}
+
+void cli_print_bar(double fraction)
+{
+	int filled = (int)(fraction * 2 * BAR_WIDTH + 1) / 2;
+	bool colour = cli_has_colour(stdout);
+
+	printf("[%s%.*s%s%.*s]", colour ? "\033[32m" : "", filled, "##########",
+	       colour ? "\033[0m" : "", BAR_WIDTH - filled, "..........");
 }

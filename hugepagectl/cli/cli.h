@@ -34,5 +34,7 @@ void cli_print_name(FILE *out, const char *name);
 /* Prints @root, indented. main() checks stdout for write errors. */
 void cli_print_json(FILE *out, const json_t *root);
 bool cli_has_colour(FILE *out);
+/* Prints "[###.......]" on stdout, for a @fraction from 0 to 1. */
+void cli_print_bar(double fraction);
 
 #endif

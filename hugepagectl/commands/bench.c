@@ -229,7 +229,7 @@ static int measure(struct bench *bench)
 	struct pairs *pairs = &bench->pairs;
 	bool unfair;
 
-	if (launch_export(&bench->launch))
+	if (launch_load_profile(&bench->launch) || launch_export(&bench->launch))
 		return EXIT_ERROR;
 	pairs->huge.envp = variables_copy(environ, NULL);
 	if (guard_start() || pairs_warm_up(pairs))

@@ -161,6 +161,8 @@ int cmd_cache(int argc, char **argv)
 	if (strcmp(action, "warm") != 0)
 		return cli_error(
 			"cache takes list, prune or warm FILE; try 'hugepagectl cache --help'");
-	return operands_plan(&launch, 1, argv, command, &plan) ? EXIT_ERROR :
-								 warm(&settings, &plan, json);
+	if (launch_load_profile(&launch) || operands_plan(&launch, 1, argv, command, &plan))
+		return EXIT_ERROR;
+	launch_settings(&launch, &settings);
+	return warm(&settings, &plan, json);
 }

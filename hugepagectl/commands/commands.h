@@ -10,6 +10,7 @@ int cmd_dump(int argc, char **argv);
 int cmd_perf_map(int argc, char **argv);
 int cmd_plan(int argc, char **argv);
 int cmd_pool(int argc, char **argv);
+int cmd_profile(int argc, char **argv);
 int cmd_run(int argc, char **argv);
 int cmd_status(int argc, char **argv);
 

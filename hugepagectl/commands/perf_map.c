@@ -5,7 +5,7 @@
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
-#include "hugepagectl/process/perf_map_once.h"
+#include "hugepagectl/perfmap/perf_map_once.h"
 
 static const char help[] =
 	"Usage:\n"

@@ -35,8 +35,9 @@ static json_t *describe_file(const struct planned_file *file)
 							  segment->is_shared, "reason",
 							  hp_reason_name(segment->reason)));
 	}
-	return json_pack("{so sI so}", "path", hp_json_name(file->path), "pool_pages",
-			 (json_int_t)file->nr_pages, "segments", segments);
+	return json_pack("{so sI sb so}", "path", hp_json_name(file->path), "pool_pages",
+			 (json_int_t)file->nr_pages, "stale_profile", file->is_stale, "segments",
+			 segments);
 }
 
 static void print_json(const struct plan *plan)
@@ -82,6 +83,13 @@ static hp_reasons print_file(const struct planned_file *file)
 	return unshared;
 }
 
+static void print_stale(const struct planned_file *file)
+{
+	cli_print_name(stdout, file->path);
+	printf(": %s. Remedy: %s\n", hp_reason_text(HP_STALE_PROFILE),
+	       hp_reason_remedy(HP_STALE_PROFILE));
+}
+
 static void print_text(const struct plan *plan, const struct hp_settings *settings)
 {
 	size_t shared_bytes = plan->nr_shared_pages * HP_HUGE_SIZE;
@@ -97,6 +105,9 @@ static void print_text(const struct plan *plan, const struct hp_settings *settin
 		printf("%s: each process takes a copy of its own. Remedy: %s\n",
 		       hp_reason_name(hp_reason_first(unshared)),
 		       hp_reason_remedy(hp_reason_first(unshared)));
+	for (size_t i = 0; i < plan->nr_files; i++)
+		if (plan->files[i].is_stale)
+			print_stale(&plan->files[i]);
 	if (shared_bytes > settings->cache_max)
 		printf("The images exceed the cache's cap. Remedy: HUGEPAGE_CACHE_MAX=%zuM\n",
 		       shared_bytes >> 20);
@@ -129,7 +140,8 @@ int cmd_plan(int argc, char **argv)
 					 !launch_option(&launch, option, optarg))
 			return cli_try_help("plan");
 	}
-	if (operands_plan(&launch, nr_processes, argv, command, &plan))
+	if (launch_load_profile(&launch) ||
+	    operands_plan(&launch, nr_processes, argv, command, &plan))
 		return EXIT_ERROR;
 	launch_settings(&launch, &settings);
 	if (json)

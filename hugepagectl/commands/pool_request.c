@@ -107,11 +107,13 @@ static int pages_of_size(const char *text, long *nr_pages)
 	return 0;
 }
 
-static int pages_of_programs(const struct amount *amount, long *nr_pages)
+static int pages_of_programs(struct amount *amount, long *nr_pages)
 {
 	struct hp_settings settings;
 	struct plan plan;
 
+	if (launch_load_profile(&amount->launch))
+		return EXIT_ERROR;
 	if (amount->nr_files ?
 		    plan_of_files(&amount->launch, amount->nr_processes, amount->files, &plan) :
 		    plan_of_command(&amount->launch, amount->nr_processes, amount->command, &plan))
@@ -129,7 +131,7 @@ static int pages_of_programs(const struct amount *amount, long *nr_pages)
 	return 0;
 }
 
-static int count_pages(const struct amount *amount, long *nr_pages)
+static int count_pages(struct amount *amount, long *nr_pages)
 {
 	if (!!amount->size + !!amount->nr_files + !!*amount->command != 1)
 		return cli_error("say how much, in one way: SIZE, --for FILE, or -- COMMAND");

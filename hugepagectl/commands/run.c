@@ -9,8 +9,8 @@
 #include "hugepagectl/launch/reporter.h"
 #include "hugepagectl/launch/supervise.h"
 #include "hugepagectl/launch/temp_log.h"
+#include "hugepagectl/perfmap/perf_map_update.h"
 #include "hugepagectl/predict/obstacles.h"
-#include "hugepagectl/process/perf_map_update.h"
 #include "hugepagectl/process/process_tree.h"
 
 struct run {
@@ -133,5 +133,5 @@ int cmd_run(int argc, char **argv)
 	}
 	if (optind == argc)
 		return cli_error("run needs a command; try 'hugepagectl run --help'");
-	return run_command(&run, argv + optind);
+	return launch_load_profile(&run.launch) ? EXIT_ERROR : run_command(&run, argv + optind);
 }

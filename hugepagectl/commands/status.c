@@ -9,8 +9,6 @@
 #include "hugepagectl/process/status.h"
 #include "libhp/format/format.h"
 
-#define BAR_WIDTH 10
-
 static void usage(void)
 {
 	fputs("Usage:\n"
@@ -66,13 +64,9 @@ static void print_json(const struct status *status)
 /* Every column but the last. */
 static void print_columns(size_t huge, size_t code, const char *backend, const char *sharing)
 {
-	int filled = code ? (int)((huge * BAR_WIDTH + code / 2) / code) : 0;
-	bool colour = cli_has_colour(stdout);
-
-	printf("  %10s %10s  [%s%.*s%s%.*s] %3d%%  %-6s %-7s  ", hp_format_size(huge).text,
-	       hp_format_size(code).text, colour ? "\033[32m" : "", filled, "##########",
-	       colour ? "\033[0m" : "", BAR_WIDTH - filled, "..........",
-	       code ? (int)(huge * 100 / code) : 0, backend, sharing);
+	printf("  %10s %10s  ", hp_format_size(huge).text, hp_format_size(code).text);
+	cli_print_bar(code ? (double)huge / (double)code : 0);
+	printf(" %3d%%  %-6s %-7s  ", code ? (int)(huge * 100 / code) : 0, backend, sharing);
 }
 
 static void print_file(const struct hp_file_usage *file)

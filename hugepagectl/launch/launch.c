@@ -8,7 +8,7 @@
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/host/pool.h"
-#include "libhp/base/span.h"
+#include "libhp/profile/profile.h"
 
 #ifndef HP_LIBDIR_FROM_BIN
 #define HP_LIBDIR_FROM_BIN "../lib"
@@ -53,6 +53,8 @@ bool launch_option(struct launch *launch, int option, const char *value)
 		return set_list(launch, HP_VAR_ONLY, value, "--only takes patterns");
 	case LAUNCH_SKIP:
 		return set_list(launch, HP_VAR_SKIP, value, "--skip takes patterns");
+	case LAUNCH_PROFILE:
+		return set_list(launch, HP_VAR_PROFILE, value, "--profile takes a file");
 	case LAUNCH_EDGES:
 		launch->values[HP_VAR_EDGES] = "1";
 		return true;
@@ -107,6 +109,45 @@ void launch_settings(const struct launch *launch, struct hp_settings *settings)
 		if (value && !hp_settings_set(settings, variable, value))
 			settings->undefined |= 1U << variable;
 	}
+	settings->profile = launch->profile;
+}
+
+char *launch_try_profile(struct hp_settings *settings)
+{
+	struct hp_profile_error error;
+	char line[24] = "", *message;
+
+	if (hp_profile_load(settings, &error))
+		return NULL;
+	if (error.line)
+		snprintf(line, sizeof(line), ":%zu", error.line);
+	if (asprintf(&message, "%s%s: bad profile: %s%s%s", settings->profile_path, line,
+		     error.text, error.err ? ": " : "", error.err ? strerror(-error.err) : "") < 0)
+		message = NULL;
+	return cli_must(message);
+}
+
+int launch_load_profile(struct launch *launch)
+{
+	static char absolute[PATH_MAX];
+	struct hp_settings settings;
+	char *mistake;
+
+	if (!launch->values[HP_VAR_PROFILE] && !is_set(hp_variable_name(HP_VAR_PROFILE)))
+		return 0;
+	launch_settings(launch, &settings);
+	mistake = launch_try_profile(&settings);
+	if (mistake) {
+		cli_warn("%s", mistake);
+		free(mistake);
+		return EXIT_ERROR;
+	}
+	launch->profile = settings.profile;
+	/* Each process reads it by itself, and may have another working directory. */
+	if (!realpath(settings.profile_path, absolute))
+		return cli_error("%s: %s", settings.profile_path, strerror(errno));
+	launch->values[HP_VAR_PROFILE] = absolute;
+	return 0;
 }
 
 bool launch_aligns(const struct launch *launch)

@@ -20,6 +20,7 @@ struct launch {
 	bool marked;
 	enum launch_align align;
 	const char *values[HP_NR_VARIABLES]; /* what the options set; NULL leaves the variable */
+	struct hp_profile *profile;	     /* set by launch_load_profile() */
 };
 
 enum {
@@ -30,11 +31,13 @@ enum {
 	LAUNCH_SKIP,
 	LAUNCH_EDGES,
 	LAUNCH_PER_NODE,
-	LAUNCH_ALIGN
+	LAUNCH_ALIGN,
+	LAUNCH_PROFILE
 };
 
 /* clang-format off */
 #define LAUNCH_OPTIONS \
+	{ "profile", required_argument, NULL, LAUNCH_PROFILE }, \
 	{ "marked", no_argument, NULL, LAUNCH_MARKED }, \
 	{ "segments", required_argument, NULL, LAUNCH_SEGMENTS }, \
 	{ "backend", required_argument, NULL, LAUNCH_BACKEND }, \
@@ -45,18 +48,28 @@ enum {
 	{ "align", required_argument, NULL, LAUNCH_ALIGN }
 /* clang-format on */
 
-#define LAUNCH_HELP                                                                 \
-	"     --marked          only the segments that hugepageedit marked\n"       \
-	"     --segments LIST   from code,rodata,data (default: code)\n"            \
-	"     --backend LIST    from pool,thp,copy, in order (default: pool,thp)\n" \
-	"     --only GLOBS      only files that match; colon-separated\n"           \
-	"     --skip GLOBS      no files that match\n"                              \
-	"     --edges           also the partial pages at the ends of code\n"       \
-	"     --per-node        one image for each NUMA node\n"                     \
+#define LAUNCH_HELP                                                                     \
+	"     --profile FILE    only the hot pages, from hugepagectl profile -o FILE\n" \
+	"     --marked          only the segments that hugepageedit marked\n"           \
+	"     --segments LIST   from code,rodata,data (default: code)\n"                \
+	"     --backend LIST    from pool,thp,copy, in order (default: pool,thp)\n"     \
+	"     --only GLOBS      only files that match; colon-separated\n"               \
+	"     --skip GLOBS      no files that match\n"                                  \
+	"     --edges           also the partial pages at the ends of code\n"           \
+	"     --per-node        one image for each NUMA node\n"                         \
 	"     --align WHEN      auto, on, off; on adds an audit module, for thp\n"
 
 /* Takes one result of getopt_long(). False, with a message, for a bad value; false for '?'. */
 bool launch_option(struct launch *launch, int option, const char *value);
+
+/*
+ * After the last option: reads the profile that they or the environment name, if any. It stays
+ * until the process ends. Returns 0, or EXIT_ERROR after a message.
+ */
+int launch_load_profile(struct launch *launch);
+/* Loads the profile of @settings. NULL, or the file, the line and the mistake; the caller frees it.
+ */
+char *launch_try_profile(struct hp_settings *settings);
 
 /* The settings that the command's runtime will have. */
 void launch_settings(const struct launch *launch, struct hp_settings *settings);

@@ -17,26 +17,31 @@ const struct hp_event hp_itlb_misses = {
 		  PERF_COUNT_HW_CACHE_RESULT_MISS << 16,
 };
 
-/* The counter stays off in this process. Each child inherits it, and exec switches it on. */
-int hp_counter_open(const struct hp_event *event)
+int hp_counter_open_for(const struct hp_event *event, pid_t tid, bool waits_for_exec)
 {
 	struct perf_event_attr attr = {
 		.size = sizeof(attr),
 		.type = event->type,
 		.config = event->config,
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
-		.disabled = 1,
+		.disabled = waits_for_exec,
 		.inherit = 1,
-		.enable_on_exec = 1,
+		.enable_on_exec = waits_for_exec,
 		.exclude_kernel = 1,
 		.exclude_hv = 1,
 	};
 
-	return syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	return syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* The counter stays off in this process. Each child inherits it, and exec switches it on. */
+int hp_counter_open(const struct hp_event *event)
+{
+	return hp_counter_open_for(event, 0, true);
 }
 
 /* Scales up, since the kernel rotates events when it has too few hardware counters. */
-static double read_counter(int counter)
+double hp_counter_read(int counter)
 {
 	struct {
 		uint64_t count, enabled_ns, running_ns;
@@ -53,7 +58,7 @@ double hp_counter_close(int counter)
 
 	if (counter < 0)
 		return NAN;
-	count = read_counter(counter);
+	count = hp_counter_read(counter);
 	close(counter);
 	return count;
 }

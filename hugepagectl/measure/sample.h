@@ -29,6 +29,10 @@ struct hp_sample {
 
 /* Counts @event in the commands that this process starts from now on. A descriptor, or -1. */
 int hp_counter_open(const struct hp_event *event);
+/* The same in thread @tid and what it starts, from now or from its next exec. */
+int hp_counter_open_for(const struct hp_event *event, pid_t tid, bool waits_for_exec);
+/* The count so far; NAN while nothing has run. */
+double hp_counter_read(int counter);
 /* Returns the count; NAN for -1. */
 double hp_counter_close(int counter);
 

@@ -67,6 +67,7 @@ static void add_segment(const struct planner *planner, struct planned_file *file
 		.reason = one->reason,
 	};
 	file->nr_pages += nr_pages;
+	file->is_stale |= one->is_stale;
 	plan->nr_pages += nr_pages;
 	plan->nr_shared_pages += one->is_shared ? nr_pages : 0;
 	plan->is_exact &= one->is_exact;

@@ -22,6 +22,7 @@ struct planned_file {
 	ino_t inode;
 	struct place place;
 	long nr_pages;
+	bool is_stale;			  /* the profile is of another build of it */
 	struct planned_segment *segments; /* those of the kinds that are switched on */
 	size_t nr_segments;
 };

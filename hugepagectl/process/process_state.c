@@ -11,6 +11,8 @@
 #define FIELD_NAME 2
 #define FIELD_STATE 3
 #define FIELD_PARENT 4
+#define FIELD_USER_TICKS 14
+#define FIELD_SYSTEM_TICKS 15
 #define FIELD_CHILDREN_USER_TICKS 16
 #define FIELD_CHILDREN_SYSTEM_TICKS 17
 #define FIELD_NR_THREADS 20
@@ -55,10 +57,9 @@ static long number_in(const char *text, int number)
 	return strtol(field(text, number), NULL, 10);
 }
 
-/* Empty when the process is gone. */
-static void read_stat(pid_t pid, char text[TEXT_SIZE])
+/* Closes @fd. The text is empty when the process is gone. */
+static void read_stat(int fd, char text[TEXT_SIZE])
 {
-	int fd = open_stat(pid);
 	ssize_t len = fd < 0 ? 0 : read(fd, text, TEXT_SIZE - 1);
 
 	text[len > 0 ? len : 0] = '\0';
@@ -70,7 +71,7 @@ pid_t process_parent(pid_t pid)
 {
 	char text[TEXT_SIZE];
 
-	read_stat(pid, text);
+	read_stat(open_stat(pid), text);
 	return (pid_t)number_in(text, FIELD_PARENT);
 }
 
@@ -79,10 +80,20 @@ double process_children_seconds(pid_t pid)
 	char text[TEXT_SIZE];
 	long ticks;
 
-	read_stat(pid, text);
+	read_stat(open_stat(pid), text);
 	ticks = number_in(text, FIELD_CHILDREN_USER_TICKS) +
 		number_in(text, FIELD_CHILDREN_SYSTEM_TICKS);
 	return (double)ticks / (double)sysconf(_SC_CLK_TCK);
+}
+
+bool thread_is_at_work(pid_t pid, pid_t tid)
+{
+	char path[48], text[TEXT_SIZE];
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", pid, tid);
+	read_stat(open(path, O_RDONLY | O_CLOEXEC), text);
+	return *field(text, FIELD_STATE) == 'R' &&
+	       number_in(text, FIELD_USER_TICKS) + number_in(text, FIELD_SYSTEM_TICKS) > 0;
 }
 
 enum process_state process_state_read(int fd)

@@ -27,5 +27,7 @@ enum process_state process_state_read(int fd);
 pid_t process_parent(pid_t pid);
 /* The CPU time of the children that it has waited for. */
 double process_children_seconds(pid_t pid);
+/* Whether the thread runs or could run just now, and has used at least one clock tick. */
+bool thread_is_at_work(pid_t pid, pid_t tid);
 
 #endif

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "hugepagectl/cli/cli.h"
 #include "hugepagectl/process/process_state.h"
 
 struct process {
@@ -49,4 +50,30 @@ ssize_t hp_process_tree(pid_t pid, pid_t **pids)
 				(*pids)[count++] = all[i].pid;
 	free(all);
 	return nr_all < 0 ? nr_all : count ? count : -ENOMEM;
+}
+
+size_t process_tree_threads(pid_t pid, struct thread **threads)
+{
+	pid_t *pids;
+	ssize_t nr_pids = hp_process_tree(pid, &pids);
+	size_t count = 0;
+
+	*threads = NULL;
+	for (ssize_t i = 0; i < nr_pids; i++) {
+		const struct dirent *entry;
+		char path[32];
+		DIR *tasks;
+
+		snprintf(path, sizeof(path), "/proc/%d/task", pids[i]);
+		tasks = opendir(path);
+		while (tasks && (entry = readdir(tasks)))
+			if (entry->d_name[0] != '.')
+				*cli_append(*threads, count) =
+					(struct thread){ pids[i],
+							 (pid_t)strtol(entry->d_name, NULL, 10) };
+		if (tasks)
+			closedir(tasks);
+	}
+	free(pids);
+	return count;
 }

@@ -7,4 +7,11 @@
 /* @pid and its descendants, parents first. Their number or a negative errno; free *@pids. */
 ssize_t hp_process_tree(pid_t pid, pid_t **pids);
 
+struct thread {
+	pid_t pid, tid;
+};
+
+/* All threads of those processes, in the same order. Returns their number; free *@threads. */
+size_t process_tree_threads(pid_t pid, struct thread **threads);
+
 #endif

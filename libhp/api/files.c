@@ -7,6 +7,7 @@
 #include "libhp/elf/edit.h"
 #include "libhp/elf/plan.h"
 #include "libhp/elf/save.h"
+#include "libhp/profile/profile.h"
 
 int hp_mark_get(const char *path, long index)
 {
@@ -54,6 +55,11 @@ int hp_mark_clear_all(const char *path)
 	return save_and_close(&elf, path, err);
 }
 
+static hp_reasons reasons_of(const struct hp_segment_plan *plan)
+{
+	return HP_REASON_BIT(plan->is_stale && !plan->reason ? HP_STALE_PROFILE : plan->reason);
+}
+
 static void plan_segments(const struct hp_settings *settings, const struct hp_elf *elf,
 			  const struct hp_object *object, enum hp_forecast forecast,
 			  struct hp_report *report)
@@ -64,11 +70,10 @@ static void plan_segments(const struct hp_settings *settings, const struct hp_el
 	for (size_t i = 0; i < object->nr_phdr; i++) {
 		if (!hp_plan_segment(settings, elf, object, i, forecast, &plan))
 			continue;
-		outcome = hp_outcome_of(
-			object->path, &plan.segment,
-			&(struct hp_remap_outcome){ plan.nr_pages ? HP_POOL : HP_SMALL,
-						    plan.is_shared, plan.nr_pages * HP_HUGE_SIZE,
-						    HP_REASON_BIT(plan.reason) });
+		outcome = hp_outcome_of(object->path, &plan.segment,
+					&(struct hp_remap_outcome){
+						plan.nr_pages ? HP_POOL : HP_SMALL, plan.is_shared,
+						plan.nr_pages * HP_HUGE_SIZE, reasons_of(&plan) });
 		hp_report_add(&outcome, report);
 	}
 }
@@ -99,5 +104,10 @@ int hp_plan_file(const char *path, const struct hp_options *options, struct hp_r
 	struct hp_settings settings;
 	int err = report ? hp_options_apply(options, &settings) : -ENOMEM;
 
-	return hp_report_finish(report, err ? err : plan(path, &settings, report), out);
+	if (err)
+		return hp_report_finish(report, err, out);
+	hp_options_load_profile(&settings);
+	err = plan(path, &settings, report);
+	hp_profile_unload(&settings);
+	return hp_report_finish(report, err, out);
 }

@@ -81,6 +81,28 @@ static bool is_stalled(int dir)
 	       STALLED_MS;
 }
 
+static bool is_locked_by_other(int dir)
+{
+	return hp_sys(flock, dir, LOCK_EX | LOCK_NB) == -EWOULDBLOCK;
+}
+
+/* Sleeps for a moment, unless the wait is over. */
+static bool waits_on(int dir, int nr_polls)
+{
+	if (nr_polls >= MAX_POLLS || (nr_polls >= MIN_POLLS && is_stalled(dir)))
+		return false;
+	hp_sys_sleep_us(POLL_US);
+	return true;
+}
+
+bool hp_image_take_turn(int dir)
+{
+	for (int i = 0; is_locked_by_other(dir); i++)
+		if (!waits_on(dir, i))
+			return false;
+	return true;
+}
+
 /*
  * Fillers take turns by locking the directory, and show progress in its ctime. Returns the image if
  * it appears meanwhile, else -ENOENT. The lock only saves work: when its holder is stopped, the
@@ -88,16 +110,14 @@ static bool is_stalled(int dir)
  */
 static int wait_for_filler(const struct image *image, bool *is_taken)
 {
-	for (int i = 0; i < MAX_POLLS; i++) {
+	for (int i = 0;; i++) {
 		int fd;
 
-		*is_taken = hp_sys(flock, image->dir, LOCK_EX | LOCK_NB) == -EWOULDBLOCK;
+		*is_taken = is_locked_by_other(image->dir);
 		fd = open_image(image);
-		if (fd != -ENOENT || !*is_taken || (i >= MIN_POLLS && is_stalled(image->dir)))
+		if (fd != -ENOENT || !*is_taken || !waits_on(image->dir, i))
 			return fd;
-		hp_sys_sleep_us(POLL_US);
 	}
-	return -ENOENT;
 }
 
 /* A filler that shows no progress may be writing a new file to disk. Then wait with it, once. */
@@ -246,4 +266,25 @@ int hp_image_get(int dir, struct hp_hash key, const struct hp_slots *slots,
 		*reason = fd == -EACCES || fd == -ELOOP ? HP_CACHE_UNSAFE :
 							  hp_reason_of(fd, HP_NO_CACHE);
 	return fd < 0 ? -1 : fd;
+}
+
+static bool has_name(int dir, struct hp_hash key)
+{
+	char name[HP_IMAGE_NAME_SIZE];
+	struct stat st;
+
+	hp_cache_name_image(key, name);
+	return !hp_sys(newfstatat, dir, name, &st, AT_SYMLINK_NOFOLLOW);
+}
+
+bool hp_image_exists(int dir, struct hp_hash key, const struct hp_settings *settings)
+{
+	unsigned int node = 0;
+
+	if (has_name(dir, key))
+		return true;
+	if (!settings->image_per_node || hp_sys(getcpu, 0, &node))
+		return false;
+	hp_hash_add(&key, node);
+	return has_name(dir, key);
 }

@@ -42,6 +42,11 @@ long hp_pool_nr_free_on_node(unsigned int node)
 	return hp_proc_number(path);
 }
 
+enum hp_reason hp_pool_shortage(void)
+{
+	return hp_proc_number(HP_POOL_SYSFS "/nr_hugepages") > 0 ? HP_POOL_SHORT : HP_POOL_EMPTY;
+}
+
 enum hp_reason hp_pool_diagnose(long err, size_t len)
 {
 	int policy = 0;
@@ -49,8 +54,7 @@ enum hp_reason hp_pool_diagnose(long err, size_t len)
 	if (err != -ENOMEM && err != -ENOSPC && err != -ENODEV && err != -EINVAL)
 		return hp_reason_of(err, HP_REFUSED);
 	if (hp_pool_nr_free() < (long)(len / HP_HUGE_SIZE))
-		return hp_proc_number(HP_POOL_SYSFS "/nr_hugepages") > 0 ? HP_POOL_SHORT :
-									   HP_POOL_EMPTY;
+		return hp_pool_shortage();
 	if (err == -ENODEV || err == -EINVAL)
 		return HP_REFUSED;
 	hp_sys(get_mempolicy, &policy);

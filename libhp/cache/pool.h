@@ -23,6 +23,8 @@ long hp_pool_available(const struct hp_pool *pool);
 long hp_pool_nr_free(void);
 long hp_pool_nr_free_on_node(unsigned int node);
 
+/* The reason for too few free pages: the pool is short, or there is none. */
+enum hp_reason hp_pool_shortage(void);
 /* Why a call for @len bytes of the pool failed with @err. */
 enum hp_reason hp_pool_diagnose(long err, size_t len);
 

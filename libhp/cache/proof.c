@@ -177,8 +177,9 @@ bool hp_proof_identify(int fd, const struct stat *st, const struct hp_notes *not
 {
 	uint64_t place;
 
-	*name = notes->build_id;
-	hp_hash_add(name, notes->has_build_id ? (uint32_t)st->st_ino : hp_inode_id(st));
+	*name = (struct hp_hash){ 0 };
+	hp_hash_bytes(name, notes->build_id.bytes, notes->build_id.len);
+	hp_hash_add(name, notes->build_id.len ? (uint32_t)st->st_ino : hp_inode_id(st));
 	hp_hash_add(name, st->st_size);
 	hash_time(name, st->st_mtim);
 	hash_time(name, st->st_ctim);
@@ -186,8 +187,8 @@ bool hp_proof_identify(int fd, const struct stat *st, const struct hp_notes *not
 		return true;
 	/* The next filesystem image on this device may have another file with all these numbers. */
 	place = identify_device(st->st_dev);
-	if (!place && !notes->has_build_id)
+	if (!place && !notes->build_id.len)
 		place = identify_mount(fd);
 	hp_hash_add(name, place);
-	return place || notes->has_build_id;
+	return place || notes->build_id.len;
 }

@@ -10,6 +10,7 @@
 
 #include <sys/stat.h>
 
+#include "libhp/base/hash.h"
 #include "libhp/plan/notes.h"
 
 /* A name for the file as it is now, in every process and container. False when there is none. */

@@ -206,3 +206,15 @@ struct hp_object hp_elf_object(const struct hp_elf *elf)
 		.is_main = elf->is_program,
 	};
 }
+
+bool hp_elf_bias(const struct hp_elf *elf, uintptr_t addr, uint64_t offset, uintptr_t *bias)
+{
+	for (const Elf64_Phdr *phdr = elf->phdr; phdr < elf->phdr + elf->nr_phdr; phdr++) {
+		if (phdr->p_type != PT_LOAD || offset >= phdr->p_offset + phdr->p_filesz ||
+		    offset < hp_round_down(phdr->p_offset, sysconf(_SC_PAGESIZE)))
+			continue;
+		*bias = addr - (phdr->p_vaddr + offset - phdr->p_offset);
+		return true;
+	}
+	return false;
+}

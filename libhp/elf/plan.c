@@ -5,15 +5,8 @@
 #include "libhp/base/anon.h"
 #include "libhp/base/lock.h"
 #include "libhp/cache/proof.h"
-#include "libhp/plan/choice.h"
 #include "libhp/remap/headers.h"
 #include "libhp/remap/thp.h"
-
-/* What does not depend on the address. */
-struct facts {
-	struct hp_contents contents; /* at a bias of 0 */
-	hp_backends failing;
-};
 
 static bool can_collapse_page(int fd, uint64_t offset, int prot)
 {
@@ -82,60 +75,81 @@ static bool may_use_pool(const struct hp_settings *settings, enum hp_kind kind)
 	return hp_backend_next(settings, kind, ~HP_BACKEND_BIT(HP_POOL)) == HP_POOL;
 }
 
-static void find_facts(const struct hp_settings *settings, int fd, const struct hp_object *object,
-		       size_t index, struct facts *facts)
+void hp_plan_facts(const struct hp_settings *settings, const struct hp_elf *elf,
+		   const struct hp_object *object, size_t index, struct hp_facts *facts)
 {
 	struct hp_segment segment;
 
+	*facts = (struct hp_facts){ 0 };
 	hp_segment_describe(object, index, settings->edges, &segment);
 	/* With edges, even a small segment has a page at some addresses. */
 	if ((!settings->edges && hp_span_len(segment.bytes) < HP_HUGE_SIZE) ||
 	    !may_use_pool(settings, segment.kind))
 		return;
-	hp_contents_read(fd, object, &segment, &facts->contents);
+	hp_contents_read(elf->fd, object, &segment, &facts->contents);
+	hp_notes_read(elf->fd, object, &facts->notes);
+	facts->listed =
+		hp_profile_find(settings->profile, object, &facts->notes, elf->stat.st_size);
 	hp_segment_limit(settings, &facts->contents, &segment);
-	facts->failing = find_failing(settings, fd, object, &segment);
+	hp_segment_keep_hot(settings, facts->listed, &segment);
+	facts->failing = find_failing(settings, elf->fd, object, &segment);
 }
 
-/* The runtime's steps, for the object at its bias. */
-static size_t count_pages(const struct hp_settings *settings, const struct hp_object *object,
-			  size_t index, struct facts facts, enum hp_reason *reason)
+/* Takes out the pages that stay small. Whether the pool gets the rest. */
+static bool narrow(const struct hp_settings *settings, const struct hp_object *object,
+		   struct hp_facts *facts, struct hp_segment *segment, enum hp_reason *reason)
 {
-	struct hp_contents *contents = &facts.contents;
-	hp_reasons limits, skipped = 0;
-	struct hp_segment segment;
-	struct hp_extents movable;
+	struct hp_contents *contents = &facts->contents;
+	hp_reasons limits, by_profile, skipped = 0;
 
-	hp_segment_describe(object, index, settings->edges, &segment);
-	*reason = hp_segment_select(settings, object, &segment);
-	if (*reason || !may_use_pool(settings, segment.kind))
-		return 0;
+	*reason = hp_segment_select(settings, object, segment);
+	if (*reason || !may_use_pool(settings, segment->kind))
+		return false;
 	contents->code = shifted(contents->code, object->bias);
 	for (size_t i = 0; i < contents->nr_payloads; i++)
 		contents->payloads[i] = shifted(contents->payloads[i], object->bias);
-	limits = hp_segment_limit(settings, contents, &segment);
-	if (!segment.pages.count) {
-		*reason = hp_reason_first(limits);
-		return 0;
+	limits = hp_segment_limit(settings, contents, segment);
+	by_profile = hp_segment_keep_hot(settings, facts->listed, segment);
+	if (!segment->pages.count) {
+		*reason = hp_reason_first(by_profile ? by_profile : limits);
+		return false;
 	}
-	if (hp_backend_choose(settings, &segment, facts.failing, &skipped) != HP_POOL) {
-		*reason = hp_reason_first(skipped & ~HP_REASON_BIT(HP_THP_UNALIGNED));
-		return 0;
-	}
-	movable = hp_segment_movable(&segment);
-	return hp_extents_nr_pages(&movable);
+	if (hp_backend_choose(settings, segment, facts->failing, &skipped) == HP_POOL)
+		return true;
+	*reason = hp_reason_first(skipped & ~HP_REASON_BIT(HP_THP_UNALIGNED));
+	return false;
 }
 
-static enum hp_reason why_not_shared(const struct hp_elf *elf, const struct hp_object *object,
+enum hp_reason hp_plan_pages(const struct hp_settings *settings, const struct hp_object *object,
+			     size_t index, struct hp_facts facts, struct hp_segment *segment)
+{
+	enum hp_reason reason;
+
+	hp_segment_describe(object, index, settings->edges, segment);
+	if (narrow(settings, object, &facts, segment, &reason))
+		segment->pages = hp_segment_movable(segment);
+	else
+		segment->pages.count = 0;
+	return reason;
+}
+
+static size_t count_pages(const struct hp_settings *settings, const struct hp_object *object,
+			  size_t index, const struct hp_facts *facts, enum hp_reason *reason)
+{
+	struct hp_segment segment;
+
+	*reason = hp_plan_pages(settings, object, index, *facts, &segment);
+	return hp_extents_nr_pages(&segment.pages);
+}
+
+static enum hp_reason why_not_shared(const struct hp_elf *elf, const struct hp_notes *notes,
 				     enum hp_forecast forecast)
 {
-	struct hp_notes notes = { 0 };
 	struct hp_hash name;
 
 	if (forecast == HP_OFFSET_VARIES)
 		return HP_RANDOM_PHASE;
-	hp_notes_read(elf->fd, object, &notes);
-	if (!hp_proof_identify(elf->fd, &elf->stat, &notes, &name) ||
+	if (!hp_proof_identify(elf->fd, &elf->stat, notes, &name) ||
 	    !hp_proof_is_possible(elf->fd, &elf->stat))
 		return HP_UNPROVEN_FILE;
 	return HP_OK;
@@ -147,26 +161,28 @@ bool hp_plan_segment(const struct hp_settings *settings, const struct hp_elf *el
 {
 	const struct hp_segment *segment = &plan->segment;
 	struct hp_object placed = *object;
-	struct facts facts = { 0 };
+	struct hp_facts facts;
 
 	if (!hp_segment_describe(object, index, settings->edges, &plan->segment))
 		return false;
 	placed.bias = 0;
-	find_facts(settings, elf->fd, &placed, index, &facts);
-	plan->nr_pages = count_pages(settings, object, index, facts, &plan->reason);
+	hp_plan_facts(settings, elf, &placed, index, &facts);
+	plan->nr_pages = count_pages(settings, object, index, &facts, &plan->reason);
 	plan->is_exact = true;
 	for (; forecast != HP_OFFSET_KNOWN && placed.bias < HP_HUGE_SIZE;
 	     placed.bias += object->page_size) {
 		enum hp_reason reason;
-		size_t nr_pages = count_pages(settings, &placed, index, facts, &reason);
+		size_t nr_pages = count_pages(settings, &placed, index, &facts, &reason);
 
 		plan->is_exact &= nr_pages == plan->nr_pages;
 		if (nr_pages > plan->nr_pages)
 			plan->nr_pages = nr_pages;
 	}
 	if (plan->nr_pages)
-		plan->reason =
-			segment->kind == HP_DATA ? HP_OK : why_not_shared(elf, object, forecast);
+		plan->reason = segment->kind == HP_DATA ?
+				       HP_OK :
+				       why_not_shared(elf, &facts.notes, forecast);
 	plan->is_shared = plan->nr_pages && !plan->reason && segment->kind != HP_DATA;
+	plan->is_stale = plan->nr_pages && facts.listed.is_stale && segment->kind == HP_CODE;
 	return true;
 }

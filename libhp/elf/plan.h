@@ -3,6 +3,9 @@
 #define HP_ELF_PLAN_H
 
 #include "libhp/elf/file.h"
+#include "libhp/plan/budget.h"
+#include "libhp/plan/choice.h"
+#include "libhp/profile/hot.h"
 
 /* What is known of a file's offset from a 2 MiB boundary. */
 enum hp_forecast {
@@ -16,6 +19,7 @@ struct hp_segment_plan {
 	size_t nr_pages;	   /* for one copy; where the offset is not known, the most */
 	bool is_exact;		   /* it takes that many at any address */
 	bool is_shared;
+	bool is_stale;	       /* the profile is of another build, so all its pages count */
 	enum hp_reason reason; /* why it takes none, or why it is not shared */
 };
 
@@ -26,5 +30,22 @@ struct hp_segment_plan {
 bool hp_plan_segment(const struct hp_settings *settings, const struct hp_elf *elf,
 		     const struct hp_object *object, size_t index, enum hp_forecast forecast,
 		     struct hp_segment_plan *plan);
+
+/* Its two steps. First, what does not depend on the address: @object has a bias of 0. */
+struct hp_facts {
+	struct hp_contents contents;
+	struct hp_notes notes;
+	struct hp_listed listed;
+	hp_backends failing;
+};
+
+void hp_plan_facts(const struct hp_settings *settings, const struct hp_elf *elf,
+		   const struct hp_object *object, size_t index, struct hp_facts *facts);
+/*
+ * Then the runtime's own steps, for @object at its bias. @segment gets only the pages that go on
+ * the pool. Returns why there are none, where there is a reason.
+ */
+enum hp_reason hp_plan_pages(const struct hp_settings *settings, const struct hp_object *object,
+			     size_t index, struct hp_facts facts, struct hp_segment *segment);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "libhp/profile/profile.h"
 #include "libhp/undo/fork.h"
 
 struct hp_outcome hp_outcome_of(const char *path, const struct hp_segment *segment,
@@ -50,6 +51,8 @@ int hp_engine_run(const struct hp_options *options, uintptr_t addr, hp_collect_f
 		return err;
 	if (!hp_fork_watch())
 		return -ENOMEM;
+	hp_options_load_profile(&settings);
 	hp_scan_loaded(&(struct hp_scan){ &settings, pass_on, &collector }, addr);
+	hp_profile_unload(&settings);
 	return 0;
 }

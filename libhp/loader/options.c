@@ -4,7 +4,9 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "libhp/base/lock.h"
 #include "libhp/loader/engine.h"
+#include "libhp/remap/log.h"
 
 /* The caller may have been built against an older or a newer header. */
 static int widen(const struct hp_options *options, struct hp_options *known)
@@ -56,7 +58,20 @@ int hp_options_apply(const struct hp_options *options, struct hp_settings *setti
 	if (!set(settings, HP_VAR_SEGMENTS, known.segments) ||
 	    !set(settings, HP_VAR_BACKEND, known.backends) ||
 	    !set(settings, HP_VAR_ONLY, known.only) || !set(settings, HP_VAR_SKIP, known.skip) ||
-	    !set(settings, HP_VAR_CACHE, known.cache))
+	    !set(settings, HP_VAR_CACHE, known.cache) ||
+	    !set(settings, HP_VAR_PROFILE, known.profile))
 		return -EINVAL;
 	return 0;
+}
+
+void hp_options_load_profile(struct hp_settings *settings)
+{
+	struct hp_profile_error error;
+	struct hp_held_lock held;
+
+	if (hp_profile_load(settings, &error))
+		return;
+	held = hp_lock_take(HP_REMAP_LOCK);
+	hp_log_bad_profile(settings, &error);
+	hp_lock_drop(held);
 }

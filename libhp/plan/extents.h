@@ -4,7 +4,7 @@
 
 #include "libhp/base/span.h"
 
-#define HP_MAX_EXTENTS 16
+#define HP_MAX_EXTENTS 32
 
 /* In address order. None is empty, and no two touch. */
 struct hp_extents {
@@ -15,6 +15,12 @@ struct hp_extents {
 #define hp_extents_foreach(extent, extents)                     \
 	for (const struct hp_span *(extent) = (extents)->spans; \
 	     (extent) < (extents)->spans + (extents)->count; (extent)++)
+
+/* @page is the address of each huge page in turn. The list must not change meanwhile. */
+#define hp_extents_foreach_page(page, extents)                                \
+	hp_extents_foreach(extent_, extents)                                  \
+		for (uintptr_t(page) = extent_->start; (page) < extent_->end; \
+		     (page) += HP_HUGE_SIZE)
 
 /* Makes @extents the whole huge pages in @span. */
 void hp_extents_set(struct hp_extents *extents, struct hp_span span);

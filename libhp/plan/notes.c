@@ -25,6 +25,12 @@ static bool has_bti(const unsigned char *properties, size_t len)
 	return false;
 }
 
+static void set_build_id(struct hp_build_id *id, const unsigned char *bytes, size_t len)
+{
+	id->len = len < sizeof(id->bytes) ? len : sizeof(id->bytes);
+	memcpy(id->bytes, bytes, id->len);
+}
+
 void hp_notes_parse(struct hp_notes *notes, const unsigned char *bytes, size_t len, size_t align)
 {
 	align = align == 8 ? 8 : 4;
@@ -36,10 +42,8 @@ void hp_notes_parse(struct hp_notes *notes, const unsigned char *bytes, size_t l
 
 		if (body + body_len > len)
 			return;
-		if (is_gnu && type == NOTE_BUILD_ID && body_len >= 8) {
-			notes->has_build_id = true;
-			hp_hash_bytes(&notes->build_id, bytes + body, body_len);
-		}
+		if (is_gnu && type == NOTE_BUILD_ID && body_len >= 8)
+			set_build_id(&notes->build_id, bytes + body, body_len);
 		if (is_gnu && type == NOTE_PROPERTIES)
 			notes->wants_bti = has_bti(bytes + body, body_len);
 		at = hp_round_up(body + body_len, align);

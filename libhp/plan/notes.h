@@ -3,12 +3,15 @@
 #define HP_PLAN_NOTES_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
-#include "libhp/base/hash.h"
+struct hp_build_id {
+	size_t len;		 /* 0 for a file without one */
+	unsigned char bytes[32]; /* of a longer one, the first */
+};
 
 struct hp_notes {
-	bool has_build_id;
-	struct hp_hash build_id;
+	struct hp_build_id build_id;
 	bool wants_bti; /* arm64 */
 };
 

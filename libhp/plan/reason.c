@@ -96,6 +96,13 @@ static const struct {
 	[HP_SHORT_LIVED] = { "short-lived",
 			     "its last private copies were used only for moments, so none is made for 30 s",
 			     "remove the other reason, so that it is shared; or set HUGEPAGE_COPIES=always" },
+	[HP_BAD_PROFILE] = { "bad-profile", "the profile cannot be read or has a mistake",
+			     "hugepagectl check names the line; or unset HUGEPAGE_PROFILE" },
+	[HP_NOT_IN_PROFILE] = { "not-in-profile", "the profile does not list this file", "" },
+	[HP_COLD] = { "cold", "the profile has no hot page in this segment", "" },
+	[HP_STALE_PROFILE] = { "stale-profile",
+			       "the profile is stale: it is of another build, so the whole segment counts",
+			       "make a new one: hugepagectl profile -o FILE" },
 };
 
 const char *hp_reason_name(enum hp_reason reason)

@@ -53,6 +53,11 @@ enum hp_reason {
 	HP_UNPROVEN_FILE,
 	/* From earlier processes */
 	HP_SHORT_LIVED,
+	/* From a profile */
+	HP_BAD_PROFILE,
+	HP_NOT_IN_PROFILE,
+	HP_COLD,
+	HP_STALE_PROFILE,
 	HP_NR_REASONS
 };
 

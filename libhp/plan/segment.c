@@ -210,6 +210,8 @@ enum hp_reason hp_segment_select(const struct hp_settings *settings, const struc
 		return HP_FILTERED;
 	if (!whole_file && !segment->marked)
 		return HP_NOT_MARKED;
+	if (settings->has_bad_profile)
+		return HP_BAD_PROFILE;
 	return settings->nr_backends ? HP_OK : HP_NO_BACKEND;
 }
 

@@ -15,6 +15,7 @@ static const char variable_names[HP_NR_VARIABLES][20] = {
 	[HP_VAR_CACHE] = "HUGEPAGE_CACHE",     [HP_VAR_CACHE_MAX] = "HUGEPAGE_CACHE_MAX",
 	[HP_VAR_NUMA] = "HUGEPAGE_NUMA",       [HP_VAR_LOG] = "HUGEPAGE_LOG",
 	[HP_VAR_ALIGN] = "HUGEPAGE_ALIGN",     [HP_VAR_COPIES] = "HUGEPAGE_COPIES",
+	[HP_VAR_PROFILE] = "HUGEPAGE_PROFILE",
 };
 static const word kind_names[] = { "code", "rodata", "data" };
 static const word backend_names[] = { "pool", "thp", "copy", "none" };
@@ -148,6 +149,9 @@ bool hp_settings_set(struct hp_settings *settings, enum hp_variable variable, co
 	case HP_VAR_LOG:
 		settings->log = value;
 		return true;
+	case HP_VAR_PROFILE:
+		settings->profile_path = value;
+		return true;
 	default:
 		return false;
 	}
@@ -171,6 +175,11 @@ void hp_settings_parse(struct hp_settings *settings, char *const *envp)
 		if (!hp_settings_set(settings, variable, strchrnul(*envp, '=') + 1))
 			settings->undefined |= 1U << variable;
 	}
+	/* A profile narrows what the other variables select. Alone, it selects its own files. */
+	settings->is_profile_alone =
+		settings->profile_path && !settings->vetoed && !hp_settings_active(settings);
+	if (settings->is_profile_alone)
+		settings->libraries = settings->program = settings->inherit = true;
 }
 
 bool hp_settings_active(const struct hp_settings *settings)

@@ -37,6 +37,7 @@ enum hp_variable {
 	HP_VAR_LOG,
 	HP_VAR_ALIGN,
 	HP_VAR_COPIES,
+	HP_VAR_PROFILE,
 	HP_NR_VARIABLES
 };
 
@@ -49,15 +50,19 @@ struct hp_settings {
 	bool edges;
 	bool data_on_pool;
 	bool image_per_node;
-	bool leaves_offsets;  /* no plugs, and images only of files that are aligned */
-	bool always_copies;   /* even for processes that end within moments */
-	bool kinds_are_named; /* by the user, and not by the default */
-	unsigned int kinds;   /* a bit for each enum hp_kind */
+	bool leaves_offsets;   /* no plugs, and images only of files that are aligned */
+	bool always_copies;    /* even for processes that end within moments */
+	bool is_profile_alone; /* no variable but HUGEPAGE_PROFILE selects anything */
+	bool kinds_are_named;  /* by the user, and not by the default */
+	unsigned int kinds;    /* a bit for each enum hp_kind */
 	unsigned int nr_backends;
 	enum hp_backend backends[HP_NR_BACKENDS];
 	size_t cache_max; /* bytes */
 	/* Borrowed from the caller's strings; NULL when unset. */
-	const char *only, *skip, *cache, *log;
+	const char *only, *skip, *cache, *log, *profile_path;
+	/* Both are set by hp_profile_load(). */
+	struct hp_profile *profile;
+	bool has_bad_profile;
 	unsigned int undefined; /* a bit for each enum hp_variable whose value means nothing */
 };
 

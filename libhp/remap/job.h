@@ -4,6 +4,7 @@
 
 #include "libhp/plan/offset.h"
 #include "libhp/plan/outcome.h"
+#include "libhp/profile/profile.h"
 #include "libhp/remap/source.h"
 #include "libhp/undo/ranges.h"
 
@@ -11,8 +12,10 @@ struct hp_job {
 	const struct hp_settings *settings;
 	/* Its pages are those that no backend has dealt with yet. */
 	struct hp_segment segment;
-	/* Of those, what the current backend may take away from the file. It stays as it began. */
+	/* Of those, what the current backend takes away from the file. No swap changes it. */
 	struct hp_extents movable;
+	const struct hp_profile_file *samples; /* if they have picked the pages; else NULL */
+	enum hp_reason shortage; /* why the pool takes only the hottest of those pages */
 	struct hp_source source;
 	enum hp_offset offset;
 	bool can_unload;

@@ -127,3 +127,17 @@ void hp_log_undefined(const struct hp_settings *settings, const char *entry)
 	hp_strbuf_add(&text, ": undefined value, taken as off");
 	end_line(settings->log, &text);
 }
+
+void hp_log_bad_profile(const struct hp_settings *settings, const struct hp_profile_error *error)
+{
+	struct hp_strbuf text;
+
+	if (!settings->log)
+		return;
+	text = start_line();
+	add_escaped(&text, settings->profile_path);
+	if (error->line)
+		add_number(&text, ": line ", error->line, 10);
+	add_word(&text, ": bad profile, so nothing is remapped: ", error->text);
+	end_line(settings->log, &text);
+}

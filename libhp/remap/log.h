@@ -2,10 +2,12 @@
 #ifndef HP_REMAP_LOG_H
 #define HP_REMAP_LOG_H
 
+#include "libhp/profile/profile.h"
 #include "libhp/remap/remap.h"
 
 void hp_log_outcome(const struct hp_request *request, const struct hp_remap_outcome *outcome);
 /* Says that the environment's @entry, "NAME=value", has an undefined value. */
 void hp_log_undefined(const struct hp_settings *settings, const char *entry);
+void hp_log_bad_profile(const struct hp_settings *settings, const struct hp_profile_error *error);
 
 #endif

@@ -3,6 +3,7 @@
 #include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
 #include "libhp/plan/choice.h"
+#include "libhp/profile/hot.h"
 #include "libhp/remap/backend.h"
 #include "libhp/remap/headers.h"
 #include "libhp/remap/thp.h"
@@ -14,7 +15,8 @@ static enum hp_reason run_backend(struct hp_job *job, enum hp_backend backend)
 	if (backend == HP_THP)
 		return hp_backend_thp(job);
 	job->movable = hp_segment_movable(&job->segment);
-	if (!hp_ranges_have_room(HP_MAX_PARTS, hp_extents_len(&job->movable)))
+	if (!hp_ranges_have_room(job->movable.count + HP_MAX_PARTS - 1,
+				 hp_extents_len(&job->movable)))
 		return HP_TABLE_FULL;
 	if (job->segment.kind == HP_DATA)
 		return backend == HP_POOL ? hp_backend_data_pool(job) : hp_backend_data_copy(job);
@@ -85,6 +87,19 @@ static bool may_be_written(const struct hp_request *request, struct hp_span page
 	       !hp_proc_has_no_other_writer();
 }
 
+static void follow_profile(struct hp_job *job)
+{
+	const struct hp_source *source = &job->source;
+	struct hp_listed listed = hp_profile_find(job->settings->profile, source->object,
+						  &source->notes, source->st.st_size);
+
+	job->outcome.reasons |= hp_segment_keep_hot(job->settings, listed, &job->segment);
+	if (!listed.file || job->segment.kind != HP_CODE)
+		return;
+	listed.file->is_awaited = false;
+	job->samples = listed.is_stale ? NULL : listed.file;
+}
+
 /* The segment is still as the loader mapped it, and its file is open. */
 static void remap(struct hp_job *job, const struct hp_request *request)
 {
@@ -97,6 +112,7 @@ static void remap(struct hp_job *job, const struct hp_request *request)
 	if (segment->nr_parts)
 		hp_contents_read(job->source.file.fd, request->object, segment, &contents);
 	job->outcome.reasons = hp_segment_limit(job->settings, &contents, segment);
+	follow_profile(job);
 	if (!segment->pages.count)
 		return;
 	if (may_be_written(request, pages)) {

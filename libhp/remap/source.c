@@ -125,9 +125,10 @@ enum hp_reason hp_source_open(struct hp_source *source)
 	if (!source->segment->nr_parts)
 		return HP_OK;
 	reason = open_file(source, &audit.file);
-	if (reason || source->segment->kind == HP_DATA)
+	if (reason)
 		return reason;
-	source->pagemap = hp_sys_open(AT_FDCWD, "/proc/self/pagemap", O_RDONLY);
+	if (source->segment->kind != HP_DATA)
+		source->pagemap = hp_sys_open(AT_FDCWD, "/proc/self/pagemap", O_RDONLY);
 	return read_notes(source);
 }
 

@@ -3,6 +3,7 @@
 #define HP_REMAP_SOURCE_H
 
 #include "libhp/base/file.h"
+#include "libhp/base/hash.h"
 #include "libhp/plan/notes.h"
 #include "libhp/plan/segment.h"
 

@@ -1,7 +1,8 @@
 # The benchmarks. docs/performance.md has the method.
 
 BENCH := $(B)/bench
-BENCH_PROGRAMS := $(addprefix $(BENCH)/programs/,meter micro libempty.so libchain-8.so libchain-32.so)
+BENCH_PROGRAMS := $(addprefix $(BENCH)/programs/,meter micro libempty.so libchain-8.so libchain-32.so \
+	spin libhot.so)
 
 .PHONY: bench bench-chart deps-bench
 
@@ -11,6 +12,7 @@ deps-bench: ## install the programs that bench runs
 bench: all $(BENCH_PROGRAMS) ## measure the cost and the gain, as root; ROWS='clang-* true' PAIRS=6 PEER=some.so
 	@PYTHONPATH=tests/system $(PYTHON) -B tests/bench/main.py --build $(B) \
 		$(if $(PAIRS),--pairs $(PAIRS)) $(if $(PEER),--peer '$(PEER)') \
+		$(if $(CONDA_PYTHON),--conda-python '$(CONDA_PYTHON)') \
 		$(foreach row,$(ROWS),'$(row)')
 
 bench-chart: ## copy the chart of the last `make bench` to docs/
@@ -19,6 +21,10 @@ bench-chart: ## copy the chart of the last `make bench` to docs/
 $(BENCH)/programs/micro: tests/bench/micro.c
 	@mkdir -p $(@D)
 	$(SAY_LD)$(CC) $(HP_CPPFLAGS) $(WARNINGS) -O2 $< -ldl -o $@
+
+$(addprefix $(BENCH)/programs/,spin libhot.so): $(BENCH)/programs/%: $(B)/tests/%
+	@mkdir -p $(@D)
+	$(call say,CP $@)cp $< $@
 
 $(BENCH)/programs/libempty.so:
 	@mkdir -p $(@D)

@@ -25,6 +25,11 @@ class Samples:
     python_huge: int
 
 
+def record(recording: Path) -> list[str | Path]:
+    return ["perf", "record", "--quiet", "--no-buildid", "-e", "cpu-clock:u", "--clockid",
+            "monotonic", "-o", recording]
+
+
 def sampled_addresses(recording: Path, start: float, end: float) -> list[int]:
     text = subprocess.check_output(["perf", "script", "-i", recording, "-F", "time,ip"], text=True)
     samples = (line.replace(":", " ").split() for line in text.splitlines())
@@ -45,9 +50,7 @@ def count(addresses: list[int], smaps_text: str) -> Samples:
 def sample(launcher: Sequence[str | Path], env: Mapping[str, str]) -> Samples:
     with tempfile.TemporaryDirectory() as directory:
         recording, report = Path(directory, "perf.data"), Path(directory, "report.json")
-        perf: list[str | Path] = ["perf", "record", "--quiet", "--no-buildid", "-e", "cpu-clock:u",
-                                  "--clockid", "monotonic", "-o", recording, "--"]
-        subprocess.run([*perf, *launcher, sys.executable, STEP, str(NR_STEPS), report], env=env,
-                       stdout=subprocess.DEVNULL, check=True)
+        subprocess.run([*record(recording), "--", *launcher, sys.executable, STEP, str(NR_STEPS),
+                        report], env=env, stdout=subprocess.DEVNULL, check=True)
         run = json.loads(report.read_text())
         return count(sampled_addresses(recording, run["start"], run["end"]), run["smaps"])

@@ -60,6 +60,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--build", type=Path, required=True, help="the build directory")
     parser.add_argument("--pairs", type=int, help="exactly so many pairs, for every timed row")
     parser.add_argument("--peer", type=Path, help="another preload to compare with")
+    parser.add_argument("--conda-python", type=Path, help="one that has conda-forge's PyTorch")
     parser.add_argument("rows", nargs="*", default=["*"], help="names of rows, or globs")
     arguments = parser.parse_args()
     if arguments.pairs is not None and arguments.pairs < MIN_VALUES:
@@ -70,8 +71,8 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def choose(stage: Stage, globs: list[str], pairs: int | None) -> list[Timed | Counted]:
-    every = rows.every(stage)
+def choose(stage: Stage, arguments: argparse.Namespace) -> list[Timed | Counted]:
+    every, globs, pairs = rows.every(stage, arguments.conda_python), arguments.rows, arguments.pairs
     names = [row.name for row in every]
     for glob in globs:
         if not fnmatch.filter(names, glob):
@@ -82,7 +83,7 @@ def choose(stage: Stage, globs: list[str], pairs: int | None) -> list[Timed | Co
 
 def measure(stage: Stage, arguments: argparse.Namespace) -> Run:
     peer = Path(shutil.copy(arguments.peer, stage.files / "peer.so")) if arguments.peer else None
-    run, chosen = Run(stage, peer), choose(stage, arguments.rows, arguments.pairs)
+    run, chosen = Run(stage, peer), choose(stage, arguments)
     native = staging.filesystem_of_usr()
     run.measure(chosen, native)
     if native != "overlayfs":

@@ -3,10 +3,12 @@ from __future__ import annotations
 
 import dataclasses
 import sys
+from pathlib import Path
 
 import commands
 import counting
 import page_cache
+import profiled
 import servers
 from counting import Counted
 from result import Target
@@ -37,7 +39,7 @@ def with_thp(stage: Stage, row: Timed) -> Timed:
     """thp makes a file huge for everyone who maps it, so the sides cannot share their files."""
     return dataclasses.replace(row, name=f"{row.name}-thp", title=f"{row.title}, `thp`",
                                ours=stage.launcher("--backend", "thp"), has_own_files=True,
-                               on_overlayfs=False)
+                               on_overlayfs=False, shows_verdict=False)
 
 
 def gains(stage: Stage) -> list[Timed]:
@@ -46,7 +48,7 @@ def gains(stage: Stage) -> list[Timed]:
                  nr_sets=2)
     gcc, clang = (Timed(f"compile-{name}", f"C++ compile with `{name} -O2`",
                         [name, "-std=c++17", "-O2", "-c", "templates.cc", "-o", "/dev/null"],
-                        SLICED, 150, width=0.02, on_overlayfs=False)
+                        SLICED, 150, width=0.02, on_overlayfs=False, shows_verdict=True)
                   for name in ("g++", "clang++"))
     return [
         step, with_thp(stage, step),
@@ -55,7 +57,57 @@ def gains(stage: Stage) -> list[Timed]:
               on_overlayfs=False),
         gcc, with_thp(stage, gcc), clang,
         Timed("chain", "upper limit: jump chain over 32 MiB of code",
-              ["./micro", "chain", "./libchain-32.so", "500"], SLICED, 60, on_overlayfs=False),
+              ["./micro", "chain", "./libchain-32.so", "500"], SLICED, 60, on_overlayfs=False,
+              shows_verdict=True),
+        Timed("tight-loop", "one tight loop in 20 MiB of code",
+              ["./spin", "open:./libhot.so", "rounds:3000000000:5000"], SLICED, 30, width=FINE,
+              on_overlayfs=False, shows_verdict=True),
+        Timed("torch-job", "PyTorch job: the import and 1,200 steps",
+              ["sh", "-c", f"seq 150 | {sys.executable} transformer.py"], SLICED, 100, width=FINE,
+              on_overlayfs=False, shows_verdict=True),
+    ]
+
+
+def with_profile(job: profiled.Job, build: str, on_overlayfs: bool) -> list[Timed | Counted]:
+    title = f"PyTorch step with a profile{build}"
+    return [
+        Timed(f"{job.name}-speed", f"{title}, against whole segments", job.command,
+              servers.workers, 12, Target(1.01), width=0.01, nr_sets=8, ours=job.launcher,
+              baseline=job.stage.launcher(), is_baseline_huge=True, prepare=job.record,
+              on_overlayfs=False),
+        Counted(f"{job.name}-pages", f"{title}: pages, of those of whole segments",
+                lambda _: job.pages(), "%", Target(35), on_overlayfs),
+        Counted(f"{job.name}-coverage", f"{title}: samples, of those in whole segments",
+                lambda _: job.coverage(), "%", Target(90, at_least=True), on_overlayfs),
+        Counted(f"{job.name}-plan", f"{title}: `plan` against the run",
+                lambda _: job.plan_error(), "pages", Target(0), on_overlayfs),
+    ]
+
+
+def profiles(stage: Stage, conda_python: Path | None) -> list[Timed | Counted]:
+    debian = profiled.Job(stage, Path(sys.executable), "profile")
+    rows = with_profile(debian, "", True)
+    if conda_python:
+        conda, build = profiled.Job(stage, conda_python, "conda-profile"), ", conda-forge"
+        rows += [Timed("conda-torch-step", f"PyTorch training step{build}", conda.command,
+                       servers.workers, 20, width=FINE, nr_sets=4, on_overlayfs=False),
+                 *with_profile(conda, build, False)]
+    step = Timed("sampled-torch", "PyTorch step while `profile` samples it", debian.command,
+                 profiled.sampled(servers.workers, "perf"), 12, Target(1.02), width=FINE,
+                 nr_sets=4, ours=(), remaps=False, on_overlayfs=False)
+    return [
+        *rows, step,
+        dataclasses.replace(step, name="sampled-torch-ptrace", title=f"{step.title}, ptrace",
+                            method=profiled.sampled(servers.workers, "ptrace"), target=None,
+                            nr_sets=2),
+        dataclasses.replace(step, name="sampled-postgresql", probe=["--version"],
+                            title="PostgreSQL transaction while `profile` samples it",
+                            command=[servers.postgres_tool("postgres")],
+                            method=profiled.sampled(servers.databases, "perf")),
+        Timed("sampled-compile", "C++ compile under `profile`, with the profiler's own time",
+              ["g++", "-std=c++17", "-O2", "-c", "templates.cc", "-o", "/dev/null"], SLICED, 60,
+              Target(1.02), width=FINE, ours=[stage.ctl, "profile", "--"], remaps=False,
+              on_overlayfs=False),
     ]
 
 
@@ -109,5 +161,5 @@ def counts() -> list[Counted]:
     ]
 
 
-def every(stage: Stage) -> list[Timed | Counted]:
-    return [*gains(stage), *starts(stage), *loops(), *counts()]
+def every(stage: Stage, conda_python: Path | None) -> list[Timed | Counted]:
+    return [*gains(stage), *starts(stage), *loops(), *counts(), *profiles(stage, conda_python)]

@@ -4,12 +4,13 @@ from __future__ import annotations
 import statistics
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import commands
 import page_cache
+import profiled
 from commands import Method, Pair, Sides
 from result import MAX_WIDTH, MIN_VALUES, Figure, Result, Target
 from stage import Command, Stage, on_one_cpu
@@ -35,6 +36,9 @@ class Timed:
     probe: Command = ()  # arguments that make a server end at once
     page_cache: str = page_cache.READ_THROUGH
     remaps: bool | None = True  # whether code must go on huge pages; None when either is right
+    is_baseline_huge: bool = False  # the row compares two ways to remap
+    prepare: Callable[[], None] | None = None
+    shows_verdict: bool = False  # of `hugepagectl profile`
     has_own_files: bool = False  # each side runs its own copies of the large files
     is_difference: bool = False  # milliseconds more, and not a ratio
     on_overlayfs: bool = True
@@ -77,7 +81,7 @@ def warm_up(stage: Stage, row: Timed, baseline: Command, ours: Command) -> str:
     files = {*files_of(stage, row, ours), *files_of(stage, row, baseline)}
     page_cache.prepare(files, row.page_cache)
     huge = [path for path, huge_bytes in files_of(stage, row, baseline).items() if huge_bytes]
-    if not huge:
+    if not huge or row.is_baseline_huge:
         return row.page_cache
     for path in huge:
         page_cache.prevent_huge_folios(path, row.page_cache)
@@ -87,7 +91,9 @@ def warm_up(stage: Stage, row: Timed, baseline: Command, ours: Command) -> str:
 
 def flaw(row: Timed, baseline_bytes: int, our_bytes: int) -> str:
     """Why the figure does not mean what the row says; empty when it does."""
-    if baseline_bytes:
+    if row.is_baseline_huge and not baseline_bytes:
+        return "the baseline was not remapped"
+    if baseline_bytes and not row.is_baseline_huge:
         return "the baseline is huge; does another process run the same files?"
     if row.remaps is not None and bool(our_bytes) != row.remaps:
         return "nothing was remapped" if row.remaps else "something was remapped"
@@ -116,8 +122,12 @@ def against_baseline(stage: Stage, row: Timed, filesystem: str,
 
 def measure(stage: Stage, row: Timed, filesystem: str, peer: Path | None) -> Result:
     with on_one_cpu(), tempfile.TemporaryDirectory(dir=stage.scratch) as directory:
+        if row.prepare:
+            row.prepare()
         baseline, ours = choose_prefixes(stage, row, Path(directory))
         result = against_baseline(stage, row, filesystem, (baseline, ours))
+        if row.shows_verdict:
+            result.note += f"; {profiled.verdict(stage, row.command)}"
         if peer and not row.is_difference:
             theirs = [f"LD_PRELOAD={peer}", *baseline]
             try:

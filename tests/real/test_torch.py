@@ -69,6 +69,28 @@ def test_eight_ranks_on_overlayfs_hold_one_copy(big_pool, workloads, in_containe
     assert sizes == {distinct_bytes(ranks)} == {big_pool.used() * HUGE}
 
 
+@pytest.mark.parametrize("where", ["host", "overlayfs"])
+def test_a_profile_trains_to_the_same_loss_on_a_pool_of_just_its_plan(big_pool, workloads,
+                                                                      in_container, where):
+    """`make bench` has the shares of pages and samples, against their targets."""
+    need("torchrun", "ip")
+    profile, prefix = workloads / "job.profile", in_container * (where == "overlayfs")
+    step = [sys.executable, workloads / "step.py", 1500]
+    plain = run(*prefix, CTL, "profile", "--json", "-o", profile, "--", *step)
+    found = json.loads(plain.stdout)
+    assert found["verdict"] in ("may-gain", "waiting") and "libtorch_cpu" in profile.read_text()
+    plan = json.loads(run(*prefix, CTL, "plan", "--json", "--profile", profile, "--", *step[:2],
+                          1).stdout)
+    assert 0 < plan["pool_pages"] < found["pages"] / 2
+
+    big_pool.leave(plan["pool_pages"])
+    launcher = [*prefix, CTL, "run", "--backend=pool", "--profile", profile, "--"]
+    out = torchrun(workloads, "huge", *launcher, nr_ranks=4, env=big_pool.env)
+    ranks = [smaps.parse(path.read_text()) for path in out.glob("rank-*.smaps")]
+    assert [smaps.huge_bytes(rank) // HUGE for rank in ranks] == [plan["pool_pages"]] * 4
+    assert run(*launcher, *step, env=big_pool.env).stdout in plain.stderr
+
+
 def test_edges_bring_more_of_a_training_step_and_python_itself_onto_huge_pages(big_pool):
     """`make bench` reports the shares, which vary from run to run, against their target."""
     need("perf")

@@ -8,7 +8,7 @@ import pytest
 from harness import need, run
 
 LOAD_NUMBER, JUMP_IF_EQUAL, RETURN = 0x20, 0x15, 0x06
-ALLOW, KILL_PROCESS = 0x7fff0000, 0x80000000
+ALLOW, KILL_PROCESS, FAIL_WITH_EPERM = 0x7fff0000, 0x80000000, 0x50001
 PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS, MODE_FILTER = 22, 38, 2
 
 
@@ -31,8 +31,7 @@ def expand(name):
     return {call for member in _groups()[name] for call in expand(member)}
 
 
-def allowing(names):
-    """The instructions of a filter that kills the process at any other call."""
+def _filter(names, action, otherwise):
     try:
         resolve = ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name
     except OSError:
@@ -41,8 +40,18 @@ def allowing(names):
     for number in sorted(resolve(name.encode()) for name in names):
         # The calls of other architectures are negative.
         if number >= 0:
-            rows += [(JUMP_IF_EQUAL, 0, 1, number), (RETURN, 0, 0, ALLOW)]
-    return b"".join(struct.pack("HBBI", *row) for row in [*rows, (RETURN, 0, 0, KILL_PROCESS)])
+            rows += [(JUMP_IF_EQUAL, 0, 1, number), (RETURN, 0, 0, action)]
+    return b"".join(struct.pack("HBBI", *row) for row in [*rows, (RETURN, 0, 0, otherwise)])
+
+
+def allowing(names):
+    """The instructions of a filter that kills the process at any other call."""
+    return _filter(names, ALLOW, KILL_PROCESS)
+
+
+def refusing(*names):
+    """The instructions of a filter that fails these calls, as Docker's does."""
+    return _filter(names, FAIL_WITH_EPERM, ALLOW)
 
 
 def under(instructions):

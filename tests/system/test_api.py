@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+import profiles
 from harness import BUILD, CTL, EDIT, FIXTURES, HUGE, ROOT, need, run
 from host import AREA, BIG, HOST_OBJECTS, MIDDLE, OTHER, build, runtime
 
@@ -16,6 +17,7 @@ FLAGS = [f"-I{ROOT}/libhp", "-Wall", "-Werror", *["-fsanitize=address,undefined"
 SHARED = [f"-L{LIB}", f"-Wl,-rpath,{LIB}", "-lhp"]
 STATIC = [LIB / "libhp.a"]
 FIRST_RELEASE = "4b21977"
+WHOLE_PROCESS = "hp_remap_process(&options, &report)"
 WITH_BIG = ["-Wl,--no-as-needed", BIG]
 
 EXPORTS = {
@@ -125,8 +127,7 @@ def test_a_program_with_the_first_releases_archive_hands_its_work_to_the_preload
                *(work / f"libhp/api/{name}.c" for name in ("options", "process", "report"))]
     run("cc", "-c", "-fPIC", "-fvisibility=hidden", "-D_GNU_SOURCE", '-DHP_VERSION=""', "-I.",
         *sources, cwd=work)
-    program = host_that_calls(work, "hp_remap_process(&options, &report)", *work.glob("*.o"),
-                              *WITH_BIG)
+    program = host_that_calls(work, WHOLE_PROCESS, *work.glob("*.o"), *WITH_BIG)
     host = start(program, env=runtime(pool, LIB="", ONLY="libbig.so"))
     size = host.huge()
     assert host.greeting.split()[:4] == ["0", "pool", str(size), "ok"] and size >= AREA
@@ -172,6 +173,26 @@ def test_the_plan_is_the_tools_plan(work):
         work, f'hp_plan_file("{BIG}", NULL, &report)', "hp_report_get(report, 1)->huge_bytes",
         'strcmp(hp_report_get(report, 2)->reason, "kind-off")', "hp_report_get(report, 4)",
     ) == [0, int(planned[1]) * HUGE, 0, 0]
+
+
+def test_a_profile_in_the_options_gives_the_plan_of_its_hot_pages(work):
+    profiles.write(work / "p", profiles.entry(profiles.HOT, {2: 50, 3: 1}))
+    (work / "bad").write_text("hot\n")
+    plan = f'hp_report_free(report), hp_plan_file("{profiles.HOT}", options, &report)'
+    assert evaluate(
+        work, f'options->profile = "p", {plan}', "hp_report_get(report, 1)->huge_bytes > 0",
+        "hp_report_get(report, 1)->huge_bytes <= 4 << 20", f'options->profile = "bad", {plan}',
+        'strcmp(hp_report_get(report, 1)->reason, "bad-profile")',
+    ) == [0, 1, 1, 0, 0]
+
+
+@pytest.mark.parametrize("preloaded", [False, True], ids=["alone", "with the preload"])
+def test_a_profile_in_the_options_moves_its_hot_pages(pool, work, start, preloaded):
+    profile = profiles.write(work / "p", profiles.entry(BIG, {2: 50}))
+    call = f'(options.segments = "code", options.profile = "{profile}", {WHOLE_PROCESS})'
+    host = start(host_that_calls(work, call, *SHARED, *WITH_BIG, OTHER),
+                 env=runtime(pool, LIB="") if preloaded else pool.env)
+    assert 2 in profiles.huge_pages(host.pid, BIG) and host.huge() <= 2 * HUGE
 
 
 def test_errors_are_negative_errnos(work):

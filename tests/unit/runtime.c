@@ -105,8 +105,8 @@ static void notes_give_the_build_id_and_bti_unless_cut_short(void **state)
 	(void)state;
 	hp_notes_parse(&whole, (const unsigned char *)words, sizeof(words), 8);
 	hp_notes_parse(&cut, (const unsigned char *)words, sizeof(words) - 1, 8);
-	assert_true(whole.has_build_id && whole.wants_bti);
-	assert_false(cut.has_build_id);
+	assert_true(whole.build_id.len && whole.wants_bti);
+	assert_false(cut.build_id.len);
 }
 
 static void forgetting_the_middle_of_a_range_leaves_its_ends(void **state)

@@ -3,8 +3,9 @@ import json
 
 import pytest
 
+import profiles
 from harness import CTL, HUGE, MIB, run
-from host import AREA, DONTNEED, LINKED, MIDDLE, reasons, runtime
+from host import AREA, BIG, DONTNEED, LINKED, MIDDLE, reasons, runtime
 
 LIMIT = "hugetlb.2MB.max"
 
@@ -41,6 +42,14 @@ def test_code_takes_the_allowance_and_constants_are_left(work, cgroup, limited):
     pair.do("sum")
     assert pair.huge() == cgroup.huge_bytes() >= AREA
     assert reasons((work / "log").read_text(), kind="rodata") == ["cgroup-limit"]
+
+
+def test_with_a_profile_the_allowance_goes_to_the_hottest_pages(pool, work, limited):
+    profile = profiles.write(work / "p", profiles.entry(BIG, {1: 20, 2: 90, 3: 30}))
+    pair = limited(HUGE, PROFILE=profile)
+    pair.do("sum")
+    assert profiles.huge_pages(pair.remapped.pid, BIG) == [2] and pool.used() == 1
+    assert reasons((work / "log").read_text()) == ["cgroup-limit"]
 
 
 def test_an_image_that_another_cgroup_paid_for_is_shared(pool, start, cgroup, limited):

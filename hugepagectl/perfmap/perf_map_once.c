@@ -1,4 +1,4 @@
-#include "hugepagectl/process/perf_map_once.h"
+#include "hugepagectl/perfmap/perf_map_once.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "hugepagectl/process/symbols.h"
+#include "hugepagectl/perfmap/symbols.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "hugepagectl/process/perfmap.h"
+#include "hugepagectl/perfmap/perfmap.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "hugepagectl/host/sysroot.h"
-#include "hugepagectl/process/mapfile.h"
+#include "hugepagectl/perfmap/mapfile.h"
 
 static bool has_own_mounts(pid_t pid)
 {
@@ -86,35 +86,20 @@ static int describe(struct hp_perfmap *map, const struct hp_elf *elf, const char
 	return err;
 }
 
-/* The segment that the loader mapped the page at file @offset for, or NULL. */
-static const Elf64_Phdr *segment_at_offset(const struct hp_elf *elf, uint64_t offset)
-{
-	for (size_t i = 0; i < elf->nr_phdr; i++) {
-		const Elf64_Phdr *phdr = &elf->phdr[i];
-
-		if (phdr->p_type == PT_LOAD && offset < phdr->p_offset + phdr->p_filesz &&
-		    offset >= hp_round_down(phdr->p_offset, getpagesize()))
-			return phdr;
-	}
-	return NULL;
-}
-
 int hp_perfmap_add_moved(struct hp_perfmap *map, const struct hp_file_usage *file)
 {
-	const Elf64_Phdr *phdr;
 	struct hp_elf elf;
+	uintptr_t bias;
 	int err = open_file(map, file->path, &elf);
 
 	if (err)
 		return err;
-	phdr = segment_at_offset(&elf, file->mapped_offset);
-	if (phdr) {
-		uintptr_t vaddr = phdr->p_vaddr + file->mapped_offset - phdr->p_offset;
-
-		err = describe(map, &elf, file->path, file->mapped_at - vaddr, file->moved);
-	}
+	if (hp_elf_bias(&elf, file->mapped_at, file->mapped_offset, &bias))
+		err = describe(map, &elf, file->path, bias, file->moved);
+	else
+		err = -ENOEXEC;
 	hp_elf_close(&elf);
-	return phdr ? err : -ENOEXEC;
+	return err;
 }
 
 int hp_perfmap_add_segment(struct hp_perfmap *map, const char *path, size_t index,

@@ -1,4 +1,4 @@
-#include "hugepagectl/process/mapfile.h"
+#include "hugepagectl/perfmap/mapfile.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,10 +2,10 @@
  * Writes perf's map files for `perf-map`: once, for live processes, and with a warning for each
  * thing that goes wrong. perf_map_update.h is the quiet and repeated way.
  */
-#ifndef HUGEPAGECTL_PROCESS_PERF_MAP_ONCE_H
-#define HUGEPAGECTL_PROCESS_PERF_MAP_ONCE_H
+#ifndef HUGEPAGECTL_PERFMAP_PERF_MAP_ONCE_H
+#define HUGEPAGECTL_PERFMAP_PERF_MAP_ONCE_H
 
-#include "hugepagectl/process/perfmap.h"
+#include "hugepagectl/perfmap/perfmap.h"
 
 struct written_map {
 	pid_t pid;

@@ -1,6 +1,6 @@
 /* The functions of an ELF file, by address. */
-#ifndef HUGEPAGECTL_PROCESS_SYMBOLS_H
-#define HUGEPAGECTL_PROCESS_SYMBOLS_H
+#ifndef HUGEPAGECTL_PERFMAP_SYMBOLS_H
+#define HUGEPAGECTL_PERFMAP_SYMBOLS_H
 
 #include <libelf.h>
 

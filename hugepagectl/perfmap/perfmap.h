@@ -1,6 +1,6 @@
 /* Names for a process's remapped code, written where perf will look for them. */
-#ifndef HUGEPAGECTL_PROCESS_PERFMAP_H
-#define HUGEPAGECTL_PROCESS_PERFMAP_H
+#ifndef HUGEPAGECTL_PERFMAP_PERFMAP_H
+#define HUGEPAGECTL_PERFMAP_PERFMAP_H
 
 #include <jansson.h>
 #include <sys/types.h>

@@ -3,8 +3,8 @@
  * 0 or the first negative errno, having done all that they could. Repeating one reads no symbols,
  * writes nothing and repeats no error, unless there is new code or somebody else changed the map.
  */
-#ifndef HUGEPAGECTL_PROCESS_PERF_MAP_UPDATE_H
-#define HUGEPAGECTL_PROCESS_PERF_MAP_UPDATE_H
+#ifndef HUGEPAGECTL_PERFMAP_PERF_MAP_UPDATE_H
+#define HUGEPAGECTL_PERFMAP_PERF_MAP_UPDATE_H
 
 #include <sys/types.h>
 

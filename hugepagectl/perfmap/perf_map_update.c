@@ -1,4 +1,4 @@
-#include "hugepagectl/process/perf_map_update.h"
+#include "hugepagectl/perfmap/perf_map_update.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/perfmap/perfmap.h"
 #include "hugepagectl/process/logfile.h"
-#include "hugepagectl/process/perfmap.h"
 
 /* Enough of a map file's status to notice that somebody wrote to it. Zeros when it is missing. */
 struct stamp {

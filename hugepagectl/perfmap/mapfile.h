@@ -2,13 +2,13 @@
  * /tmp/perf-PID.map, where perf looks for the names of code that it takes for a JIT's: anonymous
  * memory, and every hugetlb mapping. Each line is "START SIZE NAME", with numbers in hex.
  */
-#ifndef HUGEPAGECTL_PROCESS_MAPFILE_H
-#define HUGEPAGECTL_PROCESS_MAPFILE_H
+#ifndef HUGEPAGECTL_PERFMAP_MAPFILE_H
+#define HUGEPAGECTL_PERFMAP_MAPFILE_H
 
 #include <jansson.h>
 #include <sys/types.h>
 
-#include "hugepagectl/process/symbols.h"
+#include "hugepagectl/perfmap/symbols.h"
 
 /*
  * Adds to @lines, an object used as an ordered set, a line for each function that lies in @code

@@ -1,0 +1,196 @@
+#include "hugepagectl/profile/heat.h"
+
+#include "hugepagectl/cli/cli.h"
+#include "libhp/base/string.h"
+#include "libhp/remap/headers.h"
+
+/* As for `hugepagectl run`. */
+static struct hp_settings settings_for(enum reach reach)
+{
+	return (struct hp_settings){ .libraries = true,
+				     .program = true,
+				     .edges = reach == REACH_EDGES,
+				     .kinds = 1U << HP_CODE,
+				     .nr_backends = 1,
+				     .backends = { HP_POOL } };
+}
+
+static enum hp_reason place(const struct heat *heat, const struct code_segment *segment,
+			    enum reach reach, uintptr_t bias, struct hp_segment *placed)
+{
+	struct hp_settings settings = settings_for(reach);
+	struct hp_object object = hp_elf_object(&heat->file->elf);
+
+	object.bias = bias;
+	return hp_plan_pages(&settings, &object, segment->index, segment->facts, placed);
+}
+
+static uint32_t clamp(uint64_t nr_samples)
+{
+	return nr_samples < UINT32_MAX ? (uint32_t)nr_samples : UINT32_MAX;
+}
+
+static void make_entry(struct heat *heat, const struct hp_object *object)
+{
+	const struct code_file *file = heat->file;
+	struct hp_notes notes = { 0 };
+	struct hp_block *blocks = NULL;
+	size_t count = 0;
+
+	for (size_t page = 0; page < file->nr_pages; page++) {
+		uint32_t number = page >> (HP_BLOCK_SHIFT - SMALL_PAGE_SHIFT);
+
+		if (!file->samples[page])
+			continue;
+		if (!count || blocks[count - 1].number != number)
+			*cli_append(blocks, count) = (struct hp_block){ number, 0 };
+		blocks[count - 1].nr_samples =
+			clamp((uint64_t)blocks[count - 1].nr_samples + file->samples[page]);
+	}
+	hp_notes_read(file->elf.fd, object, &notes);
+	heat->entry = (struct hp_profile_file){ .name = hp_string_base_name(file->path),
+						.size = file->elf.stat.st_size,
+						.build_id = notes.build_id,
+						.blocks = blocks,
+						.nr_blocks = count };
+}
+
+static void add_segment(struct heat *heat, const struct hp_object *object, size_t index)
+{
+	struct code_segment *segment = cli_append(heat->segments, heat->nr_segments);
+	struct hp_settings settings = settings_for(REACH_EDGES);
+	enum hp_reason reason;
+
+	*segment = (struct code_segment){ .index = index };
+	hp_plan_facts(&settings, &heat->file->elf, object, index, &segment->facts);
+	place(heat, segment, REACH_PLAIN, 0, &segment->placed[REACH_PLAIN]);
+	reason = place(heat, segment, REACH_EDGES, 0, &segment->placed[REACH_EDGES]);
+	if (reason)
+		heat->obstacle = reason;
+}
+
+void heat_init(struct heat *heat, const struct code_file *file)
+{
+	const struct hp_elf *elf = &file->elf;
+	struct hp_object object;
+
+	*heat = (struct heat){ .file = file, .obstacle = HP_NO_WHOLE_PAGE };
+	if (file->kind == CODE_UNREADABLE)
+		heat->obstacle = HP_FILE_CHANGED;
+	if (file->kind != CODE_LARGE)
+		return;
+	object = hp_elf_object(elf);
+	make_entry(heat, &object);
+	/* It stays in the profile, since it may link libhp.a. */
+	if (elf->is_program && !elf->has_interpreter) {
+		heat->obstacle = HP_STATIC;
+		return;
+	}
+	for (size_t i = 0; i < elf->nr_phdr; i++)
+		if (elf->phdr[i].p_type == PT_LOAD && elf->phdr[i].p_flags & PF_X)
+			add_segment(heat, &object, i);
+}
+
+void heat_free(struct heat *heat)
+{
+	free((void *)heat->entry.blocks);
+	free((void *)heat->entry.sure);
+	free(heat->segments);
+}
+
+static bool holds(const struct hp_segment *segment, uint64_t offset)
+{
+	for (size_t i = 0; i < segment->nr_parts; i++)
+		hp_extents_foreach(extent, &segment->pages) {
+			struct hp_part part = hp_part_clip(segment->parts[i], *extent);
+
+			if (offset - part.offset < hp_span_len(part.span))
+				return true;
+		}
+	return false;
+}
+
+enum reach heat_reach(const struct heat *heat, uint64_t offset)
+{
+	for (enum reach reach = REACH_PLAIN; reach < REACH_NONE; reach++)
+		for (size_t i = 0; i < heat->nr_segments; i++)
+			if (holds(&heat->segments[i].placed[reach], offset))
+				return reach;
+	return REACH_NONE;
+}
+
+void heat_list_pages(const struct heat *heat, enum reach reach, struct page_samples *pages)
+{
+	for (size_t i = 0; i < heat->nr_segments; i++) {
+		const struct hp_segment *placed = &heat->segments[i].placed[reach];
+
+		hp_extents_foreach_page(page, &placed->pages)
+			*cli_append(pages->items, pages->count) =
+				hp_page_samples(&heat->entry, placed, page);
+	}
+}
+
+static int hottest_first(const void *a, const void *b)
+{
+	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+
+	return (left < right) - (left > right);
+}
+
+size_t page_samples_sort(struct page_samples *pages, uint64_t threshold)
+{
+	size_t nr_hot = 0;
+
+	if (pages->count)
+		qsort(pages->items, pages->count, sizeof(*pages->items), hottest_first);
+	while (nr_hot < pages->count && pages->items[nr_hot] >= threshold)
+		nr_hot++;
+	return nr_hot;
+}
+
+static size_t count_hot_at(const struct heat *heat, enum reach reach, uint64_t threshold,
+			   uintptr_t bias)
+{
+	struct hp_segment placed;
+	size_t count = 0;
+
+	for (size_t i = 0; i < heat->nr_segments; i++) {
+		place(heat, &heat->segments[i], reach, bias, &placed);
+		hp_extents_foreach_page(page, &placed.pages)
+			count += hp_page_samples(&heat->entry, &placed, page) >= threshold;
+	}
+	return count;
+}
+
+struct page_counts heat_count_hot(const struct heat *heat, enum reach reach, uint64_t threshold)
+{
+	struct page_counts counts = { SIZE_MAX, 0 };
+	/* A program that is not PIE has one address. */
+	uintptr_t end = heat->nr_segments && heat->file->elf.type == ET_DYN ? HP_HUGE_SIZE : 1;
+
+	for (uintptr_t bias = 0; bias < end; bias += 1U << SMALL_PAGE_SHIFT) {
+		size_t count = count_hot_at(heat, reach, threshold, bias);
+
+		counts.fewest = count < counts.fewest ? count : counts.fewest;
+		counts.most = count > counts.most ? count : counts.most;
+	}
+	return counts;
+}
+
+void heat_find_sure(struct heat *heat, uint64_t threshold)
+{
+	struct page_samples pages = { 0 };
+	uint32_t *sure = NULL;
+	size_t count;
+
+	/* A program is the first file of its process, so no other has to leave room for it. */
+	if (!heat->nr_segments || heat->file->elf.is_program)
+		return;
+	count = heat_count_hot(heat, REACH_PLAIN, threshold).fewest;
+	heat_list_pages(heat, REACH_PLAIN, &pages);
+	page_samples_sort(&pages, threshold);
+	for (size_t i = 0; i < count && i < pages.count; i++)
+		*cli_append(sure, heat->entry.nr_sure) = clamp(pages.items[i]);
+	heat->entry.sure = sure;
+	free(pages.items);
+}

@@ -1,0 +1,136 @@
+#include "hugepagectl/profile/save.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "hugepagectl/cli/cli.h"
+
+/* What the format's limits still allow. Hot files come first, so the coldest are left out. */
+struct room {
+	size_t nr_files, nr_blocks, nr_sure;
+};
+
+static void print_name(FILE *out, const char *name)
+{
+	for (const unsigned char *c = (const unsigned char *)name; *c; c++)
+		fprintf(out, *c > ' ' && *c < 0x7f && *c != '\\' && *c != '#' ? "%c" : "\\x%02x",
+			*c);
+}
+
+static void print_entry(FILE *out, const struct hp_profile_file *entry, struct room *room)
+{
+	fputs("\nfile ", out);
+	print_name(out, entry->name);
+	fprintf(out, " %" PRIu64 "%s", entry->size, entry->build_id.len ? " " : "");
+	for (size_t i = 0; i < entry->build_id.len; i++)
+		fprintf(out, "%02x", entry->build_id.bytes[i]);
+	for (size_t i = 0; i < entry->nr_sure && room->nr_sure; i++, room->nr_sure--)
+		fprintf(out, "%s %" PRIu32, i % 16 ? "" : "\nsure", entry->sure[i]);
+	fputc('\n', out);
+	for (size_t i = 0; i < entry->nr_blocks && room->nr_blocks; i++, room->nr_blocks--)
+		fprintf(out, "0x%" PRIx64 " %" PRIu32 "\n",
+			(uint64_t)entry->blocks[i].number << HP_BLOCK_SHIFT,
+			entry->blocks[i].nr_samples);
+	room->nr_files--;
+}
+
+/* A file that is too cold for any hot page is better left out: a new build of it stays small too.
+ */
+static bool can_be_hot(const struct summary *summary, const struct file_summary *file)
+{
+	if (file->heat.obstacle == HP_STATIC)
+		return file->heat.file->nr_samples >= summary->threshold;
+	return heat_count_hot(&file->heat, REACH_EDGES, summary->threshold).most ||
+	       heat_count_hot(&file->heat, REACH_PLAIN, summary->threshold).most;
+}
+
+/* But if a listed file has its name, it would be taken for a new build of that one. */
+static bool has_namesake(const struct summary *summary, const bool *is_hot, const char *name)
+{
+	for (size_t i = 0; i < summary->nr_files; i++)
+		if (is_hot[i] && hp_profile_names_match(summary->files[i].heat.entry.name, name))
+			return true;
+	return false;
+}
+
+static void print_profile(FILE *out, const struct summary *summary)
+{
+	struct room room = { HP_PROFILE_MAX_FILES, HP_PROFILE_MAX_BLOCKS, HP_PROFILE_MAX_SURE };
+	bool *is_hot = cli_must(calloc(summary->nr_files + 1, sizeof(bool)));
+
+	fprintf(out,
+		HP_PROFILE_MAGIC " %d\n"
+				 "# From hugepagectl profile --share %g, with %" PRIu64
+				 " samples. See libhp-profile(5).\n"
+				 "threshold %" PRIu64 "\n",
+		HP_PROFILE_VERSION, summary->share, summary->recording->spaces.nr_samples,
+		summary->threshold);
+	for (size_t i = 0; i < summary->nr_files; i++)
+		is_hot[i] = can_be_hot(summary, &summary->files[i]);
+	for (size_t i = 0; i < summary->nr_files && room.nr_files; i++) {
+		const struct hp_profile_file *entry = &summary->files[i].heat.entry;
+
+		if (is_hot[i] || (entry->name && has_namesake(summary, is_hot, entry->name)))
+			print_entry(out, entry, &room);
+	}
+	free(is_hot);
+}
+
+static int fail(const char *path)
+{
+	return cli_error("cannot write %s: %s", path, strerror(errno));
+}
+
+/* A rename would replace a link or a device, such as /dev/stdout. */
+static bool is_written_in_place(const char *path)
+{
+	struct stat st;
+
+	return !lstat(path, &st) && !S_ISREG(st.st_mode);
+}
+
+int save_check(const char *path)
+{
+	char *copy = cli_must(strdup(path));
+	struct stat st;
+	int status = 0;
+
+	if (!*path || path[strlen(path) - 1] == '/' || (!stat(path, &st) && S_ISDIR(st.st_mode)))
+		status = cli_error("-o takes the name of a file, not '%s'", path);
+	else if (access(is_written_in_place(path) ? path : dirname(copy), W_OK))
+		status = fail(path);
+	free(copy);
+	return status;
+}
+
+static bool write_file(const char *path, const char *mode, const struct summary *summary)
+{
+	FILE *out = fopen(path, mode);
+	bool is_written;
+
+	if (!out)
+		return false;
+	print_profile(out, summary);
+	is_written = !ferror(out);
+	return !fclose(out) && is_written;
+}
+
+int save_profile(const char *path, const struct summary *summary)
+{
+	int status = 0;
+	char *draft;
+
+	if (is_written_in_place(path))
+		return write_file(path, "we", summary) ? 0 : fail(path);
+	if (asprintf(&draft, "%s.%d.part", path, getpid()) < 0)
+		draft = NULL;
+	if (!write_file(cli_must(draft), "wxe", summary) || rename(draft, path)) {
+		status = fail(path);
+		unlink(draft);
+	}
+	free(draft);
+	return status;
+}

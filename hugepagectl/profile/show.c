@@ -1,0 +1,215 @@
+#include "hugepagectl/profile/show.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "hugepagectl/cli/cli.h"
+#include "libhp/format/format.h"
+
+#define MAX_ROWS 12
+#define MIN_FRACTION 0.01 /* of the samples, for a row or a note */
+#define LINE_WIDTH 79
+#define NOTE_INDENT 35
+
+static const char *reason_of(const struct file_summary *file)
+{
+	if (file->heat.file->kind == CODE_GENERATED)
+		return "generated-code";
+	return hp_reason_name(file->nr_samples[REACH_NONE] ? file->heat.obstacle : HP_OK);
+}
+
+static const char *why_stuck(const struct file_summary *file)
+{
+	if (file->heat.file->kind == CODE_GENERATED)
+		return "a JIT made it, and only the code of ELF files moves";
+	if (file->heat.file->kind == CODE_SMALL)
+		return "the file is smaller than a huge page";
+	if (file->heat.obstacle != HP_NO_WHOLE_PAGE)
+		return hp_reason_text(file->heat.obstacle);
+	return "it is not in a whole 2 MiB page of code";
+}
+
+static void print_columns(double fraction, size_t nr_hot_pages, size_t nr_pages)
+{
+	char pages[48] = "-";
+
+	if (nr_pages)
+		snprintf(pages, sizeof(pages), "%zu of %zu", nr_hot_pages, nr_pages);
+	printf("%6.1f%%  ", fraction * 100);
+	cli_print_bar(fraction);
+	printf(" %10s  ", pages);
+}
+
+static void print_file(const struct summary *summary, const struct file_summary *file)
+{
+	double by_edges = summary_fraction(summary, file->nr_samples[REACH_EDGES]);
+	double stuck = summary_fraction(summary, file->nr_samples[REACH_NONE]);
+
+	print_columns(summary_fraction(summary, file->heat.file->nr_samples), file->nr_hot_pages,
+		      file->nr_pages);
+	cli_print_name(stdout, file->heat.file->path);
+	putchar('\n');
+	if (by_edges >= MIN_FRACTION)
+		printf("%*s%.1f%% moves only with --edges\n", NOTE_INDENT + 1, "", by_edges * 100);
+	if (stuck >= MIN_FRACTION && file->nr_samples[REACH_NONE] < file->heat.file->nr_samples)
+		printf("%*s%.1f%% cannot move: %s\n", NOTE_INDENT + 1, "", stuck * 100,
+		       why_stuck(file));
+	else if (stuck >= MIN_FRACTION)
+		printf("%*scannot move: %s\n", NOTE_INDENT + 1, "", why_stuck(file));
+}
+
+static void print_table(const struct summary *summary)
+{
+	size_t nr_rows = 0, nr_others = 0, nr_hot_pages = 0, nr_pages = 0;
+	uint64_t nr_samples = 0;
+
+	printf("\n%7s  %12s %10s  %s\n", "SAMPLES", "", "HOT PAGES", "FILE");
+	for (const struct file_summary *file = summary->files;
+	     file < summary->files + summary->nr_files; file++) {
+		uint64_t own = file->heat.file->nr_samples;
+
+		if (nr_rows < MAX_ROWS &&
+		    (summary_fraction(summary, own) >= MIN_FRACTION || file->nr_hot_pages)) {
+			print_file(summary, file);
+			nr_rows++;
+		} else if (own || file->nr_pages) {
+			nr_others++;
+			nr_samples += own;
+			nr_hot_pages += file->nr_hot_pages;
+			nr_pages += file->nr_pages;
+		}
+	}
+	if (nr_others) {
+		print_columns(summary_fraction(summary, nr_samples), nr_hot_pages, nr_pages);
+		printf("%zu other file%s\n", nr_others, nr_others == 1 ? "" : "s");
+	}
+}
+
+static void print_figures(const struct summary *summary, const struct verdict *verdict)
+{
+	const struct recording *recording = summary->recording;
+
+	printf("\nTime:     %.0f%% in user mode, %.0f%% in the kernel, %.0f%% waiting\n",
+	       verdict->user * 100, verdict->kernel * 100, verdict->waiting * 100);
+	if (recording->spaces.nr_samples)
+		printf("Spread:   %d%% of the samples lie in %s%zu page%s of 4 KiB\n", BULK_PERCENT,
+		       summary->may_have_more ? "at least " : "", summary->nr_bulk_pages,
+		       summary->nr_bulk_pages == 1 ? "" : "s");
+	if (isnan(recording->itlb_misses) || recording->user_seconds <= 0)
+		puts("iTLB:     no counter of misses is available");
+	else
+		printf("iTLB:     %.0f misses, %.0f in each second of user mode\n",
+		       recording->itlb_misses, recording->itlb_misses / recording->user_seconds);
+	if (summary->nr_hot_pages)
+		printf("Pool:     %s for %g%% of the samples that can move; %zu for all code\n",
+		       hp_format_pages((long)summary->nr_hot_pages).text, summary->share,
+		       summary->nr_pages);
+	if (recording->spaces.has_remapped_code)
+		puts("Note:     this job is remapped already; the verdict compares with small pages");
+}
+
+static void print_wrapped(const char *label, const char *text)
+{
+	int indent = printf("%s", label), column = indent;
+
+	while (*text) {
+		int len = (int)strcspn(text, " ");
+
+		if (column > indent && column + 1 + len > LINE_WIDTH)
+			column = printf("\n%*s", indent, "") - 1;
+		column += printf("%s%.*s", column > indent ? " " : "", len, text);
+		text += len + (text[len] == ' ');
+	}
+	putchar('\n');
+}
+
+/* The shell's quotes must stay as they are, so only what could act on a terminal is replaced. */
+static void print_command(const char *command)
+{
+	fputs("  ", stdout);
+	for (const unsigned char *c = (const unsigned char *)command; *c; c++)
+		putchar((*c < ' ' && *c != '\n' && *c != '\t') || *c == 0x7f ? '?' : *c);
+	putchar('\n');
+}
+
+void show_text(const struct summary *summary, const struct verdict *verdict, const char *output)
+{
+	const struct recording *recording = summary->recording;
+	size_t nr_processes = recording->spaces.nr_processes;
+
+	printf("%" PRIu64 " samples of %zu process%s in %.1f s, with %s\n",
+	       recording->spaces.nr_samples, nr_processes, nr_processes == 1 ? "" : "es",
+	       recording->seconds, recording->method);
+	if (recording->spaces.nr_samples)
+		print_table(summary);
+	print_figures(summary, verdict);
+	if (output) {
+		fputs("Saved:    ", stdout);
+		cli_print_name(stdout, output);
+		putchar('\n');
+	}
+	putchar('\n');
+	print_wrapped("Verdict:  ", verdict->text);
+	if (verdict->nr_commands)
+		puts("\nNext, reserve the pages, measure the gain, and run the job:");
+	for (size_t i = 0; i < verdict->nr_commands; i++)
+		print_command(verdict->commands[i]);
+	if (verdict->nr_commands && !output && summary->nr_hot_pages < summary->nr_pages)
+		puts("To spend the pool on the hot pages only, profile again with -o FILE.");
+	if (verdict->marking) {
+		puts("\nWith openEuler's HUGEPAGE_PROBE=1, mark the files that matter:");
+		print_command(verdict->marking);
+	}
+}
+
+static json_t *describe_file(const struct file_summary *file)
+{
+	return json_pack(
+		"{so sI sI sI sI sI sI sI ss}", "path", hp_json_name(file->heat.file->path),
+		"samples", (json_int_t)file->heat.file->nr_samples, "movable_samples",
+		(json_int_t)file->nr_samples[REACH_PLAIN], "edge_samples",
+		(json_int_t)file->nr_samples[REACH_EDGES], "fixed_samples",
+		(json_int_t)file->nr_samples[REACH_NONE], "pages", (json_int_t)file->nr_pages,
+		"hot_pages", (json_int_t)file->nr_hot_pages, "hot_edge_pages",
+		(json_int_t)file->nr_hot_edges, "reason", reason_of(file));
+}
+
+static json_t *describe_verdict(const struct verdict *verdict)
+{
+	json_t *commands = cli_must(json_array());
+
+	for (size_t i = 0; i < verdict->nr_commands; i++)
+		json_array_append_new(commands, hp_json_name(verdict->commands[i]));
+	return json_pack("{sf sf sf sf ss ss sb so so}", "user_time", verdict->user, "kernel_time",
+			 verdict->kernel, "waiting_time", verdict->waiting, "exposed_time",
+			 verdict->exposed, "verdict", verdict_name(verdict->kind), "explanation",
+			 verdict->text, "edges", verdict->wants_edges, "next", commands,
+			 "mark_command",
+			 verdict->marking ? hp_json_name(verdict->marking) : json_null());
+}
+
+void show_json(const struct summary *summary, const struct verdict *verdict, const char *output)
+{
+	const struct recording *recording = summary->recording;
+	double misses = recording->itlb_misses;
+	json_t *files = cli_must(json_array()), *words = cli_must(describe_verdict(verdict));
+	json_t *root = cli_must(json_pack(
+		"{ss sf sI sI sI sb sI so sf sI sI so so}", "method", recording->method, "seconds",
+		recording->seconds, "processes", (json_int_t)recording->spaces.nr_processes,
+		"samples", (json_int_t)recording->spaces.nr_samples, "lost_samples",
+		(json_int_t)recording->nr_lost, "remapped", recording->spaces.has_remapped_code,
+		"small_pages_95", (json_int_t)summary->nr_bulk_pages, "itlb_misses",
+		isnan(misses) ? json_null() : json_integer((json_int_t)misses), "share",
+		summary->share, "pages", (json_int_t)summary->nr_pages, "hot_pages",
+		(json_int_t)summary->nr_hot_pages, "profile",
+		output ? hp_json_name(output) : json_null(), "files", files));
+
+	for (size_t i = 0; i < summary->nr_files; i++)
+		if (summary->files[i].heat.file->nr_samples || summary->files[i].nr_pages)
+			json_array_append_new(files, describe_file(&summary->files[i]));
+	json_object_update(root, words);
+	cli_print_json(stdout, root);
+	json_decref(words);
+	json_decref(root);
+}

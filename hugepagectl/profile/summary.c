@@ -1,0 +1,160 @@
+#include "hugepagectl/profile/summary.h"
+
+#include <string.h>
+
+#include "hugepagectl/cli/cli.h"
+
+struct small_page {
+	uint32_t nr_samples;
+	enum reach reach;
+};
+
+struct small_pages {
+	struct small_page *items;
+	size_t count;
+};
+
+static void add_file(struct summary *summary, const struct code_file *file,
+		     struct small_pages *pages)
+{
+	struct file_summary *own = cli_append(summary->files, summary->nr_files);
+
+	*own = (struct file_summary){ 0 };
+	heat_init(&own->heat, file);
+	for (size_t i = 0; i < file->nr_pages; i++) {
+		struct small_page page = { file->samples[i], REACH_NONE };
+
+		if (!page.nr_samples)
+			continue;
+		page.reach = heat_reach(&own->heat, i << SMALL_PAGE_SHIFT);
+		own->nr_samples[page.reach] += page.nr_samples;
+		summary->nr_samples[page.reach] += page.nr_samples;
+		*cli_append(pages->items, pages->count) = page;
+	}
+	if (file->kind == CODE_GENERATED)
+		summary->nr_generated += file->nr_samples;
+}
+
+static int by_page_samples(const void *a, const void *b)
+{
+	const struct small_page *left = a, *right = b;
+
+	return (left->nr_samples < right->nr_samples) - (left->nr_samples > right->nr_samples);
+}
+
+static void measure_spread(struct summary *summary, struct small_pages *pages)
+{
+	uint64_t total = summary->recording->spaces.nr_samples, sum = 0;
+
+	if (pages->count)
+		qsort(pages->items, pages->count, sizeof(*pages->items), by_page_samples);
+	for (size_t i = 0; i < pages->count; i++) {
+		const struct small_page *page = &pages->items[i];
+
+		if (i >= TLB_PAGES)
+			summary->nr_outside[page->reach] += page->nr_samples;
+		if (sum * 100 < total * BULK_PERCENT) {
+			summary->nr_bulk_pages++;
+			/* Where pages with one sample count, others as hot have got none. */
+			summary->may_have_more = page->nr_samples == 1;
+		}
+		sum += page->nr_samples;
+	}
+}
+
+/* UINT32_MAX when no sample can move. */
+static uint64_t find_threshold(const struct summary *summary, enum reach reach)
+{
+	struct page_samples pages = { 0 };
+	uint64_t total = 0, sum = 0, threshold = UINT32_MAX;
+	size_t count;
+
+	for (size_t i = 0; i < summary->nr_files; i++)
+		heat_list_pages(&summary->files[i].heat, reach, &pages);
+	count = page_samples_sort(&pages, 1);
+	for (size_t i = 0; i < count; i++)
+		total += pages.items[i];
+	for (size_t i = 0; i < count && (double)sum * 100 < (double)total * summary->share; i++) {
+		sum += pages.items[i];
+		threshold = pages.items[i] < threshold ? pages.items[i] : threshold;
+	}
+	free(pages.items);
+	return threshold;
+}
+
+static void count_pages(struct file_summary *file, uint64_t threshold)
+{
+	struct page_samples plain = { 0 }, with_edges = { 0 };
+	size_t nr_hot_with_edges;
+
+	heat_list_pages(&file->heat, REACH_PLAIN, &plain);
+	heat_list_pages(&file->heat, REACH_EDGES, &with_edges);
+	file->nr_pages = plain.count;
+	file->nr_hot_pages = page_samples_sort(&plain, threshold);
+	nr_hot_with_edges = page_samples_sort(&with_edges, threshold);
+	if (nr_hot_with_edges > file->nr_hot_pages)
+		file->nr_hot_edges = nr_hot_with_edges - file->nr_hot_pages;
+	free(plain.items);
+	free(with_edges.items);
+	heat_find_sure(&file->heat, threshold);
+}
+
+static int by_file_samples(const void *a, const void *b)
+{
+	const struct code_file *left = ((const struct file_summary *)a)->heat.file;
+	const struct code_file *right = ((const struct file_summary *)b)->heat.file;
+
+	if (left->nr_samples == right->nr_samples)
+		return strcmp(left->path, right->path);
+	return left->nr_samples < right->nr_samples ? 1 : -1;
+}
+
+void summary_make(struct summary *summary, const struct recording *recording, double share)
+{
+	const struct code_files *files = &recording->spaces.files;
+	struct small_pages pages = { 0 };
+	uint64_t plain, with_edges;
+
+	*summary = (struct summary){ .recording = recording, .share = share };
+	for (size_t i = 0; i < files->count; i++)
+		if (files->items[i]->nr_samples || files->items[i]->kind == CODE_LARGE)
+			add_file(summary, files->items[i], &pages);
+	measure_spread(summary, &pages);
+	free(pages.items);
+	/* The profile may be used with edges or without, and must carry the share in both cases. */
+	plain = find_threshold(summary, REACH_PLAIN);
+	with_edges = find_threshold(summary, REACH_EDGES);
+	summary->threshold = plain < with_edges ? plain : with_edges;
+	for (size_t i = 0; i < summary->nr_files; i++) {
+		count_pages(&summary->files[i], summary->threshold);
+		summary->nr_pages += summary->files[i].nr_pages;
+		summary->nr_hot_pages += summary->files[i].nr_hot_pages;
+	}
+	if (summary->nr_files)
+		qsort(summary->files, summary->nr_files, sizeof(*summary->files), by_file_samples);
+}
+
+void summary_free(struct summary *summary)
+{
+	for (size_t i = 0; i < summary->nr_files; i++)
+		heat_free(&summary->files[i].heat);
+	free(summary->files);
+}
+
+size_t summary_pool_pages(const struct summary *summary, enum reach reach, bool with_profile)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < summary->nr_files; i++)
+		count += heat_count_hot(&summary->files[i].heat, reach,
+					with_profile ? summary->threshold : 0)
+				 .most;
+	return count;
+}
+
+double summary_fraction(const struct summary *summary, uint64_t nr_samples)
+{
+	uint64_t total = summary->recording->spaces.nr_samples;
+
+	return total ? (double)nr_samples / (double)total : 0;
+}

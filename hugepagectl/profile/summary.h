@@ -1,0 +1,44 @@
+/* The figures of a recording: for each file, and for the whole job. */
+#ifndef HUGEPAGECTL_PROFILE_SUMMARY_H
+#define HUGEPAGECTL_PROFILE_SUMMARY_H
+
+#include "hugepagectl/profile/heat.h"
+#include "hugepagectl/sampling/sampler.h"
+
+/* The first-level iTLB of a server CPU holds about so many small pages, or more. */
+#define TLB_PAGES 64
+#define BULK_PERCENT 95
+
+/* Pages are counted as if the file were aligned. At another offset there can be a few more or less.
+ */
+struct file_summary {
+	struct heat heat;
+	uint64_t nr_samples[NR_REACHES];
+	size_t nr_pages, nr_hot_pages;
+	size_t nr_hot_edges; /* more, with --edges */
+};
+
+struct summary {
+	const struct recording *recording;
+	struct file_summary *files; /* the one with the most samples first */
+	size_t nr_files;
+	double share;	    /* in percent, of the samples that can move */
+	uint64_t threshold; /* the hottest pages that carry that share have at least so many */
+	uint64_t nr_samples[NR_REACHES];
+	uint64_t nr_generated;		 /* among those of REACH_NONE */
+	uint64_t nr_outside[NR_REACHES]; /* the samples outside the TLB_PAGES hottest small pages */
+	size_t nr_pages, nr_hot_pages;
+	size_t nr_bulk_pages; /* the small pages that hold BULK_PERCENT of the samples */
+	bool may_have_more;   /* such pages, which more samples would have shown */
+};
+
+void summary_make(struct summary *summary, const struct recording *recording, double share);
+void summary_free(struct summary *summary);
+
+/* The most pool pages that one copy of the job takes, with its profile or without. */
+size_t summary_pool_pages(const struct summary *summary, enum reach reach, bool with_profile);
+
+/* @nr_samples as a fraction of all. */
+double summary_fraction(const struct summary *summary, uint64_t nr_samples);
+
+#endif

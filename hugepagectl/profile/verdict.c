@@ -1,0 +1,203 @@
+/*
+ * Huge pages can speed up only the time in code that can move, and that the iTLB does not hold
+ * anyway. Call that the exposed time. With much of it a job may gain, but only a measurement tells:
+ * a compiler has more than a PyTorch step, and gains less.
+ */
+#include "hugepagectl/profile/verdict.h"
+
+#include <stdarg.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "hugepagectl/cli/cli.h"
+#include "hugepagectl/cli/shell.h"
+
+/* The best case, code that does nothing but miss, gains a tenth. So less than this gains under 1%.
+ */
+#define MIN_EXPOSED 0.10
+#define MIN_BY_EDGES 0.05 /* to be worth a word */
+/* With fewer, the hottest TLB_PAGES pages hold most of the samples in any program. */
+#define MIN_SAMPLES 500
+#define MIN_SECONDS 1.0 /* to call a job idle */
+
+const char *verdict_name(enum verdict_kind kind)
+{
+	static const char *const names[] = { "may-gain",   "too-few-samples", "waiting",
+					     "kernel",	   "generated-code",  "fits-tlb",
+					     "cannot-move" };
+
+	return names[kind];
+}
+
+static __attribute__((format(printf, 1, 2))) char *text_of(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	if (vasprintf(&text, format, args) < 0)
+		text = NULL;
+	va_end(args);
+	return cli_must(text);
+}
+
+/* A job that keeps one CPU busy does not count as waiting, whatever its other threads do. */
+static void split_time(struct verdict *verdict, const struct recording *recording)
+{
+	double cpu = recording->cpu_seconds, user = recording->user_seconds;
+	double total = recording->seconds > cpu ? recording->seconds : cpu;
+
+	if (total <= 0)
+		return;
+	verdict->user = (user < cpu ? user : cpu) / total;
+	verdict->kernel = cpu / total - verdict->user;
+	verdict->waiting = 1 - cpu / total;
+}
+
+static enum verdict_kind why_not(const struct verdict *verdict, const struct summary *summary)
+{
+	double generated = summary_fraction(summary, summary->nr_generated);
+	double fixed = summary_fraction(summary, summary->nr_samples[REACH_NONE]) - generated;
+
+	if (verdict->user < verdict->waiting + verdict->kernel)
+		return verdict->waiting > verdict->kernel ? VERDICT_WAITING : VERDICT_KERNEL;
+	if (generated >= 0.5)
+		return VERDICT_GENERATED;
+	if (summary->nr_bulk_pages <= TLB_PAGES || generated + fixed < 0.5)
+		return VERDICT_FITS_TLB;
+	return generated > fixed ? VERDICT_GENERATED : VERDICT_CANNOT_MOVE;
+}
+
+static enum verdict_kind decide(struct verdict *verdict, const struct summary *summary)
+{
+	const struct recording *recording = summary->recording;
+	double plain = verdict->user * summary_fraction(summary, summary->nr_outside[REACH_PLAIN]);
+	double edges = verdict->user * summary_fraction(summary, summary->nr_outside[REACH_EDGES]);
+
+	verdict->exposed = plain + edges;
+	verdict->exposed_at_edges = edges;
+	if (recording->spaces.nr_samples < MIN_SAMPLES &&
+	    (recording->seconds < MIN_SECONDS || verdict->user >= MIN_EXPOSED))
+		return VERDICT_TOO_FEW_SAMPLES;
+	if (verdict->exposed < MIN_EXPOSED)
+		return why_not(verdict, summary);
+	/* Edges make constants executable, so they are advised only where nothing else helps. */
+	verdict->wants_edges = plain < MIN_EXPOSED;
+	return VERDICT_MAY_GAIN;
+}
+
+static char *explain_gain(const struct verdict *verdict)
+{
+	double exposed = verdict->exposed - (verdict->wants_edges ? 0 : verdict->exposed_at_edges);
+	char more[64] = "";
+
+	if (!verdict->wants_edges && verdict->exposed_at_edges >= MIN_BY_EDGES)
+		snprintf(more, sizeof(more), " With --edges it is %.0f%%.", verdict->exposed * 100);
+	return text_of(
+		"This job may gain%s. %.0f%% of its time is in code that can move, and that lies in more small pages than the iTLB holds.%s Such jobs gain from nothing to about 3%%, so measure it.",
+		verdict->wants_edges ? ", but only with --edges" : "", exposed * 100, more);
+}
+
+static char *explain(const struct verdict *verdict, const struct summary *summary)
+{
+	double generated = summary_fraction(summary, summary->nr_generated);
+	double fixed = summary_fraction(summary, summary->nr_samples[REACH_NONE]);
+
+	switch (verdict->kind) {
+	case VERDICT_MAY_GAIN:
+		return explain_gain(verdict);
+	case VERDICT_TOO_FEW_SAMPLES:
+		return text_of(
+			"Too few samples to tell: at least %d are needed. Profile the job for longer, and while it is busy. A job that is really this short has nothing to gain.",
+			MIN_SAMPLES);
+	case VERDICT_WAITING:
+		return text_of(
+			"Nothing to gain: the job waits for %.0f%% of the time. If it was idle, profile it again while it is busy.",
+			verdict->waiting * 100);
+	case VERDICT_KERNEL:
+		return text_of(
+			"Nothing to gain: %.0f%% of the time is in the kernel, where these huge pages do not help.",
+			verdict->kernel * 100);
+	case VERDICT_GENERATED:
+		return text_of(
+			"Nothing to gain: %.0f%% of the samples are in code that a JIT has generated, which libhp cannot move. The JIT may have an option for large pages.",
+			generated * 100);
+	case VERDICT_FITS_TLB:
+		return text_of(
+			"Nothing to gain: the hot code fits the iTLB already. Only %.0f%% of the time is in code that can move and lies outside the %d hottest small pages.",
+			verdict->exposed * 100, TLB_PAGES);
+	default:
+		return text_of(
+			"Nothing to gain: %.0f%% of the samples are in code that cannot move. The table says why.",
+			fixed * 100);
+	}
+}
+
+/* Takes over @line, and returns it with one more word. */
+static char *add_word(char *line, const char *word)
+{
+	char *quoted = cli_must(hp_shell_quote(word)), *longer = text_of("%s %s", line, quoted);
+
+	free(quoted);
+	free(line);
+	return longer;
+}
+
+static void add_job(struct verdict *verdict, const char *start, char *const *command,
+		    const char *output)
+{
+	char *line = text_of("hugepagectl %s%s", start, verdict->wants_edges ? " --edges" : "");
+
+	if (output)
+		line = add_word(add_word(line, "--profile"), output);
+	line = add_word(line, "--");
+	if (!command)
+		line = add_word(line, "COMMAND");
+	for (; command && *command; command++)
+		line = add_word(line, *command);
+	*cli_append(verdict->commands, verdict->nr_commands) = line;
+}
+
+static char *marking_of(const struct verdict *verdict, const struct summary *summary)
+{
+	char *line = NULL;
+
+	for (size_t i = 0; i < summary->nr_files; i++) {
+		const struct file_summary *file = &summary->files[i];
+
+		if (file->nr_hot_pages || (verdict->wants_edges && file->nr_hot_edges))
+			line = add_word(line ? line : text_of("hugepageedit -x"),
+					file->heat.file->path);
+	}
+	return line;
+}
+
+void verdict_make(struct verdict *verdict, const struct summary *summary, char *const *command,
+		  const char *output)
+{
+	size_t nr_pages;
+
+	*verdict = (struct verdict){ 0 };
+	split_time(verdict, summary->recording);
+	verdict->kind = decide(verdict, summary);
+	verdict->text = explain(verdict, summary);
+	if (verdict->kind != VERDICT_MAY_GAIN)
+		return;
+	nr_pages = summary_pool_pages(summary, verdict->wants_edges ? REACH_EDGES : REACH_PLAIN,
+				      output);
+	*cli_append(verdict->commands, verdict->nr_commands) =
+		text_of("%shugepagectl pool reserve %zuM", geteuid() ? "sudo " : "",
+			nr_pages * (HP_HUGE_SIZE >> 20));
+	add_job(verdict, "bench --sliced -n 10", command, output);
+	add_job(verdict, "run", command, output);
+	verdict->marking = marking_of(verdict, summary);
+}
+
+void verdict_free(struct verdict *verdict)
+{
+	for (size_t i = 0; i < verdict->nr_commands; i++)
+		free(verdict->commands[i]);
+	free(verdict->commands);
+	free(verdict->marking);
+	free(verdict->text);
+}

@@ -1,0 +1,39 @@
+/* Whether a job can gain from huge pages, and what to do next. docs/performance.md has the
+ * evidence. */
+#ifndef HUGEPAGECTL_PROFILE_VERDICT_H
+#define HUGEPAGECTL_PROFILE_VERDICT_H
+
+#include "hugepagectl/profile/summary.h"
+
+enum verdict_kind {
+	VERDICT_MAY_GAIN,
+	VERDICT_TOO_FEW_SAMPLES,
+	/* With the rest there is nothing to gain. */
+	VERDICT_WAITING,
+	VERDICT_KERNEL,
+	VERDICT_GENERATED,
+	VERDICT_FITS_TLB,
+	VERDICT_CANNOT_MOVE
+};
+
+struct verdict {
+	enum verdict_kind kind;
+	double waiting, kernel, user; /* fractions of the job's time */
+	double exposed;		      /* the fraction in code that can move and misses the iTLB */
+	double exposed_at_edges;      /* the part of that which moves only with --edges */
+	bool wants_edges;
+	char *text;
+	char **commands; /* to run next */
+	size_t nr_commands;
+	char *marking; /* the same for openEuler's interface, or NULL */
+};
+
+/* @command is NULL for a process that ran already, and @output when no profile was saved. */
+void verdict_make(struct verdict *verdict, const struct summary *summary, char *const *command,
+		  const char *output);
+void verdict_free(struct verdict *verdict);
+
+/* The word in JSON. Released words never change. */
+const char *verdict_name(enum verdict_kind kind);
+
+#endif

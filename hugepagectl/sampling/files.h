@@ -1,0 +1,42 @@
+/* The files whose code a job has mapped, with the samples in each of their small pages. */
+#ifndef HUGEPAGECTL_SAMPLING_FILES_H
+#define HUGEPAGECTL_SAMPLING_FILES_H
+
+#include "libhp/base/maps.h"
+#include "libhp/elf/file.h"
+
+#define SMALL_PAGE_SHIFT 12
+
+enum code_kind {
+	CODE_LARGE, /* an ELF file with room for a huge page; only these stay open */
+	CODE_SMALL,
+	CODE_UNREADABLE,
+	CODE_GENERATED /* in anonymous memory, or in a file that is not ELF */
+};
+
+struct code_file {
+	char *path; /* as the process has it */
+	dev_t device;
+	ino_t inode;
+	enum code_kind kind;
+	struct hp_elf elf;
+	uint64_t nr_samples;
+	uint32_t *samples; /* for each 4 KiB of the file, as far as the last that has any */
+	size_t nr_pages;
+};
+
+struct code_files {
+	pid_t top; /* the job's first process, whose root is tried for those that have ended */
+	struct code_file **items;
+	size_t count;
+};
+
+/* The file of @mapping in process @pid. It is opened when it is first seen. */
+struct code_file *code_files_get(struct code_files *files, pid_t pid,
+				 const struct hp_mapping *mapping);
+void code_files_free(struct code_files *files);
+
+/* @offset is in the file, or an address for generated code. */
+void code_file_add_sample(struct code_file *file, uint64_t offset);
+
+#endif

@@ -1,0 +1,35 @@
+/* Which huge pages of a segment a profile calls hot. Pure, and shared with the tools. */
+#ifndef HP_PROFILE_HOT_H
+#define HP_PROFILE_HOT_H
+
+#include "libhp/profile/profile.h"
+
+/* What a profile knows of one file. */
+struct hp_listed {
+	struct hp_profile_file *file; /* NULL when it is not in the profile */
+	bool is_stale;		      /* that entry is of another build */
+};
+
+/* Whether two names are of one file, or of two versions of a library, as libz.so.1 and .2 are. */
+bool hp_profile_names_match(const char *a, const char *b);
+
+/* Looks @object up, whose file has @notes and @size bytes. @profile may be NULL. */
+struct hp_listed hp_profile_find(struct hp_profile *profile, const struct hp_object *object,
+				 const struct hp_notes *notes, uint64_t size);
+
+/*
+ * Takes the pages that are not hot out of segment->pages. Returns why none is left, or that the
+ * profile is stale; but nothing when some pages are hot, since that is what was asked for.
+ */
+hp_reasons hp_segment_keep_hot(const struct hp_settings *settings, struct hp_listed listed,
+			       struct hp_segment *segment);
+
+/* The samples of @file in the huge page at @page of @segment. */
+uint64_t hp_page_samples(const struct hp_profile_file *file, const struct hp_segment *segment,
+			 uintptr_t page);
+
+/* The page in @pages with the fewest samples; of equal ones, the last. */
+struct hp_span hp_coldest_page(const struct hp_profile_file *file, const struct hp_segment *segment,
+			       const struct hp_extents *pages);
+
+#endif

@@ -1,0 +1,70 @@
+/* Reading a profile into memory of its own, since the runtime may not call malloc(). */
+#include "libhp/base/file.h"
+#include "libhp/base/sys.h"
+#include "libhp/plan/choice.h"
+#include "libhp/profile/profile.h"
+
+static bool fail(struct hp_profile_error *error, long err, const char *text)
+{
+	*error = (struct hp_profile_error){ .text = text, .err = (int)err };
+	return false;
+}
+
+static bool read_into(int fd, struct hp_settings *settings, struct hp_profile_error *error)
+{
+	struct hp_profile *profile;
+	struct stat st;
+	size_t size;
+	long result = fd < 0 ? fd : hp_sys_fstat(fd, &st);
+
+	if (result)
+		return fail(error, result, "it cannot be opened");
+	/* Every process of a job reads it again, which a pipe would not allow. */
+	if (!S_ISREG(st.st_mode))
+		return fail(error, 0, "it is not a regular file");
+	if ((size_t)st.st_size > HP_PROFILE_MAX_SIZE)
+		return fail(error, 0, "it is larger than 1 MiB");
+	size = sizeof(*profile) + st.st_size + 1;
+	result = hp_sys(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (result < 0)
+		return fail(error, result, "there is no memory for it");
+	settings->profile = profile = (struct hp_profile *)result;
+	profile->mapped_size = size;
+	result = hp_file_read(fd, profile + 1, st.st_size, 0);
+	if (result < 0)
+		return fail(error, result, "it cannot be read");
+	return hp_profile_parse(profile, (char *)(profile + 1), result, error);
+}
+
+/* Whether each library of the profile is going to ask for pool pages. */
+static bool all_want_the_pool(const struct hp_settings *settings)
+{
+	return settings->libraries && !settings->only && !settings->skip &&
+	       hp_backend_next(settings, HP_CODE, 0) == HP_POOL;
+}
+
+bool hp_profile_load(struct hp_settings *settings, struct hp_profile_error *error)
+{
+	int fd;
+
+	if (!settings->profile_path)
+		return true;
+	fd = hp_sys_open(AT_FDCWD, settings->profile_path, O_RDONLY);
+	settings->has_bad_profile = !read_into(fd, settings, error);
+	hp_sys_close(fd);
+	if (settings->has_bad_profile) {
+		hp_profile_unload(settings);
+		settings->leaves_offsets = true;
+		return false;
+	}
+	for (size_t i = 0; i < settings->profile->nr_files; i++)
+		settings->profile->files[i].is_awaited = all_want_the_pool(settings);
+	return true;
+}
+
+void hp_profile_unload(struct hp_settings *settings)
+{
+	if (settings->profile)
+		hp_sys(munmap, settings->profile, settings->profile->mapped_size);
+	settings->profile = NULL;
+}
