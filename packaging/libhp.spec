@@ -64,6 +64,7 @@ rm .%{_docdir}/%{name}/LICENSE
 %{_datadir}/zsh/site-functions/_libhp
 %{_docdir}/%{name}/
 %{_mandir}/man1/*
+%{_mandir}/man5/*
 %{_mandir}/man7/*
 
 %files devel

@@ -18,6 +18,18 @@ void *cli_must(void *pointer)
 	return pointer;
 }
 
+char *cli_text(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	if (vasprintf(&text, format, args) < 0)
+		text = NULL;
+	va_end(args);
+	return cli_must(text);
+}
+
 void cli_warn(const char *format, ...)
 {
 	char *message, *escaped;

@@ -22,6 +22,8 @@ void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Returns @pointer; exits with EXIT_ERROR when an allocation gave NULL. */
 void *cli_must(void *pointer) __attribute__((returns_nonnull));
+/* A new string, as printf() would print it. The caller frees it. */
+char *cli_text(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 /* Grows @array, which has @count elements, by one, and is a pointer to that one. */
 #define cli_append(array, count)                                                 \
 	((array) = cli_must(reallocarray(array, (count) + 1, sizeof(*(array)))), \

@@ -9,14 +9,14 @@
 #include "hugepagectl/commands/operands.h"
 #include "hugepagectl/profile/save.h"
 #include "hugepagectl/profile/show.h"
-#include "hugepagectl/sampling/session.h"
+#include "hugepagectl/sampling/recorder.h"
 
 #define DEFAULT_SHARE 95
 #define DEFAULT_SECONDS 10 /* for a process that runs already */
 #define MAX_SECONDS 1000000
 
 struct request {
-	struct session session;
+	struct recorder recorder;
 	const char *output;
 	double share;
 	bool json, help;
@@ -50,7 +50,7 @@ static bool parse_amount(const char *option, const char *unit, double min, doubl
 	return false;
 }
 
-static bool parse_method(enum session_method *method)
+static bool parse_method(enum recorder_method *method)
 {
 	static const char *const words[] = { "auto", "perf", "ptrace" };
 
@@ -65,13 +65,14 @@ static bool take_option(struct request *request, int option)
 {
 	switch (option) {
 	case 's':
-		return parse_amount("--seconds", "s", 0.01, MAX_SECONDS, &request->session.seconds);
+		return parse_amount("--seconds", "s", 0.01, MAX_SECONDS,
+				    &request->recorder.seconds);
 	case 'd':
-		return parse_amount("--delay", "s", 0, MAX_SECONDS, &request->session.delay);
+		return parse_amount("--delay", "s", 0, MAX_SECONDS, &request->recorder.delay);
 	case 'p':
 		return parse_amount("--share", "%", 1, 100, &request->share);
 	case 'm':
-		return parse_method(&request->session.method);
+		return parse_method(&request->recorder.method);
 	case 'o':
 		request->output = optarg;
 		return true;
@@ -82,22 +83,22 @@ static bool take_option(struct request *request, int option)
 	}
 }
 
-static int parse_operands(struct session *session, char **argv, const char *after_dashes)
+static int parse_operands(struct recorder *recorder, char **argv, const char *after_dashes)
 {
 	const char *first = argv[optind];
 	long pid;
 
 	if (first && first == after_dashes) {
-		session->argv = argv + optind;
+		recorder->argv = argv + optind;
 		return 0;
 	}
 	if (!first || argv[optind + 1] || first[strspn(first, "0123456789")])
 		return cli_error("profile needs one PID, or a COMMAND behind '--'");
 	if (!cli_parse_number("PID", first, 1, INT_MAX, &pid))
 		return EXIT_ERROR;
-	session->pid = (pid_t)pid;
-	if (session->seconds <= 0)
-		session->seconds = DEFAULT_SECONDS;
+	recorder->pid = (pid_t)pid;
+	if (recorder->seconds <= 0)
+		recorder->seconds = DEFAULT_SECONDS;
 	return 0;
 }
 
@@ -119,46 +120,46 @@ static int parse(struct request *request, int argc, char **argv)
 	while ((option = getopt_long(argc, argv, "o:h", options, NULL)) != -1)
 		if (!take_option(request, option))
 			return cli_try_help("profile");
-	return request->help ? 0 : parse_operands(&request->session, argv, after_dashes);
+	return request->help ? 0 : parse_operands(&request->recorder, argv, after_dashes);
 }
 
-static int warn_of_gaps(const struct session *session)
+static int warn_of_gaps(const struct recorder *recorder)
 {
-	const struct recording *recording = &session->recording;
+	const struct recording *recording = &recorder->recording;
 
 	if (recording->nr_threads_denied && !recording->spaces.nr_samples)
 		return cli_error(
 			"the kernel does not let us sample process %d; end any debugger on it, run this as root with CAP_SYS_PTRACE, or start the job with 'profile -- COMMAND'",
-			session->target.pid);
+			recorder->target.pid);
 	if (recording->nr_threads_denied)
 		cli_warn(
 			"some threads are left out, since they are another user's or have a debugger");
 	if (recording->nr_lost > recording->spaces.nr_samples / 100)
 		cli_warn("%" PRIu64 " samples are left out, since they could not be read in time",
 			 recording->nr_lost);
-	if (session->delay > 0 && session->target.has_ended && !recording->spaces.nr_samples)
+	if (recorder->delay > 0 && recorder->target.has_ended && !recording->spaces.nr_samples)
 		cli_warn("the job ended before any sample was taken; use a shorter --delay");
 	return 0;
 }
 
 static int report(const struct request *request)
 {
-	const struct session *session = &request->session;
+	const struct recorder *recorder = &request->recorder;
 	const char *output = request->output;
 	struct summary summary;
 	struct verdict verdict;
 	int status = EXIT_FINE;
 
-	summary_make(&summary, &session->recording, request->share);
+	summary_make(&summary, &recorder->recording, request->share);
 	/* An empty profile would keep every file small, and may replace a good one. */
-	if (output && !session->recording.spaces.nr_samples) {
+	if (output && !recorder->recording.spaces.nr_samples) {
 		cli_warn("there are no samples, so %s is not written", output);
 		status = EXIT_FINDING;
 	} else if (output) {
 		status = save_profile(output, &summary);
 	}
 	output = status ? NULL : output;
-	verdict_make(&verdict, &summary, session->argv, output);
+	verdict_make(&verdict, &summary, recorder->argv, output);
 	(request->json ? show_json : show_text)(&summary, &verdict, output);
 	fflush(stdout);
 	if (!status && verdict.kind == VERDICT_TOO_FEW_SAMPLES)
@@ -170,16 +171,16 @@ static int report(const struct request *request)
 
 static int profile(struct request *request)
 {
-	struct session *session = &request->session;
+	struct recorder *recorder = &request->recorder;
 	int status;
 
-	if (session_record(session))
+	if (recorder_run(recorder))
 		return EXIT_ERROR;
-	status = warn_of_gaps(session) ? EXIT_ERROR : report(request);
-	session_await_command(session);
-	if (!session->target.has_failed || session->is_interrupted)
+	status = warn_of_gaps(recorder) ? EXIT_ERROR : report(request);
+	recorder_await_command(recorder);
+	if (!recorder->target.has_failed || recorder->is_interrupted)
 		return status;
-	cli_warn("%s failed, so this may not be its usual work", session->argv[0]);
+	cli_warn("%s failed, so this may not be its usual work", recorder->argv[0]);
 	return status ? status : EXIT_FINDING;
 }
 
@@ -195,6 +196,6 @@ int cmd_profile(int argc, char **argv)
 	if (status || (request.output && save_check(request.output)))
 		return EXIT_ERROR;
 	status = profile(&request);
-	session_free(&request.session);
+	recorder_free(&request.recorder);
 	return status;
 }

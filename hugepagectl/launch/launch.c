@@ -115,16 +115,14 @@ void launch_settings(const struct launch *launch, struct hp_settings *settings)
 char *launch_try_profile(struct hp_settings *settings)
 {
 	struct hp_profile_error error;
-	char line[24] = "", *message;
+	char line[24] = "";
 
 	if (hp_profile_load(settings, &error))
 		return NULL;
 	if (error.line)
 		snprintf(line, sizeof(line), ":%zu", error.line);
-	if (asprintf(&message, "%s%s: bad profile: %s%s%s", settings->profile_path, line,
-		     error.text, error.err ? ": " : "", error.err ? strerror(-error.err) : "") < 0)
-		message = NULL;
-	return cli_must(message);
+	return cli_text("%s%s: bad profile: %s%s%s", settings->profile_path, line, error.text,
+			error.err ? ": " : "", error.err ? strerror(-error.err) : "");
 }
 
 int launch_load_profile(struct launch *launch)

@@ -67,8 +67,7 @@ bool launch_option(struct launch *launch, int option, const char *value);
  * until the process ends. Returns 0, or EXIT_ERROR after a message.
  */
 int launch_load_profile(struct launch *launch);
-/* Loads the profile of @settings. NULL, or the file, the line and the mistake; the caller frees it.
- */
+/* Loads the profile of @settings. Returns NULL, or a message that the caller frees. */
 char *launch_try_profile(struct hp_settings *settings);
 
 /* The settings that the command's runtime will have. */

@@ -37,8 +37,7 @@ static void print_entry(FILE *out, const struct hp_profile_file *entry, struct r
 	room->nr_files--;
 }
 
-/* A file that is too cold for any hot page is better left out: a new build of it stays small too.
- */
+/* A file with no hot page is left out, so that a new build of it stays small too. */
 static bool can_be_hot(const struct summary *summary, const struct file_summary *file)
 {
 	if (file->heat.obstacle == HP_STATIC)
@@ -125,9 +124,8 @@ int save_profile(const char *path, const struct summary *summary)
 
 	if (is_written_in_place(path))
 		return write_file(path, "we", summary) ? 0 : fail(path);
-	if (asprintf(&draft, "%s.%d.part", path, getpid()) < 0)
-		draft = NULL;
-	if (!write_file(cli_must(draft), "wxe", summary) || rename(draft, path)) {
+	draft = cli_text("%s.%d.part", path, getpid());
+	if (!write_file(draft, "wxe", summary) || rename(draft, path)) {
 		status = fail(path);
 		unlink(draft);
 	}

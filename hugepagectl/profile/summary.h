@@ -9,8 +9,7 @@
 #define TLB_PAGES 64
 #define BULK_PERCENT 95
 
-/* Pages are counted as if the file were aligned. At another offset there can be a few more or less.
- */
+/* Pages are counted as if the file were aligned. Another offset can change that a little. */
 struct file_summary {
 	struct heat heat;
 	uint64_t nr_samples[NR_REACHES];

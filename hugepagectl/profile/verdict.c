@@ -5,15 +5,13 @@
  */
 #include "hugepagectl/profile/verdict.h"
 
-#include <stdarg.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/cli/shell.h"
 
-/* The best case, code that does nothing but miss, gains a tenth. So less than this gains under 1%.
- */
+/* Code that does nothing but miss gains a tenth. So less than this gains under 1%. */
 #define MIN_EXPOSED 0.10
 #define MIN_BY_EDGES 0.05 /* to be worth a word */
 /* With fewer, the hottest TLB_PAGES pages hold most of the samples in any program. */
@@ -27,18 +25,6 @@ const char *verdict_name(enum verdict_kind kind)
 					     "cannot-move" };
 
 	return names[kind];
-}
-
-static __attribute__((format(printf, 1, 2))) char *text_of(const char *format, ...)
-{
-	va_list args;
-	char *text;
-
-	va_start(args, format);
-	if (vasprintf(&text, format, args) < 0)
-		text = NULL;
-	va_end(args);
-	return cli_must(text);
 }
 
 /* A job that keeps one CPU busy does not count as waiting, whatever its other threads do. */
@@ -93,7 +79,7 @@ static char *explain_gain(const struct verdict *verdict)
 
 	if (!verdict->wants_edges && verdict->exposed_at_edges >= MIN_BY_EDGES)
 		snprintf(more, sizeof(more), " With --edges it is %.0f%%.", verdict->exposed * 100);
-	return text_of(
+	return cli_text(
 		"This job may gain%s. %.0f%% of its time is in code that can move, and that lies in more small pages than the iTLB holds.%s Such jobs gain from nothing to about 3%%, so measure it.",
 		verdict->wants_edges ? ", but only with --edges" : "", exposed * 100, more);
 }
@@ -107,27 +93,27 @@ static char *explain(const struct verdict *verdict, const struct summary *summar
 	case VERDICT_MAY_GAIN:
 		return explain_gain(verdict);
 	case VERDICT_TOO_FEW_SAMPLES:
-		return text_of(
+		return cli_text(
 			"Too few samples to tell: at least %d are needed. Profile the job for longer, and while it is busy. A job that is really this short has nothing to gain.",
 			MIN_SAMPLES);
 	case VERDICT_WAITING:
-		return text_of(
+		return cli_text(
 			"Nothing to gain: the job waits for %.0f%% of the time. If it was idle, profile it again while it is busy.",
 			verdict->waiting * 100);
 	case VERDICT_KERNEL:
-		return text_of(
+		return cli_text(
 			"Nothing to gain: %.0f%% of the time is in the kernel, where these huge pages do not help.",
 			verdict->kernel * 100);
 	case VERDICT_GENERATED:
-		return text_of(
+		return cli_text(
 			"Nothing to gain: %.0f%% of the samples are in code that a JIT has generated, which libhp cannot move. The JIT may have an option for large pages.",
 			generated * 100);
 	case VERDICT_FITS_TLB:
-		return text_of(
+		return cli_text(
 			"Nothing to gain: the hot code fits the iTLB already. Only %.0f%% of the time is in code that can move and lies outside the %d hottest small pages.",
 			verdict->exposed * 100, TLB_PAGES);
 	default:
-		return text_of(
+		return cli_text(
 			"Nothing to gain: %.0f%% of the samples are in code that cannot move. The table says why.",
 			fixed * 100);
 	}
@@ -136,7 +122,7 @@ static char *explain(const struct verdict *verdict, const struct summary *summar
 /* Takes over @line, and returns it with one more word. */
 static char *add_word(char *line, const char *word)
 {
-	char *quoted = cli_must(hp_shell_quote(word)), *longer = text_of("%s %s", line, quoted);
+	char *quoted = cli_must(hp_shell_quote(word)), *longer = cli_text("%s %s", line, quoted);
 
 	free(quoted);
 	free(line);
@@ -146,7 +132,7 @@ static char *add_word(char *line, const char *word)
 static void add_job(struct verdict *verdict, const char *start, char *const *command,
 		    const char *output)
 {
-	char *line = text_of("hugepagectl %s%s", start, verdict->wants_edges ? " --edges" : "");
+	char *line = cli_text("hugepagectl %s%s", start, verdict->wants_edges ? " --edges" : "");
 
 	if (output)
 		line = add_word(add_word(line, "--profile"), output);
@@ -166,7 +152,7 @@ static char *marking_of(const struct verdict *verdict, const struct summary *sum
 		const struct file_summary *file = &summary->files[i];
 
 		if (file->nr_hot_pages || (verdict->wants_edges && file->nr_hot_edges))
-			line = add_word(line ? line : text_of("hugepageedit -x"),
+			line = add_word(line ? line : cli_text("hugepageedit -x"),
 					file->heat.file->path);
 	}
 	return line;
@@ -186,8 +172,8 @@ void verdict_make(struct verdict *verdict, const struct summary *summary, char *
 	nr_pages = summary_pool_pages(summary, verdict->wants_edges ? REACH_EDGES : REACH_PLAIN,
 				      output);
 	*cli_append(verdict->commands, verdict->nr_commands) =
-		text_of("%shugepagectl pool reserve %zuM", geteuid() ? "sudo " : "",
-			nr_pages * (HP_HUGE_SIZE >> 20));
+		cli_text("%shugepagectl pool reserve %zuM", geteuid() ? "sudo " : "",
+			 nr_pages * (HP_HUGE_SIZE >> 20));
 	add_job(verdict, "bench --sliced -n 10", command, output);
 	add_job(verdict, "run", command, output);
 	verdict->marking = marking_of(verdict, summary);

@@ -1,5 +1,4 @@
-/* Whether a job can gain from huge pages, and what to do next. docs/performance.md has the
- * evidence. */
+/* Whether a job can gain, and what to do next. docs/performance.md has the evidence. */
 #ifndef HUGEPAGECTL_PROFILE_VERDICT_H
 #define HUGEPAGECTL_PROFILE_VERDICT_H
 

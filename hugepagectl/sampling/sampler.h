@@ -1,5 +1,4 @@
-/* The two ways to take samples of a process tree: perf events, and ptrace where those are denied.
- */
+/* The two ways to take samples of a process tree: perf events, and ptrace. */
 #ifndef HUGEPAGECTL_SAMPLING_SAMPLER_H
 #define HUGEPAGECTL_SAMPLING_SAMPLER_H
 

@@ -126,8 +126,7 @@ static void await_stops(struct ptrace_sampler *self)
 	self->nr_attached = 0;
 }
 
-/* A new process is left alone: a set-id program that starts while it is traced gets no privilege.
- */
+/* New processes are left alone: a set-id program that starts while traced gets no privilege. */
 static void stop_running_threads(struct ptrace_sampler *self)
 {
 	size_t nr_denied = 0;

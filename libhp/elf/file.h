@@ -37,8 +37,7 @@ const char *hp_elf_strerror(const struct hp_elf *elf, int err);
 
 /* @elf as an object, at a bias of 0 and without names. It borrows elf->phdr. */
 struct hp_object hp_elf_object(const struct hp_elf *elf);
-/* The bias of @elf, if the loader has mapped its @offset at @addr. False when it never maps that.
- */
+/* The bias of @elf, if the loader has mapped its @offset at @addr. False if it never does. */
 bool hp_elf_bias(const struct hp_elf *elf, uintptr_t addr, uint64_t offset, uintptr_t *bias);
 
 #endif

@@ -29,8 +29,7 @@ struct hp_profile_file {
 	struct hp_build_id build_id;
 	const struct hp_block *blocks; /* in the order of the file */
 	size_t nr_blocks;
-	/* Its sure pages: the samples of those hot pages that it has at any offset. See ration.h.
-	 */
+	/* The samples of its sure pages: the hot ones that it has at any offset. See ration.h. */
 	const uint32_t *sure;
 	size_t nr_sure;
 	bool is_awaited; /* the process has not loaded it yet; changes under the remap lock */

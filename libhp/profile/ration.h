@@ -17,8 +17,7 @@ struct hp_ration {
 	const struct hp_profile_file *file;
 	const struct hp_segment *segment;
 	int dir; /* the cache, or negative */
-	/* Whether the cache has an image of just the pages that are left. NULL for a private copy.
-	 */
+	/* Whether just the pages that are left have an image. NULL for a private copy. */
 	bool (*has_image)(const void *context);
 	const void *context;
 };

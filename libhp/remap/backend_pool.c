@@ -85,8 +85,7 @@ static bool has_image(const void *context)
 	return hp_image_exists(lookup->dir, key_of(lookup), lookup->job->settings);
 }
 
-/* With a profile, a short pool still takes the hottest pages. @lookup is NULL for a private copy.
- */
+/* With a profile, a short pool takes the hottest pages. @lookup is NULL for a private copy. */
 static enum hp_reason fit_to_pool(struct hp_job *job, int dir, const struct lookup *lookup)
 {
 	struct hp_ration ration = {

@@ -101,6 +101,9 @@ def test_offered_values_are_those_of_help(shell, option, separator):
     ("hugepagectl run --backend thp hugepageed", "hugepageedit"),
     ("hugepagectl run --marked -- hugepageed", "hugepageedit"),
     ("hugepagectl bench -n 6 -- cat li", "lib one.so"),
+    ("hugepagectl profile --method pt", "ptrace"),
+    ("hugepagectl profile --seconds 1 -- hugepageed", "hugepageedit"),
+    ("hugepagectl run --profile li", "lib one.so"),
     ("hugepagectl run true --mark", "--mark"),
 ])
 def test_tab_completes_what_belongs_there(shell, typed, completed):

@@ -14,7 +14,7 @@ lib64/libhp-align.so lib64/libhp-preload.so lib64/libhp.a lib64/libhp.so lib64/l
 lib64/pkgconfig/libhp.pc share/bash-completion/completions/hugepagectl
 share/bash-completion/completions/hugepageedit share/man/man1/hugepagectl.1
 share/man/man1/hugepageedit.1 share/man/man3/libhp.3 share/man/man7/libhp-preload.7
-share/zsh/site-functions/_libhp
+share/man/man5/libhp-profile.5 share/zsh/site-functions/_libhp
 """.split()
 
 

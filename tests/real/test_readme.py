@@ -10,11 +10,12 @@ from namespace import private_run
 BLOCKS = re.findall(r"^```sh\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
 # What shows that each one got its code on the pool.
 PROOFS = [r"MiB +code +pool shared .*libLLVM", r"\d\d% +pool +shared .*libtorch_cpu",
+          r"(?s)This job may gain.*MiB +code +pool shared [^\n]*libtorch_cpu",
           r"libLLVM.* kind=code .* huge=[1-9]\d{7}"]
 
 
 @pytest.mark.parametrize("script, proof", zip(BLOCKS, PROOFS, strict=True),
-                         ids=["clang", "torch", "marks"])
+                         ids=["clang", "torch", "profile", "marks"])
 def test_a_usage_example_puts_code_on_huge_pages(torch, pool, prefix, work, script, proof):
     need("clang")
     pool.leave(0 if "pool reserve" in script else 64)
