@@ -9,29 +9,38 @@ static const struct command {
 	const char *name;
 	int (*run)(int argc, char **argv);
 	const char *summary;
+	const char *task; /* the heading in the help, for the first command of each task */
 } commands[] = {
-	{ "profile", cmd_profile, "say whether a job can gain, and find its hot pages" },
-	{ "check", cmd_check, "say whether this host is ready, and how to mend it" },
-	{ "plan", cmd_plan, "count the pool pages that a program needs" },
-	{ "pool", cmd_pool, "show, reserve or release the pool" },
-	{ "run", cmd_run, "run a command and its children on huge pages" },
-	{ "status", cmd_status, "show how much of a process's code is on huge pages" },
-	{ "bench", cmd_bench, "time a command with and without huge pages" },
-	{ "cache", cmd_cache, "list, prune or warm the shared images" },
-	{ "perf-map", cmd_perf_map, "let perf name functions in remapped code" },
-	{ "dump", cmd_dump, "write a snapshot of this host as JSON" },
-	{ "compare", cmd_compare, "show how the dumps of several hosts differ" },
+	{ "profile", cmd_profile, "say whether a job can gain, and find its hot pages",
+	  "To begin, use these three in this order" },
+	{ "pool", cmd_pool, "reserve huge pages; also show or release them", NULL },
+	{ "run", cmd_run, "run a command and its children on huge pages", NULL },
+	{ "status", cmd_status, "show how much code is on huge pages, in a process or on the host",
+	  "For processes that run already" },
+	{ "attach", cmd_attach, "put the code of a process on huge pages", NULL },
+	{ "detach", cmd_detach, "put it back on its files, for debuggers and profilers", NULL },
+	{ "perf-map", cmd_perf_map, "let perf name functions in code that stays on the pool",
+	  NULL },
+	{ "check", cmd_check, "say whether this host is ready, and how to fix it",
+	  "To prepare and to measure" },
+	{ "plan", cmd_plan, "count the pool pages that a program needs", NULL },
+	{ "cache", cmd_cache, "list, prune or warm the shared images", NULL },
+	{ "bench", cmd_bench, "time a command with and without huge pages", NULL },
+	{ "dump", cmd_dump, "write a snapshot of this host as JSON", "For a cluster" },
+	{ "compare", cmd_compare, "show how the dumps of several hosts differ", NULL },
 };
 
 static void usage(FILE *out)
 {
 	fputs("Usage:\n"
 	      " hugepagectl COMMAND [options]\n\n"
-	      "Put the code of large programs on 2 MiB pages.\n\n"
-	      "Commands:\n",
+	      "Put the code of large programs on 2 MiB pages.\n",
 	      out);
-	for (size_t i = 0; i < HP_ARRAY_SIZE(commands); i++)
+	for (size_t i = 0; i < HP_ARRAY_SIZE(commands); i++) {
+		if (commands[i].task)
+			fprintf(out, "\n%s:\n", commands[i].task);
 		fprintf(out, " %-14s %s\n", commands[i].name, commands[i].summary);
+	}
 	fputs("\nOptions:\n"
 	      " -h, --help     show this help; each command has its own\n"
 	      " -V, --version  show the version\n\n"

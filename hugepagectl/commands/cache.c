@@ -4,10 +4,14 @@
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
-#include "hugepagectl/commands/operands.h"
 #include "hugepagectl/host/images.h"
+#include "hugepagectl/predict/operands.h"
 #include "hugepagectl/predict/warm.h"
+#include "hugepagectl/process/process_state.h"
+#include "hugepagectl/survey/users.h"
 #include "libhp/format/format.h"
+
+#define MAX_NAMED_USERS 4
 
 static void usage(void)
 {
@@ -26,13 +30,18 @@ static void usage(void)
 	      stdout);
 }
 
-static json_t *describe(const struct hp_image *image)
+static json_t *describe(const struct hp_image *image, struct image_users users)
 {
-	return json_pack("{so so sI sb so sI sI}", "path", hp_json_name(image->path), "library",
+	json_t *pids = cli_must(json_array());
+
+	for (size_t i = 0; i < users.count; i++)
+		json_array_append_new(pids, json_integer(users.pids[i]));
+	return json_pack("{so so sI sb so sI sI so}", "path", hp_json_name(image->path), "library",
 			 *image->library ? hp_json_name(image->library) : json_null(), "size",
 			 (json_int_t)image->size, "in_use", image->in_use, "node",
 			 image->node < 0 ? json_null() : json_integer(image->node), "uid",
-			 (json_int_t)image->owner, "last_used", (json_int_t)image->last_used);
+			 (json_int_t)image->owner, "last_used", (json_int_t)image->last_used,
+			 "pids", pids);
 }
 
 static size_t total_size(const struct hp_images *images)
@@ -44,14 +53,14 @@ static size_t total_size(const struct hp_images *images)
 	return total;
 }
 
-static void print_json(const struct hp_images *images)
+static void print_json(const struct hp_images *images, const struct image_users *users)
 {
 	json_t *array = cli_must(json_array());
 	json_t *root = cli_must(
 		json_pack("{so sI}", "images", array, "size", (json_int_t)total_size(images)));
 
 	for (size_t i = 0; i < images->count; i++)
-		json_array_append_new(array, describe(&images->items[i]));
+		json_array_append_new(array, describe(&images->items[i], users[i]));
 	cli_print_json(stdout, root);
 	json_decref(root);
 }
@@ -71,13 +80,32 @@ static void print_image(const struct hp_image *image)
 	putchar('\n');
 }
 
-static void print_text(const struct hp_images *images, const char *verb)
+static void print_users(struct image_users users)
+{
+	char command[64];
+
+	for (size_t i = 0; i < users.count && i < MAX_NAMED_USERS; i++) {
+		process_command(users.pids[i], command, sizeof(command));
+		printf("%s%d (", i ? ", " : "            used by ", users.pids[i]);
+		cli_print_name(stdout, command);
+		putchar(')');
+	}
+	if (users.count > MAX_NAMED_USERS)
+		printf(" and %zu more", users.count - MAX_NAMED_USERS);
+	if (users.count)
+		putchar('\n');
+}
+
+static void print_text(const struct hp_images *images, const struct image_users *users,
+		       const char *verb)
 {
 	if (images->count)
 		printf("%10s  %-6s  %4s  %6s  %-16s  %s\n", "SIZE", "STATE", "NODE", "UID",
 		       "LAST USED", "LIBRARY");
-	for (size_t i = 0; i < images->count; i++)
+	for (size_t i = 0; i < images->count; i++) {
 		print_image(&images->items[i]);
+		print_users(users[i]);
+	}
 	printf("%zu image%s %s, %s\n", images->count, images->count == 1 ? "" : "s", verb,
 	       hp_format_size(total_size(images)).text);
 }
@@ -95,6 +123,7 @@ static void remove_unused(struct hp_images *images)
 
 static int list(const struct hp_settings *settings, bool prune, bool json)
 {
+	struct image_users *users;
 	struct hp_images images;
 	int err = hp_images_list(settings->cache, &images);
 
@@ -107,10 +136,12 @@ static int list(const struct hp_settings *settings, bool prune, bool json)
 		remove_unused(&images);
 		hp_images_forget(settings->cache);
 	}
+	users = image_users_find(&images);
 	if (json)
-		print_json(&images);
+		print_json(&images, users);
 	else
-		print_text(&images, prune ? "removed" : "in the cache");
+		print_text(&images, users, prune ? "removed" : "in the cache");
+	image_users_free(users, images.count);
 	free(images.items);
 	return EXIT_FINE;
 }

@@ -2,6 +2,8 @@
 #ifndef HUGEPAGECTL_COMMANDS_COMMANDS_H
 #define HUGEPAGECTL_COMMANDS_COMMANDS_H
 
+int cmd_attach(int argc, char **argv);
+int cmd_detach(int argc, char **argv);
 int cmd_bench(int argc, char **argv);
 int cmd_cache(int argc, char **argv);
 int cmd_check(int argc, char **argv);

@@ -1,7 +1,7 @@
 /* hugepagectl plan: the pool pages that a program will take. */
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
-#include "hugepagectl/commands/operands.h"
+#include "hugepagectl/predict/operands.h"
 #include "libhp/base/span.h"
 #include "libhp/format/format.h"
 

@@ -6,7 +6,7 @@
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
-#include "hugepagectl/commands/operands.h"
+#include "hugepagectl/predict/operands.h"
 #include "hugepagectl/profile/save.h"
 #include "hugepagectl/profile/show.h"
 #include "hugepagectl/sampling/recorder.h"

@@ -45,10 +45,10 @@ static void write_perf_maps(const struct supervision *supervision)
 {
 	struct perf_map_history *history = supervision->context;
 	pid_t *pids;
-	ssize_t count = hp_process_tree(supervision->pid, &pids);
+	size_t count = hp_process_tree(supervision->pid, &pids);
 
 	warn_of_perf_map(perf_map_from_log(history, supervision->log));
-	for (ssize_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++)
 		warn_of_perf_map(perf_map_write(history, pids[i]));
 	free(pids);
 }

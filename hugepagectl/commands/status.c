@@ -1,4 +1,4 @@
-/* hugepagectl status: how much of a process's code is on huge pages. */
+/* hugepagectl status: how much code is on huge pages, in a process or on the whole host. */
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
@@ -6,48 +6,23 @@
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
-#include "hugepagectl/process/status.h"
+#include "hugepagectl/survey/survey.h"
 #include "libhp/format/format.h"
 
 static void usage(void)
 {
 	fputs("Usage:\n"
-	      " hugepagectl status [options] PID\n\n"
+	      " hugepagectl status [options] PID\n"
+	      " hugepagectl status --all [--json | --prometheus]\n\n"
 	      "Show how much of a process's code is on huge pages, file by file, from smaps.\n\n"
 	      "Options:\n"
-	      "     --tree  its descendants too\n"
-	      "     --json  print JSON, with every file\n"
-	      " -h, --help  show this help\n\n"
+	      "     --tree        its descendants too\n"
+	      "     --all         one line for each process of this host that has large code\n"
+	      "     --json        print JSON; with --all, also the pool and the images\n"
+	      "     --prometheus  with --all: print that as metrics, for node_exporter\n"
+	      " -h, --help        show this help\n\n"
 	      "Exit status: 0 fine, 2 an error.\n",
 	      stdout);
-}
-
-/* "kernel" is for pages that the page cache holds huge without our asking. */
-static const char *backend_of(const struct hp_file_usage *file)
-{
-	enum hp_backend backend = status_main_backend(file);
-
-	return backend == HP_SMALL && file->huge_bytes ? "kernel" : hp_backend_name(backend);
-}
-
-static json_t *describe_process(const struct process_status *process)
-{
-	const struct hp_usage *usage = &process->usage;
-	json_t *files = cli_must(json_array());
-
-	for (size_t i = 0; i < usage->nr_files; i++) {
-		const struct hp_file_usage *file = &usage->files[i];
-
-		json_array_append_new(files, json_pack("{so sI sI ss sb}", "path",
-						       hp_json_name(file->path), "code_bytes",
-						       (json_int_t)file->code_bytes, "huge_bytes",
-						       (json_int_t)file->huge_bytes, "backend",
-						       backend_of(file), "shared", file->shared));
-	}
-	return json_pack("{si so sI sI so}", "pid", process->pid, "command",
-			 hp_json_name(process->command), "code_bytes",
-			 (json_int_t)usage->code_bytes, "huge_bytes", (json_int_t)usage->huge_bytes,
-			 "files", files);
 }
 
 static void print_json(const struct status *status)
@@ -56,7 +31,7 @@ static void print_json(const struct status *status)
 	json_t *root = cli_must(json_pack("{so}", "processes", processes));
 
 	for (size_t i = 0; i < status->nr_processes; i++)
-		json_array_append_new(processes, describe_process(&status->processes[i]));
+		json_array_append_new(processes, status_describe(&status->processes[i], true));
 	cli_print_json(stdout, root);
 	json_decref(root);
 }
@@ -73,7 +48,7 @@ static void print_file(const struct hp_file_usage *file)
 {
 	const char *sharing = file->shared ? "shared" : "private";
 
-	print_columns(file->huge_bytes, file->code_bytes, backend_of(file),
+	print_columns(file->huge_bytes, file->code_bytes, status_backend_name(file),
 		      status_main_backend(file) == HP_POOL ? sharing : "");
 	cli_print_name(stdout, file->path);
 	putchar('\n');
@@ -90,7 +65,7 @@ static void print_process(const struct process_status *process)
 	for (size_t i = 0; i < usage->nr_files; i++) {
 		const struct hp_file_usage *file = &usage->files[i];
 
-		if (file->huge_bytes || file->code_bytes >= HP_HUGE_SIZE) {
+		if (status_is_large(file)) {
 			print_file(file);
 		} else {
 			small_bytes += file->code_bytes;
@@ -122,13 +97,26 @@ static int show(pid_t pid, bool tree, bool json)
 	return err ? EXIT_ERROR : EXIT_FINE;
 }
 
+static int show_all(bool json, bool prometheus)
+{
+	struct survey survey;
+
+	survey_take(&survey);
+	(prometheus ? survey_print_prometheus :
+	 json	    ? survey_print_json :
+		      survey_print_text)(&survey);
+	survey_free(&survey);
+	return EXIT_FINE;
+}
+
 int cmd_status(int argc, char **argv)
 {
-	static const struct option options[] = { { "tree", no_argument, NULL, 't' },
-						 { "json", no_argument, NULL, 'j' },
-						 { "help", no_argument, NULL, 'h' },
-						 { 0 } };
-	bool tree = false, json = false;
+	static const struct option options[] = {
+		{ "tree", no_argument, NULL, 't' },	  { "all", no_argument, NULL, 'a' },
+		{ "prometheus", no_argument, NULL, 'p' }, { "json", no_argument, NULL, 'j' },
+		{ "help", no_argument, NULL, 'h' },	  { 0 }
+	};
+	bool tree = false, all = false, json = false, prometheus = false;
 	int option;
 	long pid;
 
@@ -140,10 +128,17 @@ int cmd_status(int argc, char **argv)
 		if (option == '?')
 			return cli_try_help("status");
 		tree |= option == 't';
+		all |= option == 'a';
 		json |= option == 'j';
+		prometheus |= option == 'p';
 	}
+	if (prometheus && (!all || json))
+		return cli_error("--prometheus needs --all, and cannot go with --json");
+	if (all)
+		return tree || argc > optind ? cli_error("--all takes no PID, and no --tree") :
+					       show_all(json, prometheus);
 	if (argc - optind != 1)
-		return cli_error("status needs one PID; try 'hugepagectl status --help'");
+		return cli_error("status needs one PID, or --all; try 'hugepagectl status --help'");
 	if (!cli_parse_number("PID", argv[optind], 1, INT_MAX, &pid))
 		return EXIT_ERROR;
 	return show((pid_t)pid, tree, json);

@@ -72,7 +72,9 @@ static bool add_image(const struct hp_cache_entry *entry, void *context)
 	images->items = image;
 	image += images->count++;
 	fstat(entry->fd, &st);
-	*image = (struct hp_image){ .size = entry->size,
+	*image = (struct hp_image){ .device = st.st_dev,
+				    .inode = st.st_ino,
+				    .size = entry->size,
 				    .owner = st.st_uid,
 				    .last_used = entry->last_used.tv_sec,
 				    .node = node_of(entry->fd, &st),

@@ -10,6 +10,8 @@
 struct hp_image {
 	char path[PATH_MAX];
 	char library[NAME_MAX + 1]; /* empty when unknown; a long path starts with "..." */
+	dev_t device;
+	ino_t inode;
 	size_t size;
 	uid_t owner;
 	time_t last_used;

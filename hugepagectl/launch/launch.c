@@ -61,6 +61,9 @@ bool launch_option(struct launch *launch, int option, const char *value)
 	case LAUNCH_PER_NODE:
 		launch->values[HP_VAR_NUMA] = "1";
 		return true;
+	case LAUNCH_SYMBOLS:
+		launch->values[HP_VAR_SYMBOLS] = "1";
+		return true;
 	case LAUNCH_ALIGN:
 		return set_align(launch, value);
 	default:

@@ -32,11 +32,13 @@ enum {
 	LAUNCH_EDGES,
 	LAUNCH_PER_NODE,
 	LAUNCH_ALIGN,
-	LAUNCH_PROFILE
+	LAUNCH_PROFILE,
+	LAUNCH_SYMBOLS
 };
 
 /* clang-format off */
-#define LAUNCH_OPTIONS \
+/* These choose pages and images, also in a process that runs already. */
+#define LAUNCH_SELECTION_OPTIONS \
 	{ "profile", required_argument, NULL, LAUNCH_PROFILE }, \
 	{ "marked", no_argument, NULL, LAUNCH_MARKED }, \
 	{ "segments", required_argument, NULL, LAUNCH_SEGMENTS }, \
@@ -45,19 +47,23 @@ enum {
 	{ "skip", required_argument, NULL, LAUNCH_SKIP }, \
 	{ "edges", no_argument, NULL, LAUNCH_EDGES }, \
 	{ "per-node", no_argument, NULL, LAUNCH_PER_NODE }, \
-	{ "align", required_argument, NULL, LAUNCH_ALIGN }
-/* clang-format on */
+	{ "symbols", no_argument, NULL, LAUNCH_SYMBOLS }
+#define LAUNCH_OPTIONS LAUNCH_SELECTION_OPTIONS, { "align", required_argument, NULL, LAUNCH_ALIGN }
 
-#define LAUNCH_HELP                                                                     \
+#define LAUNCH_SELECTION_HELP(kinds, backends) \
 	"     --profile FILE    only the hot pages, from hugepagectl profile -o FILE\n" \
-	"     --marked          only the segments that hugepageedit marked\n"           \
-	"     --segments LIST   from code,rodata,data (default: code)\n"                \
-	"     --backend LIST    from pool,thp,copy, in order (default: pool,thp)\n"     \
-	"     --only GLOBS      only files that match; colon-separated\n"               \
-	"     --skip GLOBS      no files that match\n"                                  \
-	"     --edges           also the partial pages at the ends of code\n"           \
-	"     --per-node        one image for each NUMA node\n"                         \
+	"     --marked          only the segments that hugepageedit marked\n" \
+	"     --segments LIST   from " kinds " (default: code)\n" \
+	"     --backend LIST    from pool,thp,copy, in order (default: " backends ")\n" \
+	"     --only GLOBS      only files that match; colon-separated\n" \
+	"     --skip GLOBS      no files that match\n" \
+	"     --edges           also the partial pages at the ends of code\n" \
+	"     --per-node        one image for each NUMA node\n" \
+	"     --symbols         put symbols into shared images, for crash traces\n"
+#define LAUNCH_HELP \
+	LAUNCH_SELECTION_HELP("code,rodata,data", "pool,thp") \
 	"     --align WHEN      auto, on, off; on adds an audit module, for thp\n"
+/* clang-format on */
 
 /* Takes one result of getopt_long(). False, with a message, for a bad value; false for '?'. */
 bool launch_option(struct launch *launch, int option, const char *value);

@@ -17,7 +17,7 @@
 struct tree tree_list(pid_t root)
 {
 	struct tree tree = { 0 };
-	ssize_t count = proc_has_our_pids() ? hp_process_tree(root, &tree.pids) : 0;
+	size_t count = proc_has_our_pids() ? hp_process_tree(root, &tree.pids) : 0;
 
 	if (count > 0) {
 		tree.count = count - 1;

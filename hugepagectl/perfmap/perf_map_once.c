@@ -89,13 +89,13 @@ static bool map_process(pid_t pid, bool may_have_ended, struct written_maps *wri
 bool perf_map_once(pid_t pid, bool with_descendants, struct written_maps *written)
 {
 	pid_t *pids = NULL;
-	ssize_t nr_pids;
+	size_t nr_pids;
 	bool complete;
 
 	*written = (struct written_maps){ 0 };
 	complete = map_process(pid, false, written);
 	nr_pids = with_descendants ? hp_process_tree(pid, &pids) : 0;
-	for (ssize_t i = 1; i < nr_pids; i++)
+	for (size_t i = 1; i < nr_pids; i++)
 		complete &= map_process(pids[i], true, written);
 	free(pids);
 	return complete;

@@ -40,9 +40,9 @@ void mappings_free(struct mappings *mappings)
 }
 
 /* An image is MOUNT/libhp-UID/vN-KEY. */
-static bool is_image(const char *path)
+bool mapping_is_image(const struct hp_mapping *mapping)
 {
-	const char *name = hp_string_base_name(path), *directory = name;
+	const char *path = mapping->path, *name = hp_string_base_name(path), *directory = name;
 
 	if (name == path || name[0] != 'v')
 		return false;
@@ -53,7 +53,7 @@ static bool is_image(const char *path)
 
 bool mapping_may_be_moved(const struct hp_mapping *mapping)
 {
-	return !mapping->inode || is_image(mapping->path) ||
+	return !mapping->inode || mapping_is_image(mapping) ||
 	       hp_string_starts(mapping->path, "/memfd:libhp");
 }
 

@@ -58,20 +58,28 @@ static long number_in(const char *text, int number)
 }
 
 /* Closes @fd. The text is empty when the process is gone. */
-static void read_stat(int fd, char text[TEXT_SIZE])
+static void read_text(int fd, char *text, size_t size)
 {
-	ssize_t len = fd < 0 ? 0 : read(fd, text, TEXT_SIZE - 1);
+	ssize_t len = fd < 0 ? 0 : read(fd, text, size - 1);
 
 	text[len > 0 ? len : 0] = '\0';
 	if (fd >= 0)
 		close(fd);
 }
 
+static void read_of_thread(pid_t pid, pid_t tid, const char *name, char *text, size_t size)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", pid, tid, name);
+	read_text(open(path, O_RDONLY | O_CLOEXEC), text, size);
+}
+
 pid_t process_parent(pid_t pid)
 {
 	char text[TEXT_SIZE];
 
-	read_stat(open_stat(pid), text);
+	read_text(open_stat(pid), text, sizeof(text));
 	return (pid_t)number_in(text, FIELD_PARENT);
 }
 
@@ -80,7 +88,7 @@ double process_children_seconds(pid_t pid)
 	char text[TEXT_SIZE];
 	long ticks;
 
-	read_stat(open_stat(pid), text);
+	read_text(open_stat(pid), text, sizeof(text));
 	ticks = number_in(text, FIELD_CHILDREN_USER_TICKS) +
 		number_in(text, FIELD_CHILDREN_SYSTEM_TICKS);
 	return (double)ticks / (double)sysconf(_SC_CLK_TCK);
@@ -88,10 +96,9 @@ double process_children_seconds(pid_t pid)
 
 bool thread_is_at_work(pid_t pid, pid_t tid)
 {
-	char path[48], text[TEXT_SIZE];
+	char text[TEXT_SIZE];
 
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", pid, tid);
-	read_stat(open(path, O_RDONLY | O_CLOEXEC), text);
+	read_of_thread(pid, tid, "stat", text, sizeof(text));
 	return *field(text, FIELD_STATE) == 'R' &&
 	       number_in(text, FIELD_USER_TICKS) + number_in(text, FIELD_SYSTEM_TICKS) > 0;
 }
@@ -110,4 +117,58 @@ enum process_state process_state_read(int fd)
 	if (state == 'Z')
 		return nr_threads == 1 ? PROCESS_ENDED : PROCESS_UNKNOWN;
 	return state == 'T' || state == 't' ? PROCESS_STOPPED : PROCESS_RUNNING;
+}
+
+bool process_has_ended(pid_t pid)
+{
+	char text[TEXT_SIZE];
+
+	read_text(open_stat(pid), text, sizeof(text));
+	return !*text || strchr("ZX", *field(text, FIELD_STATE));
+}
+
+void process_command(pid_t pid, char *command, int size)
+{
+	read_of_thread(pid, pid, "comm", command, size);
+	*strchrnul(command, '\n') = '\0';
+}
+
+void proc_status_read(pid_t pid, pid_t tid, struct proc_status *status)
+{
+	read_of_thread(pid, tid, "status", status->text, sizeof(status->text));
+}
+
+/* The kernel escapes a newline in the process's name, so no name can pose as a line. */
+const char *proc_status_text(const struct proc_status *status, const char *name)
+{
+	char start[48];
+	const char *line;
+
+	snprintf(start, sizeof(start), "\n%s:", name);
+	line = strstr(status->text, start);
+	if (!line)
+		return "";
+	line += strlen(start);
+	return line + strspn(line, " \t");
+}
+
+long proc_status_number(const struct proc_status *status, const char *name)
+{
+	const char *value = proc_status_text(status, name);
+
+	return *value ? strtol(value, NULL, 10) : -1;
+}
+
+void thread_call_read(pid_t pid, pid_t tid, struct thread_call *call)
+{
+	char text[256], *rest;
+
+	read_of_thread(pid, tid, "syscall", text, sizeof(text));
+	call->number = strtol(text, &rest, 10);
+	if (rest == text)
+		call->number = -1;
+	for (size_t i = 0; i < 6; i++)
+		call->args[i] = strtoull(rest, &rest, 16);
+	call->sp = strtoull(rest, &rest, 16);
+	call->pc = strtoull(rest, &rest, 16);
 }

@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/process/process_state.h"
 #include "hugepagectl/process/process_tree.h"
+#include "libhp/format/format.h"
 
 static int by_code_size(const void *a, const void *b)
 {
@@ -14,50 +16,41 @@ static int by_code_size(const void *a, const void *b)
 	return (left->code_bytes < right->code_bytes) - (left->code_bytes > right->code_bytes);
 }
 
-static void read_command(pid_t pid, char *command, int size)
+void status_complete(struct process_status *process)
 {
-	char path[32];
-	FILE *file;
+	struct hp_usage *usage = &process->usage;
 
-	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
-	file = fopen(path, "re");
-	if (!file || !fgets(command, size, file))
-		command[0] = '\0';
-	if (file)
-		fclose(file);
-	*strchrnul(command, '\n') = '\0';
+	if (usage->nr_files)
+		qsort(usage->files, usage->nr_files, sizeof(*usage->files), by_code_size);
+	process_command(process->pid, process->command, sizeof(process->command));
 }
 
 /* @status must have room for one more. */
 static int add_process(struct status *status, pid_t pid)
 {
 	struct process_status *process = &status->processes[status->nr_processes];
-	struct hp_usage *usage = &process->usage;
-	int err = hp_usage_read(pid, usage);
+	int err = hp_usage_read(pid, &process->usage);
 
 	if (err)
 		return err;
-	if (usage->nr_files)
-		qsort(usage->files, usage->nr_files, sizeof(*usage->files), by_code_size);
 	process->pid = pid;
-	read_command(pid, process->command, sizeof(process->command));
+	status_complete(process);
 	status->nr_processes++;
 	return 0;
 }
 
-static int add_descendants(struct status *status, pid_t pid)
+static void add_descendants(struct status *status, pid_t pid)
 {
 	pid_t *pids = NULL;
-	ssize_t count = hp_process_tree(pid, &pids);
+	size_t count = hp_process_tree(pid, &pids);
 
 	if (count > 1)
 		status->processes = cli_must(
 			reallocarray(status->processes, count, sizeof(*status->processes)));
-	for (ssize_t i = 1; i < count; i++)
+	for (size_t i = 1; i < count; i++)
 		if (add_process(status, pids[i]) == -EACCES)
 			cli_warn("process %d is left out: it belongs to another user", pids[i]);
 	free(pids);
-	return count < 0 ? (int)count : 0;
 }
 
 int status_read(pid_t pid, bool with_descendants, struct status *status)
@@ -66,7 +59,9 @@ int status_read(pid_t pid, bool with_descendants, struct status *status)
 
 	*status = (struct status){ .processes = cli_must(malloc(sizeof(*status->processes))) };
 	err = add_process(status, pid);
-	return err || !with_descendants ? err : add_descendants(status, pid);
+	if (!err && with_descendants)
+		add_descendants(status, pid);
+	return err;
 }
 
 void status_free(struct status *status)
@@ -84,4 +79,37 @@ enum hp_backend status_main_backend(const struct hp_file_usage *file)
 		if (file->bytes_on[backend] > file->bytes_on[most])
 			most = backend;
 	return file->bytes_on[most] ? most : HP_SMALL;
+}
+
+const char *status_backend_name(const struct hp_file_usage *file)
+{
+	enum hp_backend backend = status_main_backend(file);
+
+	return backend == HP_SMALL && file->huge_bytes ? "kernel" : hp_backend_name(backend);
+}
+
+bool status_is_large(const struct hp_file_usage *file)
+{
+	return file->huge_bytes || file->code_bytes >= HP_HUGE_SIZE;
+}
+
+static json_t *describe_file(const struct hp_file_usage *file)
+{
+	return json_pack("{so sI sI ss sb}", "path", hp_json_name(file->path), "code_bytes",
+			 (json_int_t)file->code_bytes, "huge_bytes", (json_int_t)file->huge_bytes,
+			 "backend", status_backend_name(file), "shared", file->shared);
+}
+
+json_t *status_describe(const struct process_status *process, bool with_small_files)
+{
+	const struct hp_usage *usage = &process->usage;
+	json_t *files = cli_must(json_array());
+
+	for (size_t i = 0; i < usage->nr_files; i++)
+		if (with_small_files || status_is_large(&usage->files[i]))
+			json_array_append_new(files, describe_file(&usage->files[i]));
+	return json_pack("{si so sI sI so}", "pid", process->pid, "command",
+			 hp_json_name(process->command), "code_bytes",
+			 (json_int_t)usage->code_bytes, "huge_bytes", (json_int_t)usage->huge_bytes,
+			 "files", files);
 }

@@ -2,6 +2,8 @@
 #ifndef HUGEPAGECTL_PROCESS_STATUS_H
 #define HUGEPAGECTL_PROCESS_STATUS_H
 
+#include <jansson.h>
+
 #include "hugepagectl/process/usage.h"
 
 struct process_status {
@@ -22,7 +24,16 @@ struct status {
 int status_read(pid_t pid, bool with_descendants, struct status *status);
 void status_free(struct status *status);
 
+/* Given its pid and usage: sorts the files, and reads the command. */
+void status_complete(struct process_status *process);
+
 /* The backend that holds the most of @file's code; HP_SMALL when none holds any. */
 enum hp_backend status_main_backend(const struct hp_file_usage *file);
+/* Its name, or "kernel" for pages that the page cache holds huge without advice in the process. */
+const char *status_backend_name(const struct hp_file_usage *file);
+/* Whether it has enough code to be worth a line. */
+bool status_is_large(const struct hp_file_usage *file);
+
+json_t *status_describe(const struct process_status *process, bool with_small_files);
 
 #endif

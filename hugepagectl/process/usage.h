@@ -2,10 +2,7 @@
 #ifndef HUGEPAGECTL_PROCESS_USAGE_H
 #define HUGEPAGECTL_PROCESS_USAGE_H
 
-#include <stdio.h>
-#include <sys/types.h>
-
-#include "libhp/base/span.h"
+#include "hugepagectl/process/areas.h"
 #include "libhp/plan/settings.h"
 
 struct hp_file_usage {
@@ -29,7 +26,7 @@ struct hp_usage {
 
 /* Both return 0 or a negative errno. */
 int hp_usage_read(pid_t pid, struct hp_usage *usage);
-int hp_usage_parse(FILE *smaps, struct hp_usage *usage);
+int hp_usage_count(const struct hp_areas *areas, struct hp_usage *usage);
 void hp_usage_free(struct hp_usage *usage);
 
 #endif

@@ -6,18 +6,15 @@
  * also stop because a signal has just come for it. That signal is lost once the tracer has taken
  * the stop's status, unless the tracer passes it on. So stops are only looked at, with WNOWAIT.
  */
-#include <elf.h>
 #include <errno.h>
 #include <math.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/measure/sample.h"
 #include "hugepagectl/process/process_state.h"
+#include "hugepagectl/remote/cpu.h"
 #include "hugepagectl/sampling/sampler.h"
 
 #define PERIOD_SECONDS 0.002003
@@ -45,54 +42,19 @@ struct ptrace_sampler {
 	double last_round, next_round, next_list;
 };
 
-#ifdef __x86_64__
-#define ERESTARTNOHAND 514 /* the kernel's: repeat the call, unless a signal handler runs */
-
-/*
- * A few calls, such as epoll_wait(), fail with EINTR after any stop. The thread was running a
- * moment ago, so it has only just begun to wait, and may as well begin again. But close() has done
- * its work even when it fails.
- */
-static void look_at(struct user_regs_struct *regs, struct stop *stop)
-{
-	struct iovec all = { regs, sizeof(*regs) };
-
-	stop->address = regs->rip;
-	stop->is_in_kernel = (long)regs->orig_rax >= 0;
-	if (!stop->is_in_kernel || (long)regs->rax != -EINTR || regs->orig_rax == SYS_close)
-		return;
-	regs->rax = -ERESTARTNOHAND;
-	ptrace(PTRACE_SETREGSET, stop->tid, (long)NT_PRSTATUS, &all);
-}
-#else
-#define SVC_0 0xd4000001U
-
-/* A call that is going to be repeated has the program counter on its instruction, not after it. */
-static void look_at(struct user_regs_struct *regs, struct stop *stop)
-{
-	uint64_t around = ptrace(PTRACE_PEEKTEXT, stop->tid, regs->pc - 4, NULL);
-
-	stop->address = regs->pc;
-	stop->is_in_kernel = (uint32_t)around == SVC_0 || around >> 32 == SVC_0;
-}
-#endif
-
 static void sample_and_detach(struct ptrace_sampler *self, const siginfo_t *info)
 {
 	/* Our own stop has an event above the signal's number. */
 	long passed_signal = info->si_status >> 8 ? 0 : info->si_status;
-	struct user_regs_struct regs;
-	struct iovec all = { &regs, sizeof(regs) };
-	struct stop stop = { .tid = info->si_pid };
+	struct cpu_view view = cpu_look(info->si_pid);
 
-	/* A 32-bit program has fewer registers. */
-	if (!ptrace(PTRACE_GETREGSET, stop.tid, (long)NT_PRSTATUS, &all) &&
-	    all.iov_len == sizeof(regs)) {
-		look_at(&regs, &stop);
-		*cli_append(self->stops, self->nr_stops) = stop;
-	}
+	/* The thread was running a moment ago, so it has only just begun to wait. */
+	cpu_restart_call(info->si_pid, NULL);
+	if (view.place != CPU_UNFIT)
+		*cli_append(self->stops, self->nr_stops) =
+			(struct stop){ info->si_pid, view.pc, view.place != CPU_IN_CODE };
 	/* This fails when the thread has been killed, and then its end is still to come. */
-	if (!ptrace(PTRACE_DETACH, stop.tid, NULL, passed_signal))
+	if (!ptrace(PTRACE_DETACH, info->si_pid, NULL, passed_signal))
 		self->nr_attached -= self->nr_attached > 0;
 }
 

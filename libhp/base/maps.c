@@ -7,8 +7,6 @@
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 
-#define MAPS "/proc/self/maps"
-
 /*
  * PROCMAP_QUERY, from Linux 6.11, finds one mapping directly. Reading the text up to each segment
  * takes a tenth of the start-up of a program with hundreds of libraries.
@@ -26,6 +24,7 @@ struct query {
 };
 
 struct walk {
+	const char *maps;
 	uintptr_t from;
 	bool wants_paths;
 	bool (*visit)(const struct hp_mapping *mapping, void *context);
@@ -104,7 +103,7 @@ static bool visit_line(char *line, void *context)
 
 static int walk_mappings(struct walk walk)
 {
-	int fd = hp_sys_open(AT_FDCWD, MAPS, O_RDONLY), err;
+	int fd = hp_sys_open(AT_FDCWD, walk.maps, O_RDONLY), err;
 	struct hp_mapping mapping;
 
 	if (fd < 0)
@@ -117,10 +116,10 @@ static int walk_mappings(struct walk walk)
 	return err == -ENOENT ? 0 : err;
 }
 
-int hp_mappings_visit(uintptr_t from,
+int hp_mappings_visit(const char *maps, uintptr_t from,
 		      bool (*visit)(const struct hp_mapping *mapping, void *context), void *context)
 {
-	return walk_mappings((struct walk){ from, false, visit, context });
+	return walk_mappings((struct walk){ maps, from, false, visit, context });
 }
 
 static bool take_first(const struct hp_mapping *mapping, void *first)
@@ -134,6 +133,6 @@ int hp_mapping_find(uintptr_t addr, struct hp_mapping *mapping)
 	int err;
 
 	mapping->span = (struct hp_span){ 0 };
-	err = walk_mappings((struct walk){ addr, true, take_first, mapping });
+	err = walk_mappings((struct walk){ HP_OWN_MAPS, addr, true, take_first, mapping });
 	return hp_span_has(mapping->span, addr) ? 0 : err ? err : -EFAULT;
 }

@@ -6,6 +6,8 @@
 
 #include "libhp/base/span.h"
 
+#define HP_OWN_MAPS "/proc/self/maps"
+
 /* A line of /proc/PID/maps. */
 struct hp_mapping {
 	struct hp_span span;
@@ -20,13 +22,13 @@ struct hp_mapping {
 bool hp_mapping_parse(const char *line, struct hp_mapping *mapping);
 
 /*
- * Calls @visit for each of our mappings that ends after @from, in order, until it returns false.
- * They have no paths. Returns 0 or a negative errno.
+ * Calls @visit for each mapping in the file @maps that ends after @from, in order, until it returns
+ * false. They have no paths. Returns 0 or a negative errno.
  */
-int hp_mappings_visit(uintptr_t from,
+int hp_mappings_visit(const char *maps, uintptr_t from,
 		      bool (*visit)(const struct hp_mapping *mapping, void *context),
 		      void *context);
-/* The mapping at @addr; its path lasts until the next read. 0 or a negative errno. */
+/* Our mapping at @addr; its path lasts until the next read. 0 or a negative errno. */
 int hp_mapping_find(uintptr_t addr, struct hp_mapping *mapping);
 
 #endif

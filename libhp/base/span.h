@@ -39,6 +39,12 @@ static inline size_t hp_span_len(struct hp_span span)
 	return span.end > span.start ? span.end - span.start : 0;
 }
 
+/* The huge page that starts at @addr. */
+static inline struct hp_span hp_span_page(uintptr_t addr)
+{
+	return (struct hp_span){ addr, addr + HP_HUGE_SIZE };
+}
+
 static inline bool hp_span_has(struct hp_span span, uintptr_t addr)
 {
 	return span.start <= addr && addr < span.end;

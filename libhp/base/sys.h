@@ -56,6 +56,18 @@
 #ifndef SYS_pkey_mprotect
 #define SYS_pkey_mprotect HP_BY_ARCH(329, 288)
 #endif
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+#ifndef SYS_openat2
+#define SYS_openat2 437
+#endif
+#ifndef SYS_pidfd_getfd
+#define SYS_pidfd_getfd 438
+#endif
+#ifndef SYS_process_madvise
+#define SYS_process_madvise 440
+#endif
 #ifndef SYS_mseal
 #define SYS_mseal 462
 #endif

@@ -107,11 +107,12 @@ int hp_cache_open_substitute(void)
 	return dir;
 }
 
-void hp_cache_name_image(struct hp_hash key, char name[HP_IMAGE_NAME_SIZE])
+void hp_cache_name_image(struct hp_hash key, bool is_elf, char name[HP_IMAGE_NAME_SIZE])
 {
 	struct hp_strbuf text = { name, HP_IMAGE_NAME_SIZE, 0 };
 
 	hp_strbuf_add(&text, HP_IMAGE_VERSION);
 	hp_strbuf_number(&text, key.high, 16, 16);
 	hp_strbuf_number(&text, key.low, 16, 16);
+	hp_strbuf_add(&text, is_elf ? ".so" : "");
 }

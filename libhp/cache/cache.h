@@ -48,6 +48,7 @@ int hp_cache_open(const char *mount, enum hp_reason *reason);
 /* The same under HP_CACHE_SUBSTITUTE, for the memos of a user who has no cache. */
 int hp_cache_open_substitute(void);
 
-void hp_cache_name_image(struct hp_hash key, char name[HP_IMAGE_NAME_SIZE]);
+/* Profilers open only the files that are named like a library, so one with tables ends in ".so". */
+void hp_cache_name_image(struct hp_hash key, bool is_elf, char name[HP_IMAGE_NAME_SIZE]);
 
 #endif

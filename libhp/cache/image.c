@@ -238,11 +238,12 @@ static int get_local_image(struct image image, size_t cap)
 	if (hp_sys(getcpu, 0, &node))
 		return -1;
 	if (image.slots) {
-		slots = (struct hp_slots){ image.slots->segment + 1 + node, image.slots->offset };
+		slots = *image.slots;
+		slots.segment += 1 + node;
 		image.slots = &slots;
 	}
 	hp_hash_add(&image.key, node);
-	hp_cache_name_image(image.key, image.name);
+	hp_cache_name_image(image.key, image.content->is_elf, image.name);
 	if (hp_pool_nr_free_on_node(node) < (long)(image.content->len / HP_HUGE_SIZE))
 		return open_image(&image);
 	return get_image(&image, cap, &reason);
@@ -259,7 +260,7 @@ int hp_image_get(int dir, struct hp_hash key, const struct hp_slots *slots,
 	if (settings->image_per_node)
 		fd = get_local_image(image, settings->cache_max);
 	if (fd < 0) {
-		hp_cache_name_image(key, image.name);
+		hp_cache_name_image(key, content->is_elf, image.name);
 		fd = get_image(&image, settings->cache_max, reason);
 	}
 	if (fd < 0 && !*reason)
@@ -273,7 +274,7 @@ static bool has_name(int dir, struct hp_hash key)
 	char name[HP_IMAGE_NAME_SIZE];
 	struct stat st;
 
-	hp_cache_name_image(key, name);
+	hp_cache_name_image(key, false, name);
 	return !hp_sys(newfstatat, dir, name, &st, AT_SYMLINK_NOFOLLOW);
 }
 

@@ -14,7 +14,8 @@ int hp_image_get(int dir, struct hp_hash key, const struct hp_slots *slots,
 		 const struct hp_content *content, const struct hp_settings *settings,
 		 enum hp_reason *reason);
 
-/* Whether hp_image_get() would find an image, and need no fill. It is only a forecast. */
+/* Whether hp_image_get() would find an image without tables, and need no fill. It is only a
+ * forecast. */
 bool hp_image_exists(int dir, struct hp_hash key, const struct hp_settings *settings);
 
 /* Waits until nobody fills an image, and locks @dir. False when a filler is too slow for that. */

@@ -11,6 +11,7 @@
 struct hp_slots {
 	uint64_t segment;      /* names it, at any offset */
 	enum hp_offset offset; /* a fixed one may take any of several slots; a likely one has one */
+	bool is_elf;	       /* as for hp_cache_name_image() */
 };
 
 /*

@@ -6,6 +6,7 @@
 #include "libhp/base/lock.h"
 #include "libhp/cache/proof.h"
 #include "libhp/remap/headers.h"
+#include "libhp/remap/tables.h"
 #include "libhp/remap/thp.h"
 
 static bool can_collapse_page(int fd, uint64_t offset, int prot)
@@ -142,6 +143,18 @@ static size_t count_pages(const struct hp_settings *settings, const struct hp_ob
 	return hp_extents_nr_pages(&segment.pages);
 }
 
+static size_t count_table_pages(const struct hp_settings *settings, const struct hp_elf *elf,
+				const struct hp_object *object, size_t index,
+				const struct hp_facts *facts)
+{
+	struct hp_segment segment;
+	struct hp_tables tables;
+
+	hp_plan_pages(settings, object, index, *facts, &segment);
+	hp_tables_find(elf->fd, elf->stat.st_size, &segment.pages, &tables);
+	return tables.len / HP_HUGE_SIZE;
+}
+
 static enum hp_reason why_not_shared(const struct hp_elf *elf, const struct hp_notes *notes,
 				     enum hp_forecast forecast)
 {
@@ -183,6 +196,8 @@ bool hp_plan_segment(const struct hp_settings *settings, const struct hp_elf *el
 				       HP_OK :
 				       why_not_shared(elf, &facts.notes, forecast);
 	plan->is_shared = plan->nr_pages && !plan->reason && segment->kind != HP_DATA;
+	if (plan->is_shared && settings->symbols && segment->kind == HP_CODE)
+		plan->nr_pages += count_table_pages(settings, elf, object, index, &facts);
 	plan->is_stale = plan->nr_pages && facts.listed.is_stale && segment->kind == HP_CODE;
 	return true;
 }

@@ -112,7 +112,7 @@ void hp_gaps_plug(size_t first_len)
 	struct search search = { .in_stack = { random_bytes, random_bytes + 1 }, .count = 1 };
 
 	if (has_unlimited_space() && find_origin(&search) &&
-	    !hp_mappings_visit(0, visit_mapping, &search) && search.frontier &&
+	    !hp_mappings_visit(HP_OWN_MAPS, 0, visit_mapping, &search) && search.frontier &&
 	    search.count <= HP_MAX_PLUGS) {
 		gaps[0] = frontier_plug(&search, first_len % HP_HUGE_SIZE);
 		hp_plugs_insert(gaps, search.count);

@@ -103,6 +103,12 @@ static const struct {
 	[HP_STALE_PROFILE] = { "stale-profile",
 			       "the profile is stale: it is of another build, so the whole segment counts",
 			       "make a new one: hugepagectl profile -o FILE" },
+	[HP_NO_SYMBOLS] = { "no-symbols",
+			    "symbols need a shared image, section headers, and code in one piece",
+			    "for names in crash traces, leave this file out with HUGEPAGE_SKIP (run --skip)" },
+	[HP_FILE_LOCKED] = { "file-locked",
+			     "the process would lose its POSIX lock on the file by mapping it again",
+			     "try again when it has released the lock" },
 };
 
 const char *hp_reason_name(enum hp_reason reason)

@@ -58,6 +58,10 @@ enum hp_reason {
 	HP_NOT_IN_PROFILE,
 	HP_COLD,
 	HP_STALE_PROFILE,
+	/* From HUGEPAGE_SYMBOLS */
+	HP_NO_SYMBOLS,
+	/* From detach */
+	HP_FILE_LOCKED,
 	HP_NR_REASONS
 };
 

@@ -15,7 +15,7 @@ static const char variable_names[HP_NR_VARIABLES][20] = {
 	[HP_VAR_CACHE] = "HUGEPAGE_CACHE",     [HP_VAR_CACHE_MAX] = "HUGEPAGE_CACHE_MAX",
 	[HP_VAR_NUMA] = "HUGEPAGE_NUMA",       [HP_VAR_LOG] = "HUGEPAGE_LOG",
 	[HP_VAR_ALIGN] = "HUGEPAGE_ALIGN",     [HP_VAR_COPIES] = "HUGEPAGE_COPIES",
-	[HP_VAR_PROFILE] = "HUGEPAGE_PROFILE",
+	[HP_VAR_PROFILE] = "HUGEPAGE_PROFILE", [HP_VAR_SYMBOLS] = "HUGEPAGE_SYMBOLS",
 };
 static const word kind_names[] = { "code", "rodata", "data" };
 static const word backend_names[] = { "pool", "thp", "copy", "none" };
@@ -122,6 +122,8 @@ bool hp_settings_set(struct hp_settings *settings, enum hp_variable variable, co
 		return set_switch(&settings->inherit, value, "1", "0");
 	case HP_VAR_EDGES:
 		return set_switch(&settings->edges, value, "1", "0");
+	case HP_VAR_SYMBOLS:
+		return set_switch(&settings->symbols, value, "1", "0");
 	case HP_VAR_DATA:
 		return set_switch(&settings->data_on_pool, value, "pool", "thp");
 	case HP_VAR_NUMA:

@@ -38,6 +38,7 @@ enum hp_variable {
 	HP_VAR_ALIGN,
 	HP_VAR_COPIES,
 	HP_VAR_PROFILE,
+	HP_VAR_SYMBOLS,
 	HP_NR_VARIABLES
 };
 
@@ -48,6 +49,7 @@ struct hp_settings {
 	bool vetoed;	/* LD_HUGEPAGE_LIB=0 */
 	bool inherit;
 	bool edges;
+	bool symbols; /* in shared images */
 	bool data_on_pool;
 	bool image_per_node;
 	bool leaves_offsets;   /* no plugs, and images only of files that are aligned */

@@ -7,6 +7,12 @@
 
 #include "libhp/remap/job.h"
 
+/*
+ * Private, so that a debugger's breakpoint stays in one process and fires. Without a reservation,
+ * or each process would reserve the whole size again for writes that never come.
+ */
+#define HP_IMAGE_FLAGS (MAP_PRIVATE | MAP_NORESERVE)
+
 enum hp_reason hp_backend_pool(struct hp_job *job);
 enum hp_reason hp_backend_thp(struct hp_job *job);
 enum hp_reason hp_backend_copy(struct hp_job *job);

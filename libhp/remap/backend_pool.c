@@ -10,24 +10,27 @@
 #include "libhp/remap/backend.h"
 #include "libhp/remap/pause.h"
 
-/*
- * Private, so that a debugger's breakpoint stays in one process and fires. Without a reservation,
- * or each process would reserve the whole size again for writes that never come.
- */
-#define IMAGE_FLAGS (MAP_PRIVATE | MAP_NORESERVE)
 #define MEMFD_FLAGS (HP_MFD_CLOEXEC | HP_MFD_HUGETLB | HP_FLAG_HUGE_2MB)
 
 static int read_page(const void *context, size_t offset, void *to)
 {
 	const struct hp_job *job = context;
-	uintptr_t page = hp_extents_address(&job->movable, offset);
+	struct hp_span pages = hp_extents_hull(&job->movable);
+	uintptr_t bias = job->source.object->bias;
 
-	return hp_source_read(&job->source, (struct hp_span){ page, page + HP_HUGE_SIZE }, to);
+	if (offset < job->tables.len)
+		return hp_tables_read(&job->tables, job->source.file.fd,
+				      (struct hp_span){ pages.start - bias, pages.end - bias },
+				      offset, to);
+	return hp_source_read(
+		&job->source,
+		hp_span_page(hp_extents_address(&job->movable, offset - job->tables.len)), to);
 }
 
 static struct hp_content content_of(const struct hp_job *job)
 {
-	return (struct hp_content){ .len = hp_extents_len(&job->movable),
+	return (struct hp_content){ .len = job->tables.len + hp_extents_len(&job->movable),
+				    .is_elf = job->tables.len > 0,
 				    .is_code = job->segment.kind == HP_CODE,
 				    .read_page = read_page,
 				    .context = job,
@@ -39,8 +42,8 @@ static struct hp_content content_of(const struct hp_job *job)
 static long map_run(const struct hp_job *job, struct hp_span run, long fd)
 {
 	long addr = hp_sys(mmap, run.start, hp_span_len(run),
-			   job->segment.prot | job->source.extra_prot, IMAGE_FLAGS | MAP_FIXED, fd,
-			   hp_extents_offset(&job->movable, run.start));
+			   job->segment.prot | job->source.extra_prot, HP_IMAGE_FLAGS | MAP_FIXED,
+			   fd, hp_job_image_offset(job, run.start));
 
 	/* Like the file mapping that it replaces; a debugger reads the code from the file. */
 	if (addr >= 0)
@@ -52,13 +55,29 @@ static long map_run(const struct hp_job *job, struct hp_span run, long fd)
 static enum hp_reason try_image(const struct hp_job *job, int fd)
 {
 	size_t len = hp_extents_len(&job->movable);
-	long addr = hp_sys(mmap, 0, len, job->segment.prot | job->source.extra_prot, IMAGE_FLAGS,
+	long addr = hp_sys(mmap, 0, len, job->segment.prot | job->source.extra_prot, HP_IMAGE_FLAGS,
 			   fd, 0);
 
 	if (addr < 0)
 		return HP_REFUSED;
 	hp_sys(munmap, addr, len);
 	return HP_OK;
+}
+
+static enum hp_reason swap_in(struct hp_job *job, struct hp_range how, int fd)
+{
+	return job->hand_over ? job->hand_over(job, fd) : hp_job_swap(job, how, map_run, fd);
+}
+
+static bool wants_symbols(const struct hp_job *job)
+{
+	return job->settings->symbols && job->segment.kind == HP_CODE;
+}
+
+/* An image with tables cannot leave pages out. */
+static bool is_rationed(const struct hp_job *job)
+{
+	return job->samples && !wants_symbols(job);
 }
 
 static bool is_aligned(const struct hp_job *job)
@@ -75,7 +94,12 @@ struct lookup {
 
 static struct hp_hash key_of(const struct lookup *lookup)
 {
-	return hp_source_key(&lookup->job->source, lookup->file, &lookup->job->movable);
+	const struct hp_job *job = lookup->job;
+	struct hp_hash key = hp_source_key(&job->source, lookup->file, &job->movable);
+
+	if (job->tables.len)
+		hp_hash_add(&key, job->tables.len);
+	return key;
 }
 
 static bool has_image(const void *context)
@@ -91,7 +115,7 @@ static enum hp_reason fit_to_pool(struct hp_job *job, int dir, const struct look
 	struct hp_ration ration = {
 		job->settings, job->samples, &job->segment, dir, lookup ? has_image : NULL, lookup
 	};
-	enum hp_reason reason = job->samples ? hp_ration_fit(&ration, &job->movable) : HP_OK;
+	enum hp_reason reason = is_rationed(job) ? hp_ration_fit(&ration, &job->movable) : HP_OK;
 
 	if (!job->movable.count)
 		return reason;
@@ -106,6 +130,8 @@ static uint64_t name_of_slots(const struct hp_job *job, struct hp_hash name)
 
 	hp_hash_add(&name, job->segment.index);
 	hp_hash_add(&name, job->settings->edges);
+	if (job->tables.len)
+		hp_hash_add(&name, job->tables.len);
 	if (!job->samples)
 		return name.low;
 	hp_hash_add(&name, job->settings->profile->threshold);
@@ -129,10 +155,14 @@ static int get_image(struct hp_job *job, int dir, enum hp_reason *reason)
 	*reason = fit_to_pool(job, dir, &lookup);
 	if (*reason)
 		return -1;
+	if (wants_symbols(job))
+		hp_tables_find(source->file.fd, source->st.st_size, &job->movable, &job->tables);
 	content = content_of(job);
 	slots.segment = name_of_slots(job, lookup.file);
-	return hp_image_get(dir, key_of(&lookup), is_aligned(job) ? NULL : &slots, &content,
-			    job->settings, reason);
+	slots.is_elf = content.is_elf;
+	/* Slots bound what processes fill by themselves, and not what an operator asks for. */
+	return hp_image_get(dir, key_of(&lookup), is_aligned(job) || job->hand_over ? NULL : &slots,
+			    &content, job->settings, reason);
 }
 
 static enum hp_reason map_shared(struct hp_job *job, int dir)
@@ -143,14 +173,16 @@ static enum hp_reason map_shared(struct hp_job *job, int dir)
 	int fd = get_image(job, dir, &reason);
 	struct stat st;
 
-	if (fd < 0)
-		return reason;
-	reason = hp_sys_fstat(fd, &st) ? HP_REFUSED : try_image(job, fd);
-	if (!reason) {
+	if (fd >= 0)
+		reason = hp_sys_fstat(fd, &st) ? HP_REFUSED : try_image(job, fd);
+	if (fd >= 0 && !reason) {
 		how.image_id = hp_inode_id(&st);
-		reason = hp_job_swap(job, how, map_run, fd);
+		reason = swap_in(job, how, fd);
 	}
 	job->outcome.shared = job->outcome.huge_bytes > before;
+	/* No tool could open a private copy, so that has no tables. */
+	if (!job->outcome.shared)
+		job->tables.len = 0;
 	hp_sys_close(fd);
 	return reason;
 }
@@ -171,7 +203,7 @@ static enum hp_reason fill_private(struct hp_job *job, int dir)
 	if (!reason)
 		reason = try_image(job, fd);
 	if (!reason)
-		reason = hp_job_swap(job, (struct hp_range){ .on_pool = true }, map_run, fd);
+		reason = swap_in(job, (struct hp_range){ .on_pool = true }, fd);
 	hp_sys_close(fd);
 	return reason;
 }
@@ -218,7 +250,7 @@ enum hp_reason hp_backend_pool(struct hp_job *job)
 	int dir = hp_cache_open(job->settings->cache, &why_no_cache);
 	enum hp_reason reason = map_pages(job, dir, why_no_cache);
 
-	while (job->samples && is_shortage(reason) && hp_extents_nr_pages(&job->movable) > 1) {
+	while (is_rationed(job) && is_shortage(reason) && hp_extents_nr_pages(&job->movable) > 1) {
 		job->shortage = reason;
 		hp_ration_step_down(job->samples, &job->segment, &job->movable);
 		reason = job->movable.count ? map_pages(job, dir, why_no_cache) : reason;
@@ -227,5 +259,7 @@ enum hp_reason hp_backend_pool(struct hp_job *job)
 	if (job->samples && dir >= 0)
 		hp_sys(flock, dir, LOCK_UN);
 	hp_sys_close(dir);
+	if (wants_symbols(job) && !job->tables.len)
+		hp_job_note(job, HP_NO_SYMBOLS);
 	return reason ? reason : job->shortage;
 }

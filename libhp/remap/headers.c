@@ -5,20 +5,17 @@
 #include "libhp/base/sys.h"
 
 #define SECTIONS_A_READ 16
-#define MAX_SECTIONS                                                                \
-	4096 /* a linked file has a few dozen, and those that are loaded come first \
-	      */
 #define NAME_SIZE 16
 
-static bool read_exactly(int fd, void *buffer, size_t len, uint64_t offset)
+bool hp_read_exactly(int fd, void *buffer, size_t len, uint64_t offset)
 {
 	return hp_sys(pread64, fd, buffer, len, offset) == (long)len;
 }
 
-static bool read_header(int fd, Elf64_Ehdr *header)
+bool hp_header_read(int fd, Elf64_Ehdr *header)
 {
 	*header = (Elf64_Ehdr){ 0 };
-	return read_exactly(fd, header, sizeof(*header), 0) &&
+	return hp_read_exactly(fd, header, sizeof(*header), 0) &&
 	       memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
 	       header->e_ident[EI_CLASS] == ELFCLASS64;
 }
@@ -27,9 +24,9 @@ size_t hp_headers_read(int fd, Elf64_Phdr headers[HP_MAX_HEADERS])
 {
 	Elf64_Ehdr header;
 
-	if (!read_header(fd, &header) || header.e_phentsize != sizeof(Elf64_Phdr) ||
+	if (!hp_header_read(fd, &header) || header.e_phentsize != sizeof(Elf64_Phdr) ||
 	    header.e_phnum > HP_MAX_HEADERS ||
-	    !read_exactly(fd, headers, header.e_phnum * sizeof(Elf64_Phdr), header.e_phoff))
+	    !hp_read_exactly(fd, headers, header.e_phnum * sizeof(Elf64_Phdr), header.e_phoff))
 		return 0;
 	return header.e_phnum;
 }
@@ -100,14 +97,14 @@ static size_t find_sections(int fd, const Elf64_Ehdr *header, uint64_t *names_of
 		return 0;
 	/* Numbers too large for the ELF header stand in the first section header. */
 	if ((!count || index == SHN_XINDEX) &&
-	    read_exactly(fd, &first, sizeof(first), header->e_shoff)) {
+	    hp_read_exactly(fd, &first, sizeof(first), header->e_shoff)) {
 		count = count ? count : first.sh_size;
 		index = index == SHN_XINDEX ? first.sh_link : index;
 	}
-	if (!read_exactly(fd, &names, sizeof(names), header->e_shoff + index * sizeof(names)))
+	if (!hp_read_exactly(fd, &names, sizeof(names), header->e_shoff + index * sizeof(names)))
 		return 0;
 	*names_offset = names.sh_offset;
-	return count < MAX_SECTIONS ? count : MAX_SECTIONS;
+	return count < HP_MAX_SECTIONS ? count : HP_MAX_SECTIONS;
 }
 
 void hp_contents_read(int fd, const struct hp_object *object, const struct hp_segment *segment,
@@ -116,7 +113,7 @@ void hp_contents_read(int fd, const struct hp_object *object, const struct hp_se
 	Elf64_Shdr sections[SECTIONS_A_READ] = { 0 };
 	uint64_t names_offset = 0;
 	Elf64_Ehdr header;
-	size_t count = read_header(fd, &header) ? find_sections(fd, &header, &names_offset) : 0;
+	size_t count = hp_header_read(fd, &header) ? find_sections(fd, &header, &names_offset) : 0;
 
 	*contents = (struct hp_contents){ 0 };
 	for (size_t i = 0; i < count; i++) {
@@ -124,8 +121,9 @@ void hp_contents_read(int fd, const struct hp_object *object, const struct hp_se
 		size_t nr_wanted = count - i < SECTIONS_A_READ ? count - i : SECTIONS_A_READ;
 		struct hp_span span;
 
-		if (section == sections && !read_exactly(fd, sections, nr_wanted * sizeof(*section),
-							 header.e_shoff + i * sizeof(*section)))
+		if (section == sections &&
+		    !hp_read_exactly(fd, sections, nr_wanted * sizeof(*section),
+				     header.e_shoff + i * sizeof(*section)))
 			return;
 		span.start = object->bias + section->sh_addr;
 		span.end = span.start + section->sh_size;

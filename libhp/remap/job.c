@@ -2,12 +2,42 @@
 
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
+#include "libhp/profile/hot.h"
+#include "libhp/remap/headers.h"
 #include "libhp/undo/stale.h"
 
 void hp_job_note(struct hp_job *job, enum hp_reason reason)
 {
 	if (reason)
 		job->outcome.reasons |= HP_REASON_BIT(reason);
+}
+
+static void follow_profile(struct hp_job *job)
+{
+	const struct hp_source *source = &job->source;
+	struct hp_listed listed = hp_profile_find(job->settings->profile, source->object,
+						  &source->notes, source->st.st_size);
+
+	job->outcome.reasons |= hp_segment_keep_hot(job->settings, listed, &job->segment);
+	if (!listed.file || job->segment.kind != HP_CODE)
+		return;
+	listed.file->is_awaited = false;
+	job->samples = listed.is_stale ? NULL : listed.file;
+}
+
+void hp_job_narrow(struct hp_job *job)
+{
+	struct hp_contents contents = { 0 };
+
+	if (job->segment.nr_parts)
+		hp_contents_read(job->source.file.fd, job->source.object, &job->segment, &contents);
+	job->outcome.reasons |= hp_segment_limit(job->settings, &contents, &job->segment);
+	follow_profile(job);
+}
+
+size_t hp_job_image_offset(const struct hp_job *job, uintptr_t addr)
+{
+	return job->tables.len + hp_extents_offset(&job->movable, addr);
 }
 
 static uintptr_t first_page(const struct hp_object *object)
@@ -40,7 +70,7 @@ static bool add_parts(const struct hp_job *job, struct hp_span run, struct hp_ra
 	/* Without the path, discarded data could not get the file's bytes back. */
 	if (source->object->path && !how.path)
 		return false;
-	how.image_base = run.start - hp_extents_offset(&job->movable, run.start);
+	how.image_base = run.start - hp_job_image_offset(job, run.start);
 	for (size_t i = 0; i < job->segment.nr_parts; i++) {
 		struct hp_part part = hp_part_clip(job->segment.parts[i], run);
 

@@ -6,6 +6,7 @@
 #include "libhp/plan/outcome.h"
 #include "libhp/profile/profile.h"
 #include "libhp/remap/source.h"
+#include "libhp/remap/tables.h"
 #include "libhp/undo/ranges.h"
 
 struct hp_job {
@@ -17,6 +18,9 @@ struct hp_job {
 	const struct hp_profile_file *samples; /* if they have picked the pages; else NULL */
 	enum hp_reason shortage; /* why the pool takes only the hottest of those pages */
 	struct hp_source source;
+	struct hp_tables tables; /* in front of those pages in the image; mostly empty */
+	/* For another process: gets the filled image or copy, in the place of the swap. */
+	enum hp_reason (*hand_over)(struct hp_job *job, int fd);
 	enum hp_offset offset;
 	bool can_unload;
 	bool is_locked; /* in memory, as by mlockall() */
@@ -25,6 +29,12 @@ struct hp_job {
 
 /* Adds a reason that does not stop the backend. */
 void hp_job_note(struct hp_job *job, enum hp_reason reason);
+
+/* Takes out the pages that must stay, and those that are not hot. The source is open. */
+void hp_job_narrow(struct hp_job *job);
+
+/* Where @addr, in the movable pages, lies in their image. */
+size_t hp_job_image_offset(const struct hp_job *job, uintptr_t addr);
 
 /*
  * Around the swap of @run. The table comes first, so that it is right for a child that another

@@ -3,9 +3,7 @@
 #include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
 #include "libhp/plan/choice.h"
-#include "libhp/profile/hot.h"
 #include "libhp/remap/backend.h"
-#include "libhp/remap/headers.h"
 #include "libhp/remap/thp.h"
 #include "libhp/undo/restore.h"
 #include "libhp/undo/stale.h"
@@ -87,32 +85,15 @@ static bool may_be_written(const struct hp_request *request, struct hp_span page
 	       !hp_proc_has_no_other_writer();
 }
 
-static void follow_profile(struct hp_job *job)
-{
-	const struct hp_source *source = &job->source;
-	struct hp_listed listed = hp_profile_find(job->settings->profile, source->object,
-						  &source->notes, source->st.st_size);
-
-	job->outcome.reasons |= hp_segment_keep_hot(job->settings, listed, &job->segment);
-	if (!listed.file || job->segment.kind != HP_CODE)
-		return;
-	listed.file->is_awaited = false;
-	job->samples = listed.is_stale ? NULL : listed.file;
-}
-
 /* The segment is still as the loader mapped it, and its file is open. */
 static void remap(struct hp_job *job, const struct hp_request *request)
 {
 	struct hp_segment *segment = &job->segment;
 	struct hp_span pages = hp_extents_hull(&segment->pages);
-	struct hp_contents contents = { 0 };
 
 	/* The table may still know an object that was loaded here before. */
 	hp_ranges_forget(pages);
-	if (segment->nr_parts)
-		hp_contents_read(job->source.file.fd, request->object, segment, &contents);
-	job->outcome.reasons = hp_segment_limit(job->settings, &contents, segment);
-	follow_profile(job);
+	hp_job_narrow(job);
 	if (!segment->pages.count)
 		return;
 	if (may_be_written(request, pages)) {

@@ -3,7 +3,6 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#include "libhp/base/maps.h"
 #include "libhp/base/sys.h"
 #include "libhp/remap/headers.h"
 
@@ -55,23 +54,28 @@ static bool audit_mapping(const struct hp_mapping *mapping, void *context)
 	return hp_span_len(audit->rest) > 0;
 }
 
-static bool is_mapped_file(struct hp_source *source, const struct hp_mapping *mapped)
+bool hp_file_is_mapped(int fd, struct stat *st, const struct hp_mapping *mapped)
 {
 	struct hp_mapping probe;
 	long addr;
 	int err;
 
-	if (hp_sys_fstat(source->file.fd, &source->st) || !S_ISREG(source->st.st_mode))
+	if (hp_sys_fstat(fd, st) || !S_ISREG(st->st_mode))
 		return false;
-	if (source->st.st_dev == mapped->device && source->st.st_ino == mapped->inode)
+	if (st->st_dev == mapped->device && st->st_ino == mapped->inode)
 		return true;
 	/* On overlayfs and btrfs, maps and stat() disagree. So map the file, and ask maps again. */
-	addr = hp_sys(mmap, 0, 1, PROT_NONE, MAP_PRIVATE, source->file.fd, 0);
+	addr = hp_sys(mmap, 0, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
 	if (addr < 0)
 		return false;
 	err = hp_mapping_find(addr, &probe);
 	hp_sys(munmap, addr, 1);
 	return !err && probe.device == mapped->device && probe.inode == mapped->inode;
+}
+
+static bool is_mapped_file(struct hp_source *source, const struct hp_mapping *mapped)
+{
+	return hp_file_is_mapped(source->file.fd, &source->st, mapped);
 }
 
 static enum hp_reason open_file(struct hp_source *source, const struct hp_mapping *mapped)
@@ -98,7 +102,7 @@ static enum hp_reason open_file(struct hp_source *source, const struct hp_mappin
 	return hp_reason_of(err, HP_FILE_CHANGED);
 }
 
-static enum hp_reason read_notes(struct hp_source *source)
+enum hp_reason hp_source_read_notes(struct hp_source *source)
 {
 	if (!hp_notes_read(source->file.fd, source->object, &source->notes))
 		return HP_FILE_CHANGED;
@@ -111,25 +115,41 @@ static enum hp_reason read_notes(struct hp_source *source)
 	return HP_OK;
 }
 
-enum hp_reason hp_source_open(struct hp_source *source)
+static enum hp_reason audit_pages(const struct hp_source *source, struct hp_span pages,
+				  struct hp_mapping *file)
 {
-	struct audit audit = { .segment = source->segment,
-			       .rest = hp_extents_hull(&source->segment->pages) };
-	int err = hp_mappings_visit(audit.rest.start, audit_mapping, &audit);
-	enum hp_reason reason;
+	struct audit audit = { .segment = source->segment, .rest = pages };
+	int err = hp_mappings_visit(source->other ? source->other->maps : HP_OWN_MAPS, pages.start,
+				    audit_mapping, &audit);
 
+	*file = audit.file;
 	if (err)
 		return hp_reason_of(err, HP_NO_PROC);
-	if (hp_span_len(audit.rest))
-		return HP_MAPPING_CHANGED;
-	if (!source->segment->nr_parts)
-		return HP_OK;
-	reason = open_file(source, &audit.file);
+	return hp_span_len(audit.rest) ? HP_MAPPING_CHANGED : HP_OK;
+}
+
+enum hp_reason hp_source_check(struct hp_source *source, struct hp_span pages)
+{
+	struct hp_mapping file;
+	enum hp_reason reason = audit_pages(source, pages, &file);
+
+	return reason || is_mapped_file(source, &file) ? reason : HP_FILE_CHANGED;
+}
+
+enum hp_reason hp_source_open(struct hp_source *source)
+{
+	struct hp_mapping file;
+	enum hp_reason reason =
+		audit_pages(source, hp_extents_hull(&source->segment->pages), &file);
+
+	if (reason || !source->segment->nr_parts)
+		return reason;
+	reason = open_file(source, &file);
 	if (reason)
 		return reason;
 	if (source->segment->kind != HP_DATA)
 		source->pagemap = hp_sys_open(AT_FDCWD, "/proc/self/pagemap", O_RDONLY);
-	return read_notes(source);
+	return hp_source_read_notes(source);
 }
 
 void hp_source_close(struct hp_source *source)
@@ -166,14 +186,27 @@ int hp_source_read(const struct hp_source *source, struct hp_span span, void *bu
 	return err;
 }
 
-static bool equals_file(const struct hp_source *source, struct hp_span span)
+/* NULL when another process's memory cannot be read. */
+static const void *chunk_in_memory(const struct hp_source *source, uintptr_t addr)
 {
 	static char chunk[CHUNK] HP_BULK;
 
-	for (uintptr_t at = span.start; at < span.end; at += CHUNK)
-		if (hp_source_read(source, (struct hp_span){ at, at + CHUNK }, chunk) ||
-		    memcmp(chunk, (const void *)at, CHUNK) != 0)
+	if (!source->other)
+		return (const void *)addr;
+	return hp_sys(pread64, source->other->memory, chunk, CHUNK, addr) == CHUNK ? chunk : NULL;
+}
+
+bool hp_source_equals_file(const struct hp_source *source, struct hp_span span)
+{
+	static char chunk[CHUNK] HP_BULK;
+
+	for (uintptr_t at = span.start; at < span.end; at += CHUNK) {
+		const void *memory = chunk_in_memory(source, at);
+
+		if (!memory || hp_source_read(source, (struct hp_span){ at, at + CHUNK }, chunk) ||
+		    memcmp(chunk, memory, CHUNK) != 0)
 			return false;
+	}
 	return true;
 }
 
@@ -181,11 +214,12 @@ static bool equals_file(const struct hp_source *source, struct hp_span span)
  * pagemap tells which pages could be private copies without touching any. It is only a filter:
  * older kernels do not call huge file pages file pages, and it may be unreadable.
  */
-static bool is_patched(const struct hp_source *source, uintptr_t addr)
+bool hp_source_is_patched(const struct hp_source *source, struct hp_span span)
 {
 	static uint64_t entries[HP_HUGE_SIZE / CHUNK] HP_BULK;
-	size_t page_size = source->object->page_size, count = HP_HUGE_SIZE / page_size;
+	size_t page_size = source->object->page_size, count = hp_span_len(span) / page_size;
 	long len = (long)(count * sizeof(entries[0]));
+	uintptr_t addr = span.start;
 	bool is_known = hp_sys(pread64, source->pagemap, entries, len,
 			       addr / page_size * sizeof(entries[0])) == len;
 
@@ -194,7 +228,7 @@ static bool is_patched(const struct hp_source *source, uintptr_t addr)
 				!(entries[i] & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED));
 
 		if (!(is_known && is_files) &&
-		    !equals_file(source, (struct hp_span){ addr, addr + page_size }))
+		    !hp_source_equals_file(source, (struct hp_span){ addr, addr + page_size }))
 			return true;
 	}
 	return false;
@@ -205,7 +239,7 @@ struct hp_span hp_source_next_unpatched(const struct hp_source *source, struct h
 	struct hp_span run = { rest->start, rest->start };
 
 	while (rest->start < rest->end) {
-		bool patched = is_patched(source, rest->start);
+		bool patched = hp_source_is_patched(source, hp_span_page(rest->start));
 
 		rest->start += HP_HUGE_SIZE;
 		if (!patched)

@@ -4,10 +4,18 @@
 
 #include "libhp/base/file.h"
 #include "libhp/base/hash.h"
+#include "libhp/base/maps.h"
 #include "libhp/plan/notes.h"
 #include "libhp/plan/segment.h"
 
+/* Another process, whose segments `hugepagectl attach` and `detach` look at. */
+struct hp_other {
+	char maps[32]; /* the path */
+	int memory;
+};
+
 struct hp_source {
+	const struct hp_other *other; /* NULL for this process */
 	const struct hp_object *object;
 	const struct hp_segment *segment;
 	struct hp_file file; /* opened here, unless the program mapped it by itself */
@@ -23,8 +31,19 @@ struct hp_source {
 enum hp_reason hp_source_open(struct hp_source *source);
 void hp_source_close(struct hp_source *source);
 
+/* The steps of hp_source_open(), for a caller that has opened the file and the pagemap itself. */
+enum hp_reason hp_source_check(struct hp_source *source, struct hp_span pages);
+enum hp_reason hp_source_read_notes(struct hp_source *source);
+/* Whether @fd is the file of @mapped. Fills @st. */
+bool hp_file_is_mapped(int fd, struct stat *st, const struct hp_mapping *mapped);
+
 /* Reads the file's bytes for the addresses @span to @buffer. 0 or a negative errno. */
 int hp_source_read(const struct hp_source *source, struct hp_span span, void *buffer);
+
+/* Whether the memory at @span has those bytes. */
+bool hp_source_equals_file(const struct hp_source *source, struct hp_span span);
+/* Compares only the pages that may be private copies. @span is no larger than a huge page. */
+bool hp_source_is_patched(const struct hp_source *source, struct hp_span span);
 
 /*
  * Takes the next run of huge pages that nobody has patched off the front of @rest. Empty at the

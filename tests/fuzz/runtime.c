@@ -38,12 +38,15 @@ static void fuzz_lines(char *text)
 static void fuzz_smaps(char *text, size_t size)
 {
 	FILE *file = fmemopen(text, size, "r");
+	struct hp_areas areas;
 	struct hp_usage usage;
 
 	if (!file)
 		return;
-	hp_usage_parse(file, &usage);
+	hp_areas_parse(file, &areas);
+	hp_usage_count(&areas, &usage);
 	hp_usage_free(&usage);
+	hp_areas_free(&areas);
 	fclose(file);
 }
 

@@ -1,9 +1,23 @@
 # Real programs from the distribution's packages, with and without the runtime.
 
+REAL := $(B)/real
+
 .PHONY: check-real deps-real
 
-deps-real: ## install the programs that check-real runs
+deps-real: ## install the programs that check-real runs, apart from micromamba
 	@scripts/install-deps scripts/build.deps tests/real/real.deps
+	@$(MAKE) -s $(REAL)/python/bin/pystack $(if $(shell command -v apt-get),$(REAL)/prometheus/usr/bin/promtool)
 
 check-real: all fixtures | $(filter deps-real,$(MAKECMDGOALS)) ## run clang, PyTorch, PostgreSQL and more on huge pages; needs root
 	$(PYTEST) tests/real
+
+$(REAL)/python/bin/pystack:
+	@command -v micromamba >/dev/null || \
+		{ echo "deps-real: put micromamba in PATH; it fetches py-spy and pystack" >&2; exit 1; }
+	rm -rf $(REAL)/python
+	micromamba create -qy -p $(abspath $(REAL))/python --override-channels -c conda-forge \
+		py-spy pystack
+
+# Only unpacked, since installing the package would start its server.
+$(REAL)/prometheus/usr/bin/promtool:
+	ONLY='^prometheus$$' tests/vm/unpack-debs "$$(dpkg --print-architecture)" $(REAL)/prometheus prometheus

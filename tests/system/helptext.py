@@ -15,5 +15,4 @@ def options_of(tool, *command):
 
 
 def commands():
-    section = help_of("hugepagectl").split("Commands:\n")[1].split("\n\n")[0]
-    return [line.split()[0] for line in section.splitlines()]
+    return re.findall(r"^ ([a-z][a-z-]*)  ", help_of("hugepagectl"), re.M)

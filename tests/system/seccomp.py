@@ -49,6 +49,11 @@ def allowing(names):
     return _filter(names, ALLOW, KILL_PROCESS)
 
 
+def killing(*names):
+    """The instructions of a filter that kills the process at these calls."""
+    return _filter(names, KILL_PROCESS, ALLOW)
+
+
 def refusing(*names):
     """The instructions of a filter that fails these calls, as Docker's does."""
     return _filter(names, FAIL_WITH_EPERM, ALLOW)

@@ -9,7 +9,7 @@ VM_PORTABLE := $(patsubst %,tests/system/test_%.py,bench compare deps docs env_s
 	rules sysroot edit_bad_input edit_list edit_marks edit_tree)
 VM_TESTS ?= --sample $(VM_PORTABLE:%=--ignore=%) -k 'not any_order_of_edits and not 1000_loads' \
 	tests/vm tests/system
-# Tests that need a compiler or gdb skip, unless a new $(VM) is made with VM_PACKAGES='g++ gdb'.
+# Tests that need a compiler skip, unless a new $(VM) is made with VM_PACKAGES=g++.
 VM_PACKAGES ?=
 VM_OLD_SUITE ?= bullseye
 

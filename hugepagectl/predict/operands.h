@@ -1,6 +1,6 @@
 /* "FILE..." or "-- COMMAND", as `plan` and `cache warm` take them. */
-#ifndef HUGEPAGECTL_COMMANDS_OPERANDS_H
-#define HUGEPAGECTL_COMMANDS_OPERANDS_H
+#ifndef HUGEPAGECTL_PREDICT_OPERANDS_H
+#define HUGEPAGECTL_PREDICT_OPERANDS_H
 
 #include "hugepagectl/predict/plan.h"
 

@@ -1,4 +1,4 @@
-#include "hugepagectl/commands/operands.h"
+#include "hugepagectl/predict/operands.h"
 
 #include <string.h>
 

@@ -1,0 +1,221 @@
+#include "hugepagectl/live/attach.h"
+
+#include <sched.h>
+
+#include "hugepagectl/cli/cli.h"
+#include "hugepagectl/process/areas.h"
+#include "hugepagectl/remote/lend.h"
+#include "libhp/base/string.h"
+#include "libhp/plan/choice.h"
+#include "libhp/profile/hot.h"
+
+/* One process. */
+struct visit {
+	struct peer *peer;
+	struct hp_settings settings;
+	struct owner owner;
+	bool is_rehearsed;
+	struct changes *changes;
+};
+
+enum hp_reason attach_check(struct attachment *attachment, struct hp_span span)
+{
+	enum hp_reason reason = hp_source_check(&attachment->job.source, span);
+
+	return reason || !swap_finds_patch(&attachment->job.source, span) ? reason : HP_MODIFIED;
+}
+
+void attach_map_back(struct attachment *attachment, struct injector *injector, struct hp_span span)
+{
+	const struct hp_source *source = &attachment->job.source;
+	long lent;
+
+	if (peer_read(attachment->peer, span.start, &(char){ 0 }, 1))
+		return;
+	lent = lend_descriptor(injector, source->file.fd);
+	for (size_t i = 0; i < source->segment->nr_parts; i++) {
+		struct hp_part part = hp_part_clip(source->segment->parts[i], span);
+		int prot = part.prot | (part.prot & PROT_EXEC ? source->extra_prot : 0);
+
+		if (hp_span_len(part.span))
+			swap_map(injector, part.span,
+				 (struct piece){ lent, part.offset, prot, MAP_PRIVATE });
+	}
+	if (lent >= 0)
+		inject(injector, close, lent);
+}
+
+/* An earlier `attach`, or the runtime, may have taken some of the pages. */
+static struct hp_extents pages_on_file(struct attachment *attachment)
+{
+	struct hp_job *job = &attachment->job;
+	struct hp_extents pages = job->segment.pages;
+
+	hp_extents_foreach_page(page, &job->segment.pages) {
+		const struct hp_mapping *mapping = peer_mapping_at(attachment->peer, page);
+
+		if (!mapping || !mapping_may_be_moved(mapping))
+			continue;
+		hp_extents_cut(&pages, hp_span_page(page));
+		hp_job_note(job, HP_ALREADY);
+		job->outcome.backend = mapping->inode ? HP_POOL : HP_COPY;
+		job->outcome.shared = mapping_is_image(mapping);
+	}
+	return pages;
+}
+
+/* The same check as in a pause, but early, so that no memory is spent on pages that must stay. */
+static void find_wanted(struct attachment *attachment, const struct hp_extents *on_file)
+{
+	attachment->wanted = *on_file;
+	hp_extents_cut(&attachment->wanted, attachment->job.segment.kept);
+	hp_extents_foreach_page(page, on_file) {
+		enum hp_reason reason = attach_check(attachment, hp_span_page(page));
+
+		hp_job_note(&attachment->job, reason);
+		if (reason)
+			hp_extents_cut(&attachment->wanted, hp_span_page(page));
+	}
+}
+
+static enum hp_reason run_backend(struct visit *visit, struct attachment *attachment,
+				  enum hp_backend backend, const struct hp_extents *on_file)
+{
+	if (backend == HP_THP)
+		return attach_thp(attachment);
+	if (!visit->is_rehearsed) {
+		attachment->refusal = errand_rehearse(visit->peer);
+		if (attachment->refusal)
+			return HP_OK;
+		owner_find(&visit->owner, visit->peer, visit->settings.cache);
+		visit->settings.cache = visit->owner.path.path;
+		visit->is_rehearsed = true;
+	}
+	find_wanted(attachment, on_file);
+	if (!attachment->wanted.count)
+		return HP_OK;
+	return backend == HP_POOL ? attach_pool(attachment) : attach_copy(attachment);
+}
+
+static void try_backends(struct visit *visit, struct attachment *attachment)
+{
+	struct hp_extents on_file = pages_on_file(attachment);
+	struct hp_job *job = &attachment->job;
+	hp_backends tried = 0;
+
+	while (on_file.count && !job->outcome.huge_bytes && !attachment->refusal) {
+		enum hp_backend backend = hp_backend_choose(job->settings, &job->segment, tried,
+							    &job->outcome.reasons);
+
+		if (backend == HP_SMALL)
+			break;
+		tried |= HP_BACKEND_BIT(backend);
+		hp_job_note(job, run_backend(visit, attachment, backend, &on_file));
+		if (job->outcome.huge_bytes)
+			job->outcome.backend = backend;
+	}
+}
+
+/* Nothing is said of a segment that the user did not ask for, or that has no huge page. */
+static enum refusal attach_segment(struct visit *visit, const struct loaded *loaded,
+				   const struct hp_segment *segment)
+{
+	struct attachment attachment = { .job = { .settings = &visit->settings,
+						  .segment = *segment,
+						  .offset = HP_OFFSET_FIXED,
+						  .outcome.backend = HP_SMALL },
+					 .peer = visit->peer,
+					 .loaded = loaded,
+					 .owner = &visit->owner };
+	struct hp_job *job = &attachment.job;
+	struct change *change;
+
+	if (segment->kind == HP_DATA || hp_segment_select(job->settings, &loaded->object, segment))
+		return REFUSAL_NONE;
+	job->source = loaded_source(visit->peer, loaded, segment);
+	hp_job_narrow(job);
+	if (!loaded->is_ready)
+		hp_job_note(job, HP_MAPPING_CHANGED);
+	else if (job->segment.pages.count)
+		try_backends(visit, &attachment);
+	change = changes_add(visit->changes, loaded->path);
+	change->kind = segment->kind;
+	change->size = hp_span_len(segment->bytes);
+	change->pages = hp_extents_hull(&segment->pages);
+	change->outcome = job->outcome;
+	return attachment.refusal;
+}
+
+static enum refusal attach_object(struct visit *visit, const struct loaded *loaded)
+{
+	enum refusal refusal = REFUSAL_NONE;
+	struct hp_segment segment;
+	struct change *change;
+
+	for (size_t i = 0; !loaded->reason && !refusal && i < loaded->object.nr_phdr; i++)
+		if (hp_segment_describe(&loaded->object, i, visit->settings.edges, &segment))
+			refusal = attach_segment(visit, loaded, &segment);
+	if (loaded->reason) {
+		change = changes_add(visit->changes, loaded->path);
+		change->size = loaded->code_bytes;
+		change->outcome.reasons = HP_REASON_BIT(loaded->reason);
+	}
+	return refusal;
+}
+
+/* A short pool is kept only for the files that the process has, and not for others in the profile.
+ */
+static void await_loaded(const struct visit *visit, const struct objects *objects)
+{
+	struct hp_profile *profile = visit->settings.profile;
+
+	for (size_t i = 0; profile && i < profile->nr_files; i++) {
+		bool is_loaded = false;
+
+		for (size_t j = 0; j < objects->count; j++)
+			is_loaded |=
+				hp_profile_names_match(profile->files[i].name,
+						       hp_string_base_name(objects->items[j].path));
+		profile->files[i].is_awaited &= is_loaded;
+	}
+}
+
+/* The image of a node is filled from a CPU of that node. */
+static void go_to_its_cpus(pid_t pid)
+{
+	cpu_set_t cpus;
+
+	if (!sched_getaffinity(pid, sizeof(cpus), &cpus))
+		sched_setaffinity(0, sizeof(cpus), &cpus);
+}
+
+static void measure(pid_t pid, struct changes *changes)
+{
+	struct hp_areas areas;
+
+	hp_areas_read(pid, &areas);
+	for (struct change *each = changes->items; each < changes->items + changes->count; each++)
+		each->outcome.huge_bytes = hp_areas_huge_bytes(&areas, each->pages);
+	hp_areas_free(&areas);
+}
+
+enum refusal attach_process(struct peer *peer, const struct hp_settings *settings,
+			    struct changes *changes)
+{
+	struct visit visit = { peer, *settings, { .mount = -1 }, false, changes };
+	enum refusal refusal = REFUSAL_NONE;
+	struct objects objects;
+
+	visit.settings.always_copies = true;
+	if (settings->image_per_node)
+		go_to_its_cpus(peer->pid);
+	objects_find(peer, &objects);
+	await_loaded(&visit, &objects);
+	for (size_t i = 0; i < objects.count && !refusal; i++)
+		refusal = attach_object(&visit, &objects.items[i]);
+	if (changes->count)
+		measure(peer->pid, changes);
+	objects_free(&objects);
+	owner_close(&visit.owner);
+	return refusal || !process_has_ended(peer->pid) ? refusal : REFUSAL_GONE;
+}

@@ -1,0 +1,34 @@
+/* Putting the code of a running process on huge pages, with the runtime's own plan and proofs. */
+#ifndef HUGEPAGECTL_LIVE_ATTACH_H
+#define HUGEPAGECTL_LIVE_ATTACH_H
+
+#include "hugepagectl/live/changes.h"
+#include "hugepagectl/live/owner.h"
+#include "hugepagectl/live/swap.h"
+#include "libhp/remap/job.h"
+
+enum refusal attach_process(struct peer *peer, const struct hp_settings *settings,
+			    struct changes *changes);
+
+/* The rest is for the backends, which have one file each. */
+struct attachment {
+	struct hp_job job; /* first, so that job.hand_over finds the rest */
+	struct peer *peer;
+	const struct loaded *loaded;
+	const struct owner *owner;
+	struct hp_extents wanted; /* the movable pages that are still as the loader mapped them */
+	int image;		  /* what the pool has handed over */
+	enum refusal refusal;
+};
+
+/* Each adds what it has made huge to the job's outcome, and returns why that is not all. */
+enum hp_reason attach_thp(struct attachment *attachment);
+enum hp_reason attach_pool(struct attachment *attachment);
+enum hp_reason attach_copy(struct attachment *attachment);
+
+/* During a pause: HP_OK when @span may still be taken from the file. */
+enum hp_reason attach_check(struct attachment *attachment, struct hp_span span);
+/* After a swap has failed there: maps the file again, if the kernel has left a hole. */
+void attach_map_back(struct attachment *attachment, struct injector *injector, struct hp_span span);
+
+#endif

@@ -1,0 +1,72 @@
+/* The runtime's pool backend fills the image, here and while the process runs. We then swap it in.
+ */
+#include "hugepagectl/cli/cli.h"
+#include "hugepagectl/live/attach.h"
+#include "libhp/remap/backend.h"
+
+struct swapping {
+	struct attachment *attachment;
+	enum hp_reason reason;
+};
+
+static enum hp_reason keep_image(struct hp_job *job, int fd)
+{
+	struct attachment *attachment = (struct attachment *)job;
+
+	attachment->image = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (attachment->image < 0)
+		return HP_NO_DESCRIPTOR;
+	job->outcome.huge_bytes = hp_extents_len(&job->movable);
+	return HP_OK;
+}
+
+static void swap_step(void *context, struct injector *injector, struct hp_span step, long lent)
+{
+	struct swapping *swapping = context;
+	struct hp_job *job = &swapping->attachment->job;
+	struct piece piece = { lent, hp_job_image_offset(job, step.start),
+			       job->segment.prot | job->source.extra_prot, HP_IMAGE_FLAGS };
+	enum hp_reason reason = attach_check(swapping->attachment, step);
+
+	if (reason) {
+		swapping->reason = reason;
+		return;
+	}
+	reason = swap_map(injector, step, piece);
+	if (reason) {
+		swapping->reason = reason;
+		attach_map_back(swapping->attachment, injector, step);
+		return;
+	}
+	job->outcome.huge_bytes += hp_span_len(step);
+	inject_if_allowed(injector, madvise, step.start, hp_span_len(step), MADV_DONTDUMP);
+}
+
+/* The image has all movable pages, as the runtime's would, so that both can share it. */
+enum hp_reason attach_pool(struct attachment *attachment)
+{
+	struct swapping swapping = { attachment, HP_OK };
+	struct hp_job *job = &attachment->job;
+	struct steps steps = { 0 };
+	enum hp_reason reason;
+
+	attachment->image = -1;
+	job->movable = hp_segment_movable(&job->segment);
+	job->hand_over = keep_image;
+	owner_become(attachment->owner);
+	reason = hp_backend_pool(job);
+	owner_leave(attachment->owner);
+	job->outcome.huge_bytes = 0;
+	if (attachment->image < 0)
+		return reason;
+	hp_extents_foreach(wanted, &attachment->wanted)
+		hp_extents_foreach(filled, &job->movable)
+			steps_add(&steps, hp_span_common(*wanted, *filled), MAX_STEP);
+	attachment->refusal = errand_run(
+		attachment->peer, &(struct errand){ steps.items, steps.count, attachment->image,
+						    swap_step, &swapping });
+	close(attachment->image);
+	free(steps.items);
+	hp_job_note(job, swapping.reason);
+	return reason;
+}

@@ -1,0 +1,79 @@
+/* thp from outside. It stops nothing, and changes no mapping. */
+#include <sys/uio.h>
+
+#include "hugepagectl/live/attach.h"
+#include "libhp/base/anon.h"
+#include "libhp/remap/thp.h"
+
+/*
+ * process_madvise() needs CAP_SYS_NICE. But the page cache is everyone's, so collapsing our own
+ * mapping of the file does the same. The process gets the huge page at its next fault there.
+ */
+static enum hp_reason collapse_through_us(const struct attachment *attachment, uintptr_t page)
+{
+	const struct hp_source *source = &attachment->job.source;
+	const struct hp_part *part = source->segment->parts;
+	enum hp_reason reason = HP_REFUSED;
+	long ours = hp_anon_map(HP_HUGE_SIZE);
+
+	if (ours < 0)
+		return reason;
+	while (!hp_span_has(part->span, page))
+		part++;
+	if (hp_sys(mmap, ours, HP_HUGE_SIZE, part->prot, MAP_PRIVATE | MAP_FIXED, source->file.fd,
+		   hp_part_clip(*part, hp_span_page(page)).offset) >= 0)
+		reason = hp_thp_collapse(ours);
+	hp_sys(munmap, ours, HP_HUGE_SIZE);
+	if (!reason)
+		peer_read(attachment->peer, page, &(char){ 0 }, 1);
+	return reason;
+}
+
+/* If something else is mapped there by now, it keeps its bytes all the same. */
+static enum hp_reason collapse(const struct attachment *attachment, uintptr_t page)
+{
+	struct iovec range = { (void *)page, HP_HUGE_SIZE };
+	int pidfd = attachment->peer->pidfd;
+	long result = hp_sys(process_madvise, pidfd, &range, 1, MADV_COLLAPSE);
+
+	if (result == -EAGAIN)
+		result = hp_sys(process_madvise, pidfd, &range, 1, MADV_COLLAPSE);
+	if (result >= 0)
+		return HP_OK;
+	if (pidfd < 0 || result == -EPERM || result == -EACCES || result == -ENOSYS)
+		return collapse_through_us(attachment, page);
+	return result == -EINVAL ? HP_THP_UNSUPPORTED : HP_THP_SHORT;
+}
+
+static enum hp_reason check_switches(const struct peer *peer)
+{
+	struct proc_status status;
+
+	proc_status_read(peer->pid, peer->pid, &status);
+	return proc_status_number(&status, "THP_enabled") == 0 ? HP_THP_OFF : hp_thp_check();
+}
+
+/* An edge would have to become executable first, which cannot be done from outside. */
+enum hp_reason attach_thp(struct attachment *attachment)
+{
+	struct hp_job *job = &attachment->job;
+	struct hp_span whole = hp_span_interior(job->segment.bytes);
+	enum hp_reason reason = check_switches(attachment->peer);
+	int nr_failures = 0;
+
+	if (reason || !hp_span_len(whole))
+		return reason ? reason : HP_NO_WHOLE_PAGE;
+	hp_extents_foreach_page(page, &job->segment.pages) {
+		const struct hp_mapping *mapping = peer_mapping_at(attachment->peer, page);
+		enum hp_reason failure;
+
+		if (!hp_span_has(whole, page) || !mapping || mapping_may_be_moved(mapping) ||
+		    nr_failures == HP_MAX_FAILURES_IN_A_ROW)
+			continue;
+		failure = collapse(attachment, page);
+		nr_failures = failure ? nr_failures + 1 : 0;
+		reason = failure ? failure : reason;
+		job->outcome.huge_bytes += failure ? 0 : HP_HUGE_SIZE;
+	}
+	return reason;
+}

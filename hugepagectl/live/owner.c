@@ -1,0 +1,122 @@
+#include "hugepagectl/live/owner.h"
+
+#include <grp.h>
+#include <string.h>
+
+#include "hugepagectl/cli/cli.h"
+#include "libhp/base/sys.h"
+#include "libhp/cache/cache.h"
+
+struct search {
+	struct owner *owner;
+	const struct peer *peer;
+};
+
+/* Whether the real, effective, saved and filesystem ids in @line are the same. */
+static bool has_one_id(const char *line, unsigned int *id)
+{
+	char *rest;
+
+	*id = strtoul(line, &rest, 10);
+	for (int i = 1; i < 4; i++)
+		if (strtoul(rest, &rest, 10) != *id)
+			return false;
+	return *line;
+}
+
+/*
+ * Whoever can write to a cache can put code into the processes that use it. That is nothing new
+ * only if the user could debug the process anyway. The kernel gives root the files in /proc of a
+ * process that its own user may not debug.
+ */
+static bool is_plain_process(struct owner *owner, const struct peer *peer)
+{
+	struct proc_status status;
+	struct stat st;
+
+	proc_status_read(peer->pid, peer->pid, &status);
+	if (!has_one_id(proc_status_text(&status, "Uid"), &owner->uid) ||
+	    !has_one_id(proc_status_text(&status, "Gid"), &owner->gid) ||
+	    fstat(peer->other.memory, &st) || st.st_uid != owner->uid)
+		return false;
+	return !owner->uid || !strtoull(proc_status_text(&status, "CapPrm"), NULL, 16);
+}
+
+static bool try_mount(const char *path, void *context)
+{
+	const struct search *search = context;
+	struct owner *owner = search->owner;
+	enum hp_reason reason;
+	int dir = -1;
+
+	owner->mount = peer_find_path(search->peer, path);
+	owner->path = hp_proc_fd_link(owner->mount);
+	if (owner->mount >= 0) {
+		owner_become(owner);
+		dir = hp_cache_open(owner->path.path, &reason);
+		owner_leave(owner);
+	}
+	hp_sys_close(dir);
+	if (dir < 0)
+		owner_close(owner);
+	return dir >= 0;
+}
+
+static bool try_table(void *context)
+{
+	const struct search *search = context;
+	char *name = cli_text("/proc/%d/mounts", search->peer->pid), *line = NULL;
+	FILE *table = fopen(name, "re");
+	bool has_found = false;
+	size_t size = 0;
+
+	while (table && !has_found && getline(&line, &size, table) > 0) {
+		const char *point = hp_mount_parse_hugetlbfs(line);
+
+		has_found = point && try_mount(point, context);
+	}
+	if (table)
+		fclose(table);
+	free(line);
+	free(name);
+	return has_found;
+}
+
+void owner_find(struct owner *owner, const struct peer *peer, const char *named)
+{
+	struct search search = { owner, peer };
+
+	*owner = (struct owner){ .our_uid = geteuid(), .our_gid = getegid(), .mount = -1 };
+	owner_close(owner);
+	if (!is_plain_process(owner, peer) || (owner->our_uid && owner->our_uid != owner->uid))
+		return;
+	if (owner->uid != owner->our_uid && setgroups(0, NULL))
+		return;
+	if (named)
+		try_mount(named, &search);
+	else
+		hp_cache_search(try_mount, try_table, &search);
+}
+
+void owner_close(struct owner *owner)
+{
+	hp_sys_close(owner->mount);
+	owner->mount = -1;
+	strcpy(owner->path.path, "/proc");
+}
+
+/* If that fails, the cache that we then find is our own, which no other user can write to. */
+void owner_become(const struct owner *owner)
+{
+	if (owner->mount >= 0 && owner->uid != owner->our_uid &&
+	    !hp_sys(setresgid, -1, owner->gid, -1))
+		hp_sys(setresuid, -1, owner->uid, -1);
+}
+
+void owner_leave(const struct owner *owner)
+{
+	if (geteuid() != owner->our_uid)
+		hp_sys(setresuid, -1, owner->our_uid, -1);
+	if (getegid() != owner->our_gid)
+		hp_sys(setresgid, -1, owner->our_gid, -1);
+}

@@ -1,0 +1,26 @@
+/*
+ * The cache that the runtime would use in another process: that of its user, on a mount that it
+ * sees. So its images are shared with that user's other processes, and trusted by nobody else.
+ */
+#ifndef HUGEPAGECTL_LIVE_OWNER_H
+#define HUGEPAGECTL_LIVE_OWNER_H
+
+#include "hugepagectl/remote/peer.h"
+#include "libhp/base/proc.h"
+
+struct owner {
+	uid_t uid, our_uid;
+	gid_t gid, our_gid;
+	int mount;		/* negative when there is none, or it would not be safe */
+	struct hp_fd_link path; /* for settings->cache; without a mount, no cache is there */
+};
+
+/* @named is the mount that the user has named, or NULL. */
+void owner_find(struct owner *owner, const struct peer *peer, const char *named);
+void owner_close(struct owner *owner);
+
+/* Between these two, we act as that user towards files. */
+void owner_become(const struct owner *owner);
+void owner_leave(const struct owner *owner);
+
+#endif

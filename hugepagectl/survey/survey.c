@@ -1,0 +1,162 @@
+#include "hugepagectl/survey/survey.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "hugepagectl/cli/cli.h"
+#include "hugepagectl/host/images.h"
+#include "hugepagectl/host/pool.h"
+#include "hugepagectl/process/mappings.h"
+#include "hugepagectl/process/process_state.h"
+#include "hugepagectl/process/process_tree.h"
+#include "libhp/base/string.h"
+
+struct holder_words holder_words(enum holder holder)
+{
+	static const struct holder_words words[] = { { "pool_shared", "pool", true },
+						     { "pool_private", "pool", false },
+						     { "thp", "thp", true },
+						     { "copy", "copy", false },
+						     { "kernel", "kernel", true } };
+
+	return words[holder];
+}
+
+/* Whether only smaps can tell if it is huge. An image always is, and a file only when aligned. */
+static bool is_uncertain(const struct hp_mapping *mapping)
+{
+	if (!hp_span_len(hp_span_interior(mapping->span)) || mapping_is_image(mapping))
+		return false;
+	if (hp_string_starts(mapping->path, "/memfd:libhp"))
+		return true;
+	return mapping->prot & PROT_EXEC &&
+	       (!mapping->inode || (mapping->span.start - mapping->offset) % HP_HUGE_SIZE == 0);
+}
+
+/* smaps walks all of a process's page tables. For most processes maps says enough. */
+static int read_areas(pid_t pid, struct hp_areas *areas)
+{
+	int err = hp_areas_read_file(pid, "maps", areas);
+
+	for (struct hp_area *area = areas->items; !err && area < areas->items + areas->count;
+	     area++) {
+		if (is_uncertain(&area->mapping)) {
+			hp_areas_free(areas);
+			return hp_areas_read(pid, areas);
+		}
+		area->is_hugetlb = mapping_is_image(&area->mapping);
+		area->huge_bytes = area->is_hugetlb ? hp_span_len(area->mapping.span) : 0;
+	}
+	return err;
+}
+
+/* @sizes has the size of each copy so far, by its inode. A profile leaves one in several pieces. */
+static void note_private_copies(const struct hp_areas *areas, json_t *sizes)
+{
+	for (const struct hp_area *area = areas->items; area < areas->items + areas->count;
+	     area++) {
+		json_int_t end =
+			(json_int_t)(area->mapping.offset + hp_span_len(area->mapping.span));
+		char inode[24];
+
+		if (!area->is_hugetlb || !hp_string_starts(area->mapping.path, "/memfd:libhp"))
+			continue;
+		snprintf(inode, sizeof(inode), "%ju", (uintmax_t)area->mapping.inode);
+		if (json_integer_value(json_object_get(sizes, inode)) < end)
+			json_object_set_new(sizes, inode, json_integer(end));
+	}
+}
+
+static bool count_holders(struct surveyed *process)
+{
+	const struct hp_usage *usage = &process->status.usage;
+	bool has_large_code = false;
+
+	for (struct hp_file_usage *file = usage->files; file < usage->files + usage->nr_files;
+	     file++) {
+		const size_t *on = file->bytes_on;
+
+		process->bytes_in[file->shared ? HOLDER_SHARED_POOL : HOLDER_PRIVATE_POOL] +=
+			on[HP_POOL];
+		process->bytes_in[HOLDER_THP] += on[HP_THP];
+		process->bytes_in[HOLDER_COPY] += on[HP_COPY];
+		process->bytes_in[HOLDER_KERNEL] +=
+			file->huge_bytes - on[HP_POOL] - on[HP_THP] - on[HP_COPY];
+		has_large_code |= status_is_large(file);
+	}
+	return has_large_code;
+}
+
+static void add_process(struct survey *survey, pid_t pid, json_t *copies)
+{
+	struct surveyed process = { .status.pid = pid };
+	struct proc_status status;
+	struct hp_areas areas;
+	int err = read_areas(pid, &areas);
+
+	survey->nr_unreadable += err == -EACCES || err == -EPERM;
+	if (!err && !hp_usage_count(&areas, &process.status.usage) && count_holders(&process)) {
+		note_private_copies(&areas, copies);
+		status_complete(&process.status);
+		proc_status_read(pid, pid, &status);
+		process.uid = (uid_t)proc_status_number(&status, "Uid");
+		*cli_append(survey->processes, survey->nr_processes) = process;
+	} else {
+		hp_usage_free(&process.status.usage);
+	}
+	hp_areas_free(&areas);
+}
+
+static int by_code(const void *a, const void *b)
+{
+	const struct process_status *left = a, *right = b;
+	size_t first = left->usage.code_bytes, second = right->usage.code_bytes;
+
+	return first != second ? (first < second) - (first > second) : left->pid - right->pid;
+}
+
+static void add(struct amount *amount, size_t bytes)
+{
+	amount->count++;
+	amount->bytes += bytes;
+}
+
+static void count_images(struct survey *survey)
+{
+	struct hp_images images;
+
+	hp_images_list(NULL, &images);
+	for (size_t i = 0; i < images.count; i++)
+		add(images.items[i].in_use ? &survey->used_images : &survey->unused_images,
+		    images.items[i].size);
+	free(images.items);
+}
+
+void survey_take(struct survey *survey)
+{
+	json_t *copies = cli_must(json_object()), *size;
+	const char *inode;
+	pid_t *pids;
+	size_t count = process_list(&pids);
+
+	*survey = (struct survey){ 0 };
+	for (size_t i = 0; i < count; i++)
+		add_process(survey, pids[i], copies);
+	if (survey->nr_processes)
+		qsort(survey->processes, survey->nr_processes, sizeof(*survey->processes), by_code);
+	json_object_foreach(copies, inode, size)
+		add(&survey->private_copies, json_integer_value(size));
+	count_images(survey);
+	hp_pool_read(HP_LIVE, HP_HUGE_SIZE, HP_ALL_NODES, &survey->pool);
+	json_decref(copies);
+	free(pids);
+}
+
+void survey_free(struct survey *survey)
+{
+	for (size_t i = 0; i < survey->nr_processes; i++)
+		hp_usage_free(&survey->processes[i].status.usage);
+	free(survey->processes);
+}
