@@ -13,6 +13,7 @@
 
 #define DEFAULT_SHARE 95
 #define DEFAULT_SECONDS 10 /* for a process that runs already */
+#define MAX_FREQUENCY 10000
 #define MAX_SECONDS 1000000
 
 struct request {
@@ -33,6 +34,7 @@ static const char help[] =
 	"     --seconds N       sample for so long (default: 10 for a PID, or all of COMMAND)\n"
 	"     --delay N         skip the first N seconds, such as the start-up\n"
 	"     --share PERCENT   of the samples that the hot pages carry (default: 95)\n"
+	"     --frequency HZ    perf's samples a second, whatever they cost (default: up to 241)\n"
 	"     --method HOW      auto, perf, ptrace; auto uses ptrace where perf is denied\n"
 	"     --json            print JSON, with every file\n"
 	" -h, --help            show this help\n\n"
@@ -71,6 +73,9 @@ static bool take_option(struct request *request, int option)
 		return parse_amount("--delay", "s", 0, MAX_SECONDS, &request->recorder.delay);
 	case 'p':
 		return parse_amount("--share", "%", 1, 100, &request->share);
+	case 'f':
+		return parse_amount("--frequency", "Hz", 1, MAX_FREQUENCY,
+				    &request->recorder.frequency);
 	case 'm':
 		return parse_method(&request->recorder.method);
 	case 'o':
@@ -109,6 +114,7 @@ static int parse(struct request *request, int argc, char **argv)
 		{ "seconds", required_argument, NULL, 's' },
 		{ "delay", required_argument, NULL, 'd' },
 		{ "share", required_argument, NULL, 'p' },
+		{ "frequency", required_argument, NULL, 'f' },
 		{ "method", required_argument, NULL, 'm' },
 		{ "json", no_argument, NULL, 'j' },
 		{ "help", no_argument, NULL, 'h' },

@@ -77,7 +77,8 @@ static int open_sampler(struct recorder *recorder)
 	int err = 0;
 
 	if (recorder->method != METHOD_PTRACE)
-		err = perf_sampler_open(&recorder->target, recording, &recorder->sampler);
+		err = perf_sampler_open(&recorder->target, recording, recorder->frequency,
+					&recorder->sampler);
 	if (recorder->sampler)
 		return 0;
 	if (err == -ESRCH)

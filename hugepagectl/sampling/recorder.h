@@ -16,7 +16,8 @@ struct recorder {
 	char *const *argv;
 	enum recorder_method method;
 	double delay;
-	double seconds; /* 0 for as long as the target runs */
+	double seconds;	  /* 0 for as long as the target runs */
+	double frequency; /* of perf events; 0 leaves it to pace.h */
 	/* Set by recorder_run() */
 	struct target target;
 	struct sampler *sampler;

@@ -17,7 +17,7 @@ from commands import Method, Sides
 from stage import Command, Stage
 
 HUGE = 2 << 20
-NR_TURNS = 150  # a few seconds of steps
+NR_TURNS = 400  # about the 10 seconds for which `profile` samples by default
 
 
 @contextlib.contextmanager

@@ -76,7 +76,7 @@ def test_a_profile_trains_to_the_same_loss_on_a_pool_of_just_its_plan(big_pool, 
     need("torchrun", "ip")
     profile, prefix = workloads / "job.profile", in_container * (where == "overlayfs")
     step = [sys.executable, workloads / "step.py", 1500]
-    plain = run(*prefix, CTL, "profile", "--json", "-o", profile, "--", *step)
+    plain = run(*prefix, CTL, "profile", "--frequency=997", "--json", "-o", profile, "--", *step)
     found = json.loads(plain.stdout)
     assert found["verdict"] in ("may-gain", "waiting") and "libtorch_cpu" in profile.read_text()
     plan = json.loads(run(*prefix, CTL, "plan", "--json", "--profile", profile, "--", *step[:2],

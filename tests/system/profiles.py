@@ -2,11 +2,13 @@
 import struct
 
 import smaps
-from harness import FIXTURES, HUGE
+from harness import CTL, FIXTURES, HUGE
 
 SPIN = FIXTURES / "spin"
 HOT = FIXTURES / "libhot.so"
 WARM = FIXTURES / "libwarm.so"
+# More samples than by default, so that jobs can be short.
+PROFILE = [CTL, "profile", "--frequency=997"]
 BLOCK = 1 << 16
 BUILD_ID_NOTE = struct.pack("<III", 4, 20, 3) + b"GNU\0"
 

@@ -8,16 +8,19 @@ import pty
 import re
 import shlex
 import shutil
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
+import live
 import profiles
 import seccomp
 from harness import CTL, HUGE, NOBODY, as_user, environment, need_root, run
 from host import build, runtime
-from profiles import HOT, SPIN, WARM, huge_pages
+from profiles import HOT, PROFILE, SPIN, WARM, huge_pages
 
 METHODS = pytest.mark.parametrize("method", ["perf", "ptrace"])
 KIB = 1024
@@ -28,13 +31,13 @@ UNEVEN = [*SPREAD, f"run:500:{11 * KIB}:40", f"run:20:{15 * KIB}:40"]
 
 @pytest.fixture(autouse=True)
 def perf_events():
-    done = run(CTL, "profile", "--method=perf", "--", "true", status=None)
+    done = run(*PROFILE, "--method=perf", "--", "true", status=None)
     if done.returncode == 2:
         pytest.skip(done.stderr)
 
 
 def profile(*words, status=0, **options):
-    return json.loads(run(CTL, "profile", "--json", *words, status=status, **options).stdout)
+    return json.loads(run(*PROFILE, "--json", *words, status=status, **options).stdout)
 
 
 def share(found, name):
@@ -53,11 +56,28 @@ def test_samples_follow_later_loads_children_and_threads(method):
     assert 0.15 < share(found, "libhot") < 0.35 and 0.6 < share(found, "libwarm") < 0.85
 
 
+def test_a_job_with_many_switches_is_sampled_in_bursts_and_then_steadily_again(start):
+    def has_events():
+        fds = Path(f"/proc/{tool.pid}/fd")
+        return "perf_event" in run("ls", "-l", fds, status=None).stdout
+
+    job = start(SPIN, f"open:{HOT}", "say", "naps:0", f"open:{WARM}", "run:0:5000:9")
+    tool = start(CTL, "profile", "--json", "--method=perf", "--seconds=1000", job.pid, wait=False)
+    for state in (True, False, True, False):
+        live.wait_until(lambda: has_events() == state)
+    job.send()
+    live.wait_until(lambda: all(has_events() and not time.sleep(0.05) for _ in range(10)))
+    tool.process.send_signal(signal.SIGINT)
+    found = json.loads(tool.process.stdout.read())
+    assert of_file(found, "libhot")["samples"] and of_file(found, "libwarm")["samples"]
+    assert found["user_time"] > 0.1
+
+
 @METHODS
 def test_a_running_process_is_followed_into_what_it_starts_later(start, method):
     job = start(SPIN, f"open:{HOT}", "thread", "say", "run:0:5000:9", "fork", f"open:{WARM}",
                 "run:1500:5000:9")
-    with subprocess.Popen([CTL, "profile", "--json", f"--method={method}", "--seconds=100",
+    with subprocess.Popen([*PROFILE, "--json", f"--method={method}", "--seconds=100",
                            str(job.pid)], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as tool:
         assert b"sampling process" in tool.stderr.readline()
         job.send("go on")
@@ -96,7 +116,7 @@ def test_a_saved_profile_puts_the_pages_of_its_share_on_the_pool(pool, work, sta
 
 def test_a_saved_profile_is_small_and_holds_no_path(work):
     library = Path(shutil.copy(HOT, work / "lib #1 \udcff.so"))
-    run(CTL, "profile", "-o", work / "p", "--", SPIN, f"open:{library}", *SPREAD[1:])
+    run(*PROFILE, "-o", work / "p", "--", SPIN, f"open:{library}", *SPREAD[1:])
     text = (work / "p").read_text()
     assert "/" not in text and len(text) < 1000
     assert f"file lib\\x20\\x231\\x20\\xff.so {HOT.stat().st_size} {profiles.build_id(HOT)}" in text
@@ -106,7 +126,7 @@ def test_a_saved_profile_is_small_and_holds_no_path(work):
 
 def test_a_cold_file_with_a_hot_ones_name_is_not_taken_for_a_new_build(work):
     namesake = shutil.copy(WARM, work / "libhot.so")
-    run(CTL, "profile", "-o", work / "p", "--", SPIN, f"open:{namesake}", *SPREAD)
+    run(*PROFILE, "-o", work / "p", "--", SPIN, f"open:{namesake}", *SPREAD)
     plan = json.loads(run(CTL, "plan", "--json", "--profile", work / "p", namesake).stdout)
     assert plan["pool_pages"] == 0
 
@@ -114,7 +134,7 @@ def test_a_cold_file_with_a_hot_ones_name_is_not_taken_for_a_new_build(work):
 @METHODS
 def test_a_delay_skips_the_start_and_seconds_bound_the_rest(start, method):
     job = start(SPIN, f"open:{WARM}", "say", "run:0:5000:9", f"open:{HOT}", "say", "run:0:5000:9")
-    with subprocess.Popen([CTL, "profile", "--json", f"--method={method}", "--delay=3",
+    with subprocess.Popen([*PROFILE, "--json", f"--method={method}", "--delay=3",
                            "--seconds=0.5", str(job.pid)], stdout=subprocess.PIPE,
                           stderr=subprocess.PIPE) as tool:
         assert b"for 0.5 s, after a delay of 3 s" in tool.stderr.readline()
@@ -125,7 +145,7 @@ def test_a_delay_skips_the_start_and_seconds_bound_the_rest(start, method):
 
 
 def test_a_command_that_outlives_the_sampling_runs_to_its_end(work):
-    with subprocess.Popen([CTL, "profile", "--seconds=0.3", "-o", work / "p", "--", SPIN,
+    with subprocess.Popen([*PROFILE, "--seconds=0.3", "-o", work / "p", "--", SPIN,
                            f"open:{HOT}", "run:0:5000:9", "say"], stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as tool:
         assert any("Verdict" in line for line in tool.stdout) and (work / "p").exists()
@@ -156,13 +176,13 @@ def test_the_verdict_names_where_the_time_goes(method, verdict):
 
 def test_a_short_command_gets_no_verdict_and_no_samples_replace_no_profile(work):
     (work / "p").write_text("good")
-    done = run(CTL, "profile", "-o", work / "p", "--delay=100", "--", "true", status=1)
+    done = run(*PROFILE, "-o", work / "p", "--delay=100", "--", "true", status=1)
     assert "Too few samples" in done.stdout and "shorter --delay" in done.stderr
     assert (work / "p").read_text() == "good"
 
 
 def test_the_table_has_shares_pages_and_the_reason_for_what_cannot_move():
-    text = run(CTL, "profile", "--", SPIN, *SPREAD, "jit:300", "run:300:100:8").stdout
+    text = run(*PROFILE, "--", SPIN, *SPREAD, "jit:300", "run:300:100:8").stdout
     assert re.search(rf"^ +\d\d\.\d%  \[#+\.+\] +1 of 9  {HOT}\n +\d+\.\d% cannot move: ", text,
                      re.M)
     assert re.search(r"\[generated code\]\n +cannot move: a JIT", text)
@@ -183,7 +203,7 @@ def test_code_that_only_edges_reach_is_named_and_the_advice_works(pool, work):
                     ((void (*)(long))(hot + (i * 100 + j) % 600 * 4096))(20000);
         }""".replace("LOOP", r'"1: dec %rdi\n jnz 1b\n ret\n .org 1b + 4096\n"'
                      if os.uname().machine == "x86_64" else pytest.skip("edges need x86-64")))
-    text = run(CTL, "profile", "-o", work / "p", "--", program).stdout
+    text = run(*PROFILE, "-o", work / "p", "--", program).stdout
     assert re.search(r"\d\d\.\d% moves only with --edges", text)
     assert "may gain, but only with --edges" in text
     assert f"hugepageedit -x {program}\n" in text
@@ -227,7 +247,7 @@ def test_a_process_in_a_container_has_its_own_files(work, start):
 def test_it_needs_no_root_for_ones_own_job_and_says_so_for_anothers(work, prefix, method):
     need_root()
     spin, library = (shutil.copy(path, work) for path in (SPIN, HOT))
-    tool = [prefix / "bin/hugepagectl", "profile", f"--method={method}", "--json"]
+    tool = [prefix / "bin/hugepagectl", *PROFILE[1:], f"--method={method}", "--json"]
     done = run(*tool, "--", spin, f"open:{library}", "run:500:5000:9", status=None,
                **as_user(NOBODY))
     if done.returncode == 2 and "perf_event_paranoid" in done.stderr:
@@ -238,7 +258,7 @@ def test_it_needs_no_root_for_ones_own_job_and_says_so_for_anothers(work, prefix
 
 def test_where_perf_events_are_denied_it_falls_back_on_ptrace():
     denied = seccomp.under(seccomp.refusing("perf_event_open"))
-    done = run(CTL, "profile", "--json", "--", SPIN, *SPREAD, status=None, **denied)
+    done = run(*PROFILE, "--json", "--", SPIN, *SPREAD, status=None, **denied)
     found = json.loads(done.stdout)
     assert found["method"] == "ptrace" and share(found, "libhot") > 0.7
     assert "allow perf_event_open" in done.stderr
@@ -246,13 +266,13 @@ def test_where_perf_events_are_denied_it_falls_back_on_ptrace():
 
 def test_where_both_are_denied_the_command_is_not_started(work):
     denied = seccomp.under(seccomp.refusing("perf_event_open", "ptrace"))
-    done = run(CTL, "profile", "--", "touch", work / "ran", status=2, **denied)
+    done = run(*PROFILE, "--", "touch", work / "ran", status=2, **denied)
     assert "cannot use ptrace" in done.stderr and not (work / "ran").exists()
 
 
 def test_a_terminal_shows_progress():
     ours, theirs = pty.openpty()
-    subprocess.run([CTL, "profile", "--seconds=1", "--", SPIN, "jit:1200"], stderr=theirs,
+    subprocess.run([*PROFILE, "--seconds=1", "--", SPIN, "jit:1200"], stderr=theirs,
                    stdout=subprocess.DEVNULL, env=environment())
     assert re.search(rb"Sampling: \d of 1 s, \d+ samples\r", os.read(ours, 1 << 16))
     os.close(ours)
@@ -266,12 +286,12 @@ def test_a_terminal_shows_progress():
     (["--", "/no/such"], "cannot run /no/such"), (["-o", "/no/such", "--", "true"], "cannot write"),
     (["-o", "/", "--", "true"], "name of a file")])
 def test_a_wrong_command_line_gets_its_cause(words, message):
-    done = run(CTL, "profile", *words, status=2)
+    done = run(*PROFILE, *words, status=2)
     assert message in done.stderr and not done.stdout
 
 
 def test_a_command_that_fails_is_still_shown():
-    done = run(CTL, "profile", "--json", "--", "sh", "-c", f"echo noise; {SPIN} jit:700; exit 3",
+    done = run(*PROFILE, "--json", "--", "sh", "-c", f"echo noise; {SPIN} jit:700; exit 3",
                status=1)
     assert json.loads(done.stdout)["samples"] and "noise\n" in done.stderr
     assert "sh failed" in done.stderr

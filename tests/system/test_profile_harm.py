@@ -11,14 +11,14 @@ from pathlib import Path
 import pytest
 
 from harness import CTL, TIMEOUT, environment, run
-from profiles import HOT, SPIN
+from profiles import HOT, PROFILE, SPIN
 
 PTRACE_SEIZE = 0x4206
 METHODS = pytest.mark.parametrize("method", ["perf", "ptrace"])
 
 
 def attach(job, method, *options):
-    tool = subprocess.Popen([CTL, "profile", "--json", f"--method={method}", "--seconds=1000",
+    tool = subprocess.Popen([*PROFILE, "--json", f"--method={method}", "--seconds=1000",
                              *options, str(job.pid)], env=environment(), text=True,
                             stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     first = tool.stderr.readline()
@@ -60,7 +60,7 @@ def test_killing_the_profiler_at_any_moment_loses_no_signal_and_stops_nothing(st
 
 @METHODS
 def test_a_command_runs_on_when_the_profiler_is_killed(method):
-    with subprocess.Popen([CTL, "profile", f"--method={method}", "--", SPIN, f"open:{HOT}", "say",
+    with subprocess.Popen([*PROFILE, f"--method={method}", "--", SPIN, f"open:{HOT}", "say",
                            "run:0:5000:9", "say"], env=environment(), text=True,
                           stdin=subprocess.PIPE, stderr=subprocess.PIPE) as tool:
         if "0\n" not in tool.stderr:
@@ -98,7 +98,7 @@ def test_a_stopped_job_stays_stopped_and_a_continued_one_runs(start, method):
 def test_a_call_that_any_stop_would_end_does_not_fail(method):
     if method == "ptrace" and os.uname().machine != "x86_64":
         pytest.skip("only on x86-64 can a tracer repeat such a call")
-    done = run(CTL, "profile", f"--method={method}", "--", SPIN, f"open:{HOT}", "poll:150", "say",
+    done = run(*PROFILE, f"--method={method}", "--", SPIN, f"open:{HOT}", "poll:150", "say",
                status=None)
     assert done.stderr.splitlines()[1:] == ["0"]
 
@@ -106,14 +106,14 @@ def test_a_call_that_any_stop_would_end_does_not_fail(method):
 def test_the_command_gets_the_signals_limits_and_descriptors_that_it_would_have():
     script = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ulimit -n; ls /proc/self/fd"
     outer = ["sh", "-c", 'ulimit -Sn 200; trap "" INT; exec "$@"', "sh"]
-    profiled = run(*outer, CTL, "profile", "--", "bash", "-c", script, status=None).stderr
+    profiled = run(*outer, *PROFILE, "--", "bash", "-c", script, status=None).stderr
     assert profiled.endswith(run(*outer, "bash", "-c", script).stdout)
 
 
 def test_many_short_processes_end_as_they_should_under_ptrace():
     script = (f"for i in $(seq 60); do {SPIN} jit:25 fork thread jit:15 || exit; "
               f"timeout -s KILL 0.03 {SPIN} jit:9000; [ $? = 137 ] || exit; done 2>&-; echo done")
-    done = run(CTL, "profile", "--method=ptrace", "--json", "--", "sh", "-c", script, status=None)
+    done = run(*PROFILE, "--method=ptrace", "--json", "--", "sh", "-c", script, status=None)
     assert done.stderr.splitlines()[1] == "done" and json.loads(done.stdout)["processes"] > 1
 
 
@@ -124,7 +124,7 @@ def test_a_job_that_has_a_debugger_is_left_to_it(start):
     try:
         if debugger.greeting != "0":
             pytest.skip("ptrace is not allowed here")
-        done = run(CTL, "profile", "--method=ptrace", "--seconds=0.3", job.pid, status=2)
+        done = run(*PROFILE, "--method=ptrace", "--seconds=0.3", job.pid, status=2)
         assert "end any debugger" in done.stderr
         assert field(job.pid, "TracerPid") == str(debugger.pid)
     finally:
