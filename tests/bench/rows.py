@@ -9,6 +9,7 @@ import commands
 import counting
 import page_cache
 import profiled
+import running
 import servers
 from counting import Counted
 from result import Target
@@ -161,5 +162,17 @@ def counts() -> list[Counted]:
     ]
 
 
+def live() -> list[Counted]:
+    return [
+        Counted("pause-torch", "longest pause of `attach` and `detach`: PyTorch in training",
+                running.torch_pause, "ms", Target(10), on_overlayfs=False),
+        Counted("pause-java", "longest pause of `attach` and `detach`: a busy JVM",
+                running.java_pause, "ms", Target(10), on_overlayfs=False),
+        Counted("status-all", f"`status --all` with {running.NR_PROCESSES:,} large processes",
+                running.survey_ms, "ms", Target(1000), on_overlayfs=False),
+    ]
+
+
 def every(stage: Stage, conda_python: Path | None) -> list[Timed | Counted]:
-    return [*gains(stage), *starts(stage), *loops(), *counts(), *profiles(stage, conda_python)]
+    return [*gains(stage), *starts(stage), *loops(), *counts(), *profiles(stage, conda_python),
+            *live()]

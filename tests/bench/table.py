@@ -19,7 +19,7 @@ def amount(value: float, unit: str) -> str:
 
 
 def figure_text(result: Result) -> str:
-    if result.unit in ("", "ms"):
+    if not result.unit or (result.unit == "ms" and result.figure.width):
         return interval_text(result.figure, result.unit)
     return amount(result.figure.value, result.unit)
 

@@ -46,8 +46,8 @@ def test_postgresql_under_pgbench(big_pool, workloads, background):
     run(workloads / "database.sh", data, 1, cwd=workloads, **as_user(NOBODY))
     client = {"env": {"PGHOST": data, "PGUSER": "postgres", "PGDATABASE": "postgres"}}
     server = background(servers.postgres_tool("postgres"), "-D", data, "-k", data, "-c",
-                        "listen_addresses=", "-c", "fsync=off", "-c", "huge_pages=off", cwd=workloads,
-                        **as_user(NOBODY))
+                        "listen_addresses=", "-c", "fsync=off", "-c", "huge_pages=off",
+                        cwd=workloads, **as_user(NOBODY))
     try:
         live.wait_until(lambda: run("pg_isready", status=None, **client).returncode == 0)
 
@@ -83,8 +83,9 @@ def test_a_jvm(big_pool, workloads, background):
 def test_two_ranks_of_torchrun(torch, big_pool, workloads, background):
     need("torchrun", "ip")
     job = background(*OFFLINE, "torchrun", "--nproc_per_node=2", "--master_addr=127.0.0.1",
-                     "--redirects=1", "--tee=1", f"--log_dir={workloads}/log", "--monitor_interval=0.2",
-                     workloads / "endless.py", workloads, env={"GLOO_SOCKET_IFNAME": "lo"})
+                     "--redirects=1", "--tee=1", f"--log_dir={workloads}/log",
+                     "--monitor_interval=0.2", workloads / "endless.py", workloads,
+                     env={"GLOO_SOCKET_IFNAME": "lo"})
     files = [Path(workloads / f"rank-{rank}.loss") for rank in range(2)]
     try:
         live.wait_until(lambda: all(file.exists() and file.read_text() for file in files))

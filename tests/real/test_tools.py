@@ -25,7 +25,8 @@ CHAIN = """
     #ifdef __cplusplus
     extern "C" {
     #endif
-    void first(void (*)(void)), second(void (*)(void)), third(void (*)(void)), fourth(void (*)(void));
+    void first(void (*)(void)), second(void (*)(void));
+    void third(void (*)(void)), fourth(void (*)(void));
     #ifdef __cplusplus
     }
     #endif
@@ -83,7 +84,8 @@ def test_a_crash_trace_has_the_right_names(pool, work, start, library, handler, 
         int main(int, char **argv) {{ {install} first(to_second); }}""")
     options = []
     if hot:
-        options = ["--profile", profiles.write(work / "p", profiles.entry(library, dict.fromkeys(hot, 50)))]
+        options = ["--profile",
+                   profiles.write(work / "p", profiles.entry(library, dict.fromkeys(hot, 50)))]
     traces = []
     for launcher in ([], [CTL, "run", "--backend=pool", "--symbols", *options, "--"]):
         host = start(*launcher, program, env=pool.env, cwd=work)
@@ -106,7 +108,8 @@ def test_eu_stack_has_the_right_names_with_symbols(pool, work, start, library, w
     assert named(run("eu-stack", "-p", host.pid).stdout) == NAMES[::-1]
 
 
-@pytest.mark.parametrize("command", [["eu-stack", "-p"], ["gdb", "-nx", "-batch", "-ex", "bt", "-p"]],
+@pytest.mark.parametrize("command",
+                         [["eu-stack", "-p"], ["gdb", "-nx", "-batch", "-ex", "bt", "-p"]],
                          ids=lambda command: command[0])
 def test_a_stack_is_as_in_a_plain_process_after_detach(pool, start, waiting, command):
     need(command[0])
@@ -128,14 +131,17 @@ def test_perf_names_and_annotates_after_detach(pool, work, start, library):
     assert host.huge() >= AREA
     live.detach(host.pid)
     perf = {"cwd": work, "env": {"HOME": work}}
-    run("perf", "record", "-o", "data", "-e", "cpu-clock:u", "--call-graph", "dwarf", "-p", host.pid, "sleep", 0.3, **perf)
+    run("perf", "record", "-o", "data", "-e", "cpu-clock:u", "--call-graph", "dwarf", "-p",
+        host.pid, "sleep", 0.3, **perf)
     stacks = run("perf", "script", "-i", "data", "-F", "ip,sym", "--no-inline", **perf).stdout
     assert set(named(stacks)) == {"spin_second"} and " main" in stacks
-    assert re.search(r"\b(jmp|b)\b", run("perf", "annotate", "-i", "data", "--stdio", "spin_second", **perf).stdout)
+    assert re.search(r"\b(jmp|b)\b",
+                     run("perf", "annotate", "-i", "data", "--stdio", "spin_second", **perf).stdout)
 
 
 @pytest.mark.parametrize("command", [["bin/py-spy", "dump", "--native", "--pid"],
-                                     ["bin/pystack", "remote", "--native"]], ids=lambda words: words[0][4:])
+                                     ["bin/pystack", "remote",
+                                      "--native"]], ids=lambda words: words[0][4:])
 def test_python_stack_tools_see_a_plain_process_after_detach(pool, start, command):
     script = "def outer():\n    print('ready', flush=True)\n    input()\nouter()"
     plain = start(sys.executable, "-c", script)

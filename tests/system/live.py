@@ -41,7 +41,7 @@ def moved_bytes(pid):
 
 
 def layout(pid, name="libbig"):
-    """What lies behind the file's read-only addresses. Lines that continue each other are joined."""
+    """What lies behind the file's read-only addresses. Equal neighbours are joined."""
     joined = []
     for each in smaps.of_file(smaps.read(pid), name):
         what = (each.perms, each.path, each.start - each.offset if each.inode else None)

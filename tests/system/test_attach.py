@@ -19,7 +19,8 @@ def test_code_moves_and_the_program_gives_the_same_answers(pool, start, backend,
     host = start().open()
     before = host.do("sum"), host.descriptors(), host.do("signals")
     assert host.huge(backend) == 0
-    found = entry(attach(host.pid, pool=pool, backend=backend, env={"HUGEPAGE_CACHE": cache} if cache
+    found = entry(attach(host.pid, pool=pool, backend=backend,
+                         env={"HUGEPAGE_CACHE": cache} if cache
                          else None))
     assert host.huge(backend, name="libbig") == found["huge_bytes"] >= AREA
     assert (found["backend"], found["shared"]) == (backend, shared)
@@ -75,7 +76,8 @@ def test_thp_is_the_default_and_neither_stops_the_process_nor_changes_a_mapping(
         pytest.skip(f"no huge pages for files here: {entry(report)['reasons']}")
     huge = sum(each.sizes["FilePmdMapped"] for each in smaps.of_file(host.smaps(), "libbig"))
     assert huge == entry(report)["huge_bytes"] >= AREA and entry(report)["backend"] == "thp"
-    assert (live.layout(host.pid), live.thread_fields(host.pid, "voluntary_ctxt_switches")) == before
+    assert (live.layout(host.pid),
+            live.thread_fields(host.pid, "voluntary_ctxt_switches")) == before
 
 
 def test_where_thp_cannot_it_names_the_risks_and_leaves_the_process_alone(pool, container, start):
@@ -92,7 +94,8 @@ def test_where_thp_cannot_it_names_the_risks_and_leaves_the_process_alone(pool, 
 def test_the_selection_options_are_those_of_run(pool, work, start):
     marked = shutil.copy(BIG, work)
     run(EDIT, "-x", marked)
-    for options, big, other, rodata in [(["--only=libother*"], 0, 1, 0), (["--skip=libo*"], 1, 0, 0),
+    for options, big, other, rodata in [(["--only=libother*"], 0, 1, 0),
+                                        (["--skip=libo*"], 1, 0, 0),
                                         (["--marked"], 1, 0, 0),
                                         (["--segments=code,rodata"], 1, 1, 1)]:
         host = start().open(marked).open(OTHER)
@@ -148,7 +151,8 @@ def test_a_short_pool_leaves_all_as_it_was_and_says_so(pool, start):
     host = start().open()
     pool.leave(2)
     before = live.layout(host.pid)
-    text = run(CTL, "attach", live.PATIENCE, "--backend=pool", host.pid, env=pool.env, status=1).stdout
+    text = run(CTL, "attach", live.PATIENCE, "--backend=pool", host.pid, env=pool.env,
+               status=1).stdout
     assert "(pool-short)" in text and "pool reserve" in text
     assert live.layout(host.pid) == before and pool.used() == 0
 
@@ -212,7 +216,8 @@ def test_it_reaches_into_a_container(pool, work, container, start, has_mount):
 
 def test_bad_operands_get_a_message(start):
     threaded = live.patient(start, "read", "read")
-    thread = max(map(int, os.listdir(f"/proc/{threaded.pid}/task")), key=lambda tid: tid != threaded.pid)
+    thread = max(map(int, os.listdir(f"/proc/{threaded.pid}/task")),
+                 key=lambda tid: tid != threaded.pid)
     for command in ("attach", "detach"):
         assert "needs one PID" in run(CTL, command, status=2).stderr
         assert "there is no process" in run(CTL, command, 2 ** 22 + 1, status=2).stderr

@@ -31,8 +31,8 @@ def go_round(pid, pool, backend="pool", **how):
     assert live.moved_bytes(pid) == 0
 
 
-@pytest.mark.parametrize("modes", ["epoll read sigwait nap epoll compute", "compute", "read", "epoll",
-                                   "nap"])
+@pytest.mark.parametrize("modes", ["epoll read sigwait nap epoll compute", "compute", "read",
+                                   "epoll", "nap"])
 def test_calls_restart_and_registers_are_kept(pool, start, modes):
     host = patient(start, *modes.split())
     for round in range(NR_ROUNDS):
@@ -112,7 +112,7 @@ def test_it_may_be_killed_meanwhile_and_its_parent_hears_of_that(pool, start):
 
 
 def kill_at_each_step(pool, work, command, before_each, stride):
-    """The worker, which is the tracer, gets SIGKILL at its first ptrace call, then at its second..."""
+    """The tracer gets SIGKILL at its first ptrace call, then at its second, and so on."""
     need("strace")
     for step in itertools.count(1, stride * (7 if IS_EMULATED else 1)):
         before_each()
@@ -125,8 +125,9 @@ def kill_at_each_step(pool, work, command, before_each, stride):
         yield
 
 
-@pytest.mark.parametrize("mode, action", [("compute", "pool"), ("read", "pool"), ("compute", "copy"),
-                                          ("read", "detach"), ("compute", "detach-edges")])
+@pytest.mark.parametrize("mode, action", [
+    ("compute", "pool"), ("read", "pool"), ("compute", "copy"), ("read", "detach"),
+    ("compute", "detach-edges")])
 def test_sigkill_at_any_step_leaves_it_running_correctly(pool, work, start, mode, action):
     """Edges take five such pauses, so there it is every fifth step."""
     host = patient(start, mode, library=shutil.copy(BIG, work))
@@ -189,7 +190,8 @@ def test_a_filter_that_would_kill_is_refused_and_the_call_is_named(pool, work, s
 
 
 def test_a_service_under_systemd_s_filter_goes_round(pool, start):
-    host = patient(start, "read", **seccomp.under(seccomp.allowing(seccomp.expand("@system-service"))))
+    host = patient(start, "read",
+                   **seccomp.under(seccomp.allowing(seccomp.expand("@system-service"))))
     for backend in ("pool", "copy"):
         go_round(host.pid, pool, backend)
     assert host.do() == WELL
@@ -197,7 +199,8 @@ def test_a_service_under_systemd_s_filter_goes_round(pool, start):
 
 def test_a_filter_that_we_may_not_read_is_refused(pool, work, prefix, start):
     library, program = (shutil.copy(each, work) for each in (BIG, live.PATIENT))
-    host = start(program, library, "read", **as_user(NOBODY), **seccomp.under(seccomp.refusing("acct")))
+    host = start(program, library, "read", **as_user(NOBODY),
+                 **seccomp.under(seccomp.refusing("acct")))
     assert_refused(host, pool, "seccomp-unknown", "as root on the host",
                    ctl=prefix / "bin/hugepagectl", **as_user(NOBODY))
 
@@ -206,7 +209,8 @@ def test_inside_a_container_a_user_needs_no_privilege(pool, work, prefix, start)
     """Both run under one filter, which denies what Docker's does."""
     library, program = (shutil.copy(each, work) for each in (BIG, live.PATIENT))
     docker = seccomp.refusing("pidfd_getfd", "process_madvise", "kcmp")
-    script = (f"mkfifo {work}/home/in; {program} {library} read <{work}/home/in & exec 3>{work}/home/in;"
+    script = (f"mkfifo {work}/home/in; {program} {library} read <{work}/home/in & "
+              f"exec 3>{work}/home/in;"
               f"echo $!; while read line; do {prefix}/bin/hugepagectl $line $! >&2; echo $?; done")
     (work / "home").mkdir(mode=0o777)
     os.chown(work / "home", NOBODY, NOBODY)

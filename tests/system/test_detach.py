@@ -26,7 +26,8 @@ def relative(layout):
     {}, {"CACHE": "/"}, {"BACKEND": "copy"}, {"EDGES": 1}, {"EDGES": 1, "BACKEND": "copy"},
     {"SYMBOLS": 1}], ids=str)
 @pytest.mark.parametrize("program, name", [(LINKED, "libbig"), (PROGRAM, "host-big")])
-def test_what_the_runtime_moved_is_mapped_as_in_a_plain_process(pool, start, variables, program, name):
+def test_what_the_runtime_moved_is_mapped_as_in_a_plain_process(pool, start, variables, program,
+                                                                name):
     plain = start(program)
     host = start(program, env=runtime(pool, ELF=1, SEGMENTS="code,rodata", **variables))
     assert live.moved_bytes(host.pid) >= AREA
@@ -40,7 +41,8 @@ def test_what_the_runtime_moved_is_mapped_as_in_a_plain_process(pool, start, var
 
 def test_edges_whose_sides_lie_apart_in_the_file_go_back(pool, work, start):
     need("ld.lld")
-    library = build(work / "libbig.so", "-shared", "-fuse-ld=lld", "-Wl,-z,max-page-size=4096", source="""
+    library = build(work / "libbig.so", "-shared", "-fuse-ld=lld", "-Wl,-z,max-page-size=4096",
+                    source="""
         const char constants[5 << 20] = { 1, [(5 << 20) - 1] = 2 };
         int last(void) { __asm__(".skip 9000000, 0"); return constants[0]; }""")
     host = start()
@@ -152,7 +154,8 @@ def test_gdb_sets_a_breakpoint_with_no_pool_page_free(pool, start):
     assert host.huge() >= AREA
     detach(host.pid)
     pool.leave(0)
-    commands = ["break big_call_back", f"shell echo dladdr > /proc/{host.pid}/fd/0", "continue", "bt"]
+    commands = ["break big_call_back", f"shell echo dladdr > /proc/{host.pid}/fd/0", "continue",
+                "bt"]
     output = run("gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-p", host.pid,
                  *(word for command in commands for word in ("-ex", command))).stdout
     assert re.search(r"Breakpoint 1, .*big_call_back.*#\d .* main \(", output, re.S)
@@ -165,7 +168,8 @@ def open_uprobe(pid, path, offset):
     if not kind.exists():
         pytest.skip("this kernel has no uprobes")
     name = ctypes.create_string_buffer(os.fsencode(path))
-    attributes = struct.pack("II48xQQ56x", int(kind.read_text()), 128, ctypes.addressof(name), offset)
+    attributes = struct.pack("II48xQQ56x", int(kind.read_text()), 128, ctypes.addressof(name),
+                             offset)
     number = {"x86_64": 298, "aarch64": 241}[platform.machine()]
     fd = ctypes.CDLL(None).syscall(number, attributes, pid, -1, -1, 0)
     if fd < 0:

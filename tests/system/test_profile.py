@@ -41,7 +41,8 @@ def profile(*words, status=0, **options):
 
 
 def share(found, name):
-    return sum(file["samples"] for file in found["files"] if name in file["path"]) / found["samples"]
+    own = sum(file["samples"] for file in found["files"] if name in file["path"])
+    return own / found["samples"]
 
 
 def of_file(found, name):
@@ -186,7 +187,8 @@ def test_the_table_has_shares_pages_and_the_reason_for_what_cannot_move():
     assert re.search(rf"^ +\d\d\.\d%  \[#+\.+\] +1 of 9  {HOT}\n +\d+\.\d% cannot move: ", text,
                      re.M)
     assert re.search(r"\[generated code\]\n +cannot move: a JIT", text)
-    assert 200 < int(re.search(r"95% of the samples lie in (?:at least )?(\d+) pages", text)[1]) < 410
+    assert 200 < int(re.search(r"95% of the samples lie in (?:at least )?(\d+) pages",
+                               text)[1]) < 410
     assert re.search(r"iTLB: +(no counter|\d+ misses)", text)
 
 

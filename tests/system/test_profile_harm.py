@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CTL, TIMEOUT, environment, run
+from harness import TIMEOUT, environment, run
 from profiles import HOT, PROFILE, SPIN
 
 PTRACE_SEIZE = 0x4206
@@ -119,7 +119,8 @@ def test_many_short_processes_end_as_they_should_under_ptrace():
 
 def test_a_job_that_has_a_debugger_is_left_to_it(start):
     job = start(SPIN, f"open:{HOT}", "say", "run:0:5000:9", "say")
-    seize = f"import ctypes; print(ctypes.CDLL(None).ptrace({PTRACE_SEIZE}, {job.pid}, 0, 0)); input()"
+    seize = (f"import ctypes; print(ctypes.CDLL(None).ptrace({PTRACE_SEIZE}, {job.pid}, 0, 0));"
+             "input()")
     debugger = start(sys.executable, "-uc", seize)
     try:
         if debugger.greeting != "0":

@@ -107,7 +107,8 @@ def test_the_next_backend_takes_the_other_hot_pages(pool, env, start):
 
 
 def test_each_system_call_fails_in_turn(pool, work, start):
-    profile = profiles.write(work / "p", entry(BIG, {1: 90, 2: 20, 3: 70}), entry(HOT, {1: 80}, True))
+    profile = profiles.write(work / "p", entry(BIG, {1: 90, 2: 20, 3: 70}),
+                             entry(HOT, {1: 80}, True))
     env = runtime(pool, LD_PRELOAD=FIXTURES / "libhp-inject.so", PROFILE=profile, SEGMENTS="code")
 
     def outcome(extra):

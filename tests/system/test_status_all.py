@@ -22,16 +22,19 @@ def test_each_process_with_large_code_is_listed_with_what_smaps_shows(pool, work
     found = json.loads(survey("--json", env=pool.env))
     by_pid = {each["pid"]: each for each in found["processes"]}
     size = shared.huge()
-    for host, holder in [(shared, "pool_shared"), (second, "pool_shared"), (private, "pool_private"),
+    for host, holder in [(shared, "pool_shared"), (second, "pool_shared"),
+                         (private, "pool_private"),
                          (copy, "copy"), (plain, None)]:
-        held = {name: amount for name, amount in by_pid[host.pid]["bytes_by_backend"].items() if amount}
+        held = {name: amount for name,
+                amount in by_pid[host.pid]["bytes_by_backend"].items() if amount}
         assert held == ({holder: size} if holder else {}) and by_pid[host.pid]["code_bytes"] > AREA
     assert small.pid not in by_pid and size >= AREA
     assert found["used_images"] == found["private_copies"] == {"count": 1, "size": size}
     assert found["unused_images"] == {"count": 1, "size": pool.used() * HUGE - 2 * size}
     assert found["pool"]["free_pages"] == 64 - pool.used()
     text = survey(env=pool.env)
-    for host, words in [(shared, "pool +shared"), (private, "pool +private"), (copy, "copy +private"),
+    for host, words in [(shared, "pool +shared"), (private, "pool +private"),
+                        (copy, "copy +private"),
                         (plain, "none")]:
         assert re.search(rf"^ *{host.pid} +0 .*% +{words} +host", text, re.M)
 

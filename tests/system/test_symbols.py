@@ -68,11 +68,13 @@ def test_with_a_profile_the_image_is_one_run_from_the_first_hot_page(pool, work,
 def test_images_with_and_without_symbols_are_kept_apart(pool, start):
     hosts = [start(LINKED, env=runtime(pool, SEGMENTS="code", SYMBOLS=on)) for on in (0, 1, 1)]
     assert sorted(path.suffix for path in pool.images()) == ["", ".so"]
-    assert len({host.do("sum") for host in hosts}) == 1 and min(host.huge() for host in hosts) >= AREA
+    assert len({host.do("sum") for host in hosts}) == 1
+    assert min(host.huge() for host in hosts) >= AREA
 
 
 def test_attach_makes_the_same_image(pool, start):
-    first, second = start(PROGRAM, env=runtime(pool, ELF=1, SYMBOLS=1, SEGMENTS="code")), start(PROGRAM)
+    first, second = start(PROGRAM,
+                          env=runtime(pool, ELF=1, SYMBOLS=1, SEGMENTS="code")), start(PROGRAM)
     live.attach(second.pid, "--symbols", pool=pool)
     assert len(pool.images()) == 1 and second.huge() == first.huge() == (pool.used() - 1) * HUGE
     assert second.do("sum") == first.do("sum")
