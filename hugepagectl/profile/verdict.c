@@ -94,7 +94,7 @@ static char *explain(const struct verdict *verdict, const struct summary *summar
 		return explain_gain(verdict);
 	case VERDICT_TOO_FEW_SAMPLES:
 		return cli_text(
-			"Too few samples to tell: at least %d are needed. Profile the job for longer, and while it is busy. A job that is really this short has nothing to gain.",
+			"Too few samples to tell: at least %d are needed. Profile the job for longer, and while it is busy; or use --frequency 2000.",
 			MIN_SAMPLES);
 	case VERDICT_WAITING:
 		return cli_text(

@@ -18,6 +18,7 @@
 #define PART_FOR_WORK 0.5
 
 #define STUCK_SECONDS 5
+#define RETURN_SECONDS 0.1
 #define TICK_NS 1000000
 /* No signal has this number, so the thread gets none when we die while it is stopped at a call. */
 #define AT_CALL (SIGTRAP | 0x80)
@@ -44,13 +45,17 @@ static long count_sleeps(const struct pause *pause, pid_t tid)
 	return proc_status_number(&status, "voluntary_ctxt_switches");
 }
 
-/* If it has slept only once more, which is this stop, it is still in the call that we saw. */
+/*
+ * If it has slept only once more, which is this stop, it is still in the call that we saw. Looking
+ * at its registers waits until it is off its CPU, and so until that stop has been counted.
+ */
 static void restart_call(const struct pause *pause, struct paused_thread *thread)
 {
-	bool is_same =
-		thread->nr_sleeps >= 0 && count_sleeps(pause, thread->tid) == thread->nr_sleeps + 1;
+	bool is_same = thread->nr_sleeps >= 0 && cpu_look(thread->tid).place == CPU_IN_CALL &&
+		       count_sleeps(pause, thread->tid) == thread->nr_sleeps + 1;
 
 	cpu_restart_call(thread->tid, is_same ? &thread->call : NULL);
+	thread->is_returning |= is_same;
 	thread->nr_sleeps = -1;
 }
 
@@ -275,6 +280,19 @@ static void release_stopped(struct pause *pause)
 					      THREAD_FREE;
 }
 
+/* On arm64, the next pause can restart a call only if the thread waits in it again by then. */
+static void await_returns(struct pause *pause, double deadline)
+{
+	for (struct paused_thread *each = pause->threads; each < pause->threads + pause->count;
+	     each++) {
+		while (each->is_returning && hp_now_seconds() < deadline) {
+			thread_call_read(pause->peer->pid, each->tid, &each->call);
+			each->is_returning = each->call.number < 0;
+			hp_sys_sleep_us(each->is_returning ? TICK_NS / 1000 : 0);
+		}
+	}
+}
+
 enum refusal pause_end(struct pause *pause)
 {
 	struct peer *peer = pause->peer;
@@ -290,6 +308,7 @@ enum refusal pause_end(struct pause *pause)
 		await_event(pause);
 		release_stopped(pause);
 	}
+	await_returns(pause, now + RETURN_SECONDS);
 	free(pause->threads);
 	return is_stuck ? REFUSAL_STUCK : REFUSAL_NONE;
 }

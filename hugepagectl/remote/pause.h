@@ -23,6 +23,7 @@ struct paused_thread {
 	bool is_borrowed, has_faulted;
 	struct thread_call call; /* in which it waited; needed only on arm64 */
 	long nr_sleeps;		 /* before that was read; negative when it was not */
+	bool is_returning;	 /* to that call */
 };
 
 struct pause {

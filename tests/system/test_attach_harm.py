@@ -35,6 +35,7 @@ def go_round(pid, pool, backend="pool", **how):
                                    "epoll", "nap"])
 def test_calls_restart_and_registers_are_kept(pool, start, modes):
     host = patient(start, *modes.split())
+    live.wait_until(lambda: live.thread_fields(host.pid, "State").count("R") <= modes.count("com"))
     for round in range(NR_ROUNDS):
         go_round(host.pid, pool, ["pool", "copy"][round % 2])
     assert host.do() == WELL and set(live.thread_fields(host.pid, "TracerPid")) == {"0"}

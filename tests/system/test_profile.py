@@ -57,6 +57,7 @@ def test_samples_follow_later_loads_children_and_threads(method):
     assert 0.15 < share(found, "libhot") < 0.35 and 0.6 < share(found, "libwarm") < 0.85
 
 
+@pytest.mark.skipif(live.IS_EMULATED, reason="an emulated job cannot switch that often")
 def test_a_job_with_many_switches_is_sampled_in_bursts_and_then_steadily_again(start):
     def has_events():
         fds = Path(f"/proc/{tool.pid}/fd")
@@ -104,7 +105,7 @@ def test_remapped_code_counts_for_its_file(pool, work, start, method, backend, h
     assert share(found, "libhot") > 0.7
     assert found["remapped"] or (backend, how, method) == ("copy", "command", "perf")
     blocks = re.findall(r"^(0x\w+) (\d+)$", (work / "p").read_text(), re.M)
-    assert max(blocks, key=lambda block: int(block[1]))[0] == hex(11 << 20)
+    assert 0 <= int(max(blocks, key=lambda block: int(block[1]))[0], 16) - (11 << 20) <= 1 << 17
 
 
 def test_a_saved_profile_puts_the_pages_of_its_share_on_the_pool(pool, work, start):

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-import borrow
 import profiles
 from harness import CTL, EDIT, FIXTURES, HUGE, NOBODY, PRELOAD, as_user, need_thp, run
 from host import BIG, HOST, build, reasons, records, runtime
@@ -146,8 +145,8 @@ def test_plan_reserve_and_warm_count_what_the_run_takes(pool, profile, start, by
     for operands in ([HOT], ["--", *command]):
         plan = json.loads(run(CTL, "plan", "--json", *options, *operands, env=env).stdout)
         assert (plan["pool_pages"], plan["exact"]) == (4, True)
-    steps = run(CTL, "pool", "reserve", "--dry-run", *options, "--for", HOT, env=env).stdout
-    assert f"nr_hugepages = {borrow.counter('nr') + 4}" in steps
+    steps = run(CTL, "pool", "reserve", "--dry-run", "--json", *options, "--for", HOT, env=env)
+    assert json.loads(steps.stdout)["wanted_pages"] == 4
     pool.leave(4)
     run(CTL, "cache", "warm", *options, HOT, env=env)
     warmed = pool.images()
