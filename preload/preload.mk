@@ -32,6 +32,6 @@ $(B)/lib/libhp-preload.so: $(call runtime_objects,preload/*.c $(RUNTIME_SOURCES)
 
 # An audit module gets a namespace of its own, where libc would be loaded a second time.
 $(B)/lib/libhp-align.so: $(call runtime_objects,preload/align/*.c preload/string.c \
-		libhp/base/string.c libhp/plan/*.c libhp/remap/headers.c libhp/loader/linkmap.c)
+		libhp/base/string.c libhp/plan/*.c libhp/headers/headers.c libhp/loader/linkmap.c)
 	@mkdir -p $(@D)
 	$(LINK) $(RUNTIME_LDFLAGS) -nostdlib -Wl,-soname,$(@F) $^ -o $@

@@ -1,5 +1,5 @@
 /* hugepagectl attach: put the code of a running process on huge pages. */
-#include "hugepagectl/live/attach.h"
+#include "hugepagectl/attach/attach.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
 #include "hugepagectl/launch/launch.h"

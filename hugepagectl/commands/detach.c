@@ -1,5 +1,5 @@
 /* hugepagectl detach: put the code of a running process back on its files. */
-#include "hugepagectl/live/detach.h"
+#include "hugepagectl/detach/detach.h"
 
 #include <getopt.h>
 

@@ -2,7 +2,7 @@
 
 #include "hugepagectl/cli/cli.h"
 #include "libhp/base/string.h"
-#include "libhp/remap/headers.h"
+#include "libhp/headers/headers.h"
 
 /* As for `hugepagectl run`. */
 static struct hp_settings settings_for(enum reach reach)

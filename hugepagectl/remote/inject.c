@@ -97,7 +97,7 @@ static bool is_supported(pid_t tid, const struct proc_status *status)
 
 static bool is_same_program(const struct peer *peer, pid_t tid)
 {
-	uint64_t random;
+	uint64_t random = 0;
 
 	return !hp_sys(ptrace, PTRACE_PEEKDATA, tid, peer->random_at, &random) &&
 	       random == peer->random;

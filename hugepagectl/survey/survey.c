@@ -57,15 +57,14 @@ static void note_private_copies(const struct hp_areas *areas, json_t *sizes)
 {
 	for (const struct hp_area *area = areas->items; area < areas->items + areas->count;
 	     area++) {
-		json_int_t end =
-			(json_int_t)(area->mapping.offset + hp_span_len(area->mapping.span));
+		uint64_t end = area->mapping.offset + hp_span_len(area->mapping.span);
 		char inode[24];
 
 		if (!area->is_hugetlb || !hp_string_starts(area->mapping.path, "/memfd:libhp"))
 			continue;
 		snprintf(inode, sizeof(inode), "%ju", (uintmax_t)area->mapping.inode);
-		if (json_integer_value(json_object_get(sizes, inode)) < end)
-			json_object_set_new(sizes, inode, json_integer(end));
+		if (json_integer_value(json_object_get(sizes, inode)) < (json_int_t)end)
+			json_object_set_new(sizes, inode, json_integer((json_int_t)end));
 	}
 }
 

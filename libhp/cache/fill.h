@@ -12,7 +12,7 @@
 struct hp_content {
 	size_t len;
 	bool is_code;
-	bool is_elf; /* it starts with tables for tools; see libhp/remap/tables.h */
+	bool is_elf; /* it starts with tables for tools; see libhp/headers/tables.h */
 	/* Reads the huge page that belongs at @offset. 0 or a negative errno. */
 	int (*read_page)(const void *context, size_t offset, void *to);
 	const void *context;

@@ -5,8 +5,8 @@
 #include "libhp/base/anon.h"
 #include "libhp/base/lock.h"
 #include "libhp/cache/proof.h"
-#include "libhp/remap/headers.h"
-#include "libhp/remap/tables.h"
+#include "libhp/headers/headers.h"
+#include "libhp/headers/tables.h"
 #include "libhp/remap/thp.h"
 
 static bool can_collapse_page(int fd, uint64_t offset, int prot)

@@ -4,7 +4,7 @@
 
 #include <link.h>
 
-#include "libhp/remap/headers.h"
+#include "libhp/headers/headers.h"
 
 /* The main program, which heads the first namespace. NULL in a static program. */
 const struct link_map *hp_linkmap_head(void);

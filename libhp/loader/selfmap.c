@@ -5,7 +5,7 @@
 #include "libhp/base/lock.h"
 #include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
-#include "libhp/remap/headers.h"
+#include "libhp/headers/headers.h"
 #include "libhp/remap/log.h"
 
 /* Cuts @phdr to what @mapped holds of it, and gives the bias that this implies. */

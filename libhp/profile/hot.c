@@ -148,7 +148,7 @@ hp_reasons hp_segment_keep_hot(const struct hp_settings *settings, struct hp_lis
 	while (listed.file && segment->kind == HP_CODE &&
 	       !find_hot(listed.file, settings->profile->threshold, segment, max_gap, &hot))
 		max_gap = max_gap ? 2 * max_gap : HP_HUGE_SIZE;
-	/* With tables, the image is one run of pages, up to the end: see libhp/remap/tables.h. */
+	/* With tables, the image is one run of pages, up to the end: see libhp/headers/tables.h. */
 	if (settings->symbols && hot.count)
 		hp_extents_cut(&segment->pages, (struct hp_span){ 0, hot.spans[0].start });
 	else

@@ -2,8 +2,8 @@
 
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
+#include "libhp/headers/headers.h"
 #include "libhp/profile/hot.h"
-#include "libhp/remap/headers.h"
 #include "libhp/undo/stale.h"
 
 void hp_job_note(struct hp_job *job, enum hp_reason reason)

@@ -2,11 +2,11 @@
 #ifndef HP_REMAP_JOB_H
 #define HP_REMAP_JOB_H
 
+#include "libhp/headers/tables.h"
 #include "libhp/plan/offset.h"
 #include "libhp/plan/outcome.h"
 #include "libhp/profile/profile.h"
 #include "libhp/remap/source.h"
-#include "libhp/remap/tables.h"
 #include "libhp/undo/ranges.h"
 
 struct hp_job {

@@ -4,7 +4,7 @@
 #include <sys/auxv.h>
 
 #include "libhp/base/sys.h"
-#include "libhp/remap/headers.h"
+#include "libhp/headers/headers.h"
 
 #define PAGEMAP_PRESENT ((uint64_t)1 << 63)
 #define PAGEMAP_SWAPPED ((uint64_t)1 << 62)

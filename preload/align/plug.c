@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "libhp/base/sys.h"
+#include "libhp/headers/headers.h"
 #include "libhp/plan/offset.h"
-#include "libhp/remap/headers.h"
 #include "preload/align/align.h"
 
 #define MAX_PLUGS 32

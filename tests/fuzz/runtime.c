@@ -11,8 +11,8 @@
 #include "libhp/base/proc.h"
 #include "libhp/elf/edit.h"
 #include "libhp/format/format.h"
+#include "libhp/headers/headers.h"
 #include "libhp/plan/glob.h"
-#include "libhp/remap/headers.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,8 +2,8 @@
  * The cache that the runtime would use in another process: that of its user, on a mount that it
  * sees. So its images are shared with that user's other processes, and trusted by nobody else.
  */
-#ifndef HUGEPAGECTL_LIVE_OWNER_H
-#define HUGEPAGECTL_LIVE_OWNER_H
+#ifndef HUGEPAGECTL_ATTACH_OWNER_H
+#define HUGEPAGECTL_ATTACH_OWNER_H
 
 #include "hugepagectl/remote/peer.h"
 #include "libhp/base/proc.h"

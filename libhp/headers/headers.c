@@ -1,4 +1,4 @@
-#include "libhp/remap/headers.h"
+#include "libhp/headers/headers.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Program headers, notes and section headers from a file, without libelf. */
-#ifndef HP_REMAP_HEADERS_H
-#define HP_REMAP_HEADERS_H
+#ifndef HP_HEADERS_HEADERS_H
+#define HP_HEADERS_HEADERS_H
 
 #include "libhp/plan/budget.h"
 #include "libhp/plan/notes.h"

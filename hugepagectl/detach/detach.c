@@ -1,10 +1,10 @@
-#include "hugepagectl/live/detach.h"
+#include "hugepagectl/detach/detach.h"
 
 #include <libgen.h>
 #include <string.h>
 
 #include "hugepagectl/cli/cli.h"
-#include "hugepagectl/live/put_back.h"
+#include "hugepagectl/detach/put_back.h"
 #include "hugepagectl/process/usage.h"
 #include "libhp/base/string.h"
 #include "libhp/cache/walk.h"

@@ -1,9 +1,9 @@
 /* Putting the code of a running process on huge pages, with the runtime's own plan and proofs. */
-#ifndef HUGEPAGECTL_LIVE_ATTACH_H
-#define HUGEPAGECTL_LIVE_ATTACH_H
+#ifndef HUGEPAGECTL_ATTACH_ATTACH_H
+#define HUGEPAGECTL_ATTACH_ATTACH_H
 
+#include "hugepagectl/attach/owner.h"
 #include "hugepagectl/live/changes.h"
-#include "hugepagectl/live/owner.h"
 #include "hugepagectl/live/swap.h"
 #include "libhp/remap/job.h"
 

@@ -1,9 +1,9 @@
-#include "libhp/remap/tables.h"
+#include "libhp/headers/tables.h"
 
 #include <string.h>
 
 #include "libhp/base/sys.h"
-#include "libhp/remap/headers.h"
+#include "libhp/headers/headers.h"
 
 #define SECTIONS_OFFSET (sizeof(Elf64_Ehdr) + sizeof(Elf64_Phdr))
 #define TABLE_ALIGN 64

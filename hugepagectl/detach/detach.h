@@ -1,6 +1,6 @@
 /* Putting the code and constants of a running process back on their files. */
-#ifndef HUGEPAGECTL_LIVE_DETACH_H
-#define HUGEPAGECTL_LIVE_DETACH_H
+#ifndef HUGEPAGECTL_DETACH_DETACH_H
+#define HUGEPAGECTL_DETACH_DETACH_H
 
 #include "hugepagectl/live/changes.h"
 #include "hugepagectl/remote/peer.h"

@@ -12,8 +12,8 @@
  * therefore gets no tables: no name is better than a wrong one. For the same reason the image has
  * no build id, which would lead tools to a debug file with the library's layout.
  */
-#ifndef HP_REMAP_TABLES_H
-#define HP_REMAP_TABLES_H
+#ifndef HP_HEADERS_TABLES_H
+#define HP_HEADERS_TABLES_H
 
 #include <elf.h>
 

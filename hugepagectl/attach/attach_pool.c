@@ -1,7 +1,7 @@
 /* The runtime's pool backend fills the image, here and while the process runs. We then swap it in.
  */
+#include "hugepagectl/attach/attach.h"
 #include "hugepagectl/cli/cli.h"
-#include "hugepagectl/live/attach.h"
 #include "libhp/remap/backend.h"
 
 struct swapping {

@@ -2,7 +2,7 @@
  * Pages go back only if they equal the file. All their bytes are compared while the process runs.
  * In the pause it is enough that the mapping is the same, and that no page of it was written to.
  */
-#include "hugepagectl/live/put_back.h"
+#include "hugepagectl/detach/put_back.h"
 
 #include "hugepagectl/cli/cli.h"
 

@@ -2,8 +2,8 @@
  * A private copy on anonymous huge pages. In one pause the process maps room for it. We fill that
  * while it runs, and in a second pause it moves the copy into place.
  */
+#include "hugepagectl/attach/attach.h"
 #include "hugepagectl/cli/cli.h"
-#include "hugepagectl/live/attach.h"
 #include "libhp/remap/thp.h"
 
 #define PAGEMAP_PRESENT ((uint64_t)1 << 63)

@@ -1,4 +1,4 @@
-#include "hugepagectl/live/attach.h"
+#include "hugepagectl/attach/attach.h"
 
 #include <sched.h>
 

@@ -1,4 +1,4 @@
-#include "hugepagectl/live/owner.h"
+#include "hugepagectl/attach/owner.h"
 
 #include <grp.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* One read-only segment of another process goes back to its file. */
-#ifndef HUGEPAGECTL_LIVE_PUT_BACK_H
-#define HUGEPAGECTL_LIVE_PUT_BACK_H
+#ifndef HUGEPAGECTL_DETACH_PUT_BACK_H
+#define HUGEPAGECTL_DETACH_PUT_BACK_H
 
 #include "hugepagectl/live/swap.h"
 

@@ -1,7 +1,7 @@
 /* thp from outside. It stops nothing, and changes no mapping. */
 #include <sys/uio.h>
 
-#include "hugepagectl/live/attach.h"
+#include "hugepagectl/attach/attach.h"
 #include "libhp/base/anon.h"
 #include "libhp/remap/thp.h"
 
