@@ -37,7 +37,7 @@ RUNTIME_SOURCES := $(wildcard $(patsubst %,libhp/%/*.c,base plan headers cache p
 INTERNAL_SOURCES := $(filter-out hugepagectl/commands/%,$(wildcard libhp/*/*.c hugepagectl/*/*.c))
 # What the tools and the unit tests link; each takes only the members that it calls.
 INTERNAL := $(B)/obj/libhp-internal.a
-TOOL_LIBS := -lelf -ljansson -linih -ldl -lm
+TOOL_LIBS := -lelf -ljansson -linih -ldl -lm -pthread
 TOOLS := $(B)/bin/hugepageedit $(B)/bin/hugepagectl
 
 .PHONY: all help demo clean deps FORCE

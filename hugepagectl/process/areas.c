@@ -44,6 +44,9 @@ int hp_areas_parse(FILE *smaps, struct hp_areas *areas)
 
 	*areas = (struct hp_areas){ 0 };
 	while (!err && getline(&line, &size, smaps) > 0) {
+		/* Most lines are fields that do not matter here. */
+		if (*line >= 'B' && *line <= 'Z' && !strchr("FSV", *line))
+			continue;
 		*strchrnul(line, '\n') = '\0';
 		if (hp_mapping_parse(line, &mapping))
 			err = add_area(areas, mapping) ? 0 : -ENOMEM;
@@ -58,7 +61,7 @@ int hp_areas_parse(FILE *smaps, struct hp_areas *areas)
 
 int hp_areas_read_file(pid_t pid, const char *name, struct hp_areas *areas)
 {
-	char path[40];
+	char path[40], buffer[16384]; /* libc would read /proc in pieces of 1 KiB */
 	FILE *smaps;
 	int err;
 
@@ -67,6 +70,7 @@ int hp_areas_read_file(pid_t pid, const char *name, struct hp_areas *areas)
 	smaps = fopen(path, "re");
 	if (!smaps)
 		return errno == ENOENT ? -ESRCH : -errno;
+	setvbuf(smaps, buffer, _IOFBF, sizeof(buffer));
 	err = hp_areas_parse(smaps, areas);
 	fclose(smaps);
 	return err;

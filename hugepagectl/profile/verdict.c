@@ -16,6 +16,8 @@
 #define MIN_BY_EDGES 0.05 /* to be worth a word */
 /* With fewer, the hottest TLB_PAGES pages hold most of the samples in any program. */
 #define MIN_SAMPLES 500
+/* That can only hide exposed time, so fewer are enough to find some. */
+#define MIN_SAMPLES_TO_GAIN 200
 #define MIN_SECONDS 1.0 /* to call a job idle */
 
 const char *verdict_name(enum verdict_kind kind)
@@ -62,7 +64,8 @@ static enum verdict_kind decide(struct verdict *verdict, const struct summary *s
 
 	verdict->exposed = plain + edges;
 	verdict->exposed_at_edges = edges;
-	if (recording->spaces.nr_samples < MIN_SAMPLES &&
+	if (recording->spaces.nr_samples <
+		    (verdict->exposed < MIN_EXPOSED ? MIN_SAMPLES : MIN_SAMPLES_TO_GAIN) &&
 	    (recording->seconds < MIN_SECONDS || verdict->user >= MIN_EXPOSED))
 		return VERDICT_TOO_FEW_SAMPLES;
 	if (verdict->exposed < MIN_EXPOSED)

@@ -24,6 +24,7 @@ struct stretch {
 	double nr_switches; /* on and off count one each */
 };
 
+bool pace_is_idle(const struct stretch *stretch);
 bool pace_wants_bursts(const struct stretch *stretch);
 /* How long the job must then be left alone. */
 double pace_rest_seconds(const struct stretch *stretch);

@@ -18,8 +18,9 @@ struct perf_sampler {
 	struct events events;
 	double since;		 /* the start of this stretch, or of this rest */
 	struct figures at_start; /* of this stretch */
-	double rest_until;	 /* 0 while there are events */
-	struct figures rates;	 /* in the last stretch, which stands for the rest after it too */
+	double rest_seconds;
+	double rest_until;    /* 0 while there are events */
+	struct figures rates; /* in the last stretch, which stands for the rest after it too */
 };
 
 static void count_time(struct perf_sampler *perf, double now)
@@ -74,8 +75,12 @@ static void begin_rest(struct perf_sampler *perf, const struct stretch *stretch)
 	events_drain(&perf->events, true);
 	events_close(&perf->events);
 	perf->events.nr_samples = perf->events.nr_switches = perf->events.nr_lost = 0;
-	perf->events.frequency = pace_wants_bursts(stretch) ? BURST_HZ : STEADY_HZ;
-	perf->rest_until = hp_now_seconds() + pace_rest_seconds(stretch);
+	/* A server is often idle for a moment, and will then go on as before. */
+	if (!pace_is_idle(stretch)) {
+		perf->events.frequency = pace_wants_bursts(stretch) ? BURST_HZ : STEADY_HZ;
+		perf->rest_seconds = pace_rest_seconds(stretch);
+	}
+	perf->rest_until = hp_now_seconds() + perf->rest_seconds;
 }
 
 static double work(struct sampler *sampler)

@@ -1,9 +1,11 @@
 #include "hugepagectl/survey/survey.h"
 
 #include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/host/images.h"
@@ -12,6 +14,18 @@
 #include "hugepagectl/process/process_state.h"
 #include "hugepagectl/process/process_tree.h"
 #include "libhp/base/string.h"
+
+#define MAX_READERS 8
+
+/* Most of the time goes to the kernel's writing of smaps, so several threads read. */
+struct reading {
+	pid_t *pids;
+	size_t count;
+	atomic_size_t next;
+	pthread_mutex_t lock; /* for the two below */
+	struct survey *survey;
+	json_t *copies;
+};
 
 struct holder_words holder_words(enum holder holder)
 {
@@ -88,24 +102,53 @@ static bool count_holders(struct surveyed *process)
 	return has_large_code;
 }
 
-static void add_process(struct survey *survey, pid_t pid, json_t *copies)
+static void add_process(struct reading *reading, pid_t pid)
 {
 	struct surveyed process = { .status.pid = pid };
+	struct survey *survey = reading->survey;
 	struct proc_status status;
 	struct hp_areas areas;
 	int err = read_areas(pid, &areas);
+	bool is_large =
+		!err && !hp_usage_count(&areas, &process.status.usage) && count_holders(&process);
 
-	survey->nr_unreadable += err == -EACCES || err == -EPERM;
-	if (!err && !hp_usage_count(&areas, &process.status.usage) && count_holders(&process)) {
-		note_private_copies(&areas, copies);
+	if (is_large) {
 		status_complete(&process.status);
 		proc_status_read(pid, pid, &status);
 		process.uid = (uid_t)proc_status_number(&status, "Uid");
-		*cli_append(survey->processes, survey->nr_processes) = process;
 	} else {
 		hp_usage_free(&process.status.usage);
 	}
+	pthread_mutex_lock(&reading->lock);
+	survey->nr_unreadable += err == -EACCES || err == -EPERM;
+	if (is_large) {
+		note_private_copies(&areas, reading->copies);
+		*cli_append(survey->processes, survey->nr_processes) = process;
+	}
+	pthread_mutex_unlock(&reading->lock);
 	hp_areas_free(&areas);
+}
+
+static void *read_processes(void *context)
+{
+	struct reading *reading = context;
+
+	for (size_t i; (i = reading->next++) < reading->count;)
+		add_process(reading, reading->pids[i]);
+	return NULL;
+}
+
+static void read_all(struct reading *reading)
+{
+	long nr_cpus = sysconf(_SC_NPROCESSORS_ONLN), count = 0;
+	pthread_t helpers[MAX_READERS - 1];
+
+	while (count + 1 < nr_cpus && count + 1 < MAX_READERS &&
+	       !pthread_create(&helpers[count], NULL, read_processes, reading))
+		count++;
+	read_processes(reading);
+	while (count--)
+		pthread_join(helpers[count], NULL);
 }
 
 static int by_code(const void *a, const void *b)
@@ -135,22 +178,23 @@ static void count_images(struct survey *survey)
 
 void survey_take(struct survey *survey)
 {
-	json_t *copies = cli_must(json_object()), *size;
+	struct reading reading = { .lock = PTHREAD_MUTEX_INITIALIZER,
+				   .survey = survey,
+				   .copies = cli_must(json_object()) };
 	const char *inode;
-	pid_t *pids;
-	size_t count = process_list(&pids);
+	json_t *size;
 
 	*survey = (struct survey){ 0 };
-	for (size_t i = 0; i < count; i++)
-		add_process(survey, pids[i], copies);
+	reading.count = process_list(&reading.pids);
+	read_all(&reading);
 	if (survey->nr_processes)
 		qsort(survey->processes, survey->nr_processes, sizeof(*survey->processes), by_code);
-	json_object_foreach(copies, inode, size)
+	json_object_foreach(reading.copies, inode, size)
 		add(&survey->private_copies, json_integer_value(size));
 	count_images(survey);
 	hp_pool_read(HP_LIVE, HP_HUGE_SIZE, HP_ALL_NODES, &survey->pool);
-	json_decref(copies);
-	free(pids);
+	json_decref(reading.copies);
+	free(reading.pids);
 }
 
 void survey_free(struct survey *survey)

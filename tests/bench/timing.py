@@ -39,6 +39,7 @@ class Timed:
     is_baseline_huge: bool = False  # the row compares two ways to remap
     prepare: Callable[[], None] | None = None
     shows_verdict: bool = False  # of `hugepagectl profile`
+    shows_total: bool = False  # a median would hide a cost that only a few pairs have
     has_own_files: bool = False  # each side runs its own copies of the large files
     is_difference: bool = False  # milliseconds more, and not a ratio
     on_overlayfs: bool = True
@@ -115,9 +116,11 @@ def against_baseline(stage: Stage, row: Timed, filesystem: str,
             pairs += collect(row, sides)
             baseline_bytes, our_bytes = sides.huge_bytes()
         why_void = why_void or flaw(row, baseline_bytes, our_bytes)
+    other, ours = map(sum, zip(*pairs))
+    total = f"; {ours / other:.3f} for all pairs together" * row.shows_total
     return Result(row.name, row.title, filesystem, estimate(row, pairs), row.target,
                   unit="ms" if row.is_difference else "", void=bool(why_void), page_cache=state,
-                  note=why_void or summary(pairs, sides.clock, our_bytes))
+                  note=why_void or summary(pairs, sides.clock, our_bytes) + total)
 
 
 def measure(stage: Stage, row: Timed, filesystem: str, peer: Path | None) -> Result:
