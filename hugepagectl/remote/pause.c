@@ -15,7 +15,7 @@
 
 /* Parts of the longest pause. The rest is for letting go, and for a host that is busy. */
 #define PART_FOR_STOPPING 0.3
-#define PART_FOR_WORK 0.5
+#define PART_FOR_WORK 0.3
 
 #define STUCK_SECONDS 5
 #define RETURN_SECONDS 0.1

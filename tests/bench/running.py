@@ -2,15 +2,17 @@
 from __future__ import annotations
 
 import json
+import os
 import statistics
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import servers
 from stage import Command, Stage
 
-NR_ROUNDS = 30
+NR_ROUNDS = 100
 NR_PROCESSES = 1000
 # Each child has LLVM's code mapped, so none can be passed over. They end with their input.
 CROWD = f"""
@@ -30,6 +32,11 @@ def pause_ms(stage: Stage, words: Command, pid: int) -> float:
     return 1000 * float(json.loads(report)["processes"][0]["longest_pause_seconds"])
 
 
+def stolen_ms() -> int:
+    """The time for which a hypervisor has kept this machine's CPUs waiting."""
+    return int(Path("/proc/stat").read_text().split()[8]) * 1000 // os.sysconf("SC_CLK_TCK")
+
+
 def longest_pause(stage: Stage, command: Command, work: str) -> tuple[float, str]:
     """`work` is the input that keeps the process busy. It prints a line when it is ready."""
     with servers.started(stage, command) as process:
@@ -37,14 +44,16 @@ def longest_pause(stage: Stage, command: Command, work: str) -> tuple[float, str
         process.stdin.write(work)
         process.stdin.flush()
         process.stdout.readline()
+        stolen = stolen_ms()
         pauses = [pause_ms(stage, words, process.pid) for _ in range(NR_ROUNDS)
                   for words in (["attach", "--backend=pool"], ["detach"])]
-    return max(pauses), (f"{max(pauses):.1f} ms in {NR_ROUNDS} rounds; for the median command "
-                         f"{statistics.median(pauses):.1f} ms")
+    return max(pauses), (f"{len(pauses)} commands: median {statistics.median(pauses):.1f} ms, "
+                         f"{sum(pause > 10 for pause in pauses)} over 10 ms; the hypervisor took "
+                         f"{stolen_ms() - stolen} ms")
 
 
 def torch_pause(stage: Stage) -> tuple[float, str]:
-    return longest_pause(stage, [sys.executable, stage.files / "transformer.py"], "\n" * 4000)
+    return longest_pause(stage, [sys.executable, stage.files / "transformer.py"], "\n" * 3000)
 
 
 def java_pause(stage: Stage) -> tuple[float, str]:
