@@ -27,12 +27,16 @@
 static bool is_on_real_stack(const struct peer *peer, const struct cpu_view *view)
 {
 	const struct hp_mapping *stack = peer_mapping_at(peer, view->sp);
+	const struct hp_mapping *below = peer_mapping_at(peer, view->sp - STACK_ROOM);
 
-	if (!stack || !(stack->prot & PROT_WRITE) || view->sp - stack->span.start < STACK_ROOM)
+	if (!stack || !(stack->prot & PROT_WRITE))
 		return false;
-	return strcmp(stack->path, "[stack]") == 0 ||
-	       (hp_span_has(stack->span, view->thread_pointer) && view->thread_pointer > view->sp &&
-		peer_mapping_at(peer, stack->span.start - 1) && !stack[-1].prot);
+	/* The kernel lets that one grow for our write. */
+	if (strcmp(stack->path, "[stack]") == 0)
+		return !below || below == stack;
+	return below == stack && hp_span_has(stack->span, view->thread_pointer) &&
+	       view->thread_pointer > view->sp && peer_mapping_at(peer, stack->span.start - 1) &&
+	       !stack[-1].prot;
 }
 
 /*

@@ -32,7 +32,7 @@ def go_round(pid, pool, backend="pool", **how):
 
 
 @pytest.mark.parametrize("modes", ["epoll read sigwait nap epoll compute", "compute", "read",
-                                   "epoll", "nap"])
+                                   "epoll", "nap", "deep"])
 def test_calls_restart_and_registers_are_kept(pool, start, modes):
     host = patient(start, *modes.split())
     live.wait_until(lambda: live.thread_fields(host.pid, "State").count("R") <= modes.count("com"))
