@@ -18,7 +18,7 @@ static const char help[] =
 	"stop the process. pool and copy pause it, and have risks: see hugepagectl(1).\n\n"
 	"Options:\n" LIVE_HELP "\n"
 	"Options as for run:\n" LAUNCH_SELECTION_HELP("code,rodata", "thp") "\n"
-	"Exit status: 0 fine, 1 no code is huge or a descendant was left out, 2 an error.\n";
+	"Exit status: 0 fine, 1 no code was taken or a descendant was left out, 2 an error.\n";
 /* clang-format on */
 
 static const char risks[] =
@@ -123,5 +123,5 @@ int cmd_attach(int argc, char **argv)
 		return EXIT_ERROR;
 	if (!request.json)
 		print_summary(&request, &settings);
-	return request.huge_bytes && !request.has_refused_descendant ? EXIT_FINE : EXIT_FINDING;
+	return request.has_success && !request.has_refused_descendant ? EXIT_FINE : EXIT_FINDING;
 }

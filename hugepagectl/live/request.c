@@ -90,6 +90,9 @@ static void report(const struct changes *changes, void *context)
 	     each++) {
 		request->returned_bytes += each->returned_bytes;
 		request->reasons |= each->outcome.reasons;
+		request->has_success |=
+			each->outcome.huge_bytes &&
+			(each->outcome.backend != HP_SMALL || !each->outcome.reasons);
 	}
 	request->huge_bytes += changes_huge_bytes(changes);
 	request->freed_bytes += changes->freed_bytes;

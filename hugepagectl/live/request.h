@@ -30,6 +30,7 @@ struct live_request {
 	/* The sums over all processes. */
 	size_t huge_bytes, returned_bytes, freed_bytes;
 	hp_reasons reasons;
+	bool has_success; /* and not only pages that the kernel had made huge by itself */
 	bool is_refused, has_refused_descendant;
 	json_t *processes;
 };
