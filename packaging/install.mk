@@ -23,7 +23,7 @@ $(call $(1),644,$(MANDIR)/man5,$(wildcard man/*.5))
 $(call $(1),644,$(MANDIR)/man7,$(wildcard man/*.7))
 $(call $(1),644,$(DOCDIR),$(wildcard README*.md) LICENSE)
 $(foreach dir,$(DOC_DIRS),$(call $(1),644,$(DOCDIR)/$(dir),$(wildcard $(dir)/*.*))$(newline))
-$(call $(1),644,$(UNITDIR),$(B)/libhp-pool@.service)
+$(call $(1),644,$(UNITDIR),$(B)/libhp-pool@.service $(B)/libhp-prune.service packaging/libhp-prune.timer)
 $(call $(1),644,$(BASHDIR),packaging/completion/hugepagectl)
 $(call $(1),644,$(ZSHDIR),packaging/completion/_libhp)
 endef
@@ -60,7 +60,7 @@ uninstall: ## remove what install put there
 # Made each time, since the directories may differ from the last time.
 templates: | $(AFTER_DEPS)
 	@mkdir -p $(B)
-	@for name in libhp.pc libhp-pool@.service; do \
+	@for name in libhp.pc libhp-pool@.service libhp-prune.service; do \
 		rm -f $(B)/$$name && sed -e 's|@VERSION@|$(VERSION)|' -e 's|@PREFIX@|$(PREFIX)|' \
 			-e 's|@LIBDIR@|$(patsubst $(PREFIX)/%,$${prefix}/%,$(LIBDIR))|' \
 			-e 's|@INCLUDEDIR@|$(patsubst $(PREFIX)/%,$${prefix}/%,$(INCLUDEDIR))|' \

@@ -47,7 +47,24 @@ mv .%{_datadir}/bash-completion/completions/hugepageedit \
 ln -s hugepageedit.1 .%{_mandir}/man1/libhp-hugepageedit.1
 rm .%{_docdir}/%{name}/LICENSE
 
-%post -p /sbin/ldconfig
+# After "hugepagectl enable", programs load a copy of the runtime, which an upgrade must renew.
+%post
+/sbin/ldconfig
+%{_bindir}/hugepagectl enable --refresh || :
+
+# On removal, undo what only hugepagectl can undo.
+%preun
+if [ "$1" = 0 ]; then
+    %{_bindir}/hugepagectl disable >/dev/null || :
+    if [ -d /run/systemd/system ]; then
+        systemctl stop 'libhp-pool@*.service' libhp-prune.timer || :
+    fi
+    rm -f %{_sysconfdir}/systemd/system/sysinit.target.wants/libhp-pool@*.service \
+        %{_sysconfdir}/systemd/system/timers.target.wants/libhp-prune.timer
+    if [ -e /run/libhp/reservation.json ]; then
+        %{_bindir}/hugepagectl pool release || :
+    fi
+fi
 
 %postun -p /sbin/ldconfig
 
@@ -59,7 +76,7 @@ rm .%{_docdir}/%{name}/LICENSE
 %{_libdir}/libhp.so.0
 %{_libdir}/libhp-align.so
 %{_libdir}/libhp-preload.so
-%{_prefix}/lib/systemd/system/libhp-pool@.service
+%{_prefix}/lib/systemd/system/libhp-*
 %{_datadir}/bash-completion/completions/*
 %{_datadir}/zsh/site-functions/_libhp
 %{_docdir}/%{name}/

@@ -1,6 +1,7 @@
 /* The entries through which a libhp in the program hands its work over. See engine.h. */
 #include <errno.h>
 
+#include "libhp/conf/conf.h"
 #include "libhp/loader/engine.h"
 #include "libhp/undo/fork.h"
 #include "preload/preload.h"
@@ -89,6 +90,7 @@ int hp_preload_engine_1(struct scan_1 *scan, uintptr_t addr)
 		.marked = old->marked,
 		.edges = old->edges,
 		.image_per_node = old->image_per_node,
+		.has_budget = hp_linkmap_find_preload(HP_HOST_LIBRARY),
 		.always_copies = true,
 		.kinds_are_named = true,
 		.kinds = old->kinds,
@@ -103,6 +105,6 @@ int hp_preload_engine_1(struct scan_1 *scan, uintptr_t addr)
 
 	if (!hp_fork_watch())
 		return -ENOMEM;
-	hp_scan_loaded(&(struct hp_scan){ &settings, report_1, scan }, addr);
+	hp_scan_loaded(&(struct hp_scan){ &settings, report_1, scan, NULL }, addr);
 	return 0;
 }

@@ -44,10 +44,11 @@ static bool can_wrap(const char *file, int mode)
 	if (!hp_preload_scan || !file || mode & RTLD_NOLOAD || !hp_preload_has_plain_handles())
 		return false;
 #ifdef __GLIBC__
-	return *strchrnul(file, '/') && !*strchrnul(file, '$');
-#else
-	return true;
+	if (!*strchrnul(file, '/') || *strchrnul(file, '$'))
+		return false;
 #endif
+	/* A small library may bring large ones with it, and the plugs must be in before that. */
+	return !hp_preload_scan->wake || (!hp_seen_has_name(file) && hp_preload_wake());
 }
 
 static void *after_load(void *handle, unsigned int nr_announcements)

@@ -77,7 +77,7 @@ static long map(struct hp_call *call)
 		return addr;
 	part = (struct hp_part){ { addr, addr + len }, call->arg[5], prot };
 	if (hp_preload_scan && is_loading(part, flags, fd) &&
-	    hp_span_len(hp_span_interior(part.span)))
+	    hp_span_len(hp_span_interior(part.span)) && hp_preload_wake())
 		hp_selfmap_remap(hp_preload_scan->settings, fd, part);
 	return addr;
 }

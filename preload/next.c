@@ -15,6 +15,22 @@ const struct link_map *hp_preload_own_object(void)
 	return map;
 }
 
+/* Every release exports this. */
+bool hp_preload_is_instance(const struct link_map *map)
+{
+	return hp_linkmap_function(map, "hp_preload_engine_1");
+}
+
+bool hp_preload_has_earlier_instance(void)
+{
+	const struct link_map *map = hp_preload_own_object();
+
+	while (map && (map = map->l_prev) && map->l_prev)
+		if (hp_preload_is_instance(map))
+			return true;
+	return false;
+}
+
 /*
  * No lock is needed: the search ends at libc, and start-up objects never leave the list. Only
  * dlopen() and its relatives can lie behind it, in the libdl of glibc before 2.34.
@@ -27,7 +43,7 @@ void *hp_preload_find_next(void *_Atomic *cache, const char *name)
 	while (map && (map = map->l_next)) {
 		void *function = hp_linkmap_function(map, name);
 
-		if (function) {
+		if (function && !hp_preload_is_instance(map)) {
 			*cache = function;
 			return function;
 		}
@@ -46,7 +62,8 @@ bool hp_preload_has_plain_handles(void)
 
 	for (const struct link_map *map = answer ? NULL : hp_preload_own_object();
 	     map && !answer && (map = map->l_next);)
-		if (hp_linkmap_function(map, "dlopen") || hp_linkmap_function(map, "dlclose"))
+		if ((hp_linkmap_function(map, "dlopen") || hp_linkmap_function(map, "dlclose")) &&
+		    !hp_preload_is_instance(map))
 			answer = hp_linkmap_function(map, "dlinfo") ? 1 : -1;
 	return answer > 0;
 }

@@ -2,6 +2,7 @@
 #include <stdatomic.h>
 
 #include "libhp/base/string.h"
+#include "libhp/conf/conf.h"
 #include "libhp/loader/gaps.h"
 #include "libhp/loader/preview.h"
 #include "libhp/undo/plugs.h"
@@ -23,7 +24,10 @@ const struct link_map *hp_preload_anchor(const struct hp_settings *settings)
 {
 	const struct link_map *own = hp_preload_own_object();
 
-	return own && !settings->leaves_offsets && own->l_addr % HP_ANCHOR_ALIGN == 0 ? own : NULL;
+	/* The host-wide copy is no anchor, though it may lie on a 2 MiB line by chance. */
+	if (!own || settings->leaves_offsets || own->l_addr % HP_ANCHOR_ALIGN)
+		return NULL;
+	return own == hp_linkmap_find_preload(HP_HOST_LIBRARY) ? NULL : own;
 }
 
 static bool wants_plugs(const struct hp_settings *settings)
@@ -50,8 +54,10 @@ bool hp_preload_may_plug(const char *path)
 
 void hp_preload_plug(const char *path)
 {
-	/* The anchor is aligned if, and nearly only if, the loader honours p_align. */
-	size_t first_len = hp_preview_load(path, hp_preload_anchor(hp_preload_scan->settings));
+	/* From glibc 2.35, like _dl_find_object(). An aligned anchor shows an earlier backport. */
+	bool honours_p_align =
+		HP_NEXT(_dl_find_object) || hp_preload_anchor(hp_preload_scan->settings);
+	size_t first_len = hp_preview_load(path, honours_p_align);
 
 	if (!first_len)
 		return;
@@ -62,9 +68,11 @@ void hp_preload_plug(const char *path)
 
 enum hp_offset hp_preload_unplug(void)
 {
+	const struct hp_scan *scan = hp_preload_scan;
+
 	if (hp_plugs_remove())
 		return HP_OFFSET_FIXED;
-	if (has_plugged || hp_preload_anchor(hp_preload_scan->settings))
+	if (has_plugged || (scan->settings && hp_preload_anchor(scan->settings)))
 		return HP_OFFSET_LIKELY;
 	return HP_OFFSET_RANDOM;
 }

@@ -6,13 +6,17 @@
 
 #define HP_EXPORT __attribute__((visibility("default")))
 
-/* NULL before the start, and when the variables select nothing. */
+/* NULL before the start, and when the variables select nothing. It may be asleep: see start.c. */
 extern const struct hp_scan *_Atomic hp_preload_scan;
 /* Goes up whenever an object announces itself. */
 extern _Atomic unsigned int hp_preload_nr_announcements;
 
 /* Reads the variables and remaps the start-up objects, the first time. Keeps errno. */
 void hp_preload_start(void);
+/* The scan if something is selected, or NULL. Wakes the runtime if it is asleep. Keeps errno. */
+const struct hp_scan *hp_preload_wake(void);
+/* Only once. NULL when nothing is selected. The environment may be read only at the start. */
+const struct hp_settings *hp_preload_read_settings(bool is_host_wide, bool with_environment);
 
 /*
  * Like dlsym(RTLD_NEXT), which itself will not do: it may call malloc(), clears the program's
@@ -23,6 +27,9 @@ void *hp_preload_find_next(void *_Atomic *cache, const char *name);
 
 /* libhp-preload.so itself. */
 const struct link_map *hp_preload_own_object(void);
+/* A process can have the runtime twice: from LD_PRELOAD, and from /etc/ld.so.preload. */
+bool hp_preload_is_instance(const struct link_map *map);
+bool hp_preload_has_earlier_instance(void);
 
 /* Whether the next dlopen() returns the loader's struct link_map. An interposer may not. */
 bool hp_preload_has_plain_handles(void);

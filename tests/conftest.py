@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 import borrow
-from harness import BUILD, need_root
+from harness import BUILD, CTL, need_root, run
 from host import BIG, FRONT, LINKED, OTHER, SMALL, Host, Twins
+from namespace import private_system
 
 POOL_PAGES = 64
 
@@ -60,6 +61,22 @@ def pool(turn, work):
     """64 free pool pages and a cache mount; pool.leave(n) changes the number."""
     with borrow.pool(work / "huge", POOL_PAGES) as lent:
         yield lent
+
+
+@pytest.fixture
+def system(pool):
+    """This test's own /etc, /usr/lib and /run. The pool's 64 pages are somebody else's."""
+    with private_system():
+        try:
+            yield
+        finally:
+            run(CTL, "pool", "release", status=None)
+
+
+@pytest.fixture
+def enabled(system):
+    """The same after `hugepagectl enable`."""
+    run(CTL, "enable")
 
 
 @pytest.fixture

@@ -87,7 +87,7 @@ static enum hp_reason run_backend(struct visit *visit, struct attachment *attach
 		attachment->refusal = errand_rehearse(visit->peer);
 		if (attachment->refusal)
 			return HP_OK;
-		owner_find(&visit->owner, visit->peer, visit->settings.cache);
+		owner_find(&visit->owner, visit->peer, &visit->settings);
 		visit->settings.cache = visit->owner.path.path;
 		visit->is_rehearsed = true;
 	}

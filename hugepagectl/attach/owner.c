@@ -10,6 +10,7 @@
 struct search {
 	struct owner *owner;
 	const struct peer *peer;
+	struct hp_settings settings;
 };
 
 /* Whether the real, effective, saved and filesystem ids in @line are the same. */
@@ -44,7 +45,7 @@ static bool is_plain_process(struct owner *owner, const struct peer *peer)
 
 static bool try_mount(const char *path, void *context)
 {
-	const struct search *search = context;
+	struct search *search = context;
 	struct owner *owner = search->owner;
 	enum hp_reason reason;
 	int dir = -1;
@@ -53,7 +54,8 @@ static bool try_mount(const char *path, void *context)
 	owner->path = hp_proc_fd_link(owner->mount);
 	if (owner->mount >= 0) {
 		owner_become(owner);
-		dir = hp_cache_open(owner->path.path, &reason);
+		search->settings.cache = owner->path.path;
+		dir = hp_cache_open(&search->settings, &reason);
 		owner_leave(owner);
 	}
 	hp_sys_close(dir);
@@ -82,9 +84,9 @@ static bool try_table(void *context)
 	return has_found;
 }
 
-void owner_find(struct owner *owner, const struct peer *peer, const char *named)
+void owner_find(struct owner *owner, const struct peer *peer, const struct hp_settings *settings)
 {
-	struct search search = { owner, peer };
+	struct search search = { owner, peer, *settings };
 
 	*owner = (struct owner){ .our_uid = geteuid(), .our_gid = getegid(), .mount = -1 };
 	owner_close(owner);
@@ -92,8 +94,8 @@ void owner_find(struct owner *owner, const struct peer *peer, const char *named)
 		return;
 	if (owner->uid != owner->our_uid && setgroups(0, NULL))
 		return;
-	if (named)
-		try_mount(named, &search);
+	if (settings->cache)
+		try_mount(settings->cache, &search);
 	else
 		hp_cache_search(try_mount, try_table, &search);
 }

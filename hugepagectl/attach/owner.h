@@ -7,6 +7,7 @@
 
 #include "hugepagectl/remote/peer.h"
 #include "libhp/base/proc.h"
+#include "libhp/plan/settings.h"
 
 struct owner {
 	uid_t uid, our_uid;
@@ -15,8 +16,7 @@ struct owner {
 	struct hp_fd_link path; /* for settings->cache; without a mount, no cache is there */
 };
 
-/* @named is the mount that the user has named, or NULL. */
-void owner_find(struct owner *owner, const struct peer *peer, const char *named);
+void owner_find(struct owner *owner, const struct peer *peer, const struct hp_settings *settings);
 void owner_close(struct owner *owner);
 
 /* Between these two, we act as that user towards files. */

@@ -108,6 +108,14 @@ static struct place default_place(const struct hp_host *host)
 	return search.best;
 }
 
+static long count_pages_for_all(const char *directory)
+{
+	char path[PATH_MAX + sizeof(HP_CACHE_FOR_ALL)];
+
+	snprintf(path, sizeof(path), "%s/" HP_CACHE_FOR_ALL, directory);
+	return hp_mount_pages(path);
+}
+
 /* The user's own directory is made on first use, so it may be missing. */
 static bool check_own_directory(struct hp_check *check, const char *directory)
 {
@@ -115,10 +123,13 @@ static bool check_own_directory(struct hp_check *check, const char *directory)
 	struct own_directory own = own_directory(directory);
 	struct stat status;
 
-	if (!hp_sysroot_is_live(check->host->root) || lstat(own.path, &status))
+	if (!hp_sysroot_is_live(check->host->root))
+		return true;
+	check->nr_cached = count_pages_for_all(directory);
+	if (lstat(own.path, &status))
 		return true;
 	if (hp_cache_is_private(&status, geteuid())) {
-		check->nr_cached = hp_mount_pages(own.path);
+		check->nr_cached += hp_mount_pages(own.path);
 		return true;
 	}
 	hp_checklist_nok(list, "mount", "%s is not a directory for you alone", own.path);

@@ -29,7 +29,8 @@ static void advise_reserving(struct hp_check *check, long nr_missing)
 static void check_pages(struct hp_check *check)
 {
 	const struct hp_pool *pool = &check->host->pool;
-	long nr_free = hp_pool_available(pool), nr_usable = nr_free + check->nr_cached;
+	long nr_free = MIN(hp_pool_available(pool), check->nr_in_budget),
+	     nr_usable = nr_free + check->nr_cached;
 	struct hp_checklist *list = &check->list;
 
 	if (nr_usable >= MAX(check->nr_needed, 1)) {
@@ -40,6 +41,8 @@ static void check_pages(struct hp_check *check)
 	}
 	if (!pool->nr_pages && !nr_usable)
 		hp_checklist_nok(list, "pool", "the pool of 2 MiB pages is empty");
+	else if (!check->nr_needed && nr_free < hp_pool_available(pool))
+		hp_checklist_nok(list, "pool", "the free pages of 2 MiB are outside the budget");
 	else if (!check->nr_needed)
 		hp_checklist_nok(list, "pool", "all %ld pages of 2 MiB are taken", pool->nr_pages);
 	else

@@ -22,9 +22,14 @@ static enum hp_reason first_reason(hp_reasons reasons)
 static void try_backend(struct hp_check *check, enum hp_backend backend, bool *works,
 			enum hp_reason *reason)
 {
-	*reason = first_reason(hp_trial(backend, works));
+	*works = false;
+	if (backend == HP_POOL && !check->nr_in_budget)
+		*reason = HP_OVER_BUDGET;
+	else
+		*reason = first_reason(hp_trial(backend, works));
 	/* A pool that was sized to fit has no page to spare once the images are there. */
-	if (backend == HP_POOL && check->nr_cached && *reason == HP_POOL_SHORT)
+	if (backend == HP_POOL && check->nr_cached &&
+	    (*reason == HP_POOL_SHORT || *reason == HP_OVER_BUDGET))
 		*reason = HP_OK;
 }
 

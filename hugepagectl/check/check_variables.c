@@ -16,6 +16,10 @@ static const char *meaningful_values(enum hp_variable variable)
 		return "a list from code,rodata,data";
 	case HP_VAR_DATA:
 		return "pool or thp";
+	case HP_VAR_BUDGET:
+		return "reserved or all";
+	case HP_VAR_COPIES:
+		return "auto or always";
 	case HP_VAR_CACHE_MAX:
 		return "a size such as 2G";
 	default:
@@ -48,6 +52,10 @@ static void check_preload(struct hp_check *check)
 	bool is_loaded = preload && strstr(preload, "libhp-preload");
 	struct hp_checklist *list = &check->list;
 
+	if (check->is_host_wide) {
+		hp_checklist_ok(list, "preload", "LD_PRELOAD is not needed on this host");
+		return;
+	}
 	/* A profile alone may be meant for `hugepagectl run`. */
 	if (is_loaded == hp_settings_active(&check->settings) ||
 	    (!is_loaded && check->settings.is_profile_alone)) {
@@ -72,13 +80,15 @@ static void check_inheritance(struct hp_check *check)
 {
 	const struct hp_settings *settings = &check->settings;
 	struct hp_checklist *list = &check->list;
+	const char *name = hp_variable_name(settings->libraries ? HP_VAR_LIB : HP_VAR_ELF);
 
-	if (settings->inherit || !(settings->libraries || settings->program)) {
+	/* Each process reads libhp.conf by itself. */
+	if (settings->inherit || !(settings->libraries || settings->program) ||
+	    !hp_environment_get(check->envp, name)) {
 		hp_checklist_ok(list, "inheritance", "child processes get the same settings");
 		return;
 	}
-	hp_checklist_nok(list, "inheritance", "%s=1 does not reach child processes",
-			 hp_variable_name(settings->libraries ? HP_VAR_LIB : HP_VAR_ELF));
+	hp_checklist_nok(list, "inheritance", "%s=1 does not reach child processes", name);
 	hp_checklist_fix(list, "export HUGEPAGE_INHERIT=1");
 	hp_checklist_why(
 		list,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/hostwide/mode.h"
 #include "hugepagectl/predict/plan.h"
 #include "libhp/profile/profile.h"
 
@@ -41,8 +42,14 @@ int hp_check_study_program(struct hp_check *check, char *name, struct hp_program
 
 void hp_check_all(struct hp_check *check, const struct hp_rules *rules)
 {
-	hp_settings_parse(&check->settings, check->envp);
+	struct hp_values values = hostwide_values(check->host->root);
+
+	check->is_host_wide = hostwide_is_on(check->host->root);
+	hp_values_read(&values, check->envp);
+	hp_settings_make(&check->settings, &values);
 	hp_check_system(check);
+	hp_check_host_wide(check);
+	hp_check_budget(check);
 	hp_check_cache(check);
 	hp_check_pool(check);
 	if (hp_sysroot_is_live(check->host->root))

@@ -11,10 +11,12 @@
 struct hp_check {
 	const struct hp_host *host;
 	char *const *envp;
-	struct hp_settings settings;	  /* from envp */
+	struct hp_settings settings; /* from envp, and from libhp.conf in host-wide mode */
+	bool is_host_wide;
 	const struct hp_program *program; /* with its libraries listed; or NULL */
 	long nr_needed;			  /* pool pages, by the program */
-	long nr_cached; /* pool pages in this user's images; set by hp_check_cache() */
+	long nr_cached;	   /* pool pages in this user's images; set by hp_check_cache() */
+	long nr_in_budget; /* the pages left of it, or LONG_MAX; set by hp_check_budget() */
 	struct hp_checklist list;
 };
 
@@ -29,9 +31,13 @@ void hp_check_all(struct hp_check *check, const struct hp_rules *rules);
 
 /* The base page size, glibc and transparent huge pages. */
 void hp_check_system(struct hp_check *check);
+/* The entry in ld.so.preload, and libhp.conf. Says nothing on a host that has neither. */
+void hp_check_host_wide(struct hp_check *check);
+/* The pages that `pool reserve` added, if the settings allow no others. */
+void hp_check_budget(struct hp_check *check);
 /* The hugetlbfs mount that images would go to. */
 void hp_check_cache(struct hp_check *check);
-/* The pool, the cgroup's limit and the NUMA nodes. After hp_check_cache(). */
+/* The pool, the cgroup's limit and the NUMA nodes. After the two above. */
 void hp_check_pool(struct hp_check *check);
 /* A real remap on each backend, the filesystem's alignment, and the program. Live systems only. */
 void hp_check_runtime(struct hp_check *check);

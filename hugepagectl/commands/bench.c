@@ -6,6 +6,7 @@
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
+#include "hugepagectl/hostwide/mode.h"
 #include "hugepagectl/launch/launch.h"
 #include "hugepagectl/measure/guard.h"
 #include "hugepagectl/measure/pairs.h"
@@ -261,8 +262,14 @@ int cmd_bench(int argc, char **argv)
 				    .envp = variables_copy(environ, NULL) },
 		.pairs.huge = { .title = "on the huge side" },
 	};
-	int status = parse(&bench, argc, argv);
+	int status;
 
+	/* Or libhp.conf could put the baseline on huge pages too. */
+	if (hostwide_is_on("")) {
+		set_variable(&bench.pairs.baseline, (char *)"LD_HUGEPAGE_LIB=0");
+		set_variable(&bench.pairs.baseline, (char *)"HUGEPAGE_INHERIT=1");
+	}
+	status = parse(&bench, argc, argv);
 	if (!status && bench.help)
 		fputs(help, stdout);
 	else if (!status)

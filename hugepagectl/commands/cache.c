@@ -4,7 +4,7 @@
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
-#include "hugepagectl/host/images.h"
+#include "hugepagectl/pool/pick.h"
 #include "hugepagectl/predict/operands.h"
 #include "hugepagectl/predict/warm.h"
 #include "hugepagectl/process/process_state.h"
@@ -16,15 +16,20 @@
 static void usage(void)
 {
 	fputs("Usage:\n"
-	      " hugepagectl cache list [--json]\n"
-	      " hugepagectl cache prune [--json]\n"
+	      " hugepagectl cache list [options] [FILE...]\n"
+	      " hugepagectl cache prune [options] [FILE...]\n"
 	      " hugepagectl cache warm [options] FILE...\n"
 	      " hugepagectl cache warm [options] -- COMMAND [ARGUMENT...]\n\n"
 	      "List the shared images, remove the unused ones, or fill those that a program needs.\n"
-	      "Images are per user; root lists and prunes everyone's.\n\n"
+	      "Each user has their own images; root lists and prunes everyone's. When root warms a\n"
+	      "file that everybody can read, its images serve all users.\n\n"
 	      "Options:\n"
 	      "     --json            print JSON\n"
 	      " -h, --help            show this help\n\n"
+	      "Options of list and prune; FILE picks the images of that library or program:\n"
+	      "     --older-than AGE  only images that were not used for so long, such as 12h or 7d\n"
+	      "     --user USER       only that user's images\n"
+	      "     --keep-warmed     not the images that serve all users\n\n"
 	      "Options of warm, as for run:\n" LAUNCH_HELP "\n"
 	      "Exit status: 0 fine, 1 an image could not be filled, 2 an error.\n",
 	      stdout);
@@ -36,12 +41,12 @@ static json_t *describe(const struct hp_image *image, struct image_users users)
 
 	for (size_t i = 0; i < users.count; i++)
 		json_array_append_new(pids, json_integer(users.pids[i]));
-	return json_pack("{so so sI sb so sI sI so}", "path", hp_json_name(image->path), "library",
-			 *image->library ? hp_json_name(image->library) : json_null(), "size",
-			 (json_int_t)image->size, "in_use", image->in_use, "node",
+	return json_pack("{so so sI sb so sI sI so sb}", "path", hp_json_name(image->path),
+			 "library", *image->library ? hp_json_name(image->library) : json_null(),
+			 "size", (json_int_t)image->size, "in_use", image->in_use, "node",
 			 image->node < 0 ? json_null() : json_integer(image->node), "uid",
 			 (json_int_t)image->owner, "last_used", (json_int_t)image->last_used,
-			 "pids", pids);
+			 "pids", pids, "for_all_users", image->is_for_all);
 }
 
 static size_t total_size(const struct hp_images *images)
@@ -67,15 +72,17 @@ static void print_json(const struct hp_images *images, const struct image_users 
 
 static void print_image(const struct hp_image *image)
 {
-	char when[24] = "", node[24] = "?";
+	char when[24] = "", node[24] = "?", owner[24] = "all";
 	struct tm local;
 
 	if (localtime_r(&image->last_used, &local))
 		strftime(when, sizeof(when), "%F %R", &local);
 	if (image->node >= 0)
 		snprintf(node, sizeof(node), "%d", image->node);
-	printf("%10s  %-6s  %4s  %6u  %-16s  ", hp_format_size(image->size).text,
-	       image->in_use ? "in use" : "unused", node, image->owner, when);
+	if (!image->is_for_all)
+		snprintf(owner, sizeof(owner), "%u", image->owner);
+	printf("%10s  %-6s  %4s  %6s  %-16s  ", hp_format_size(image->size).text,
+	       image->in_use ? "in use" : "unused", node, owner, when);
 	cli_print_name(stdout, *image->library ? image->library : image->path);
 	putchar('\n');
 }
@@ -121,7 +128,15 @@ static void remove_unused(struct hp_images *images)
 	images->count = nr_removed;
 }
 
-static int list(const struct hp_settings *settings, bool prune, bool json)
+/* A server opens its image once. Without this, the image would look old as soon as it restarts. */
+static void note_use(const struct hp_images *images)
+{
+	for (size_t i = 0; i < images->count; i++)
+		if (images->items[i].in_use)
+			hp_image_touch(&images->items[i]);
+}
+
+static int list(const struct hp_settings *settings, const struct pick *pick, bool prune, bool json)
 {
 	struct image_users *users;
 	struct hp_images images;
@@ -132,10 +147,13 @@ static int list(const struct hp_settings *settings, bool prune, bool json)
 		return cli_error("cannot read %s: %s",
 				 settings->cache ? settings->cache : "the cache", strerror(-err));
 	}
-	if (prune) {
+	if (prune)
+		note_use(&images);
+	pick_images(pick, &images);
+	if (prune)
 		remove_unused(&images);
+	if (prune && !pick_is_narrow(pick))
 		hp_images_forget(settings->cache);
-	}
 	users = image_users_find(&images);
 	if (json)
 		print_json(&images, users);
@@ -152,19 +170,33 @@ static int warm(const struct hp_settings *settings, struct plan *plan, bool json
 	bool is_warm = warm_images(settings, plan);
 
 	plan_free(plan);
-	if (list(settings, false, json))
+	if (list(settings, &(struct pick){ 0 }, false, json))
 		return EXIT_ERROR;
 	return is_warm ? EXIT_FINE : EXIT_FINDING;
+}
+
+static bool take_option(struct pick *pick, struct launch *launch, int option)
+{
+	pick->spares_warmed |= option == 'k';
+	if (option == 'o')
+		return pick_set_age(pick, optarg);
+	if (option == 'u')
+		return pick_set_user(pick, optarg);
+	return option == 'k' || launch_option(launch, option, optarg);
 }
 
 int cmd_cache(int argc, char **argv)
 {
 	static const struct option options[] = { LAUNCH_OPTIONS,
+						 { "older-than", required_argument, NULL, 'o' },
+						 { "user", required_argument, NULL, 'u' },
+						 { "keep-warmed", no_argument, NULL, 'k' },
 						 { "json", no_argument, NULL, 'j' },
 						 { "help", no_argument, NULL, 'h' },
 						 { 0 } };
 	const char *command = operands_after_dashes(argv), *action = "";
 	struct launch launch = { 0 };
+	struct pick pick = { 0 };
 	struct hp_settings settings;
 	bool json = false;
 	struct plan plan;
@@ -183,12 +215,16 @@ int cmd_cache(int argc, char **argv)
 		}
 		if (option == 'j')
 			json = true;
-		else if (!launch_option(&launch, option, optarg))
+		else if (!take_option(&pick, &launch, option))
 			return cli_try_help("cache");
 	}
 	launch_settings(&launch, &settings);
-	if (optind == argc && (strcmp(action, "list") == 0 || strcmp(action, "prune") == 0))
-		return list(&settings, strcmp(action, "prune") == 0, json);
+	if (strcmp(action, "list") == 0 || strcmp(action, "prune") == 0) {
+		pick.files = argv + optind;
+		return list(&settings, &pick, strcmp(action, "prune") == 0, json);
+	}
+	if (pick_is_narrow(&pick))
+		return cli_error("--older-than, --user and --keep-warmed go with list and prune");
 	if (strcmp(action, "warm") != 0)
 		return cli_error(
 			"cache takes list, prune or warm FILE; try 'hugepagectl cache --help'");

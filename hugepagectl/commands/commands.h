@@ -8,6 +8,8 @@ int cmd_bench(int argc, char **argv);
 int cmd_cache(int argc, char **argv);
 int cmd_check(int argc, char **argv);
 int cmd_compare(int argc, char **argv);
+int cmd_disable(int argc, char **argv);
+int cmd_enable(int argc, char **argv);
 int cmd_dump(int argc, char **argv);
 int cmd_perf_map(int argc, char **argv);
 int cmd_plan(int argc, char **argv);

@@ -6,10 +6,10 @@
 #include "hugepagectl/check/inspect.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
-#include "hugepagectl/commands/pool_change.h"
-#include "hugepagectl/commands/pool_request.h"
-#include "hugepagectl/commands/pool_show.h"
 #include "hugepagectl/launch/launch.h"
+#include "hugepagectl/pool/pool_change.h"
+#include "hugepagectl/pool/pool_request.h"
+#include "hugepagectl/pool/pool_show.h"
 #include "libhp/cache/cache.h"
 
 static const char help[] =

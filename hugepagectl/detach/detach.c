@@ -89,7 +89,8 @@ static void note_what_stays(pid_t pid, const struct objects *objects, enum refus
 	hp_usage_free(&usage);
 }
 
-/* Returns the bytes that went back to the pool. An image that any process maps is left. */
+/* Returns the bytes that went back to the pool. What any process maps, or root has warmed, is left.
+ */
 static size_t drop_image(const struct peer *peer, const struct hp_mapping *image)
 {
 	char *copy = cli_must(strdup(image->path));
@@ -97,6 +98,7 @@ static size_t drop_image(const struct peer *peer, const struct hp_mapping *image
 	int dir = peer_find_path(peer, dirname(copy));
 	struct stat st;
 	bool is_dropped = dir >= 0 && hp_cache_is_fit(dir) &&
+			  !strstr(image->path, "/" HP_CACHE_FOR_ALL "/") &&
 			  !fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) &&
 			  st.st_ino == image->inode && hp_cache_evict(dir, name, 0);
 

@@ -6,6 +6,8 @@
 #include <time.h>
 
 #include "hugepagectl/check/environment.h"
+#include "hugepagectl/cli/cli.h"
+#include "hugepagectl/hostwide/mode.h"
 #include "libhp/elf/file.h"
 #include "libhp/format/format.h"
 #include "libhp/plan/settings.h"
@@ -157,6 +159,29 @@ static json_t *describe_environment(char *const *envp, const struct hp_rules *ru
 	return variables;
 }
 
+/* As "NAME" or "[section] NAME". */
+static void add_conf_entry(const struct hp_conf_entry *entry, void *context)
+{
+	const char *name = hp_variable_name(entry->variable);
+	char *key =
+		entry->section ? cli_text("[%s] %s", entry->section, name) : cli_text("%s", name);
+	json_t **entries = context;
+
+	*entries = with(*entries, key, hp_json_name(entry->value));
+	free(key);
+}
+
+static json_t *describe_host_wide(const char *root)
+{
+	json_t *entries = json_object();
+	struct hp_conf_error error;
+
+	if (hostwide_visit_conf(root, add_conf_entry, &entries, &error))
+		return json_pack("{sb so}", "enabled", true, "conf", entries);
+	json_decref(entries);
+	return json_pack("{sb ss}", "enabled", true, "conf_error", error.text);
+}
+
 static json_t *describe_host(const struct hp_host *host)
 {
 	json_t *settings = json_pack("{so}", "glibc", known_text(host->glibc));
@@ -171,6 +196,8 @@ static json_t *describe_host(const struct hp_host *host)
 				  known_size(host->thp.page_size)));
 	settings = with(settings, "pools", describe_pools(host->root));
 	settings = with(settings, "mounts", describe_mounts(&host->mounts));
+	if (hostwide_is_on(host->root))
+		settings = with(settings, "host_wide", describe_host_wide(host->root));
 	return with(settings, "limits", describe_limits(host));
 }
 

@@ -15,6 +15,7 @@
 #include "hugepagectl/host/sysroot.h"
 #include "libhp/base/listing.h"
 #include "libhp/base/string.h"
+#include "libhp/base/sys.h"
 #include "libhp/cache/memo.h"
 #include "libhp/cache/walk.h"
 
@@ -37,6 +38,9 @@ static int node_of(int fd, const struct stat *st)
 
 	/* Asking about a page that is not there would allocate it. */
 	if (!st->st_blocks)
+		return -1;
+	/* And mapping an image for all users counts as a use of it, unless we may forbid that. */
+	if (fcntl(fd, F_SETFL, O_NOATIME))
 		return -1;
 	page = mmap(NULL, HP_HUGE_SIZE, PROT_READ, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
 	if (page == MAP_FAILED)
@@ -78,7 +82,9 @@ static bool add_image(const struct hp_cache_entry *entry, void *context)
 				    .owner = st.st_uid,
 				    .last_used = entry->last_used.tv_sec,
 				    .node = node_of(entry->fd, &st),
-				    .in_use = entry->in_use };
+				    .in_use = entry->in_use,
+				    .is_for_all = !strcmp(listing->name, HP_CACHE_FOR_ALL) &&
+						  !st.st_uid };
 	snprintf(image->path, sizeof(image->path), "%s/%s/%s", listing->mount, listing->name,
 		 entry->name);
 	read_label(listing->dir, entry->name, image);
@@ -182,20 +188,37 @@ void hp_images_forget(const char *mount)
 	list_mount(HP_CACHE_SUBSTITUTE, &listing);
 }
 
-bool hp_image_remove(const struct hp_image *image)
+/* Its owner may have put a symlink in the directory's place since it was listed. */
+static int open_directory(const struct hp_image *image)
 {
-	const char *name = strrchr(image->path, '/');
 	char directory[PATH_MAX];
-	bool removed;
 	int dir;
 
-	snprintf(directory, sizeof(directory), "%.*s", (int)(name - image->path), image->path);
+	snprintf(directory, sizeof(directory), "%.*s",
+		 (int)(strrchr(image->path, '/') - image->path), image->path);
 	dir = open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (dir < 0)
-		return false;
-	removed = hp_cache_is_fit(dir) && hp_cache_evict(dir, name + 1, 0);
+	if (dir < 0 || hp_cache_is_fit(dir))
+		return dir;
 	close(dir);
+	return -1;
+}
+
+bool hp_image_remove(const struct hp_image *image)
+{
+	int dir = open_directory(image);
+	bool removed = dir >= 0 && hp_cache_evict(dir, hp_string_base_name(image->path), 0);
+
+	hp_sys_close(dir);
 	return removed;
+}
+
+void hp_image_touch(const struct hp_image *image)
+{
+	int dir = open_directory(image);
+
+	if (dir >= 0)
+		utimensat(dir, hp_string_base_name(image->path), NULL, AT_SYMLINK_NOFOLLOW);
+	hp_sys_close(dir);
 }
 
 ssize_t hp_images_prune(const char *mount)

@@ -17,6 +17,7 @@ struct hp_image {
 	time_t last_used;
 	int node; /* of its first page, or -1 */
 	bool in_use;
+	bool is_for_all; /* root has warmed it for every user */
 };
 
 struct hp_images {
@@ -26,12 +27,16 @@ struct hp_images {
 
 /*
  * The images in the caches under @mount; with NULL, under HUGEPAGE_CACHE if that is set, else under
- * every hugetlbfs mount. Root sees every user's. 0 or a negative errno; free images->items.
+ * every hugetlbfs mount. Root sees every user's, and all see those that are for all. 0 or a
+ * negative errno; free images->items.
  */
 int hp_images_list(const char *mount, struct hp_images *images);
 
 /* Removes @image unless it is in use. */
 bool hp_image_remove(const struct hp_image *image);
+
+/* Sets the last use of @image to now. */
+void hp_image_touch(const struct hp_image *image);
 
 /* Removes the memos (libhp/cache/memo.h) under @mount, as above, and those kept without a cache. */
 void hp_images_forget(const char *mount);

@@ -9,6 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libhp/base/sys.h"
+#include "libhp/cache/cache.h"
+
 #define FORMAT_VERSION 1
 #define LOCK_FILE HP_RECORD_DIRECTORY "/lock"
 #define NEW_FILE HP_RECORD_FILE ".new"
@@ -104,6 +107,48 @@ int hp_record_write(const struct hp_record *record)
 		err = -errno;
 	json_decref(root);
 	return err;
+}
+
+static int open_mount(const struct hp_record *record)
+{
+	int mount = hp_sys_open(AT_FDCWD, record->mount, O_PATH | O_DIRECTORY);
+
+	if (mount < 0 || hp_cache_is_fit(mount))
+		return mount;
+	close(mount);
+	return -ENOENT;
+}
+
+/* Everybody can write to the mount, so what we find under these names may be anybody's. */
+int hp_record_write_budget(const struct hp_record *record)
+{
+	const struct timespec times[2] = { { .tv_sec = record->nr_others },
+					   { .tv_sec = record->nr_pages } };
+	int mount = open_mount(record), fd, err = 0;
+	char draft[64];
+
+	/* Nothing can be shared on a mount that allows no execution, so it needs no budget. */
+	if (mount < 0)
+		return 0;
+	snprintf(draft, sizeof(draft), HP_BUDGET_FILE ".%d", getpid());
+	unlinkat(mount, draft, 0);
+	fd = openat(mount, draft, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
+	if (fd < 0 || futimens(fd, times) || renameat(mount, draft, mount, HP_BUDGET_FILE)) {
+		err = -errno;
+		unlinkat(mount, draft, 0);
+	}
+	hp_sys_close(fd);
+	close(mount);
+	return err;
+}
+
+void hp_record_remove_budget(const struct hp_record *record)
+{
+	int mount = open_mount(record);
+
+	if (mount >= 0)
+		unlinkat(mount, HP_BUDGET_FILE, 0);
+	hp_sys_close(mount);
 }
 
 int hp_record_lock(void)

@@ -27,6 +27,10 @@ int hp_record_parse(FILE *file, struct hp_record *record);
 /* Replaces the file in one step, or removes it when @record is empty. Needs the lock. */
 int hp_record_write(const struct hp_record *record);
 
+/* Tells the runtime how many pages are ours: see libhp/cache/pool.h. 0 or a negative errno. */
+int hp_record_write_budget(const struct hp_record *record);
+void hp_record_remove_budget(const struct hp_record *record);
+
 /* Waits for other writers. Returns a descriptor that holds the lock, or a negative errno. */
 int hp_record_lock(void);
 

@@ -234,9 +234,11 @@ int hp_reservation_reserve(const struct hp_steps *steps, struct hp_record *recor
 int hp_reservation_release(const struct hp_steps *steps, struct hp_record *record)
 {
 	enum hp_step_type failed;
-	int err = perform_all(steps, record, &failed);
-	/* Also after a failure, so that the record lists only what is left. */
-	int write_err = hp_record_write(record);
+	int err, write_err;
 
+	hp_record_remove_budget(record);
+	err = perform_all(steps, record, &failed);
+	/* Also after a failure, so that the record lists only what is left. */
+	write_err = hp_record_write(record);
 	return err ? err : write_err;
 }

@@ -9,7 +9,8 @@
 #include "hugepagectl/host/record.h"
 
 #define HP_MOUNT_SOURCE "libhp"
-#define HP_MOUNT_DATA "pagesize=2M,mode=1777"
+/* The size is no real limit. It makes the kernel count the pages, for the budget. */
+#define HP_MOUNT_DATA "pagesize=2M,size=1T,mode=1777"
 /* As mount(8) and fstab spell what HP_STEP_MOUNT asks for. */
 #define HP_MOUNT_OPTIONS HP_MOUNT_DATA ",nosuid,nodev"
 

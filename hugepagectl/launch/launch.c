@@ -8,6 +8,7 @@
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/host/pool.h"
+#include "hugepagectl/hostwide/mode.h"
 #include "libhp/profile/profile.h"
 
 #ifndef HP_LIBDIR_FROM_BIN
@@ -78,7 +79,13 @@ static bool is_set(const char *name)
 	return value && *value;
 }
 
-/* The variable's value for the command: NULL leaves it as it is, and "" removes it. */
+/* That mode always gives the budget a value. This way its files are read only once. */
+static bool is_host_wide(void)
+{
+	return hostwide_values(HP_LIVE).of[HP_VAR_BUDGET];
+}
+
+/* The variable's value for the command: NULL leaves it as it is, and "" means the default. */
 static const char *value_of(const struct launch *launch, enum hp_variable variable)
 {
 	if (launch->values[variable])
@@ -86,8 +93,10 @@ static const char *value_of(const struct launch *launch, enum hp_variable variab
 	switch (variable) {
 	case HP_VAR_LIB:
 	case HP_VAR_ELF:
-	case HP_VAR_INHERIT:
 		return launch->marked ? "" : "1";
+	case HP_VAR_INHERIT:
+		/* Children need those two empty values too, or libhp.conf could select for them. */
+		return launch->marked && !is_host_wide() ? "" : "1";
 	case HP_VAR_PROBE:
 		return launch->marked ? "1" : NULL;
 	case HP_VAR_SEGMENTS:
@@ -103,15 +112,16 @@ static const char *value_of(const struct launch *launch, enum hp_variable variab
 
 void launch_settings(const struct launch *launch, struct hp_settings *settings)
 {
-	hp_settings_parse(settings, NULL);
+	struct hp_values values = hostwide_values(HP_LIVE);
+
+	hp_values_read(&values, environ);
 	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++) {
 		const char *value = value_of(launch, variable);
 
-		if (!value)
-			value = getenv(hp_variable_name(variable));
-		if (value && !hp_settings_set(settings, variable, value))
-			settings->undefined |= 1U << variable;
+		if (value)
+			values.of[variable] = value;
 	}
+	hp_settings_make(settings, &values);
 	settings->profile = launch->profile;
 }
 
@@ -134,9 +144,9 @@ int launch_load_profile(struct launch *launch)
 	struct hp_settings settings;
 	char *mistake;
 
-	if (!launch->values[HP_VAR_PROFILE] && !is_set(hp_variable_name(HP_VAR_PROFILE)))
-		return 0;
 	launch_settings(launch, &settings);
+	if (!settings.profile_path)
+		return 0;
 	mistake = launch_try_profile(&settings);
 	if (mistake) {
 		cli_warn("%s", mistake);
@@ -144,6 +154,8 @@ int launch_load_profile(struct launch *launch)
 		return EXIT_ERROR;
 	}
 	launch->profile = settings.profile;
+	if (settings.profile_path == hostwide_values(HP_LIVE).of[HP_VAR_PROFILE])
+		return 0;
 	/* Each process reads it by itself, and may have another working directory. */
 	if (!realpath(settings.profile_path, absolute))
 		return cli_error("%s: %s", settings.profile_path, strerror(errno));
@@ -217,7 +229,8 @@ int launch_export(const struct launch *launch)
 	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++) {
 		const char *value = value_of(launch, variable), *name = hp_variable_name(variable);
 
-		if (value && (*value ? setenv(name, value, 1) : unsetenv(name)))
+		/* Only an empty value can win over libhp.conf. */
+		if (value && (*value || is_host_wide() ? setenv(name, value, 1) : unsetenv(name)))
 			return cli_error("cannot set %s: %s", name, strerror(errno));
 	}
 	return 0;

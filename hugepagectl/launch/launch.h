@@ -76,7 +76,7 @@ int launch_load_profile(struct launch *launch);
 /* Loads the profile of @settings. Returns NULL, or a message that the caller frees. */
 char *launch_try_profile(struct hp_settings *settings);
 
-/* The settings that the command's runtime will have. */
+/* The settings that the command's runtime will have, but for a section of libhp.conf. */
 void launch_settings(const struct launch *launch, struct hp_settings *settings);
 
 /* Whether the command will have libhp-align.so, by the option or from the environment. */

@@ -24,23 +24,33 @@ static bool note_image(const struct hp_cache_entry *entry, void *has_image)
 	return false;
 }
 
-static bool has_pool(const struct hp_settings *settings)
+/* Closes @dir. */
+static bool has_any_image(int dir)
 {
 	bool has_image = false;
+
+	if (dir >= 0)
+		hp_cache_walk(dir, 0, note_image, &has_image);
+	hp_sys_close(dir);
+	return has_image;
+}
+
+static bool has_pool(const struct hp_settings *settings)
+{
 	enum hp_reason reason;
+	bool has_pages;
 	int dir;
 
 	if (!hp_settings_use(settings, HP_POOL))
 		return false;
 	/* Where /sys is hidden, there may well be one. */
-	if (hp_pool_nr_free() > 0 || access("/sys/kernel/mm", F_OK))
+	if (!settings->has_budget && (hp_pool_nr_free() > 0 || access("/sys/kernel/mm", F_OK)))
 		return true;
 	/* A pool that was sized to fit has no page to spare once the images are there. */
-	dir = hp_cache_open(settings->cache, &reason);
-	if (dir >= 0)
-		hp_cache_walk(dir, 0, note_image, &has_image);
-	hp_sys_close(dir);
-	return has_image;
+	dir = hp_cache_open(settings, &reason);
+	has_pages = hp_pool_nr_usable(settings, dir) > 0 ||
+		    has_any_image(hp_cache_open_for_all(settings, dir));
+	return has_any_image(dir) || has_pages;
 }
 
 static bool may_have_thp(const struct hp_settings *settings)

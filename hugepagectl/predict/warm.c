@@ -1,10 +1,14 @@
 #include "hugepagectl/predict/warm.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/xattr.h>
+#include <unistd.h>
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/predict/trial.h"
+#include "libhp/base/proc.h"
 #include "libhp/elf/file.h"
 
 /* Images stay mapped until all are made, or in a short pool each would evict the one before. */
@@ -20,10 +24,36 @@ static void release(struct held *held)
 	free(held->mappings);
 }
 
+/* An access control list can deny somebody what the mode gives to all, or let them write. */
+static bool gives_all(const char *path, mode_t rights)
+{
+	struct stat st;
+
+	return !stat(path, &st) && (st.st_mode & rights) == rights &&
+	       getxattr(path, "system.posix_acl_access", NULL, 0) < 0;
+}
+
+/* Whether every user can read the file, and not every user can write it. */
+static bool is_public(const struct hp_elf *elf)
+{
+	struct hp_fd_link link = hp_proc_fd_link(elf->fd);
+	char *path = realpath(link.path, NULL), *slash;
+	bool is_open =
+		path && gives_all(link.path, S_IRGRP | S_IROTH) && !(elf->stat.st_mode & S_IWOTH);
+
+	while (is_open && (slash = strrchr(path, '/')) > path) {
+		*slash = '\0';
+		is_open = gives_all(path, S_IXGRP | S_IXOTH);
+	}
+	free(path);
+	return is_open;
+}
+
 static bool warm_segment(const struct hp_settings *settings, const char *path, size_t index,
 			 uintptr_t offset, struct held *held)
 {
 	struct hp_remap_outcome outcome = { .reasons = HP_REASON_BIT(HP_FILE_CHANGED) };
+	struct hp_settings own = *settings;
 	struct hp_object object;
 	struct hp_elf elf;
 
@@ -31,7 +61,8 @@ static bool warm_segment(const struct hp_settings *settings, const char *path, s
 		object = hp_elf_object(&elf);
 		object.path = path;
 		object.bias = offset;
-		outcome = hp_trial_segment(settings, &object, index, elf.fd,
+		own.fills_for_all = !geteuid() && !own.image_per_node && is_public(&elf);
+		outcome = hp_trial_segment(&own, &object, index, elf.fd,
 					   cli_append(held->mappings, held->count));
 	}
 	hp_elf_close(&elf);

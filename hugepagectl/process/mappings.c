@@ -39,22 +39,32 @@ void mappings_free(struct mappings *mappings)
 	*mappings = (struct mappings){ 0 };
 }
 
-/* An image is MOUNT/libhp-UID/vN-KEY. */
-bool mapping_is_image(const struct hp_mapping *mapping)
+/* Whether @path is MOUNT/libhp-UID/NAME, where NAME starts with @prefix. */
+static bool is_in_cache(const char *path, const char *prefix)
 {
-	const char *path = mapping->path, *name = hp_string_base_name(path), *directory = name;
+	const char *name = hp_string_base_name(path), *directory = name;
 
-	if (name == path || name[0] != 'v')
+	if (name == path || !hp_string_starts(name, prefix))
 		return false;
 	for (directory--; directory > path && directory[-1] != '/';)
 		directory--;
 	return hp_string_starts(directory, HP_CACHE_PREFIX);
 }
 
+bool mapping_is_image(const struct hp_mapping *mapping)
+{
+	return is_in_cache(mapping->path, "v");
+}
+
+bool mapping_is_private_copy(const struct hp_mapping *mapping)
+{
+	return hp_string_starts(mapping->path, "/memfd:libhp") ||
+	       is_in_cache(mapping->path, HP_PRIVATE_COPY);
+}
+
 bool mapping_may_be_moved(const struct hp_mapping *mapping)
 {
-	return !mapping->inode || mapping_is_image(mapping) ||
-	       hp_string_starts(mapping->path, "/memfd:libhp");
+	return !mapping->inode || mapping_is_image(mapping) || mapping_is_private_copy(mapping);
 }
 
 const struct hp_mapping *mappings_next_file(const struct mappings *mappings, size_t index, int step)

@@ -43,7 +43,7 @@ static bool is_uncertain(const struct hp_mapping *mapping)
 {
 	if (!hp_span_len(hp_span_interior(mapping->span)) || mapping_is_image(mapping))
 		return false;
-	if (hp_string_starts(mapping->path, "/memfd:libhp"))
+	if (mapping_is_private_copy(mapping))
 		return true;
 	return mapping->prot & PROT_EXEC &&
 	       (!mapping->inode || (mapping->span.start - mapping->offset) % HP_HUGE_SIZE == 0);
@@ -74,7 +74,7 @@ static void note_private_copies(const struct hp_areas *areas, json_t *sizes)
 		uint64_t end = area->mapping.offset + hp_span_len(area->mapping.span);
 		char inode[24];
 
-		if (!area->is_hugetlb || !hp_string_starts(area->mapping.path, "/memfd:libhp"))
+		if (!area->is_hugetlb || !mapping_is_private_copy(&area->mapping))
 			continue;
 		snprintf(inode, sizeof(inode), "%ju", (uintmax_t)area->mapping.inode);
 		if (json_integer_value(json_object_get(sizes, inode)) < (json_int_t)end)

@@ -7,10 +7,15 @@
 #include "libhp/base/proc.h"
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
+#include "libhp/cache/pool.h"
 
 #define HUGETLBFS_MAGIC 0x958458f6
 
+#define OPEN_TO_ALL 0755
+
 struct search {
+	const struct hp_settings *settings;
+	int (*open_directory)(int mount, enum hp_reason *reason);
 	int dir;
 	enum hp_reason reason;
 };
@@ -50,15 +55,38 @@ static int open_own_directory(int mount, enum hp_reason *reason)
 	return -1;
 }
 
+static int open_roots_directory(int at, const char *path)
+{
+	int dir = hp_sys_open(at, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+	struct stat st;
+
+	if (dir >= 0 && !hp_sys_fstat(dir, &st) && hp_cache_is_private(&st, 0))
+		return dir;
+	hp_sys_close(dir);
+	return -1;
+}
+
+static int open_directory_for_all(int mount, enum hp_reason *reason)
+{
+	*reason = HP_NO_CACHE;
+	return open_roots_directory(mount, HP_CACHE_FOR_ALL);
+}
+
 static bool open_mount(const char *path, void *context)
 {
 	struct search *search = context;
 	int mount = hp_sys_open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
 
-	if (mount < 0)
+	if (mount < 0) {
 		search->reason = hp_reason_of(mount, search->reason);
-	else if (hp_cache_is_fit(mount))
-		search->dir = open_own_directory(mount, &search->reason);
+	} else if (hp_cache_is_fit(mount) &&
+		   (!search->settings->has_budget || hp_pool_has_budget(mount))) {
+		/* There is a budget, so a failure now has another cause, such as a read-only mount.
+		 */
+		if (search->reason == HP_OVER_BUDGET)
+			search->reason = HP_NO_CACHE;
+		search->dir = search->open_directory(mount, &search->reason);
+	}
 	hp_sys_close(mount);
 	return search->dir >= 0;
 }
@@ -85,16 +113,39 @@ bool hp_cache_search(hp_try_mount_fn *try_mount, bool (*try_table)(void *context
 	       try_table(context);
 }
 
-int hp_cache_open(const char *mount, enum hp_reason *reason)
+static int find_directory(struct search *search)
 {
-	struct search search = { -1, HP_NO_CACHE };
-
-	if (mount)
-		open_mount(mount, &search);
+	if (search->settings->cache)
+		open_mount(search->settings->cache, search);
 	else
-		hp_cache_search(open_mount, open_from_table, &search);
-	*reason = search.dir >= 0 ? HP_OK : search.reason;
+		hp_cache_search(open_mount, open_from_table, search);
+	return search->dir;
+}
+
+int hp_cache_open(const struct hp_settings *settings, enum hp_reason *reason)
+{
+	struct search search = { settings, open_own_directory, -1,
+				 settings->has_budget ? HP_OVER_BUDGET : HP_NO_CACHE };
+
+	*reason = find_directory(&search) >= 0 ? HP_OK : search.reason;
 	return search.dir;
+}
+
+/* A user who may not write to the mount has no directory, and can still use root's images. */
+int hp_cache_open_for_all(const struct hp_settings *settings, int own)
+{
+	int dir;
+
+	if (own < 0)
+		return find_directory(
+			&(struct search){ settings, open_directory_for_all, -1, HP_OK });
+	if (settings->fills_for_all)
+		hp_sys(mkdirat, own, "../" HP_CACHE_FOR_ALL, OPEN_TO_ALL);
+	dir = open_roots_directory(own, "../" HP_CACHE_FOR_ALL);
+	/* Whatever root's umask is. */
+	if (settings->fills_for_all && dir >= 0)
+		hp_sys(fchmod, dir, OPEN_TO_ALL);
+	return dir;
 }
 
 int hp_cache_open_substitute(void)

@@ -5,6 +5,9 @@
  * is whole, and never changes. Each process that maps it holds a shared flock(), which lasts as
  * long as the mapping. Its mtime is its last use. An empty file "v2-KEY@PATH" says where it came
  * from, because hugetlbfs has no attributes and no small files. memo.h describes the other files.
+ *
+ * MOUNT/libhp-all is the same for every user. Only root writes there, and only when it warms a file
+ * that everybody can read.
  */
 #ifndef HP_CACHE_CACHE_H
 #define HP_CACHE_CACHE_H
@@ -14,11 +17,14 @@
 #include "libhp/base/hash.h"
 #include "libhp/base/span.h"
 #include "libhp/plan/reason.h"
+#include "libhp/plan/settings.h"
 
 /* Where `hugepagectl pool reserve` mounts, and where the runtime looks first. */
 #define HP_CACHE_MOUNT "/run/libhp/cache"
 #define HP_CACHE_SUBSTITUTE "/dev/shm"
 #define HP_CACHE_PREFIX "libhp-"
+#define HP_CACHE_FOR_ALL HP_CACHE_PREFIX "all"
+#define HP_PRIVATE_COPY "copy" /* for a moment, the name of one that a budget pays for */
 #define HP_IMAGE_VERSION "v2-"
 #define HP_IMAGE_NAME_SIZE 48 /* also of a draft */
 #define HP_LABEL_MARK '@'
@@ -41,10 +47,12 @@ typedef bool hp_try_mount_fn(const char *path, void *context);
 bool hp_cache_search(hp_try_mount_fn *try_mount, bool (*try_table)(void *context), void *context);
 
 /*
- * Opens, and if need be makes, the directory under @mount, or under the first usable mount when
- * that is NULL. Returns a descriptor, or -1 with a reason.
+ * Opens, and if need be makes, the directory under the mount that @settings name, or else under the
+ * first usable one. Returns a descriptor, or -1 with a reason.
  */
-int hp_cache_open(const char *mount, enum hp_reason *reason);
+int hp_cache_open(const struct hp_settings *settings, enum hp_reason *reason);
+/* Opens the directory for all users, or returns -1. @own is what hp_cache_open() has returned. */
+int hp_cache_open_for_all(const struct hp_settings *settings, int own);
 /* The same under HP_CACHE_SUBSTITUTE, for the memos of a user who has no cache. */
 int hp_cache_open_substitute(void);
 

@@ -1,12 +1,38 @@
 #include "libhp/cache/fill.h"
 
+#include <sys/file.h>
+
 #include "libhp/base/file.h"
 #include "libhp/base/span.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/pool.h"
 #include "libhp/cache/proof.h"
+#include "libhp/cache/room.h"
 
 #define MAX_INTERRUPTIONS 8
+#define MAX_COLLISIONS 8
+
+/* The name tells our tools what the mapping is. Whoever finds it there may remove it. */
+static int create_in_cache(int dir)
+{
+	struct hp_tally tally = hp_tally_read(dir);
+	int fd = -EEXIST;
+
+	for (int i = 0; i < MAX_COLLISIONS && fd == -EEXIST; i++) {
+		fd = hp_sys_open(dir, HP_PRIVATE_COPY, O_RDWR | O_CREAT | O_EXCL);
+		hp_sys(unlinkat, dir, HP_PRIVATE_COPY);
+	}
+	hp_tally_write(tally, 0);
+	hp_sys(flock, dir, LOCK_UN);
+	return fd;
+}
+
+int hp_fill_create_private(const struct hp_content *content)
+{
+	if (content->payer >= 0)
+		return create_in_cache(content->payer);
+	return hp_sys(memfd_create, "libhp", HP_MFD_CLOEXEC | HP_MFD_HUGETLB | HP_FLAG_HUGE_2MB);
+}
 
 /* Where a fault would be SIGBUS, as under a cgroup limit, fallocate() fails cleanly. */
 static long allocate_page(int fd, size_t offset)
@@ -49,6 +75,12 @@ static enum hp_reason fill_pages(int fd, char *to, const struct hp_content *cont
 	return HP_OK;
 }
 
+static bool is_over_budget(const struct hp_content *content, size_t more_bytes)
+{
+	return content->payer >= 0 &&
+	       hp_pool_budget_left(content->payer) < (long)(more_bytes / HP_HUGE_SIZE);
+}
+
 enum hp_reason hp_fill(int fd, const struct hp_content *content, int dir)
 {
 	enum hp_reason reason;
@@ -56,11 +88,17 @@ enum hp_reason hp_fill(int fd, const struct hp_content *content, int dir)
 
 	if (!hp_file_may_grow_to(content->len))
 		return HP_FSIZE_LIMIT;
+	if (is_over_budget(content, content->len))
+		return HP_OVER_BUDGET;
 	/* This reserves all pages or none, so a short pool costs no zeroing and starves nobody. */
 	addr = hp_sys(mmap, 0, content->len, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (addr < 0)
 		return hp_pool_diagnose(addr, content->len);
-	reason = fill_pages(fd, (char *)addr, content, dir, &err);
+	/* Another user may have spent the same pages in the meantime. */
+	if (is_over_budget(content, 0))
+		reason = HP_OVER_BUDGET;
+	else
+		reason = fill_pages(fd, (char *)addr, content, dir, &err);
 	hp_sys(munmap, addr, content->len);
 	/* Give the pages back first, so that the diagnosis sees the pool as it was. */
 	if (reason)

@@ -16,11 +16,16 @@ struct hp_content {
 	/* Reads the huge page that belongs at @offset. 0 or a negative errno. */
 	int (*read_page)(const void *context, size_t offset, void *to);
 	const void *context;
+	int payer; /* the cache whose budget has to cover the pages, or -1 without a budget */
 	/* The file. Its path may be NULL. */
 	int fd;
 	const struct stat *st;
 	const char *path;
 };
+
+/* An empty file without a name, for a private copy of @content. A descriptor or a negative errno.
+ */
+int hp_fill_create_private(const struct hp_content *content);
 
 /*
  * Gives the empty hugetlbfs file @fd that content. For a shared image, @dir is its cache: the fill

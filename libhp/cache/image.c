@@ -20,6 +20,7 @@ struct image {
 	const struct hp_content *content;
 	const struct hp_slots *slots;
 	struct hp_hash key;
+	bool is_for_all;
 	char name[HP_IMAGE_NAME_SIZE];
 };
 
@@ -44,7 +45,8 @@ static long check_image(const struct image *image, int fd)
 		err = hp_sys_fstat(fd, &st);
 	if (err)
 		return err;
-	if (!S_ISREG(st.st_mode) || st.st_uid != (uid_t)hp_sys(geteuid, 0) || st.st_mode & 022)
+	if (!S_ISREG(st.st_mode) || st.st_mode & 022 ||
+	    st.st_uid != (image->is_for_all ? 0 : (uid_t)hp_sys(geteuid, 0)))
 		return -EACCES;
 	if (!st.st_nlink)
 		return -ENOENT;
@@ -165,7 +167,7 @@ static enum hp_reason fill_draft(const struct image *image, int draft)
 	enum hp_reason reason;
 
 	hp_sys(flock, draft, LOCK_SH | LOCK_NB);
-	hp_sys(fchmod, draft, 0400);
+	hp_sys(fchmod, draft, image->is_for_all ? 0444 : 0400);
 	reason = hp_fill(draft, image->content, image->dir);
 	if (reason)
 		return reason;
@@ -199,14 +201,15 @@ static int fill_image(const struct image *image, enum hp_reason *reason)
 	return fd;
 }
 
-static enum hp_reason make_room(const struct image *image, size_t cap)
+static enum hp_reason make_room(const struct image *image, const struct hp_settings *settings)
 {
 	if (image->slots && !hp_slots_take(image->dir, *image->slots, image->key))
 		return HP_RANDOM_PHASE;
-	return hp_cache_make_room(image->dir, image->content->len, cap);
+	return hp_cache_make_room(image->dir, image->content->len, settings);
 }
 
-static int get_image(const struct image *image, size_t cap, enum hp_reason *reason)
+static int get_image(const struct image *image, const struct hp_settings *settings,
+		     enum hp_reason *reason)
 {
 	int fd = open_image(image);
 
@@ -220,7 +223,7 @@ static int get_image(const struct image *image, size_t cap, enum hp_reason *reas
 	fd = await_turn(image);
 	if (fd == -ENOENT) {
 		hp_fill_show_progress(image->dir);
-		*reason = make_room(image, cap);
+		*reason = make_room(image, settings);
 		if (!*reason)
 			fd = fill_image(image, reason);
 	}
@@ -229,7 +232,7 @@ static int get_image(const struct image *image, size_t cap, enum hp_reason *reas
 }
 
 /* The kernel takes pages from the node that the thread runs on, while that node has some. */
-static int get_local_image(struct image image, size_t cap)
+static int get_local_image(struct image image, const struct hp_settings *settings)
 {
 	unsigned int node = 0;
 	struct hp_slots slots;
@@ -246,26 +249,40 @@ static int get_local_image(struct image image, size_t cap)
 	hp_cache_name_image(image.key, image.content->is_elf, image.name);
 	if (hp_pool_nr_free_on_node(node) < (long)(image.content->len / HP_HUGE_SIZE))
 		return open_image(&image);
-	return get_image(&image, cap, &reason);
+	return get_image(&image, settings, &reason);
 }
 
 int hp_image_get(int dir, struct hp_hash key, const struct hp_slots *slots,
 		 const struct hp_content *content, const struct hp_settings *settings,
 		 enum hp_reason *reason)
 {
-	struct image image = { .dir = dir, .content = content, .slots = slots, .key = key };
+	struct image image = { .dir = dir,
+			       .content = content,
+			       .slots = slots,
+			       .key = key,
+			       .is_for_all = settings->fills_for_all };
 	int fd = -1;
 
 	*reason = HP_OK;
 	if (settings->image_per_node)
-		fd = get_local_image(image, settings->cache_max);
+		fd = get_local_image(image, settings);
 	if (fd < 0) {
 		hp_cache_name_image(key, content->is_elf, image.name);
-		fd = get_image(&image, settings->cache_max, reason);
+		fd = get_image(&image, settings, reason);
 	}
 	if (fd < 0 && !*reason)
 		*reason = fd == -EACCES || fd == -ELOOP ? HP_CACHE_UNSAFE :
 							  hp_reason_of(fd, HP_NO_CACHE);
+	return fd < 0 ? -1 : fd;
+}
+
+int hp_image_open_for_all(int dir, struct hp_hash key, const struct hp_content *content)
+{
+	struct image image = { .dir = dir, .content = content, .is_for_all = true };
+	int fd;
+
+	hp_cache_name_image(key, content->is_elf, image.name);
+	fd = open_image(&image);
 	return fd < 0 ? -1 : fd;
 }
 

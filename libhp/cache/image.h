@@ -8,14 +8,16 @@
 /*
  * Returns a descriptor of the whole image of @content in the cache @dir, holding the lock that
  * marks it as in use; or -1 with a reason. @key names the content: see proof.h. A new image
- * needs one of @slots, unless that is NULL.
+ * needs one of @slots, unless that is NULL. With fills_for_all, @dir is the one for all users.
  */
 int hp_image_get(int dir, struct hp_hash key, const struct hp_slots *slots,
 		 const struct hp_content *content, const struct hp_settings *settings,
 		 enum hp_reason *reason);
 
-/* Whether hp_image_get() would find an image without tables, and need no fill. It is only a
- * forecast. */
+/* The same for an image that root has filled in the directory for all users. Fills none. */
+int hp_image_open_for_all(int dir, struct hp_hash key, const struct hp_content *content);
+
+/* A forecast of whether there is an image without tables, so that no fill is needed. */
 bool hp_image_exists(int dir, struct hp_hash key, const struct hp_settings *settings);
 
 /* Waits until nobody fills an image, and locks @dir. False when a filler is too slow for that. */

@@ -1,5 +1,7 @@
 #include "libhp/cache/pool.h"
 
+#include <sys/statfs.h>
+
 #include "libhp/base/proc.h"
 #include "libhp/base/span.h"
 #include "libhp/base/string.h"
@@ -40,6 +42,65 @@ long hp_pool_nr_free_on_node(unsigned int node)
 	hp_strbuf_number(&text, node, 10, 1);
 	hp_strbuf_add(&text, "/hugepages/hugepages-2048kB/free_hugepages");
 	return hp_proc_number(path);
+}
+
+static bool read_budget(int dir, const char *path, struct stat *budget)
+{
+	return !hp_sys(newfstatat, dir, path, budget, AT_SYMLINK_NOFOLLOW) &&
+	       S_ISREG(budget->st_mode) && !budget->st_uid && !(budget->st_mode & ALLPERMS);
+}
+
+bool hp_pool_has_budget(int mount)
+{
+	struct stat budget = { 0 };
+
+	return read_budget(mount, HP_BUDGET_FILE, &budget);
+}
+
+/* Only a mount with size= counts its pages. For another, all that are in use may be ours. */
+static long count_spent(int dir, long nr_in_pool)
+{
+	struct statfs fs = { 0 };
+
+	if (!hp_sys(fstatfs, dir, &fs) && (long)fs.f_blocks > 0)
+		return (long)(fs.f_blocks - fs.f_bfree);
+	return nr_in_pool - hp_proc_number(HP_POOL_SYSFS "/free_hugepages") +
+	       hp_proc_number(HP_POOL_SYSFS "/resv_hugepages");
+}
+
+static long budget_left(int dir, const char *path)
+{
+	long nr_in_pool = hp_proc_number(HP_POOL_SYSFS "/nr_hugepages"), nr_ours;
+	struct stat budget = { 0 };
+
+	if (nr_in_pool < 0 || !read_budget(dir, path, &budget))
+		return -1;
+	/* Pages that someone has taken out of the pool since then were ours. */
+	nr_ours = nr_in_pool - hp_proc_number(HP_POOL_SYSFS "/surplus_hugepages") -
+		  budget.st_atim.tv_sec;
+	if (nr_ours > budget.st_mtim.tv_sec)
+		nr_ours = budget.st_mtim.tv_sec;
+	return nr_ours - count_spent(dir, nr_in_pool);
+}
+
+long hp_pool_budget_of_mount(int mount)
+{
+	return budget_left(mount, HP_BUDGET_FILE);
+}
+
+long hp_pool_budget_left(int dir)
+{
+	return budget_left(dir, "../" HP_BUDGET_FILE);
+}
+
+long hp_pool_nr_usable(const struct hp_settings *settings, int dir)
+{
+	long nr_free = hp_pool_nr_free(), nr_left;
+
+	if (!settings->has_budget)
+		return nr_free;
+	nr_left = hp_pool_budget_left(dir);
+	return nr_left < 0 ? 0 : nr_left < nr_free ? nr_left : nr_free;
 }
 
 enum hp_reason hp_pool_shortage(void)

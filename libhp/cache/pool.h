@@ -1,12 +1,20 @@
-/* The kernel's pool of 2 MiB pages: how many are free, and why there were none. */
+/*
+ * The kernel's pool of 2 MiB pages: how many we may take, and why there were none.
+ *
+ * With a budget we may take only as many as `pool reserve` added. It leaves an empty file in the
+ * cache's mount, whose times are two numbers: the pages that it added, and the rest of the pool.
+ * All our pages are then files on that mount, so the kernel counts them for us.
+ */
 #ifndef HP_CACHE_POOL_H
 #define HP_CACHE_POOL_H
 
 #include <stddef.h>
 
 #include "libhp/plan/reason.h"
+#include "libhp/plan/settings.h"
 
 #define HP_POOL_SYSFS "/sys/kernel/mm/hugepages/hugepages-2048kB"
+#define HP_BUDGET_FILE "libhp-budget"
 
 struct hp_pool {
 	long nr_pages;	    /* what the administrator set; surplus pages come on top */
@@ -22,6 +30,15 @@ long hp_pool_available(const struct hp_pool *pool);
 /* The same for this host just now, or a negative errno. These need the remap lock. */
 long hp_pool_nr_free(void);
 long hp_pool_nr_free_on_node(unsigned int node);
+
+/* Whether root has left a budget in the directory @mount. */
+bool hp_pool_has_budget(int mount);
+/* The pages that are left of it; negative when it is overspent, or there is none. */
+long hp_pool_budget_of_mount(int mount);
+/* The same for the mount above the cache @dir. */
+long hp_pool_budget_left(int dir);
+/* The free pages that @settings let us take for the cache @dir, or a negative errno. */
+long hp_pool_nr_usable(const struct hp_settings *settings, int dir);
 
 /* The reason for too few free pages: the pool is short, or there is none. */
 enum hp_reason hp_pool_shortage(void);

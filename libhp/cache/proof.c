@@ -192,3 +192,10 @@ bool hp_proof_identify(int fd, const struct stat *st, const struct hp_notes *not
 	hp_hash_add(name, place);
 	return place || notes->build_id.len;
 }
+
+struct hp_hash hp_proof_key_for_all(struct hp_hash key, const struct stat *st)
+{
+	uint64_t group = st->st_mode & S_IWGRP ? (uint64_t)st->st_gid + 1 : 0;
+
+	return (struct hp_hash){ .low = key.low ^ key.high, .high = group << 32 | st->st_uid };
+}

@@ -17,6 +17,12 @@
 bool hp_proof_identify(int fd, const struct stat *st, const struct hp_notes *notes,
 		       struct hp_hash *name);
 
+/*
+ * The key in the directory for all users. The hash is not made to withstand forgery, so half of
+ * this key says who can write the file. Then nobody's file can pass for somebody else's.
+ */
+struct hp_hash hp_proof_key_for_all(struct hp_hash key, const struct stat *st);
+
 /* Whether the file's filesystem can give the rest of the proof. */
 bool hp_proof_is_possible(int fd, const struct stat *st);
 /* Before the fill: makes sure that any change from now on gives the file another time. */

@@ -36,7 +36,9 @@ void hp_tally_write(struct hp_tally tally, long nr_more_pages)
 /* A draft is not counted: nobody would take it off again when its filler is killed. */
 static long counted_pages(const char *name, size_t size)
 {
-	return *strchrnul(name, '.') ? 0 : (long)(size / HP_HUGE_SIZE);
+	const char *ending = strchrnul(name, '.');
+
+	return *ending && strcmp(ending, ".so") != 0 ? 0 : (long)(size / HP_HUGE_SIZE);
 }
 
 static bool count(const struct hp_cache_entry *entry, void *nr_pages)
@@ -132,10 +134,10 @@ static long larger(long a, long b)
 	return a > b ? a : b;
 }
 
-/* By how many pages @nr_pages more would overfill the pool. */
-static long pool_excess(long nr_pages)
+/* By how many pages @nr_pages more would overfill the pool, or the budget. */
+static long pool_excess(int dir, long nr_pages, const struct hp_settings *settings)
 {
-	long nr_free = hp_pool_nr_free();
+	long nr_free = hp_pool_nr_usable(settings, dir);
 
 	return nr_free < 0 ? 0 : nr_pages - nr_free;
 }
@@ -158,18 +160,19 @@ static long cache_excess(int dir, long nr_pages, size_t cap)
 	return excess;
 }
 
-enum hp_reason hp_cache_make_room(int dir, size_t len, size_t cap)
+enum hp_reason hp_cache_make_room(int dir, size_t len, const struct hp_settings *settings)
 {
+	size_t cap = settings->cache_max;
 	long nr_pages = (long)(len / HP_HUGE_SIZE), excess = cache_excess(dir, nr_pages, cap);
-	long nr_wanted = larger(excess, pool_excess(nr_pages));
+	long nr_wanted = larger(excess, pool_excess(dir, nr_pages, settings));
 	long nr_evicted = nr_wanted > 0 && len <= cap ? evict(dir, nr_wanted) : 0;
 
 	return nr_evicted < excess ? HP_CACHE_FULL : HP_OK;
 }
 
-void hp_cache_free_pages(int dir, size_t len)
+void hp_cache_free_pages(int dir, size_t len, const struct hp_settings *settings)
 {
-	long nr_wanted = pool_excess((long)(len / HP_HUGE_SIZE));
+	long nr_wanted = pool_excess(dir, (long)(len / HP_HUGE_SIZE), settings);
 
 	if (nr_wanted > 0)
 		evict(dir, nr_wanted);

@@ -45,6 +45,13 @@ bool hp_cache_find_label(int dir, const char *image, int64_t near, char label[NA
 	       find_label_from(dir, 0, image, label);
 }
 
+/* Other users cannot set the mtime of root's images. Their use shows in the atime, once a day. */
+static struct timespec last_use(const struct stat *st)
+{
+	return st->st_mode & S_IROTH && st->st_atim.tv_sec > st->st_mtim.tv_sec ? st->st_atim :
+										  st->st_mtim;
+}
+
 static bool open_entry(int dir, const char *name, struct hp_cache_entry *entry)
 {
 	int fd = hp_sys_open(dir, name, O_RDONLY | O_NOFOLLOW);
@@ -54,7 +61,7 @@ static bool open_entry(int dir, const char *name, struct hp_cache_entry *entry)
 		hp_sys_close(fd);
 		return false;
 	}
-	*entry = (struct hp_cache_entry){ name, fd, st.st_size, st.st_mtim,
+	*entry = (struct hp_cache_entry){ name, fd, st.st_size, last_use(&st),
 					  hp_sys(flock, fd, LOCK_EX | LOCK_NB) != 0 };
 	return true;
 }

@@ -52,7 +52,7 @@ int hp_engine_run(const struct hp_options *options, uintptr_t addr, hp_collect_f
 	if (!hp_fork_watch())
 		return -ENOMEM;
 	hp_options_load_profile(&settings);
-	hp_scan_loaded(&(struct hp_scan){ &settings, pass_on, &collector }, addr);
+	hp_scan_loaded(&(struct hp_scan){ &settings, pass_on, &collector, NULL }, addr);
 	hp_profile_unload(&settings);
 	return 0;
 }

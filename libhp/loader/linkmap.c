@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 
 #define SMALLEST_PAGE 4096
@@ -18,6 +19,17 @@ const struct link_map *hp_linkmap_head(void)
 	if (&_r_debug)
 		return _r_debug.r_map;
 	return &_dl_debug_addr ? _dl_debug_addr->r_map : NULL;
+}
+
+/* The loader comes after every preload. What follows it may be unloaded at any moment. */
+const struct link_map *hp_linkmap_find_preload(const char *name)
+{
+	const struct link_map *map = &_r_debug ? _r_debug.r_map : NULL;
+
+	while (map && (map = map->l_next) && map->l_addr != _r_debug.r_ldbase)
+		if (strcmp(hp_string_base_name(map->l_name), name) == 0)
+			return map;
+	return NULL;
 }
 
 static const Elf64_Dyn *find_entry(const Elf64_Dyn *entry, Elf64_Sxword tag)

@@ -9,6 +9,9 @@
 /* The main program, which heads the first namespace. NULL in a static program. */
 const struct link_map *hp_linkmap_head(void);
 
+/* The preloaded object with the file name @name, or NULL. Safe anywhere. */
+const struct link_map *hp_linkmap_find_preload(const char *name);
+
 /* The entry @tag of the object's dynamic section, or NULL. */
 const Elf64_Dyn *hp_linkmap_entry(const struct link_map *map, Elf64_Sxword tag);
 

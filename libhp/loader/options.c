@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "libhp/base/lock.h"
+#include "libhp/conf/conf.h"
 #include "libhp/loader/engine.h"
 #include "libhp/remap/log.h"
 
@@ -23,12 +24,17 @@ static int widen(const struct hp_options *options, struct hp_options *known)
 	return known->flags & ~(uint64_t)(HP_MARKED_ONLY | HP_EDGES) ? -EINVAL : 0;
 }
 
-static bool environment_sets(char *const *envp, enum hp_variable variable)
+/* The program has made its own choices, so of host-wide mode only the budget applies. */
+static void read_environment(struct hp_settings *settings)
 {
-	for (; envp && *envp; envp++)
-		if (hp_variable_of(*envp) == variable)
-			return strchrnul(*envp, '=')[1];
-	return false;
+	struct hp_values values = { 0 };
+
+	if (hp_linkmap_find_preload(HP_HOST_LIBRARY))
+		values = hp_conf_defaults();
+	hp_values_read(&values, getauxval(AT_SECURE) ? NULL : environ);
+	hp_settings_make(settings, &values);
+	if (!settings->kinds_are_named)
+		settings->kinds = 1U << HP_CODE;
 }
 
 static bool set(struct hp_settings *settings, enum hp_variable variable, const char *value)
@@ -38,15 +44,12 @@ static bool set(struct hp_settings *settings, enum hp_variable variable, const c
 
 int hp_options_apply(const struct hp_options *options, struct hp_settings *settings)
 {
-	char *const *envp = getauxval(AT_SECURE) ? NULL : environ;
 	struct hp_options known;
 	int err = widen(options, &known);
 
 	if (err)
 		return err;
-	hp_settings_parse(settings, envp);
-	if (!environment_sets(envp, HP_VAR_SEGMENTS))
-		settings->kinds = 1U << HP_CODE;
+	read_environment(settings);
 	settings->marked = known.flags & HP_MARKED_ONLY;
 	settings->libraries = settings->program = !settings->marked;
 	settings->vetoed = false;

@@ -132,8 +132,33 @@ static void remap_kind(struct pass *pass, struct hp_objects objects)
 	}
 }
 
+static bool has_large_code(const struct link_map *map)
+{
+	Elf64_Phdr room[HP_MAX_HEADERS];
+	struct hp_object object;
+
+	if (!hp_linkmap_describe(map, room, &object))
+		return false;
+	for (const Elf64_Phdr *phdr = object.phdr; phdr < object.phdr + object.nr_phdr; phdr++)
+		if (phdr->p_type == PT_LOAD && phdr->p_flags & PF_X &&
+		    phdr->p_memsz >= HP_HUGE_SIZE)
+			return true;
+	return false;
+}
+
+static const struct hp_scan *wake_for(const struct hp_scan *asleep, struct hp_objects objects)
+{
+	for (const struct link_map *map = objects.first; map;
+	     map = map == objects.last ? NULL : map->l_next)
+		if (has_large_code(map))
+			return asleep->wake();
+	return NULL;
+}
+
 static bool remap_objects(struct pass pass, struct hp_objects objects)
 {
+	if (pass.scan->wake && !(pass.scan = wake_for(pass.scan, objects)))
+		return false;
 	do
 		remap_kind(&pass, objects);
 	while (next_kind(&pass));

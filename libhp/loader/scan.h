@@ -12,11 +12,16 @@
 #include "libhp/remap/remap.h"
 
 struct hp_scan {
-	const struct hp_settings *settings;
+	const struct hp_settings *settings; /* NULL while it is asleep */
 	/* Gets every segment's outcome, under the lock. May be NULL. */
 	void (*collect)(const struct hp_request *request, const struct hp_remap_outcome *outcome,
 			void *context);
 	void *context;
+	/*
+	 * Set in a scan that is asleep: it only keeps track of the objects, until one has large
+	 * code. Then this gives the scan to go on with, or NULL. Not for hp_scan_loaded().
+	 */
+	const struct hp_scan *(*wake)(void);
 };
 
 /*

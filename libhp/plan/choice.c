@@ -10,7 +10,8 @@ enum hp_backend hp_backend_next(const struct hp_settings *settings, enum hp_kind
 	const enum hp_backend *each = settings->backends, *end = each + settings->nr_backends;
 
 	if (kind == HP_DATA) {
-		each = for_data + !settings->data_on_pool;
+		/* No budget could count those pages, since they belong to no file. */
+		each = for_data + (!settings->data_on_pool || settings->has_budget);
 		end = for_data + HP_ARRAY_SIZE(for_data);
 	}
 	while (each < end && failing & HP_BACKEND_BIT(*each))

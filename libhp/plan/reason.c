@@ -109,6 +109,9 @@ static const struct {
 	[HP_FILE_LOCKED] = { "file-locked",
 			     "the process would lose its POSIX lock on the file by mapping it again",
 			     "try again when it has released the lock" },
+	[HP_OVER_BUDGET] = { "over-budget",
+			     "only the pages that pool reserve added may be used, and too few of them are free",
+			     "as root: hugepagectl pool reserve SIZE (hugepagectl plan tells the size)" },
 };
 
 const char *hp_reason_name(enum hp_reason reason)

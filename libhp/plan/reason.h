@@ -62,6 +62,8 @@ enum hp_reason {
 	HP_NO_SYMBOLS,
 	/* From detach */
 	HP_FILE_LOCKED,
+	/* From HUGEPAGE_BUDGET */
+	HP_OVER_BUDGET,
 	HP_NR_REASONS
 };
 

@@ -16,6 +16,7 @@ static const char variable_names[HP_NR_VARIABLES][20] = {
 	[HP_VAR_NUMA] = "HUGEPAGE_NUMA",       [HP_VAR_LOG] = "HUGEPAGE_LOG",
 	[HP_VAR_ALIGN] = "HUGEPAGE_ALIGN",     [HP_VAR_COPIES] = "HUGEPAGE_COPIES",
 	[HP_VAR_PROFILE] = "HUGEPAGE_PROFILE", [HP_VAR_SYMBOLS] = "HUGEPAGE_SYMBOLS",
+	[HP_VAR_BUDGET] = "HUGEPAGE_BUDGET",
 };
 static const word kind_names[] = { "code", "rodata", "data" };
 static const word backend_names[] = { "pool", "thp", "copy", "none" };
@@ -133,6 +134,10 @@ bool hp_settings_set(struct hp_settings *settings, enum hp_variable variable, co
 		return !settings->leaves_offsets || strcmp(value, "0") == 0;
 	case HP_VAR_COPIES:
 		return set_switch(&settings->always_copies, value, "always", "auto");
+	case HP_VAR_BUDGET:
+		/* A mistake must not open somebody else's pool. */
+		settings->has_budget = strcmp(value, "all") != 0;
+		return !settings->has_budget || strcmp(value, "reserved") == 0;
 	case HP_VAR_BACKEND:
 		return set_backends(settings, value);
 	case HP_VAR_SEGMENTS:
@@ -159,29 +164,52 @@ bool hp_settings_set(struct hp_settings *settings, enum hp_variable variable, co
 	}
 }
 
-void hp_settings_parse(struct hp_settings *settings, char *const *envp)
+/* Only the word "all" lifts a budget. */
+void hp_values_set(struct hp_values *values, enum hp_variable variable, const char *value)
 {
-	unsigned int seen = 1U << HP_NR_VARIABLES;
+	if (*value || variable != HP_VAR_BUDGET)
+		values->of[variable] = value;
+}
 
-	*settings = (struct hp_settings){ .kinds = (1U << HP_NR_KINDS) - 1,
-					  .nr_backends = 2,
-					  .backends = { HP_POOL, HP_THP },
-					  .cache_max = DEFAULT_CACHE_MAX };
+bool hp_values_read(struct hp_values *values, char *const *envp)
+{
+	unsigned int seen = 0;
+
 	for (; envp && *envp; envp++) {
 		enum hp_variable variable = hp_variable_of(*envp);
 
 		/* As for getenv(), the first of two equal names counts. */
-		if (seen & 1U << variable)
+		if (variable == HP_NR_VARIABLES || seen & 1U << variable)
 			continue;
 		seen |= 1U << variable;
-		if (!hp_settings_set(settings, variable, strchrnul(*envp, '=') + 1))
-			settings->undefined |= 1U << variable;
+		hp_values_set(values, variable, strchrnul(*envp, '=') + 1);
 	}
+	return seen;
+}
+
+void hp_settings_make(struct hp_settings *settings, const struct hp_values *values)
+{
+	*settings = (struct hp_settings){ .kinds = (1U << HP_NR_KINDS) - 1,
+					  .nr_backends = 2,
+					  .backends = { HP_POOL, HP_THP },
+					  .cache_max = DEFAULT_CACHE_MAX };
+	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++)
+		if (values->of[variable] &&
+		    !hp_settings_set(settings, variable, values->of[variable]))
+			settings->undefined |= 1U << variable;
 	/* A profile narrows what the other variables select. Alone, it selects its own files. */
 	settings->is_profile_alone =
 		settings->profile_path && !settings->vetoed && !hp_settings_active(settings);
 	if (settings->is_profile_alone)
 		settings->libraries = settings->program = settings->inherit = true;
+}
+
+void hp_settings_parse(struct hp_settings *settings, char *const *envp)
+{
+	struct hp_values values = { 0 };
+
+	hp_values_read(&values, envp);
+	hp_settings_make(settings, &values);
 }
 
 bool hp_settings_active(const struct hp_settings *settings)

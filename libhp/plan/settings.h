@@ -1,4 +1,4 @@
-/* What the user asked for, from the environment. libhp-preload(7) has each variable's meaning. */
+/* What the user asked for. libhp-preload(7) has each variable's meaning. */
 #ifndef HP_PLAN_SETTINGS_H
 #define HP_PLAN_SETTINGS_H
 
@@ -39,7 +39,13 @@ enum hp_variable {
 	HP_VAR_COPIES,
 	HP_VAR_PROFILE,
 	HP_VAR_SYMBOLS,
+	HP_VAR_BUDGET,
 	HP_NR_VARIABLES
+};
+
+/* Each variable's text, or NULL. An empty text means the default too. */
+struct hp_values {
+	const char *of[HP_NR_VARIABLES];
 };
 
 struct hp_settings {
@@ -52,6 +58,8 @@ struct hp_settings {
 	bool symbols; /* in shared images */
 	bool data_on_pool;
 	bool image_per_node;
+	bool has_budget;       /* only the pages that `pool reserve` added */
+	bool fills_for_all;    /* no variable sets this: only root's `cache warm` does */
 	bool leaves_offsets;   /* no plugs, and images only of files that are aligned */
 	bool always_copies;    /* even for processes that end within moments */
 	bool is_profile_alone; /* no variable but HUGEPAGE_PROFILE selects anything */
@@ -74,7 +82,12 @@ enum hp_variable hp_variable_of(const char *entry);
 const char *hp_kind_name(enum hp_kind kind);
 const char *hp_backend_name(enum hp_backend backend);
 
-/* The defaults, then each of our variables in @envp, which may be NULL. */
+void hp_values_set(struct hp_values *values, enum hp_variable variable, const char *value);
+/* Overwrites @values with our variables in @envp, which may be NULL. Whether there was any. */
+bool hp_values_read(struct hp_values *values, char *const *envp);
+/* The defaults, then @values. */
+void hp_settings_make(struct hp_settings *settings, const struct hp_values *values);
+/* Both in one, for the environment alone. */
 void hp_settings_parse(struct hp_settings *settings, char *const *envp);
 /* Applies one value. False when it is undefined; the defined words of a list still apply. */
 bool hp_settings_set(struct hp_settings *settings, enum hp_variable variable, const char *value);

@@ -81,12 +81,17 @@ static bool has_image(const struct hp_ration *ration)
 /* The usual case, which needs no look at the other images. */
 static bool is_plenty(const struct hp_ration *ration, long nr_needed)
 {
-	long nr_free = hp_pool_nr_free(), nr_cached = 0;
+	long nr_free = hp_pool_nr_usable(ration->settings, ration->dir), nr_cached = 0;
 
 	if (ration->has_image)
 		nr_cached = hp_tally_read(ration->dir).nr_pages;
 	return nr_free < 0 ||
 	       (nr_needed <= nr_free && nr_cached >= 0 && nr_needed <= cap_of(ration) - nr_cached);
+}
+
+static enum hp_reason shortage(const struct hp_ration *ration)
+{
+	return ration->settings->has_budget ? HP_OVER_BUDGET : hp_pool_shortage();
 }
 
 static void drop_coldest(const struct hp_profile_file *file, const struct hp_segment *segment,
@@ -109,14 +114,14 @@ enum hp_reason hp_ration_fit(const struct hp_ration *ration, struct hp_extents *
 			return HP_OK;
 		hp_cache_walk(ration->dir, 0, count_image, &stock);
 	}
-	in_pool = hp_pool_nr_free() + stock.nr_unused;
+	in_pool = hp_pool_nr_usable(ration->settings, ration->dir) + stock.nr_unused;
 	under_cap = cap_of(ration) - stock.nr_in_use;
 	while (pages->count && !has_image(ration)) {
 		long nr_needed = count_needed(&stock, pages);
 
 		if (nr_needed <= in_pool && nr_needed <= under_cap)
 			break;
-		reason = in_pool <= under_cap ? hp_pool_shortage() : HP_CACHE_FULL;
+		reason = in_pool <= under_cap ? shortage(ration) : HP_CACHE_FULL;
 		drop_coldest(ration->file, ration->segment, pages);
 	}
 	return reason;

@@ -67,8 +67,7 @@ enum hp_reason hp_backend_copy(struct hp_job *job)
 {
 	enum hp_reason reason;
 	/* Only for the memo of earlier copies. */
-	int cache =
-		job->settings->always_copies ? -1 : hp_cache_open(job->settings->cache, &reason);
+	int cache = job->settings->always_copies ? -1 : hp_cache_open(job->settings, &reason);
 
 	reason = hp_pause_or_copy(job, cache, make_copy);
 	hp_sys_close(cache);

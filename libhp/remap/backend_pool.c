@@ -10,7 +10,11 @@
 #include "libhp/remap/backend.h"
 #include "libhp/remap/pause.h"
 
-#define MEMFD_FLAGS (HP_MFD_CLOEXEC | HP_MFD_HUGETLB | HP_FLAG_HUGE_2MB)
+/* The directories for images. Either may be -1. */
+struct caches {
+	int own, for_all;
+	enum hp_reason why_no_own;
+};
 
 static int read_page(const void *context, size_t offset, void *to)
 {
@@ -27,13 +31,14 @@ static int read_page(const void *context, size_t offset, void *to)
 		hp_span_page(hp_extents_address(&job->movable, offset - job->tables.len)), to);
 }
 
-static struct hp_content content_of(const struct hp_job *job)
+static struct hp_content content_of(const struct hp_job *job, int dir)
 {
 	return (struct hp_content){ .len = job->tables.len + hp_extents_len(&job->movable),
 				    .is_elf = job->tables.len > 0,
 				    .is_code = job->segment.kind == HP_CODE,
 				    .read_page = read_page,
 				    .context = job,
+				    .payer = job->settings->has_budget ? dir : -1,
 				    .fd = job->source.file.fd,
 				    .st = &job->source.st,
 				    .path = job->source.object->path };
@@ -88,7 +93,7 @@ static bool is_aligned(const struct hp_job *job)
 /* What a shared image is looked up by. */
 struct lookup {
 	const struct hp_job *job;
-	int dir;
+	const struct caches *caches;
 	struct hp_hash file;
 };
 
@@ -102,11 +107,21 @@ static struct hp_hash key_of(const struct lookup *lookup)
 	return key;
 }
 
+static struct hp_hash key_for_all(const struct lookup *lookup)
+{
+	return hp_proof_key_for_all(key_of(lookup), &lookup->job->source.st);
+}
+
 static bool has_image(const void *context)
 {
 	const struct lookup *lookup = context;
+	const struct hp_settings *settings = lookup->job->settings;
+	const struct caches *caches = lookup->caches;
 
-	return hp_image_exists(lookup->dir, key_of(lookup), lookup->job->settings);
+	return (!settings->fills_for_all &&
+		hp_image_exists(caches->own, key_of(lookup), settings)) ||
+	       (caches->for_all >= 0 &&
+		hp_image_exists(caches->for_all, key_for_all(lookup), settings));
 }
 
 /* With a profile, a short pool takes the hottest pages. @lookup is NULL for a private copy. */
@@ -142,11 +157,46 @@ static uint64_t name_of_slots(const struct hp_job *job, struct hp_hash name)
 	return name.low;
 }
 
-static int get_image(struct hp_job *job, int dir, enum hp_reason *reason)
+static int target_of(const struct hp_job *job, const struct caches *caches)
+{
+	return job->settings->fills_for_all ? caches->for_all : caches->own;
+}
+
+/* Root has two directories. On a host with a budget, what it has warmed for all stays. */
+static int other_of(const struct hp_job *job, const struct caches *caches)
+{
+	if (job->settings->fills_for_all)
+		return caches->own;
+	return job->settings->has_budget || hp_sys(geteuid, 0) ? -1 : caches->for_all;
+}
+
+static bool is_short(enum hp_reason reason)
+{
+	return reason == HP_POOL_SHORT || reason == HP_OVER_BUDGET;
+}
+
+static int find_or_fill(const struct lookup *lookup, const struct hp_content *content,
+			enum hp_reason *reason)
+{
+	const struct hp_job *job = lookup->job;
+	struct hp_hash key = job->settings->fills_for_all ? key_for_all(lookup) : key_of(lookup);
+	struct hp_slots slots = { name_of_slots(job, lookup->file), job->offset, content->is_elf };
+	/* Slots bound what processes fill by themselves, and not what an operator asks for. */
+	const struct hp_slots *bound = is_aligned(job) || job->hand_over ? NULL : &slots;
+	int dir = target_of(job, lookup->caches), other;
+	int fd = hp_image_get(dir, key, bound, content, job->settings, reason);
+
+	if (!is_short(*reason) || (other = other_of(job, lookup->caches)) < 0)
+		return fd;
+	hp_cache_free_pages(other, content->len, job->settings);
+	return hp_image_get(dir, key, bound, content, job->settings, reason);
+}
+
+static int get_image(struct hp_job *job, const struct caches *caches, enum hp_reason *reason)
 {
 	const struct hp_source *source = &job->source;
-	struct hp_slots slots = { .offset = job->offset };
-	struct lookup lookup = { .job = job, .dir = dir };
+	struct lookup lookup = { .job = job, .caches = caches };
+	int dir = target_of(job, caches), fd = -1;
 	struct hp_content content;
 
 	*reason = HP_UNPROVEN_FILE;
@@ -157,20 +207,23 @@ static int get_image(struct hp_job *job, int dir, enum hp_reason *reason)
 		return -1;
 	if (wants_symbols(job))
 		hp_tables_find(source->file.fd, source->st.st_size, &job->movable, &job->tables);
-	content = content_of(job);
-	slots.segment = name_of_slots(job, lookup.file);
-	slots.is_elf = content.is_elf;
-	/* Slots bound what processes fill by themselves, and not what an operator asks for. */
-	return hp_image_get(dir, key_of(&lookup), is_aligned(job) || job->hand_over ? NULL : &slots,
-			    &content, job->settings, reason);
+	content = content_of(job, dir);
+	if (caches->for_all >= 0)
+		fd = hp_image_open_for_all(caches->for_all, key_for_all(&lookup), &content);
+	if (fd >= 0)
+		return fd;
+	if (dir >= 0)
+		return find_or_fill(&lookup, &content, reason);
+	*reason = caches->own < 0 ? caches->why_no_own : HP_CACHE_UNSAFE;
+	return -1;
 }
 
-static enum hp_reason map_shared(struct hp_job *job, int dir)
+static enum hp_reason map_shared(struct hp_job *job, const struct caches *caches)
 {
 	struct hp_range how = { .on_pool = true };
 	size_t before = job->outcome.huge_bytes;
 	enum hp_reason reason;
-	int fd = get_image(job, dir, &reason);
+	int fd = get_image(job, caches, &reason);
 	struct stat st;
 
 	if (fd >= 0)
@@ -189,15 +242,15 @@ static enum hp_reason map_shared(struct hp_job *job, int dir)
 
 static enum hp_reason fill_private(struct hp_job *job, int dir)
 {
-	struct hp_content content = content_of(job);
-	int fd = hp_sys(memfd_create, "libhp", MEMFD_FLAGS);
+	struct hp_content content = content_of(job, dir);
+	int fd = hp_fill_create_private(&content);
 	enum hp_reason reason;
 
 	if (fd < 0)
 		return hp_pool_diagnose(fd, content.len);
 	reason = hp_fill(fd, &content, -1);
-	if (reason == HP_POOL_SHORT && dir >= 0) {
-		hp_cache_free_pages(dir, content.len);
+	if (is_short(reason) && dir >= 0) {
+		hp_cache_free_pages(dir, content.len, job->settings);
 		reason = hp_fill(fd, &content, -1);
 	}
 	if (!reason)
@@ -222,43 +275,56 @@ static bool calls_for_private(enum hp_reason reason)
 	       reason == HP_UNPROVEN_FILE || reason == HP_NO_DESCRIPTOR || reason == HP_REFUSED;
 }
 
-/* @reason says why there is no cache, if @dir is negative. */
-static enum hp_reason map_pages(struct hp_job *job, int dir, enum hp_reason reason)
+static enum hp_reason map_pages(struct hp_job *job, const struct caches *caches)
 {
-	if (!is_aligned(job) && job->offset == HP_OFFSET_RANDOM) {
+	/* A budget counts only the pages in a cache. */
+	bool may_copy = caches->own >= 0 || !job->settings->has_budget;
+	enum hp_reason reason = caches->why_no_own;
+
+	if (is_aligned(job) || job->offset != HP_OFFSET_RANDOM) {
+		if (caches->own >= 0 || caches->for_all >= 0)
+			reason = map_shared(job, caches);
+	} else if (may_copy) {
 		hp_job_note(job, reason);
 		reason = HP_RANDOM_PHASE;
-	} else if (dir >= 0) {
-		reason = map_shared(job, dir);
 	}
-	if (!job->outcome.shared && calls_for_private(reason)) {
+	if (!job->outcome.shared && may_copy && calls_for_private(reason)) {
 		hp_job_note(job, reason);
-		reason = hp_pause_or_copy(job, dir, map_private);
+		reason = hp_pause_or_copy(job, caches->own, map_private);
 	}
 	return reason;
 }
 
 static bool is_shortage(enum hp_reason reason)
 {
-	return reason == HP_POOL_SHORT || reason == HP_CGROUP_LIMIT || reason == HP_NUMA_POLICY ||
+	return is_short(reason) || reason == HP_CGROUP_LIMIT || reason == HP_NUMA_POLICY ||
 	       reason == HP_CACHE_FULL;
 }
 
-enum hp_reason hp_backend_pool(struct hp_job *job)
+static void close_cache(const struct hp_job *job, int dir)
 {
-	enum hp_reason why_no_cache;
-	int dir = hp_cache_open(job->settings->cache, &why_no_cache);
-	enum hp_reason reason = map_pages(job, dir, why_no_cache);
-
-	while (is_rationed(job) && is_shortage(reason) && hp_extents_nr_pages(&job->movable) > 1) {
-		job->shortage = reason;
-		hp_ration_step_down(job->samples, &job->segment, &job->movable);
-		reason = job->movable.count ? map_pages(job, dir, why_no_cache) : reason;
-	}
 	/* Closing would not end the lock, since a child that is forked just now shares it. */
 	if (job->samples && dir >= 0)
 		hp_sys(flock, dir, LOCK_UN);
 	hp_sys_close(dir);
+}
+
+enum hp_reason hp_backend_pool(struct hp_job *job)
+{
+	struct caches caches = { .for_all = -1 };
+	enum hp_reason reason;
+
+	caches.own = hp_cache_open(job->settings, &caches.why_no_own);
+	if (!job->settings->image_per_node)
+		caches.for_all = hp_cache_open_for_all(job->settings, caches.own);
+	reason = map_pages(job, &caches);
+	while (is_rationed(job) && is_shortage(reason) && hp_extents_nr_pages(&job->movable) > 1) {
+		job->shortage = reason;
+		hp_ration_step_down(job->samples, &job->segment, &job->movable);
+		reason = job->movable.count ? map_pages(job, &caches) : reason;
+	}
+	close_cache(job, caches.own);
+	close_cache(job, caches.for_all);
 	if (wants_symbols(job) && !job->tables.len)
 		hp_job_note(job, HP_NO_SYMBOLS);
 	return reason ? reason : job->shortage;

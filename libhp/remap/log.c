@@ -128,16 +128,28 @@ void hp_log_undefined(const struct hp_settings *settings, const char *entry)
 	end_line(settings->log, &text);
 }
 
-void hp_log_bad_profile(const struct hp_settings *settings, const struct hp_profile_error *error)
+static void log_bad_file(const struct hp_settings *settings, const char *path, size_t number,
+			 const char *effect, const char *mistake)
 {
 	struct hp_strbuf text;
 
 	if (!settings->log)
 		return;
 	text = start_line();
-	add_escaped(&text, settings->profile_path);
-	if (error->line)
-		add_number(&text, ": line ", error->line, 10);
-	add_word(&text, ": bad profile, so nothing is remapped: ", error->text);
+	add_escaped(&text, path);
+	if (number)
+		add_number(&text, ": line ", number, 10);
+	add_word(&text, effect, mistake);
 	end_line(settings->log, &text);
+}
+
+void hp_log_bad_profile(const struct hp_settings *settings, const struct hp_profile_error *error)
+{
+	log_bad_file(settings, settings->profile_path, error->line,
+		     ": bad profile, so nothing is remapped: ", error->text);
+}
+
+void hp_log_bad_conf(const struct hp_settings *settings, const struct hp_conf_error *error)
+{
+	log_bad_file(settings, HP_CONF_PATH, error->line, ": the file is ignored: ", error->text);
 }

@@ -2,6 +2,7 @@
 #ifndef HP_REMAP_LOG_H
 #define HP_REMAP_LOG_H
 
+#include "libhp/conf/conf.h"
 #include "libhp/profile/profile.h"
 #include "libhp/remap/remap.h"
 
@@ -9,5 +10,6 @@ void hp_log_outcome(const struct hp_request *request, const struct hp_remap_outc
 /* Says that the environment's @entry, "NAME=value", has an undefined value. */
 void hp_log_undefined(const struct hp_settings *settings, const char *entry);
 void hp_log_bad_profile(const struct hp_settings *settings, const struct hp_profile_error *error);
+void hp_log_bad_conf(const struct hp_settings *settings, const struct hp_conf_error *error);
 
 #endif

@@ -30,8 +30,10 @@ bool hp_pause_covers(const struct hp_request *request)
 	    !hp_settings_use(settings, HP_POOL) ||
 	    hp_segment_select(settings, request->object, request->segment))
 		return false;
-	cache = hp_cache_open(settings->cache, &reason);
-	pauses = hp_copies_pause(cache, name_of(request->object, request->segment));
+	cache = hp_cache_open(settings, &reason);
+	/* With a budget and no cache, no copy could be made anyway. */
+	pauses = (cache >= 0 || !settings->has_budget) &&
+		 hp_copies_pause(cache, name_of(request->object, request->segment));
 	hp_sys_close(cache);
 	return pauses;
 }

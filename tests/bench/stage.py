@@ -81,6 +81,11 @@ def copy_files(build: Path, files: Path) -> None:
     (files / "small").mkdir()
     for number in range(NR_SMALL_LIBRARIES):
         shutil.copy(files / "libempty.so", files / f"small/{number}.so")
+    # The copy of the runtime that host-wide mode loads, and an empty library at the same depth.
+    (files / "etc").mkdir()
+    subprocess.run([files / "bin/hugepagectl", "enable", "--root", files], check=True,
+                   stdout=subprocess.DEVNULL)
+    shutil.copy(files / "libempty.so", files / "usr/lib/libhp/lib64")
     # Writing back later would disturb the first rows.
     subprocess.run(["sync", "--file-system", files], check=True)
 

@@ -1,9 +1,12 @@
 # The installs and the packages, tried outside the checkout and in a fresh Debian root.
 
-.PHONY: check-install deps-install
+.PHONY: check-install check-boot deps-install
 
 deps-install: deps ## install what the packages and `make check-install` need
 	@scripts/install-deps tests/install/install.deps
 
 check-install: all | $(filter deps-install,$(MAKECMDGOALS)) ## test installs and packages; as root
-	$(PYTEST) tests/install
+	$(PYTEST) --ignore=tests/install/boot tests/install
+
+check-boot: all $(B)/vm/amd64/initrd ## boot Debian with our package enabled, in QEMU; as root
+	$(PYTEST) tests/install/boot

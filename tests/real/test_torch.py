@@ -1,12 +1,15 @@
 """PyTorch: libraries that arrive through dlopen, in a tree of processes that fork and exec."""
 import json
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
 import hot_code
+import hostwide
 import smaps
-from harness import CTL, HUGE, MIB, PRELOAD, environment, need, run
+from harness import CTL, EDIT, HUGE, MIB, PRELOAD, environment, need, run
 
 pytestmark = pytest.mark.usefixtures("torch")
 
@@ -57,6 +60,23 @@ def test_torchrun_trains_to_the_same_loss_on_one_copy_of_the_code(big_pool, work
     assert len(workers) == 2 + 2 * 2
     assert min(sizes) > 100 * MIB
     assert distinct_bytes(workers) == max(sizes) == big_pool.used() * HUGE
+
+
+@pytest.mark.parametrize("variable", ["LD_HUGEPAGE_LIB", "HUGEPAGE_PROBE"])
+def test_openeulers_recipes_put_the_ranks_on_huge_pages_with_no_ld_preload(enabled, workloads, variable):
+    need("torchrun", "ip")
+    hostwide.reserve(200)
+    env = {**hostwide.NO_VARIABLES, variable: 1}
+    if variable == "HUGEPAGE_PROBE":
+        library = next(Path("/usr/lib").glob("*/libtorch_cpu.so.*.*"))
+        run(EDIT, shutil.copy(library, workloads))
+        run("mount", "--bind", workloads / library.name, library.resolve())
+    out = torchrun(workloads, "huge", env=env)
+    for rank in range(2):
+        mappings = smaps.parse((out / f"rank-{rank}.smaps").read_text())
+        assert sum(smaps.huge_bytes(mappings, backend, name="libtorch_cpu")
+                   for backend in ("thp", "pool")) > 50 * MIB
+    assert all(sum(rank[8:]) < sum(rank[:8]) for rank in losses(out))
 
 
 def test_eight_ranks_on_overlayfs_hold_one_copy(big_pool, workloads, in_container, launcher):

@@ -1,4 +1,4 @@
-"""Keeps what `pool reserve` mounts and records apart from the machine's own."""
+"""Keeps what `pool reserve` and `enable` change apart from the machine's own files."""
 import contextlib
 import ctypes
 import os
@@ -23,3 +23,19 @@ def private_run():
         finally:
             assert libc.setns(original.fileno(), CLONE_NEWNS) == 0
             os.chdir(directory)
+
+
+@contextlib.contextmanager
+def private_system():
+    """The same, with overlays on /etc and /usr/lib, so that no change to them is seen outside."""
+    real = [os.stat(path).st_dev for path in ("/etc", "/usr/lib")]
+    with private_run():
+        for path in ("/etc", "/usr/lib"):
+            layers = Path("/run/layers" + path)
+            for part in ("upper", "work"):
+                (layers / part).mkdir(parents=True)
+            options = f"lowerdir={path},upperdir={layers}/upper,workdir={layers}/work"
+            if ctypes.CDLL(None).mount(b"none", path.encode(), b"overlay", 0, options.encode()):
+                raise borrow.Unavailable(f"cannot mount an overlay on {path}")
+        assert not {os.stat(path).st_dev for path in ("/etc", "/usr/lib")} & set(real)
+        yield

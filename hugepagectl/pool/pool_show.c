@@ -1,4 +1,4 @@
-#include "hugepagectl/commands/pool_show.h"
+#include "hugepagectl/pool/pool_show.h"
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/dump/dump.h"

@@ -1,6 +1,6 @@
 /* The command line of `pool`, and the number of pages that `pool reserve` asks for. */
-#ifndef HUGEPAGECTL_COMMANDS_POOL_REQUEST_H
-#define HUGEPAGECTL_COMMANDS_POOL_REQUEST_H
+#ifndef HUGEPAGECTL_POOL_POOL_REQUEST_H
+#define HUGEPAGECTL_POOL_POOL_REQUEST_H
 
 #include <stdbool.h>
 

@@ -1,4 +1,4 @@
-#include "hugepagectl/commands/pool_request.h"
+#include "hugepagectl/pool/pool_request.h"
 
 #include <stdlib.h>
 #include <string.h>

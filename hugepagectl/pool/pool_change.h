@@ -1,9 +1,9 @@
 /* hugepagectl pool reserve and release: each has its steps performed, or prints them. */
-#ifndef HUGEPAGECTL_COMMANDS_POOL_CHANGE_H
-#define HUGEPAGECTL_COMMANDS_POOL_CHANGE_H
+#ifndef HUGEPAGECTL_POOL_POOL_CHANGE_H
+#define HUGEPAGECTL_POOL_POOL_CHANGE_H
 
-#include "hugepagectl/commands/pool_request.h"
 #include "hugepagectl/host/record.h"
+#include "hugepagectl/pool/pool_request.h"
 
 /* Both return the exit code. Except in a dry run, the caller holds the record's lock. */
 int pool_reserve(const struct pool_request *request, const struct hp_host *host,

@@ -1,6 +1,6 @@
 /* hugepagectl pool show: the pools by size and node, the cgroup's limit and the mounts. */
-#ifndef HUGEPAGECTL_COMMANDS_POOL_SHOW_H
-#define HUGEPAGECTL_COMMANDS_POOL_SHOW_H
+#ifndef HUGEPAGECTL_POOL_POOL_SHOW_H
+#define HUGEPAGECTL_POOL_POOL_SHOW_H
 
 #include "hugepagectl/host/record.h"
 

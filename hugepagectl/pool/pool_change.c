@@ -1,4 +1,4 @@
-#include "hugepagectl/commands/pool_change.h"
+#include "hugepagectl/pool/pool_change.h"
 
 #include <errno.h>
 #include <string.h>
@@ -136,6 +136,20 @@ static int check_host(const struct hp_host *host, long nr_more)
 	return 0;
 }
 
+static int explain_failure(const struct hp_steps *steps, enum hp_step_type failed, int err)
+{
+	if (failed == HP_STEP_GROW)
+		return cli_error(
+			"cannot grow the pool: %s; 'hugepagectl pool release' undoes the rest",
+			strerror(-err));
+	if (err == -EPERM)
+		return cli_error(
+			"cannot mount %s: %s; from a container, reserve on its host and pass the mount in",
+			steps->directory, strerror(-err));
+	return cli_error("cannot mount %s: %s; name an empty directory with --mount",
+			 steps->directory, strerror(-err));
+}
+
 static int reserve(const struct hp_steps *steps, struct hp_record *record)
 {
 	enum hp_step_type failed;
@@ -147,18 +161,14 @@ static int reserve(const struct hp_steps *steps, struct hp_record *record)
 			"cannot grow the pool: %s; from a container, reserve on its host instead",
 			strerror(errno));
 	err = hp_reservation_reserve(steps, record, &failed);
-	if (!err)
-		return 0;
-	if (failed == HP_STEP_GROW)
-		return cli_error(
-			"cannot grow the pool: %s; 'hugepagectl pool release' undoes the rest",
-			strerror(-err));
-	if (err == -EPERM)
-		return cli_error(
-			"cannot mount %s: %s; from a container, reserve on its host and pass the mount in",
-			steps->directory, strerror(-err));
-	return cli_error("cannot mount %s: %s; name an empty directory with --mount",
-			 steps->directory, strerror(-err));
+	if (err)
+		return explain_failure(steps, failed, err);
+	err = hp_record_write_budget(record);
+	if (err)
+		cli_warn("cannot write %s/" HP_BUDGET_FILE
+			 ": %s; without it, 'hugepagectl enable' uses no pool",
+			 record->mount, strerror(-err));
+	return 0;
 }
 
 static void print_reserved(const struct pool_request *request, const struct hp_record *record,

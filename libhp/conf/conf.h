@@ -1,0 +1,63 @@
+/*
+ * /etc/libhp.conf: the variables' values for the whole host. libhp.conf(5) has the format.
+ *
+ * The file counts only in host-wide mode, which is when /etc/ld.so.preload loads the runtime under
+ * the name HP_HOST_LIBRARY. This code runs inside every process that has large code.
+ */
+#ifndef HP_CONF_CONF_H
+#define HP_CONF_CONF_H
+
+#include <sys/stat.h>
+
+#include "libhp/plan/settings.h"
+
+#define HP_CONF_PATH "/etc/libhp.conf"
+#define HP_HOST_LIBRARY "libhp-host.so"
+#define HP_CONF_MAX_SIZE 32768
+
+struct hp_conf {
+	size_t len;
+	char text[HP_CONF_MAX_SIZE + 1];
+};
+
+struct hp_conf_error {
+	const char *text;  /* NULL when there is none */
+	size_t line;	   /* 0 when it is about the whole file */
+	int err;	   /* a negative errno, or 0 */
+	bool is_untrusted; /* somebody other than root could have written the file */
+};
+
+/* One NAME=value. The strings lie in the file's text. */
+struct hp_conf_entry {
+	const char *section; /* its patterns; NULL before the first section */
+	enum hp_variable variable;
+	const char *value;
+};
+
+typedef void hp_conf_visit_fn(const struct hp_conf_entry *entry, void *context);
+
+/*
+ * Visits each entry up to the first mistake, and tells whether there was none. It cuts the text
+ * into strings, so it works only once for each read. Pure.
+ */
+bool hp_conf_parse(struct hp_conf *conf, hp_conf_visit_fn *visit, void *context,
+		   struct hp_conf_error *error);
+
+/* Reads the file at @path, if only root can write it. A missing file is an empty one. */
+bool hp_conf_read(struct hp_conf *conf, const char *path, struct hp_conf_error *error);
+
+/*
+ * The values that hold in host-wide mode before the environment is applied. After a mistake they
+ * are as for an empty file. @is_program says whether a section's patterns match; with NULL, none
+ * do. The strings lie in @conf.
+ */
+struct hp_values hp_conf_values(struct hp_conf *conf, const char *path,
+				bool (*is_program)(const char *globs), struct hp_conf_error *error);
+
+/* What host-wide mode sets without any file. */
+static inline struct hp_values hp_conf_defaults(void)
+{
+	return (struct hp_values){ .of[HP_VAR_BUDGET] = "reserved" };
+}
+
+#endif

@@ -1,0 +1,71 @@
+/* Reading libhp.conf, and picking the values for one program. */
+#include "libhp/base/file.h"
+#include "libhp/base/sys.h"
+#include "libhp/conf/conf.h"
+
+struct choice {
+	struct hp_values values;
+	bool (*is_program)(const char *globs);
+};
+
+static bool fail(struct hp_conf_error *error, long err, const char *text)
+{
+	*error = (struct hp_conf_error){ .text = text, .err = (int)err };
+	return false;
+}
+
+static bool read_from(int fd, struct hp_conf *conf, struct hp_conf_error *error)
+{
+	struct stat st;
+	long result = fd < 0 ? fd : hp_sys_fstat(fd, &st);
+
+	if (result)
+		return fail(error, result, "it cannot be opened");
+	if (!S_ISREG(st.st_mode))
+		return fail(error, 0, "it is not a regular file");
+	/* Whoever writes it can make root's processes append a log to any file. */
+	if (st.st_uid || st.st_mode & (S_IWGRP | S_IWOTH)) {
+		*error = (struct hp_conf_error){
+			.text = "it must be root's, and writable by nobody else",
+			.is_untrusted = true
+		};
+		return false;
+	}
+	if (st.st_size > HP_CONF_MAX_SIZE)
+		return fail(error, 0, "it is larger than 32 KiB");
+	result = hp_file_read(fd, conf->text, st.st_size, 0);
+	if (result < 0)
+		return fail(error, result, "it cannot be read");
+	conf->len = result;
+	return true;
+}
+
+bool hp_conf_read(struct hp_conf *conf, const char *path, struct hp_conf_error *error)
+{
+	int fd = hp_sys_open(AT_FDCWD, path, O_RDONLY);
+
+	*error = (struct hp_conf_error){ 0 };
+	conf->len = 0;
+	if (fd != -ENOENT)
+		read_from(fd, conf, error);
+	hp_sys_close(fd);
+	return !error->text;
+}
+
+static void choose(const struct hp_conf_entry *entry, void *context)
+{
+	struct choice *choice = context;
+
+	if (!entry->section || (choice->is_program && choice->is_program(entry->section)))
+		hp_values_set(&choice->values, entry->variable, entry->value);
+}
+
+struct hp_values hp_conf_values(struct hp_conf *conf, const char *path,
+				bool (*is_program)(const char *globs), struct hp_conf_error *error)
+{
+	struct choice choice = { hp_conf_defaults(), is_program };
+
+	if (hp_conf_read(conf, path, error) && hp_conf_parse(conf, choose, &choice, error))
+		return choice.values;
+	return hp_conf_defaults();
+}

@@ -1,0 +1,130 @@
+/* The settings of this process: libhp.conf in host-wide mode, and then the environment. */
+#include <limits.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "libhp/base/lock.h"
+#include "libhp/base/string.h"
+#include "libhp/base/sys.h"
+#include "libhp/loader/engine.h"
+#include "libhp/plan/glob.h"
+#include "libhp/remap/log.h"
+#include "preload/preload.h"
+
+static struct hp_settings settings;
+
+/* Programs overwrite their environment to set a title. */
+static bool keep(const char **value)
+{
+	return !*value || (*value = hp_string_keep(*value));
+}
+
+/* And they change directory. */
+static bool keep_path(const char **path)
+{
+	static char absolute[PATH_MAX] HP_BULK;
+	struct hp_strbuf text = HP_STRBUF(absolute);
+
+	if (*path && **path != '/' && hp_sys(getcwd, absolute, sizeof(absolute)) > 0) {
+		text.len = strlen(absolute);
+		hp_strbuf_char(&text, '/');
+		hp_strbuf_add(&text, *path);
+		*path = absolute;
+	}
+	return keep(path);
+}
+
+static bool keep_strings(void)
+{
+	if (settings.log && strcmp(settings.log, "stderr") == 0)
+		settings.log = "stderr";
+	else if (!keep_path(&settings.log))
+		return false;
+	return keep(&settings.only) && keep(&settings.skip) && keep_path(&settings.cache);
+}
+
+static void log_mistakes(const struct hp_conf_error *error)
+{
+	struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
+
+	if (error->text)
+		hp_log_bad_conf(&settings, error);
+	for (char **entry = environ; *entry; entry++)
+		if (settings.undefined & 1U << hp_variable_of(*entry))
+			hp_log_undefined(&settings, *entry);
+	hp_lock_drop(held);
+}
+
+static bool is_for_own_process(const char *entry)
+{
+	enum hp_variable variable = hp_variable_of(entry);
+
+	return variable == HP_VAR_LIB || variable == HP_VAR_ELF;
+}
+
+/* Whether the environment that ends at @end is the kernel's: AT_RANDOM's bytes follow it. */
+static bool is_on_stack(char **end)
+{
+	enum {
+		MAX_AUXV_SIZE = 4096
+	};
+
+	return getauxval(AT_RANDOM) - (uintptr_t)end < MAX_AUXV_SIZE;
+}
+
+/*
+ * Go's runtime, and others, find the auxiliary vector right after the environment's NULL. So on the
+ * stack that NULL stays where it is, and the environment starts later instead. Whoever starts from
+ * argv sees its first variable more than once. Elsewhere this does what unsetenv() does.
+ */
+static void remove_own_process_variables(void)
+{
+	char **end = environ, **to = environ;
+	size_t nr_removed;
+
+	for (; *end; end++)
+		if (!is_for_own_process(*end))
+			*to++ = *end;
+	nr_removed = end - to;
+	if (!nr_removed || to == environ || !is_on_stack(end)) {
+		*to = NULL;
+		return;
+	}
+	memmove(environ + nr_removed, environ, (to - environ) * sizeof(*to));
+	for (size_t i = 0; i < nr_removed; i++)
+		environ[i] = environ[nr_removed];
+	environ += nr_removed;
+}
+
+/* The program's own file, and the name that it was started by, which may be a script's. */
+static bool is_this_program(const char *globs)
+{
+	static char file[PATH_MAX] HP_BULK;
+	const char *started_as = (const char *)getauxval(AT_EXECFN);
+
+	if (!*file)
+		hp_sys(readlinkat, AT_FDCWD, "/proc/self/exe", file, sizeof(file) - 1);
+	return (*file && hp_glob_any(globs, file)) ||
+	       (started_as && hp_glob_any(globs, started_as));
+}
+
+const struct hp_settings *hp_preload_read_settings(bool is_host_wide, bool with_environment)
+{
+	static struct hp_conf conf HP_BULK;
+	struct hp_conf_error error = { 0 };
+	struct hp_values values = { 0 };
+
+	if (is_host_wide)
+		values = hp_conf_values(&conf, HP_CONF_PATH, is_this_program, &error);
+	hp_values_read(&values, with_environment ? environ : NULL);
+	hp_settings_make(&settings, &values);
+	if (settings.log && (settings.undefined || error.text))
+		log_mistakes(&error);
+	if (with_environment && !settings.inherit)
+		remove_own_process_variables();
+	if (!hp_settings_active(&settings) || (with_environment && !keep_strings()))
+		return NULL;
+	hp_options_load_profile(&settings);
+	return &settings;
+}
