@@ -33,10 +33,15 @@ static void try_backend(struct hp_check *check, enum hp_backend backend, bool *w
 		*reason = HP_OK;
 }
 
-/* A backend is a finding when it is switched on and none of those before it works. */
+/*
+ * A backend is a finding when it is switched on and none of those before it works. But many kernels
+ * have no thp, which is no fault if the pool comes next and works.
+ */
 static bool is_needed(const struct hp_settings *settings, hp_backends failing,
 		      enum hp_backend backend)
 {
+	if (backend == HP_THP && hp_backend_next(settings, HP_CODE, failing) == HP_POOL)
+		return false;
 	return hp_backend_next(settings, HP_CODE, failing & ~HP_BACKEND_BIT(backend)) == backend;
 }
 

@@ -63,7 +63,7 @@ def test_torchrun_trains_to_the_same_loss_on_one_copy_of_the_code(big_pool, work
 
 
 @pytest.mark.parametrize("variable", ["LD_HUGEPAGE_LIB", "HUGEPAGE_PROBE"])
-def test_openeulers_recipes_put_the_ranks_on_huge_pages_with_no_ld_preload(enabled, workloads, variable):
+def test_openeulers_recipes_reach_the_ranks_with_no_ld_preload(enabled, workloads, variable):
     need("torchrun", "ip")
     hostwide.reserve(200)
     env = {**hostwide.NO_VARIABLES, variable: 1}

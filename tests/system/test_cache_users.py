@@ -51,7 +51,8 @@ def test_what_root_has_warmed_serves_every_user_with_one_copy(pool, files, opene
     [image] = warm(pool, files, umask=0o077)
     hosts = [opened(uid) for uid in USERS]
     assert image["for_all_users"] and pool.used() * HUGE == image["size"] >= AREA
-    assert [(host.huge(), directories(host)) for host in hosts] == [(image["size"], {"libhp-all"})] * 3
+    for host in hosts:
+        assert (host.huge(), directories(host)) == (image["size"], {"libhp-all"})
 
 
 def test_it_also_serves_a_user_who_cannot_write_to_the_mount(pool, files, opened):
@@ -75,7 +76,8 @@ def test_roots_own_processes_and_a_users_warm_share_nothing(pool, files, prefix,
     assert directories(opened(1234)) == {"libhp-1234"}
 
 
-@pytest.mark.parametrize("change", ["chown 1234 .", "chmod 775 .", "chown 1234 v2-*", "chmod 664 v2-*"])
+@pytest.mark.parametrize("change", ["chown 1234 .", "chmod 775 .", "chown 1234 v2-*",
+                                    "chmod 664 v2-*"])
 def test_trust_runs_only_from_root(pool, files, opened, change):
     warm(pool, files)
     run("sh", "-c", change, cwd=pool.mount / "libhp-all")
@@ -101,7 +103,7 @@ def test_a_users_use_keeps_it_young_but_a_listing_does_not(pool, files, prefix, 
     warm(pool, files)
     age(pool, 3 * HOUR)
     cache(pool, "list", ctl=prefix / "bin" / CTL.name, **as_user(NOBODY))
-    assert len(cache(pool, "list", "--older-than=2h")) == len(cache(pool, "list", "--older-than=2h")) == 1
+    assert [len(cache(pool, "list", "--older-than=2h")) for _ in range(2)] == [1, 1]
     opened(NOBODY).finish()
     assert cache(pool, "prune", "--older-than=2h") == []
 
@@ -116,7 +118,8 @@ def test_root_evicts_across_its_two_directories(pool, files, opened):
 
 def test_prune_takes_an_age_a_user_or_a_file(pool, files, opened):
     def pruned(*words):
-        return sorted((each["uid"], os.path.basename(each["library"])) for each in cache(pool, "prune", *words))
+        return sorted((each["uid"], os.path.basename(each["library"]))
+                      for each in cache(pool, "prune", *words))
 
     for uid in USERS:
         for library in (BIG, OTHER):

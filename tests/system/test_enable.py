@@ -96,7 +96,8 @@ def test_no_symlink_leads_out_of_the_tree(root, work, name):
     assert not any((work / "outside").iterdir())
 
 
-@pytest.mark.parametrize("source", ["", "__attribute__((constructor)) void f(void) { __builtin_trap(); }"])
+@pytest.mark.parametrize("source", [
+    "", "__attribute__((constructor)) void f(void) { __builtin_trap(); }"])
 def test_a_runtime_that_fails_its_trial_is_not_installed(root, prefix, source):
     run(CTL, "enable", "--root", root)
     build(prefix / "lib/libhp-preload.so", "-shared", source=source + " int nothing;")
@@ -149,8 +150,8 @@ def test_a_kill_at_any_change_leaves_every_program_starting_cleanly(system, comm
     call = {"enable": "/^renameat", "disable": "unlinkat"}[command]
     for count in range(1, 100):
         run(CTL, other)
-        done = run("strace", "-o/dev/null", f"-einject={call}:signal=KILL:when={count}", CTL, command,
-                   env={"ASAN_OPTIONS": "detect_leaks=0"}, status=None)
+        done = run("strace", "-o/dev/null", f"-einject={call}:signal=KILL:when={count}", CTL,
+                   command, env={"ASAN_OPTIONS": "detect_leaks=0"}, status=None)
         assert run("true").stderr == ""
         if done.returncode != -signal.SIGKILL:
             break

@@ -36,7 +36,8 @@ def calls_under_an_empty_preload(work, *argv, **options):
     ids=["true", "fork", "dlopen"])
 def test_a_process_without_large_code_makes_no_call_of_ours(enabled, work, argv, commands):
     CONF.write_text(EVERYTHING)
-    assert calls(work, *argv, input=commands) == calls_under_an_empty_preload(work, *argv, input=commands)
+    expected = calls_under_an_empty_preload(work, *argv, input=commands)
+    assert calls(work, *argv, input=commands) == expected
 
 
 def test_a_set_id_program_makes_no_call_of_ours_although_it_is_selected(enabled, work, start):

@@ -26,7 +26,8 @@ def make_disk(directory, files):
     """`files` go to /root, and so does the package `hello`. Nothing of libhp is installed."""
     root = Root(directory / "root")
     root.apt(f"install {PACKAGES}")
-    shutil.copytree(KERNEL / "kernel/lib/modules", root.path / "usr/lib/modules", dirs_exist_ok=True)
+    shutil.copytree(KERNEL / "kernel/lib/modules", root.path / "usr/lib/modules",
+                    dirs_exist_ok=True)
     shutil.copy(Path(__file__).with_name("agent"), root.path / "usr/local/sbin")
     for path in files:
         shutil.copy(path, root.path / "root")
@@ -43,7 +44,8 @@ def make_disk(directory, files):
         useradd -m -s /bin/bash alice
         ssh-keygen -q -t ed25519 -N '' -f /root/key
         install -D -m 644 /root/key.pub /home/alice/.ssh/authorized_keys""")
-    run("/usr/sbin/mke2fs", "-q", "-t", "ext4", "-d", root.path, directory / "disk", "3G", timeout=TIMEOUT)
+    run("/usr/sbin/mke2fs", "-q", "-t", "ext4", "-d", root.path, directory / "disk", "3G",
+        timeout=TIMEOUT)
     shutil.rmtree(root.path)
     return directory / "disk"
 
@@ -70,7 +72,8 @@ class Guest:
         ready = select.select([self._qemu.stdout], [], [], TIMEOUT)[0]
         line = self._qemu.stdout.readline() if ready else b""
         if not line:
-            pytest.fail(f"the guest hangs or has ended:\n{self._console.read_text(errors='replace')}")
+            console = self._console.read_text(errors="replace")
+            pytest.fail(f"the guest hangs or has ended:\n{console}")
         return line.decode(errors="replace").rstrip("\r\n")
 
     def _send(self, script):

@@ -53,9 +53,8 @@ def guest(debs):
 
 
 def units(guest, state):
-    """Without those that come and go with time."""
     listing = guest.shell(f"systemctl list-units --plain --no-legend --state={state}")
-    return {line.split()[0] for line in listing.splitlines() if not line.startswith("systemd-timedated")}
+    return {line.split()[0] for line in listing.splitlines()}
 
 
 def pool_and_etc(guest):
@@ -106,7 +105,8 @@ def test_with_every_program_selected_the_same_units_are_active(guest, before):
 
 
 def test_ssh_sudo_and_apt_work(guest):
-    assert guest.shell(f"{SSH} 'id -un; sudo id -un; grep -qF {COPY} /proc/self/maps'") == "alice\nroot\n"
+    login = f"{SSH} 'id -un; sudo id -un; grep -qF {COPY} /proc/self/maps'"
+    assert guest.shell(login) == "alice\nroot\n"
     guest.shell(f"{SSH} sudo apt-get install -y /root/hello_*.deb")
     assert guest.shell("hello; dpkg --purge hello >/dev/null") == "Hello, world!\n"
 
@@ -115,7 +115,8 @@ def test_the_timers_service_expires_an_unused_image(guest):
     images = "find /run/libhp/cache -size +1 -type f -user mysql"
     guest.shell(f"systemctl stop mariadb; {images} -exec touch -d '3 hours ago' {{}} +")
     assert guest.shell(images) != ""
-    assert guest.shell(f"systemctl start libhp-prune.service; {images}; systemctl start mariadb") == ""
+    assert guest.shell(f"systemctl start libhp-prune.service; {images}") == ""
+    guest.shell("systemctl start mariadb")
 
 
 def test_an_upgrade_renews_the_runtime_and_the_system_boots_with_it(guest, before):
