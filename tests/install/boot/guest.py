@@ -23,7 +23,7 @@ TTYPath=/dev/ttyS1
 
 
 def make_disk(directory, files):
-    """`files` go to /root, and so does the package `hello`. Nothing of libhp is installed."""
+    """`files` go to /root, and the package `hello` to /srv. Nothing of libhp is installed."""
     root = Root(directory / "root")
     root.apt(f"install {PACKAGES}")
     shutil.copytree(KERNEL / "kernel/lib/modules", root.path / "usr/lib/modules",
@@ -37,7 +37,8 @@ def make_disk(directory, files):
     root.write("etc/sudoers.d/alice", "alice ALL=(ALL) NOPASSWD: ALL\n")
     # The timers would start jobs at random times.
     root.shell("""
-        cd /root; apt-get download hello; apt-get clean; rm /usr/sbin/policy-rc.d
+        cd /srv; apt-get download hello; apt-get clean
+        rm -r /var/lib/apt/lists/* /usr/sbin/policy-rc.d
         systemctl add-wants multi-user.target agent.service
         systemctl mask apt-daily.timer apt-daily-upgrade.timer e2scrub_all.timer fstrim.timer \\
             dpkg-db-backup.timer

@@ -13,10 +13,10 @@ import pytest
 
 import smaps
 from guest import Guest, make_disk
-from harness import MIB, ROOT, need, need_root, run
+from harness import HUGE, ROOT, need, need_root, run
 
 COPY = "/usr/lib/libhp/libhp-preload.so"
-SERVERS = {"postgresql@*-main": "runuser -u postgres -- psql -Atc 'select 6 * 7'",
+SERVERS = {"postgresql@*": "runuser -u postgres -- psql -Atc 'select 6 * 7'",
            "mariadb": "mariadb -Ne 'select 6 * 7'"}
 OURS = {"libhp-pool@256M.service", "libhp-prune.timer", "run-libhp-cache.mount",
         "system-libhp\\x2dpool.slice"}
@@ -74,7 +74,7 @@ def assert_servers_answer_from_huge_pages(guest):
     for unit, query in SERVERS.items():
         assert guest.shell(f"cd /; {query}") == "42\n"
         text = guest.shell(f"cat /proc/$(systemctl show -P MainPID '{unit}')/smaps")
-        assert smaps.huge_bytes(smaps.parse(text)) >= 4 * MIB, unit
+        assert smaps.huge_bytes(smaps.parse(text)) >= HUGE, unit
 
 
 def assert_boots_as_without(guest, before):
@@ -107,16 +107,18 @@ def test_with_every_program_selected_the_same_units_are_active(guest, before):
 def test_ssh_sudo_and_apt_work(guest):
     login = f"{SSH} 'id -un; sudo id -un; grep -qF {COPY} /proc/self/maps'"
     assert guest.shell(login) == "alice\nroot\n"
-    guest.shell(f"{SSH} sudo apt-get install -y /root/hello_*.deb")
+    guest.shell(f"{SSH} sudo apt-get install -y /srv/hello_*.deb")
     assert guest.shell("hello; dpkg --purge hello >/dev/null") == "Hello, world!\n"
 
 
 def test_the_timers_service_expires_an_unused_image(guest):
-    images = "find /run/libhp/cache -size +1 -type f -user mysql"
-    guest.shell(f"systemctl stop mariadb; {images} -exec touch -d '3 hours ago' {{}} +")
+    images = "find /run/libhp/cache -size +1 -type f -user alice"
+    guest.shell(f"""
+        cp /usr/sbin/mariadbd /srv; hugepageedit --align /srv/mariadbd
+        runuser -u alice -- /srv/mariadbd --version
+        systemctl start libhp-prune.service; {images} -exec touch -d '3 hours ago' {{}} +""")
     assert guest.shell(images) != ""
     assert guest.shell(f"systemctl start libhp-prune.service; {images}") == ""
-    guest.shell("systemctl start mariadb")
 
 
 def test_an_upgrade_renews_the_runtime_and_the_system_boots_with_it(guest, before):
@@ -132,12 +134,14 @@ def test_removing_the_package_while_it_is_enabled_leaves_no_entry(guest):
 
 
 def test_after_disable_and_purge_the_pool_and_etc_are_as_they_began(guest, before):
-    # A running process keeps its pages, so the services that have any are restarted.
+    # A process keeps its pages until it ends. PostgreSQL would take free ones again as it starts.
     guest.shell("""
         hugepagectl disable
-        for maps in $(grep -l /run/libhp/cache /proc/[0-9]*/maps); do
-            grep -oE '[^/]+[.]service$' "${maps%maps}cgroup" || true
-        done | sort -u | xargs -r systemctl restart
-        dpkg --purge libhp-tools""")
+        units=$(for smaps in $(grep -l '^VmFlags:.* ht' /proc/[0-9]*/smaps); do
+            grep -oE '[^/]+[.]service$' "${smaps%smaps}cgroup" || true
+        done | sort -u)
+        systemctl stop $units
+        dpkg --purge libhp-tools
+        systemctl start $units""")
     assert pool_and_etc(guest) == before["files"]
     assert units(guest, "failed") == set()
