@@ -7,7 +7,7 @@
 
 enum file_status {
 	STATUS_FAILED, /* and reported */
-	STATUS_PASSED_OVER,
+	STATUS_SKIPPED,
 	STATUS_UNCHANGED,
 	STATUS_CHANGED,
 	NR_STATUSES

@@ -9,9 +9,18 @@
 #include "hugepageedit/list.h"
 #include "hugepageedit/output.h"
 #include "libhp/elf/edit.h"
+#include "libhp/elf/sections.h"
+
+static bool has_edge_page(const struct hp_object *object, size_t index)
+{
+	struct hp_segment segment;
+
+	return hp_segment_describe(object, index, true, &segment) &&
+	       hp_segment_movable(&segment).count;
+}
 
 /* Whether -r takes a file that it found. An undo takes any, since a named file may be small. */
-static bool is_wanted(const struct options *options, const struct hp_elf *elf)
+static bool is_wanted(const struct options *options, const struct hp_elf *elf, const char *path)
 {
 	bool code_only = options->mark_code && !options->mark_all;
 	bool only_undoes = (options->unmark || options->unalign) && !options->align &&
@@ -22,8 +31,9 @@ static bool is_wanted(const struct options *options, const struct hp_elf *elf)
 	for (size_t i = 0; i < elf->nr_phdr; i++) {
 		if (!hp_segment_describe(&object, i, false, &segment))
 			continue;
-		if (!segment.reason && (!code_only || segment.prot & PROT_EXEC))
-			return true;
+		if ((!segment.reason || has_edge_page(&object, i)) &&
+		    (!code_only || segment.prot & PROT_EXEC))
+			return only_undoes || !hp_elf_is_debug_file(path);
 		if (segment.marked && (options->list || only_undoes))
 			return true;
 	}
@@ -37,10 +47,9 @@ static enum file_status reject(const struct target *target, enum hp_flaw flaw)
 			 flaw == HP_FLAW_DIRECTORY ? "; use -r to walk it" : "");
 		return STATUS_FAILED;
 	}
-	if (hp_flaw_is_damage(flaw))
-		complain("%s: warning: passed over, as it %s", target->paths[0],
-			 hp_flaw_text(flaw));
-	return STATUS_PASSED_OVER;
+	if (hp_flaw_is_damage(flaw) && !hp_elf_is_debug_file(target->paths[0]))
+		complain("%s: warning: skipped, since it %s", target->paths[0], hp_flaw_text(flaw));
+	return STATUS_SKIPPED;
 }
 
 static enum file_status visit(const struct options *options, struct target *target, json_t *listed)
@@ -55,8 +64,8 @@ static enum file_status visit(const struct options *options, struct target *targ
 		complain("%s: %s", target->paths[0], strerror(-err));
 		return STATUS_FAILED;
 	}
-	if (!target->is_named && !is_wanted(options, &elf))
-		status = STATUS_PASSED_OVER;
+	if (!target->is_named && !is_wanted(options, &elf, target->paths[0]))
+		status = STATUS_SKIPPED;
 	else if (elf.lacks_tail)
 		status = reject(target, HP_FLAW_SHORT_TAIL);
 	else if (options->list)
@@ -83,10 +92,9 @@ static bool visit_all(const struct options *options, const struct targets *targe
 	if (options->json)
 		list_print_json(listed);
 	if (options->recursive && !options->list && has_progress())
-		complain("%zu %s, %zu unchanged, %zu passed over, %zu failed",
-			 counts[STATUS_CHANGED], options->dry_run ? "to edit" : "edited",
-			 counts[STATUS_UNCHANGED], counts[STATUS_PASSED_OVER],
-			 counts[STATUS_FAILED]);
+		complain("%zu %s, %zu unchanged, %zu skipped, %zu failed", counts[STATUS_CHANGED],
+			 options->dry_run ? "to edit" : "edited", counts[STATUS_UNCHANGED],
+			 counts[STATUS_SKIPPED], counts[STATUS_FAILED]);
 	json_decref(listed);
 	return !counts[STATUS_FAILED];
 }

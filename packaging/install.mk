@@ -48,7 +48,11 @@ install: all templates ## install under PREFIX (/usr/local); also takes DESTDIR 
 	ln -sf hugepagectl "$(DESTDIR)$(BASHDIR)/hugepageedit"
 	$(refresh_loader)
 
-uninstall: ## remove what install put there
+uninstall: ## remove what install put there; see docs/recipes/removing.md first
+	@if [ -z "$(DESTDIR)" ] && { [ -d /usr/lib/libhp ] || [ -e /run/libhp/reservation.json ]; }; then \
+		echo "Host-wide mode or a pool is still on. To end both, run as root:"; \
+		echo "    make && $(B)/bin/hugepagectl disable && $(B)/bin/hugepagectl pool release"; \
+	fi
 	$(call each_directory,remove_files)
 	rm -f "$(DESTDIR)$(LIBDIR)/libhp.so" "$(DESTDIR)$(BASHDIR)/hugepageedit"
 	for dir in $(DOC_DIRS) ""; do \

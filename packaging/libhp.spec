@@ -9,7 +9,7 @@ Summary:        Put the code of large programs on 2 MiB pages
 License:        MIT
 Source0:        %{name}-%{version}.tar.gz
 
-BuildRequires:  gcc make elfutils-libelf-devel inih-devel jansson-devel libhugetlbfs-devel
+BuildRequires:  gcc make elfutils-libelf-devel inih-devel jansson-devel
 Recommends:     libhugetlbfs
 
 %description

@@ -1,6 +1,8 @@
 """Fixtures for every pytest suite. With HP_REQUIRE_POOL=1, a pool test fails rather than skips."""
 import contextlib
+import itertools
 import os
+import random
 import shutil
 import signal
 import tempfile
@@ -14,6 +16,26 @@ from host import BIG, FRONT, LINKED, OTHER, SMALL, Host, Twins
 from namespace import private_system
 
 POOL_PAGES = 64
+CASES_PER_SAMPLE = 12
+
+
+def pytest_addoption(parser):
+    parser.addoption("--sample", action="store_true",
+                     help=f"run one in {CASES_PER_SAMPLE} cases of each test in tests/system")
+
+
+def pytest_collection_modifyitems(config, items):
+    """The sample is always the same, and holds the first case of every test."""
+    if not config.getoption("--sample", False):
+        return
+    left_out = []
+    for _, cases in itertools.groupby(items, lambda item: (item.path, item.originalname)):
+        first, *rest = cases
+        if first.path.parent.name == "system":
+            random.Random(0).shuffle(rest)
+            left_out += rest[len(rest) // CASES_PER_SAMPLE:]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
 
 
 def pytest_configure():

@@ -5,12 +5,14 @@
 #include <unistd.h>
 
 #include "hugepagectl/check/checks.h"
+#include "hugepagectl/host/hugetlbfs.h"
 #include "libhp/base/span.h"
+#include "libhp/base/sys.h"
 #include "libhp/cache/cache.h"
 #include "libhp/format/format.h"
 
 /* A directory for images, and the hugetlbfs mount that it is on, or NULL. */
-struct place {
+struct cache_place {
 	const char *directory;
 	const struct hp_mount *mount;
 	const char *variable; /* that names it, or NULL */
@@ -47,7 +49,7 @@ static struct own_directory own_directory(const char *directory)
 	return own;
 }
 
-static bool is_writable(const struct hp_host *host, struct place place)
+static bool is_writable(const struct hp_host *host, struct cache_place place)
 {
 	const struct hp_mount *mount = place.mount;
 	int shift = mount->uid == geteuid() ? 6 : mount->gid == getegid() ? 3 : 0;
@@ -58,8 +60,10 @@ static bool is_writable(const struct hp_host *host, struct place place)
 	return geteuid() == 0 || (mount->mode >> shift & (W_OK | X_OK)) == (W_OK | X_OK);
 }
 
+static const char not_writable[] = "is not writable for you";
+
 /* What is wrong with @place, as a phrase; NULL when nothing is. */
-static const char *fault_of(const struct hp_host *host, struct place place)
+static const char *fault_of(const struct hp_host *host, struct cache_place place)
 {
 	if (!place.mount)
 		return "is not a directory on hugetlbfs";
@@ -69,19 +73,19 @@ static const char *fault_of(const struct hp_host *host, struct place place)
 		return "is mounted noexec";
 	if (place.mount->read_only)
 		return "is mounted read-only";
-	return is_writable(host, place) ? NULL : "is not writable for you";
+	return is_writable(host, place) ? NULL : not_writable;
 }
 
 struct search {
 	const struct hp_host *host;
-	struct place best;
+	struct cache_place best;
 };
 
 /* Keeps the first usable mount, and until then the first with 2 MiB pages. */
 static bool try_mount(const char *path, void *context)
 {
 	struct search *search = context;
-	struct place place = { path, mount_of(search->host, path), NULL };
+	struct cache_place place = { path, mount_of(search->host, path), NULL };
 	bool is_usable = !fault_of(search->host, place);
 
 	if (is_usable ||
@@ -100,7 +104,7 @@ static bool try_table(void *context)
 	return false;
 }
 
-static struct place default_place(const struct hp_host *host)
+static struct cache_place default_place(const struct hp_host *host)
 {
 	struct search search = { .host = host };
 
@@ -116,6 +120,15 @@ static long count_pages_for_all(const char *directory)
 	return hp_mount_pages(path);
 }
 
+static bool is_trusted(const struct stat *own, const char *directory)
+{
+	int mount = hp_sys_open(AT_FDCWD, directory, O_PATH | O_DIRECTORY);
+	bool trusts = hp_cache_is_trusted(own, geteuid(), mount);
+
+	hp_sys_close(mount);
+	return trusts;
+}
+
 /* The user's own directory is made on first use, so it may be missing. */
 static bool check_own_directory(struct hp_check *check, const char *directory)
 {
@@ -128,7 +141,7 @@ static bool check_own_directory(struct hp_check *check, const char *directory)
 	check->nr_cached = count_pages_for_all(directory);
 	if (lstat(own.path, &status))
 		return true;
-	if (hp_cache_is_private(&status, geteuid())) {
+	if (is_trusted(&status, directory)) {
 		check->nr_cached += hp_mount_pages(own.path);
 		return true;
 	}
@@ -138,7 +151,7 @@ static bool check_own_directory(struct hp_check *check, const char *directory)
 	return false;
 }
 
-static void advise_other_place(struct hp_checklist *list, struct place place)
+static void advise_other_place(struct hp_checklist *list, struct cache_place place)
 {
 	if (place.variable)
 		hp_checklist_fix(list, "unset %s", place.variable);
@@ -147,9 +160,9 @@ static void advise_other_place(struct hp_checklist *list, struct place place)
 				 "sudo hugepagectl pool reserve 0  # any size mounts the cache");
 }
 
-static void check_room(struct hp_check *check, struct place place)
+static void check_room(struct hp_check *check, struct cache_place place)
 {
-	size_t needed = check->nr_needed * HP_HUGE_SIZE, max_size = place.mount->max_size;
+	size_t needed = check->plan.nr_pages * HP_HUGE_SIZE, max_size = place.mount->max_size;
 	struct hp_checklist *list = &check->list;
 
 	if (max_size && max_size < needed) {
@@ -157,14 +170,15 @@ static void check_room(struct hp_check *check, struct place place)
 				 place.directory, hp_format_size(max_size).text,
 				 hp_format_size(needed).text);
 		advise_other_place(list, place);
-		hp_checklist_why(list, "hugetlbfs cannot change its size= once it is mounted");
+		hp_checklist_why(list, "the size= of a hugetlbfs mount cannot be changed");
 	} else if (check->settings.cache_max < needed) {
 		hp_checklist_nok(list, "mount",
-				 "your images are capped at %s, and the program needs %s",
+				 "your images are limited to %s, and the program needs %s",
 				 hp_format_size(check->settings.cache_max).text,
 				 hp_format_size(needed).text);
 		hp_checklist_fix(list, "export HUGEPAGE_CACHE_MAX=%zuM", needed >> 20);
-		hp_checklist_why(list, "what is beyond the cap is not shared");
+		hp_checklist_why(list,
+				 "code that does not fit under the limit stays on small pages");
 	} else {
 		hp_checklist_ok(list, "mount",
 				"%s has 2 MiB pages, and you may write and execute there",
@@ -173,20 +187,20 @@ static void check_room(struct hp_check *check, struct place place)
 }
 
 /* HUGETLB_PATH counts because `run` turns it into HUGEPAGE_CACHE. */
-static struct place find_place(const struct hp_check *check)
+static struct cache_place find_place(const struct hp_check *check)
 {
 	const struct hp_host *host = check->host;
 	const char *own = check->settings.cache;
-	const char *theirs = hp_sysroot_is_live(host->root) ? hp_pool_named_mount() : NULL;
+	const char *theirs = hp_sysroot_is_live(host->root) ? hp_hugetlbfs_named_mount() : NULL;
 
 	if (own)
-		return (struct place){ own, mount_of(host, own), "HUGEPAGE_CACHE" };
+		return (struct cache_place){ own, mount_of(host, own), "HUGEPAGE_CACHE" };
 	if (theirs)
-		return (struct place){ theirs, mount_of(host, theirs), "HUGETLB_PATH" };
+		return (struct cache_place){ theirs, mount_of(host, theirs), "HUGETLB_PATH" };
 	return default_place(host);
 }
 
-static void add_fault(struct hp_checklist *list, struct place place, const char *fault)
+static void add_fault(struct hp_checklist *list, struct cache_place place, const char *fault)
 {
 	if (place.variable)
 		hp_checklist_nok(list, "mount", "%s=%s %s", place.variable, place.directory, fault);
@@ -194,6 +208,16 @@ static void add_fault(struct hp_checklist *list, struct place place, const char 
 		hp_checklist_nok(list, "mount", "%s %s", place.directory, fault);
 	else
 		hp_checklist_nok(list, "mount", "there is no hugetlbfs mount with 2 MiB pages");
+	/* That is how a kubelet mounts it. /dev/hugepages belongs to the system, so it stays as it
+	 * is. */
+	if (place.variable && fault == not_writable) {
+		hp_checklist_fix(list, "sudo chmod 1777 %s",
+				 hp_checklist_quote(list, place.directory));
+		hp_checklist_why(
+			list,
+			"each user needs a directory there; in Kubernetes, set the pod's fsGroup instead");
+		return;
+	}
 	advise_other_place(list, place);
 	hp_checklist_why(
 		list,
@@ -202,7 +226,7 @@ static void add_fault(struct hp_checklist *list, struct place place, const char 
 
 void hp_check_cache(struct hp_check *check)
 {
-	struct place place = find_place(check);
+	struct cache_place place = find_place(check);
 	const char *fault = fault_of(check->host, place);
 
 	if (!check->host->has_pool)

@@ -1,8 +1,10 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "hugepagectl/advice/remedy.h"
 #include "hugepagectl/check/checks.h"
 #include "hugepagectl/check/environment.h"
+#include "hugepagectl/cli/cli.h"
 #include "hugepagectl/launch/launch.h"
 #include "hugepagectl/predict/trial.h"
 #include "libhp/base/span.h"
@@ -45,6 +47,23 @@ static bool is_needed(const struct hp_settings *settings, hp_backends failing,
 	return hp_backend_next(settings, HP_CODE, failing & ~HP_BACKEND_BIT(backend)) == backend;
 }
 
+/* An earlier item may have the remedy already, and two that differ would only confuse. */
+static void advise(struct hp_check *check, enum hp_reason reason)
+{
+	const char *remedy = hp_reason_remedy_under(&check->settings, reason);
+	struct hp_checklist *list = &check->list;
+	const char *earlier = reason == HP_CGROUP_LIMIT ? "cgroup" :
+			      reason == HP_THP_OFF	? "thp" :
+							  "pool";
+
+	if (!remedy_needs_plan(reason) && reason != HP_THP_OFF && *remedy)
+		earlier = "";
+	for (size_t i = 0; i < list->count; i++)
+		if (!list->items[i].is_ok && !strcmp(list->items[i].name, earlier))
+			remedy = list->items[i].fix;
+	hp_checklist_fix(list, "%s", *remedy ? remedy : hp_reason_remedy(reason));
+}
+
 /* Returns those that fail. */
 static hp_backends check_backends(struct hp_check *check)
 {
@@ -71,7 +90,7 @@ static hp_backends check_backends(struct hp_check *check)
 			hp_checklist_ok(list, name, "failed, but is not needed: %s", cause);
 		} else {
 			hp_checklist_nok(list, name, "2 MiB of code stayed on small pages");
-			hp_checklist_fix(list, "%s", hp_reason_remedy(reasons[each]));
+			advise(check, reasons[each]);
 			hp_checklist_why(list, "%s", cause);
 		}
 	}
@@ -137,14 +156,24 @@ static void check_program(struct hp_checklist *list, const struct hp_program *pr
 	} else {
 		hp_checklist_ok(
 			list, "program",
-			"%s and its %zu libraries need %ld pages, without what it loads later",
-			program->path, program->nr_libraries, nr_needed);
+			"%s and its start-up libraries need %ld page%s; 'plan -- COMMAND' also counts what it loads later",
+			program->path, nr_needed, cli_plural(nr_needed));
 	}
+}
+
+bool hp_check_suits_thp(const struct hp_check *check)
+{
+	if (!hp_settings_use(&check->settings, HP_THP))
+		return false;
+	if (check->plan.nr_shared_pages)
+		return plan_suits_thp(&check->plan);
+	return hp_filesystem_aligns(sample_file(check->program)) &&
+	       hp_trial_thp_like(sample_file(check->program));
 }
 
 void hp_check_runtime(struct hp_check *check)
 {
 	check_alignment(check, check_backends(check));
 	if (check->program)
-		check_program(&check->list, check->program, check->nr_needed);
+		check_program(&check->list, check->program, check->plan.nr_pages);
 }

@@ -15,7 +15,6 @@ int hp_check_study_program(struct hp_check *check, char *name, struct hp_program
 	struct hp_settings settings;
 	int err = hp_program_find(name, program);
 	char *files[] = { name, NULL };
-	struct plan plan;
 
 	check->program = program;
 	if (err == -ENOEXEC)
@@ -31,13 +30,9 @@ int hp_check_study_program(struct hp_check *check, char *name, struct hp_program
 	launch_settings(&plain_run, &settings);
 	hp_profile_load(&settings, &error);
 	plain_run.profile = settings.profile;
-	err = plan_of_files(&plain_run, 1, files, &plan);
+	err = plan_of_files(&plain_run, 1, files, &check->plan);
 	hp_profile_unload(&settings);
-	if (err)
-		return EXIT_ERROR;
-	check->nr_needed = plan.nr_pages;
-	plan_free(&plan);
-	return 0;
+	return err;
 }
 
 void hp_check_all(struct hp_check *check, const struct hp_rules *rules)
@@ -47,6 +42,7 @@ void hp_check_all(struct hp_check *check, const struct hp_rules *rules)
 	check->is_host_wide = hostwide_is_on(check->host->root);
 	hp_values_read(&values, check->envp);
 	hp_settings_make(&check->settings, &values);
+	check->suits_thp = hp_sysroot_is_live(check->host->root) && hp_check_suits_thp(check);
 	hp_check_system(check);
 	hp_check_host_wide(check);
 	hp_check_budget(check);

@@ -6,6 +6,7 @@
 #include "hugepagectl/check/rules.h"
 #include "hugepagectl/host/host.h"
 #include "hugepagectl/launch/program.h"
+#include "hugepagectl/predict/plan.h"
 #include "libhp/plan/settings.h"
 
 struct hp_check {
@@ -14,7 +15,8 @@ struct hp_check {
 	struct hp_settings settings; /* from envp, and from libhp.conf in host-wide mode */
 	bool is_host_wide;
 	const struct hp_program *program; /* with its libraries listed; or NULL */
-	long nr_needed;			  /* pool pages, by the program */
+	struct plan plan;		  /* of the program; the caller frees it */
+	bool suits_thp;			  /* so the host needs no pool; set by hp_check_all() */
 	long nr_cached;	   /* pool pages in this user's images; set by hp_check_cache() */
 	long nr_in_budget; /* the pages left of it, or LONG_MAX; set by hp_check_budget() */
 	struct hp_checklist list;
@@ -39,6 +41,8 @@ void hp_check_budget(struct hp_check *check);
 void hp_check_cache(struct hp_check *check);
 /* The pool, the cgroup's limit and the NUMA nodes. After the two above. */
 void hp_check_pool(struct hp_check *check);
+/* Whether thp is switched on, and can take the files. Live systems only. */
+bool hp_check_suits_thp(const struct hp_check *check);
 /* A real remap on each backend, the filesystem's alignment, and the program. Live systems only. */
 void hp_check_runtime(struct hp_check *check);
 /* libhp's own variables. */

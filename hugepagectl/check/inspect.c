@@ -33,7 +33,7 @@ int inspect_host(const char *sysroot, struct hp_host *host)
 	if (!err)
 		return 0;
 	if (hp_sysroot_is_live(sysroot))
-		return cli_error("/proc/meminfo: %s; mount /proc", strerror(-err));
+		return cli_error("/proc/self: %s; mount /proc", strerror(-err));
 	return cli_error("%s/proc/meminfo: %s; --sysroot takes a directory with proc and sys in it",
 			 sysroot, strerror(-err));
 }

@@ -86,3 +86,15 @@ void cli_print_bar(double fraction)
 	printf("[%s%.*s%s%.*s]", colour ? "\033[32m" : "", filled, "##########",
 	       colour ? "\033[0m" : "", BAR_WIDTH - filled, "..........");
 }
+
+const char *cli_sudo(void)
+{
+	return geteuid() || getenv("SUDO_UID") ? "sudo " : "";
+}
+
+void cli_print_command(FILE *out, const char *command)
+{
+	for (const unsigned char *c = (const unsigned char *)command; *c; c++)
+		fputc((*c < ' ' && *c != '\n' && *c != '\t') || *c == 0x7f ? '?' : *c, out);
+	fputc('\n', out);
+}

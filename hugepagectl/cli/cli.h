@@ -31,8 +31,16 @@ char *cli_text(const char *format, ...) __attribute__((format(printf, 1, 2), ret
 /* Reads a decimal number from @min to @max; says what is wrong with @what otherwise. */
 bool cli_parse_number(const char *what, const char *text, long min, long max, long *number);
 
+/* What a noun ends with, after the number @count. */
+#define cli_plural(count) ((count) == 1 ? "" : "s")
+/* What a command for root starts with. */
+const char *cli_sudo(void);
+
 /* Prints a file name, escaped. */
 void cli_print_name(FILE *out, const char *name);
+/* Prints a line for the user to paste. Its quotes stay, and only control characters are replaced.
+ */
+void cli_print_command(FILE *out, const char *command);
 /* Prints @root, indented. main() checks stdout for write errors. */
 void cli_print_json(FILE *out, const json_t *root);
 bool cli_has_colour(FILE *out);

@@ -48,7 +48,7 @@ static void print_change(const struct change *change)
 	const struct hp_remap_outcome *outcome = &change->outcome;
 	bool is_on_pool = outcome->huge_bytes && outcome->backend == HP_POOL;
 
-	printf("  %10s %10s  %-6s  %-6s %-7s  ", hp_format_size(outcome->huge_bytes).text,
+	printf("  %10zu %10s  %-6s  %-6s %-7s  ", outcome->huge_bytes / HP_HUGE_SIZE,
 	       hp_format_size(change->size).text, hp_kind_name(change->kind), backend_of(outcome),
 	       is_shared(outcome) ? "shared" :
 	       is_on_pool	  ? "private" :
@@ -67,8 +67,9 @@ static json_t *describe_change(const struct change *change)
 static void print_summary(const struct live_request *request, const struct hp_settings *settings)
 {
 	for (enum hp_reason reason = HP_OK + 1; reason < HP_NR_REASONS; reason++) {
-		const char *remedy =
-			HP_REASON_BIT(reason) & THP_REASONS ? "" : hp_reason_remedy(reason);
+		const char *remedy = HP_REASON_BIT(reason) & THP_REASONS ?
+					     "" :
+					     hp_reason_remedy_under(settings, reason);
 
 		if (request->reasons & HP_REASON_BIT(reason))
 			printf("%s: %s%s%s\n", hp_reason_name(reason), hp_reason_text(reason),
@@ -104,7 +105,7 @@ int cmd_attach(int argc, char **argv)
 	struct hp_settings settings;
 	struct live_request request = {
 		.work = { .settings = &settings, .change = attach_process },
-		.heading = "        HUGE    SEGMENT  KIND    BACKEND         FILE",
+		.heading = "  HUGE PAGES    SEGMENT  KIND    BACKEND         FILE",
 		.print = print_change,
 		.describe = describe_change
 	};

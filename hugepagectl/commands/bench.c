@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/cli/shell.h"
 #include "hugepagectl/commands/commands.h"
 #include "hugepagectl/hostwide/mode.h"
 #include "hugepagectl/launch/launch.h"
@@ -197,19 +198,28 @@ static void print_text(const struct pairs *pairs)
 		puts("Sliced:   this compares CPU time; time spent waiting does not count.\n"
 		     "          Both sides ran at once, so they must not share a port or an output.");
 	if (pairs->on_one_cpu)
-		puts("          They ran on one CPU, since the command did not keep more busy.");
+		puts("          They ran on one CPU, since the command used no more than one.");
 }
 
 static void warn_of_huge_baseline(const struct hp_census *baseline)
 {
-	cli_warn("the baseline already has %s of code on huge pages, which hides the gain:",
+	cli_warn("the baseline already has %s of code on huge pages, which hides the gain",
 		 hp_format_size(baseline->huge_bytes).text);
-	for (size_t i = 0; i < baseline->nr_files; i++)
-		if (baseline->files[i].huge_bytes)
-			cli_warn("  %s", baseline->files[i].path);
-	cli_warn("the page cache keeps a file huge for everyone after a copy or the thp backend;");
 	cli_warn(
-		"drop it while nothing runs it (dd if=FILE iflag=nocache count=0), and use a pool");
+		"the page cache keeps a file huge for everyone, after the thp backend or an install;");
+	cli_warn("end the programs that use these files, and drop the files from the page cache:");
+	fputs("    sync\n", stderr);
+	for (size_t i = 0; i < baseline->nr_files; i++) {
+		char *word = cli_must(hp_shell_quote(baseline->files[i].path));
+
+		if (baseline->files[i].huge_bytes) {
+			fputs("    dd iflag=nocache count=0 status=none if=", stderr);
+			cli_print_command(stderr, word);
+		}
+		free(word);
+	}
+	cli_warn(
+		"then measure without thp: with --backend pool, or without root with --backend copy");
 }
 
 /* Warns when the two sides do not compare small pages with huge ones. Whether it has warned. */

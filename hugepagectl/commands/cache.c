@@ -5,8 +5,8 @@
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
 #include "hugepagectl/pool/pick.h"
+#include "hugepagectl/pool/warm.h"
 #include "hugepagectl/predict/operands.h"
-#include "hugepagectl/predict/warm.h"
 #include "hugepagectl/process/process_state.h"
 #include "hugepagectl/survey/users.h"
 #include "libhp/format/format.h"
@@ -113,7 +113,7 @@ static void print_text(const struct hp_images *images, const struct image_users 
 		print_image(&images->items[i]);
 		print_users(users[i]);
 	}
-	printf("%zu image%s %s, %s\n", images->count, images->count == 1 ? "" : "s", verb,
+	printf("%zu image%s %s, %s\n", images->count, cli_plural(images->count), verb,
 	       hp_format_size(total_size(images)).text);
 }
 

@@ -53,13 +53,16 @@ static void print_item(const struct hp_check_item *item, bool has_colour)
 	print_line("      why: ", item->reason);
 }
 
-static void print_text(const struct hp_checklist *list)
+static void print_text(const struct hp_check *check)
 {
+	const struct hp_checklist *list = &check->list;
 	bool has_colour = cli_has_colour(stdout);
 
 	for (size_t i = 0; i < list->count; i++)
 		print_item(&list->items[i], has_colour);
-	printf("\n%zu of %zu items are OK.\n", list->count - list->nr_findings, list->count);
+	printf("\n%zu of %zu items are OK.%s\n", list->count - list->nr_findings, list->count,
+	       check->suits_thp ? " This host needs no pool: thp works here, also without root." :
+				  "");
 }
 
 static json_t *describe_item(const struct hp_check_item *item)
@@ -74,10 +77,11 @@ static json_t *describe_item(const struct hp_check_item *item)
 	return object;
 }
 
-static void print_json(const struct hp_checklist *list)
+static void print_json(const struct hp_checklist *list, bool suits_thp)
 {
 	json_t *items = cli_must(json_array());
-	json_t *root = cli_must(json_pack("{sb so}", "ok", !list->nr_findings, "items", items));
+	json_t *root = cli_must(json_pack("{sb sb so}", "ok", !list->nr_findings, "suits_thp",
+					  suits_thp, "items", items));
 
 	for (size_t i = 0; i < list->count; i++)
 		json_array_append_new(items, describe_item(&list->items[i]));
@@ -92,9 +96,9 @@ static int run_checks(struct hp_check *check, const struct hp_rules *rules, bool
 	hp_check_all(check, rules);
 	status = check->list.nr_findings ? EXIT_FINDING : EXIT_FINE;
 	if (as_json)
-		print_json(&check->list);
+		print_json(&check->list, check->suits_thp);
 	else
-		print_text(&check->list);
+		print_text(check);
 	hp_checklist_free(&check->list);
 	return status;
 }
@@ -116,6 +120,7 @@ static int check_host(const struct request *request)
 	if (status != EXIT_ERROR && request->script &&
 	    recommend_environment(request->script, &inspection))
 		status = EXIT_ERROR;
+	plan_free(&check.plan);
 	hp_program_free(&program);
 	inspection_close(&inspection);
 	return status;

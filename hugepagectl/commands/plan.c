@@ -1,8 +1,10 @@
 /* hugepagectl plan: the pool pages that a program will take. */
+#include "hugepagectl/advice/remedy.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
 #include "hugepagectl/predict/operands.h"
 #include "libhp/base/span.h"
+#include "libhp/base/string.h"
 #include "libhp/format/format.h"
 
 static void usage(void)
@@ -10,7 +12,7 @@ static void usage(void)
 	fputs("Usage:\n"
 	      " hugepagectl plan [options] FILE...\n"
 	      " hugepagectl plan [options] -- COMMAND [ARGUMENT...]\n\n"
-	      "Count the pool pages that `run` will take for a program and its libraries. A FILE is\n"
+	      "Count the pool pages that 'run' will take for a program and its libraries. A FILE is\n"
 	      "not executed. A COMMAND is run, without remapping, to learn what it opens later.\n\n"
 	      "Options:\n" LAUNCH_HELP
 	      "     --processes N     how many run at once (default: 1, or as many as COMMAND starts)\n"
@@ -43,9 +45,10 @@ static json_t *describe_file(const struct planned_file *file)
 static void print_json(const struct plan *plan)
 {
 	json_t *files = cli_must(json_array());
-	json_t *root = cli_must(json_pack("{sI sI sb so}", "pool_pages", (json_int_t)plan->nr_pages,
-					  "shared_pages", (json_int_t)plan->nr_shared_pages,
-					  "exact", plan->is_exact, "files", files));
+	json_t *root = cli_must(
+		json_pack("{sI sI sb sb so}", "pool_pages", (json_int_t)plan->nr_pages,
+			  "shared_pages", (json_int_t)plan->nr_shared_pages, "exact",
+			  plan->is_exact, "suits_thp", plan_suits_thp(plan), "files", files));
 
 	for (size_t i = 0; i < plan->nr_files; i++)
 		json_array_append_new(files, describe_file(&plan->files[i]));
@@ -62,11 +65,8 @@ static const char *how_of(const struct planned_segment *segment)
 	return segment->nr_pages ? "private" : "not on the pool";
 }
 
-/* Returns the reasons why its pool pages are not shared. */
-static hp_reasons print_file(const struct planned_file *file)
+static void print_file(const struct planned_file *file)
 {
-	hp_reasons unshared = 0;
-
 	for (size_t i = 0; i < file->nr_segments; i++) {
 		const struct planned_segment *segment = &file->segments[i];
 
@@ -77,10 +77,27 @@ static hp_reasons print_file(const struct planned_file *file)
 		       how_of(segment));
 		cli_print_name(stdout, file->path);
 		putchar('\n');
-		if (segment->nr_pages && segment->reason)
-			unshared |= HP_REASON_BIT(segment->reason);
 	}
-	return unshared;
+}
+
+/* Says why the first such segment of @file takes pool pages that are not shared. */
+static void print_unshared(const struct launch *launch, const struct planned_file *file)
+{
+	const struct planned_segment *segment = file->segments, *end = segment + file->nr_segments;
+	char *remedy;
+
+	while (segment < end && !(segment->nr_pages && segment->reason))
+		segment++;
+	if (segment == end)
+		return;
+	remedy = remedy_is_of_file(segment->reason) ?
+			 remedy_of_file(launch, segment->reason, file->path, segment->index, 0) :
+			 cli_text("%s", hp_reason_remedy(segment->reason));
+	printf("%s: each process takes its own copy of ", hp_reason_name(segment->reason));
+	cli_print_name(stdout, hp_string_base_name(file->path));
+	fputs(*remedy ? ".\n    Remedy: " : ".", stdout);
+	cli_print_command(stdout, remedy);
+	free(remedy);
 }
 
 static void print_stale(const struct planned_file *file)
@@ -90,27 +107,36 @@ static void print_stale(const struct planned_file *file)
 	       hp_reason_remedy(HP_STALE_PROFILE));
 }
 
-static void print_text(const struct plan *plan, const struct hp_settings *settings)
+static void print_advice(const struct plan *plan, const struct launch *launch)
 {
 	size_t shared_bytes = plan->nr_shared_pages * HP_HUGE_SIZE;
-	hp_reasons unshared = 0;
+	struct hp_settings settings;
 
-	printf("%6s %10s  %-6s  %-15s  %s\n", "PAGES", "SIZE", "KIND", "HOW", "FILE");
-	for (size_t i = 0; i < plan->nr_files; i++)
-		unshared |= print_file(&plan->files[i]);
-	printf("%6ld pool pages (%s)%s for %zu files\n", plan->nr_pages,
-	       hp_format_size(plan->nr_pages * HP_HUGE_SIZE).text, plan->is_exact ? "" : " at most",
-	       plan->nr_files);
-	for (; unshared; unshared &= unshared - 1)
-		printf("%s: each process takes a copy of its own. Remedy: %s\n",
-		       hp_reason_name(hp_reason_first(unshared)),
-		       hp_reason_remedy(hp_reason_first(unshared)));
-	for (size_t i = 0; i < plan->nr_files; i++)
+	launch_settings(launch, &settings);
+	for (size_t i = 0; i < plan->nr_files; i++) {
+		print_unshared(launch, &plan->files[i]);
 		if (plan->files[i].is_stale)
 			print_stale(&plan->files[i]);
-	if (shared_bytes > settings->cache_max)
-		printf("The images exceed the cache's cap. Remedy: HUGEPAGE_CACHE_MAX=%zuM\n",
+	}
+	if (shared_bytes > settings.cache_max)
+		printf("The images are over the cache's size limit.\n    Remedy: export HUGEPAGE_CACHE_MAX=%zuM\n",
 		       shared_bytes >> 20);
+	if (plan->is_of_files)
+		puts("This leaves out what a program starts or loads later, as g++ and Python do. To count\n"
+		     "that too: hugepagectl plan -- COMMAND");
+	if (plan_suits_thp(plan))
+		puts("This host needs no pool for the shared files: the thp backend can take them, without root.");
+}
+
+static void print_text(const struct plan *plan, const struct launch *launch)
+{
+	printf("%6s %10s  %-6s  %-15s  %s\n", "PAGES", "SIZE", "KIND", "HOW", "FILE");
+	for (size_t i = 0; i < plan->nr_files; i++)
+		print_file(&plan->files[i]);
+	printf("%6ld pool page%s (%s)%s for %zu file%s\n", plan->nr_pages,
+	       cli_plural(plan->nr_pages), hp_format_size(plan->nr_pages * HP_HUGE_SIZE).text,
+	       plan->is_exact ? "" : " at most", plan->nr_files, cli_plural(plan->nr_files));
+	print_advice(plan, launch);
 }
 
 int cmd_plan(int argc, char **argv)
@@ -122,7 +148,6 @@ int cmd_plan(int argc, char **argv)
 						 { 0 } };
 	const char *command = operands_after_dashes(argv);
 	struct launch launch = { 0 };
-	struct hp_settings settings;
 	long nr_processes = 1;
 	bool json = false;
 	struct plan plan;
@@ -143,11 +168,10 @@ int cmd_plan(int argc, char **argv)
 	if (launch_load_profile(&launch) ||
 	    operands_plan(&launch, nr_processes, argv, command, &plan))
 		return EXIT_ERROR;
-	launch_settings(&launch, &settings);
 	if (json)
 		print_json(&plan);
 	else
-		print_text(&plan, &settings);
+		print_text(&plan, &launch);
 	plan_free(&plan);
 	return EXIT_FINE;
 }

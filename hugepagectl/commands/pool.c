@@ -20,8 +20,8 @@ static const char help[] =
 	" hugepagectl pool reserve [options] -- COMMAND [ARGUMENT...]\n"
 	" hugepagectl pool release [options]\n\n"
 	"show     the pools by size and NUMA node, the cgroup's limit and the mounts\n"
-	"reserve  add 2 MiB pages to the pool until SIZE (such as 512M) has been added in\n"
-	"         all, and mount a cache that every user can use; safe to repeat. COMMAND\n"
+	"reserve  add 2 MiB pages to the pool, and mount a cache that every user can use.\n"
+	"         The amount is the total of all calls, so it is safe to repeat. COMMAND\n"
 	"         is run once, to learn what it loads\n"
 	"release  give back what reserve took, and nothing else\n\n"
 	"Options:\n"
@@ -32,9 +32,10 @@ static const char help[] =
 	"Options of reserve:\n"
 	"     --mount DIR       the cache (default: $HUGETLB_PATH, or " HP_CACHE_MOUNT ")\n"
 	"     --for FILE        as much as 'hugepagectl plan FILE' counts\n"
+	"     --fit             add more, if other jobs have taken the reserved pages\n"
 	"     --processes N     for N processes at once (default: 1)\n" LAUNCH_HELP "\n"
-	"Exit status: 0 fine, 1 the kernel gave fewer pages than asked for, or pages are\n"
-	"still in use, 2 an error.\n";
+	"Exit status: 0 fine, 1 the kernel gave too few pages, the job does not fit, or\n"
+	"pages are still in use, 2 an error.\n";
 
 static int read_record(const struct hp_host *host, struct hp_record *record)
 {
@@ -85,6 +86,7 @@ static int act_with_lock(const struct pool_request *request)
 int cmd_pool(int argc, char **argv)
 {
 	struct pool_request request;
+	int status;
 
 	if (pool_request_parse(argc, argv, &request))
 		return EXIT_ERROR;
@@ -92,5 +94,7 @@ int cmd_pool(int argc, char **argv)
 		fputs(help, stdout);
 		return EXIT_FINE;
 	}
-	return pool_request_changes_host(&request) ? act_with_lock(&request) : act(&request);
+	status = pool_request_changes_host(&request) ? act_with_lock(&request) : act(&request);
+	plan_free(&request.plan);
+	return status;
 }

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "hugepagectl/advice/report.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
-#include "hugepagectl/launch/report.h"
 #include "hugepagectl/launch/reporter.h"
 #include "hugepagectl/launch/supervise.h"
 #include "hugepagectl/launch/temp_log.h"
@@ -53,7 +53,7 @@ static void write_perf_maps(const struct supervision *supervision)
 	free(pids);
 }
 
-static int run_as_parent(const struct run *run, const struct hp_settings *settings, char **argv)
+static int run_as_parent(const struct run *run, char **argv)
 {
 	struct perf_map_history history = { 0 };
 	struct supervision supervision = { .tick = run->perf_map ? write_perf_maps : NULL,
@@ -66,21 +66,20 @@ static int run_as_parent(const struct run *run, const struct hp_settings *settin
 	if (status)
 		return EXIT_ERROR;
 	if (run->report)
-		report_print(supervision.log, settings);
+		report_print(supervision.log, &run->launch);
 	return supervise_exit(&supervision);
 }
 
-static int run_beside_reporter(const struct run *run, const struct hp_settings *settings,
-			       char **argv)
+static int run_beside_reporter(const struct run *run, char **argv)
 {
 	struct launch logged = run->launch;
 	char log[PATH_MAX];
 
 	if (temp_log_create(log))
 		return EXIT_ERROR;
-	if (!reporter_start(log, settings)) {
+	if (!reporter_start(log, &run->launch, report_print)) {
 		temp_log_finish(log);
-		return run_as_parent(run, settings, argv);
+		return run_as_parent(run, argv);
 	}
 	logged.values[HP_VAR_LOG] = log;
 	return supervise_exec(&logged, argv);
@@ -91,22 +90,19 @@ static void warn_of_obstacles(const struct run *run, char **argv)
 {
 	sighandler_t old_action = signal(SIGPIPE, SIG_IGN);
 
-	obstacles_warn(&run->launch, run->options, argv);
+	obstacles_warn(&run->launch, run->options, argv, run->report);
 	signal(SIGPIPE, old_action);
 }
 
 static int run_command(const struct run *run, char **argv)
 {
-	struct hp_settings settings;
-
-	launch_settings(&run->launch, &settings);
 	warn_of_obstacles(run, argv);
 	if (!run->report && !run->perf_map)
 		return supervise_exec(&run->launch, argv);
 	/* The maps must be complete when we end, since `perf report` may be the next command. */
 	if (run->perf_map || !reporter_is_safe())
-		return run_as_parent(run, &settings, argv);
-	return run_beside_reporter(run, &settings, argv);
+		return run_as_parent(run, argv);
+	return run_beside_reporter(run, argv);
 }
 
 int cmd_run(int argc, char **argv)

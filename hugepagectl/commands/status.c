@@ -6,8 +6,8 @@
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
+#include "hugepagectl/process/status_show.h"
 #include "hugepagectl/survey/survey.h"
-#include "libhp/format/format.h"
 
 static void usage(void)
 {
@@ -16,7 +16,7 @@ static void usage(void)
 	      " hugepagectl status --all [--json | --prometheus]\n\n"
 	      "Show how much of a process's code is on huge pages, file by file, from smaps.\n\n"
 	      "Options:\n"
-	      "     --tree        its descendants too\n"
+	      "     --tree        its descendants too, as a summary\n"
 	      "     --all         one line for each process of this host that has large code\n"
 	      "     --json        print JSON; with --all, also the pool and the images\n"
 	      "     --prometheus  with --all: print that as metrics, for node_exporter\n"
@@ -36,50 +36,6 @@ static void print_json(const struct status *status)
 	json_decref(root);
 }
 
-/* Every column but the last. */
-static void print_columns(size_t huge, size_t code, const char *backend, const char *sharing)
-{
-	printf("  %10s %10s  ", hp_format_size(huge).text, hp_format_size(code).text);
-	cli_print_bar(code ? (double)huge / (double)code : 0);
-	printf(" %3d%%  %-6s %-7s  ", code ? (int)(huge * 100 / code) : 0, backend, sharing);
-}
-
-static void print_file(const struct hp_file_usage *file)
-{
-	const char *sharing = file->shared ? "shared" : "private";
-
-	print_columns(file->huge_bytes, file->code_bytes, status_backend_name(file),
-		      status_main_backend(file) == HP_POOL ? sharing : "");
-	cli_print_name(stdout, file->path);
-	putchar('\n');
-}
-
-static void print_process(const struct process_status *process)
-{
-	const struct hp_usage *usage = &process->usage;
-	size_t small_bytes = 0, nr_small = 0;
-
-	printf("%d ", process->pid);
-	cli_print_name(stdout, process->command);
-	printf("\n  %10s %10s  %17s  %-14s  %s\n", "HUGE", "CODE", "", "BACKEND", "FILE");
-	for (size_t i = 0; i < usage->nr_files; i++) {
-		const struct hp_file_usage *file = &usage->files[i];
-
-		if (status_is_large(file)) {
-			print_file(file);
-		} else {
-			small_bytes += file->code_bytes;
-			nr_small++;
-		}
-	}
-	if (nr_small) {
-		print_columns(0, small_bytes, "none", "");
-		printf("%zu file%s with under 2 MiB of code\n", nr_small, nr_small == 1 ? "" : "s");
-	}
-	print_columns(usage->huge_bytes, usage->code_bytes, "", "");
-	puts("total");
-}
-
 static int show(pid_t pid, bool tree, bool json)
 {
 	struct status status;
@@ -91,8 +47,7 @@ static int show(pid_t pid, bool tree, bool json)
 	else if (json)
 		print_json(&status);
 	else
-		for (size_t i = 0; i < status.nr_processes; i++)
-			print_process(&status.processes[i]);
+		status_show(&status);
 	status_free(&status);
 	return err ? EXIT_ERROR : EXIT_FINE;
 }

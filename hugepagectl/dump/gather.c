@@ -1,6 +1,7 @@
 #include "hugepagectl/dump/gather.h"
 
 #include <errno.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -14,18 +15,16 @@
 
 /* A dump whose closing brace is still to come. It tracks just enough of JSON to find that. */
 struct partial {
-	struct partial *next;
 	long line;
 	int depth;
 	bool in_string, after_backslash;
-	FILE *stream; /* into text */
 	char *text;
-	size_t len;
-	char label[];
+	size_t len, capacity;
+	char *label;
 };
 
 struct gatherer {
-	struct partial *partials; /* one a label */
+	void *partials; /* one a label, in a tree of tsearch() */
 	const char *name;
 	struct hp_dumps *dumps;
 	struct hp_strays *strays;
@@ -39,43 +38,60 @@ static int out_of_memory(struct gatherer *gatherer)
 	return -ENOMEM;
 }
 
+static int compare_labels(const void *a, const void *b)
+{
+	return strcmp(((const struct partial *)a)->label, ((const struct partial *)b)->label);
+}
+
+static void free_partial(void *item)
+{
+	struct partial *partial = item;
+
+	free(partial->label);
+	free(partial->text);
+	free(partial);
+}
+
 static struct partial *open_partial(struct gatherer *gatherer, const char *label)
 {
-	struct partial *partial = calloc(1, sizeof(*partial) + strlen(label) + 1);
+	struct partial *partial = malloc(sizeof(*partial));
 
 	if (!partial)
 		return NULL;
-	partial->stream = open_memstream(&partial->text, &partial->len);
-	if (!partial->stream) {
-		free(partial);
-		return NULL;
-	}
-	stpcpy(partial->label, label);
-	partial->line = gatherer->line;
-	partial->next = gatherer->partials;
-	gatherer->partials = partial;
-	return partial;
+	*partial = (struct partial){ .line = gatherer->line, .label = strdup(label) };
+	if (partial->label && tsearch(partial, &gatherer->partials, compare_labels))
+		return partial;
+	free_partial(partial);
+	return NULL;
 }
 
 static struct partial *find_partial(const struct gatherer *gatherer, const char *label)
 {
-	struct partial *partial = gatherer->partials;
+	struct partial **found = tfind(&(struct partial){ .label = (char *)label },
+				       &gatherer->partials, compare_labels);
 
-	while (partial && strcmp(partial->label, label) != 0)
-		partial = partial->next;
-	return partial;
+	return found ? *found : NULL;
 }
 
 static void drop_partial(struct gatherer *gatherer, struct partial *partial)
 {
-	struct partial **link = &gatherer->partials;
+	tdelete(partial, &gatherer->partials, compare_labels);
+	free_partial(partial);
+}
 
-	while (*link != partial)
-		link = &(*link)->next;
-	*link = partial->next;
-	fclose(partial->stream);
-	free(partial->text);
-	free(partial);
+/* Returns the line of the first one, or 0. */
+static long drop_partials(struct gatherer *gatherer)
+{
+	long first = 0;
+
+	while (gatherer->partials) {
+		struct partial *top = *(struct partial **)gatherer->partials;
+
+		if (!first || top->line < first)
+			first = top->line;
+		drop_partial(gatherer, top);
+	}
+	return first;
 }
 
 static bool make_room(struct hp_dumps *dumps)
@@ -116,8 +132,6 @@ static int close_partial(struct gatherer *gatherer, struct partial *partial)
 	json_t *dump;
 	int err;
 
-	if (fflush(partial->stream))
-		return out_of_memory(gatherer);
 	dump = json_loadb(partial->text, partial->len, JSON_REJECT_DUPLICATES, &syntax);
 	if (!dump)
 		return hp_input_fail(gatherer->error, partial->line,
@@ -131,7 +145,26 @@ static int close_partial(struct gatherer *gatherer, struct partial *partial)
 	return err;
 }
 
-/* Adds @text up to the closing brace, or to the first level that is too deep. Returns the rest. */
+static bool append(struct partial *partial, const char *text, size_t len)
+{
+	if (partial->len + len > partial->capacity) {
+		size_t capacity = 2 * (partial->len + len);
+		char *larger = realloc(partial->text, capacity);
+
+		if (!larger)
+			return false;
+		partial->text = larger;
+		partial->capacity = capacity;
+	}
+	memcpy(partial->text + partial->len, text, len);
+	partial->len += len;
+	return true;
+}
+
+/*
+ * Adds @text up to the closing brace, or to the first level that is too deep. Returns the rest, or
+ * NULL without memory.
+ */
 static const char *feed(struct partial *partial, const char *text)
 {
 	const char *end = text;
@@ -152,8 +185,7 @@ static const char *feed(struct partial *partial, const char *text)
 		if (!partial->depth || partial->depth > HP_GATHER_MAX_DEPTH)
 			break;
 	}
-	fwrite(text, 1, end - text, partial->stream);
-	return end;
+	return append(partial, text, end - text) ? end : NULL;
 }
 
 /* The first brace that opens a JSON object. What precedes it is a prefix of an unknown kind. */
@@ -197,6 +229,8 @@ static int take_piece(struct gatherer *gatherer, const char *label, const char *
 		if (!partial && !(partial = open_partial(gatherer, label)))
 			return out_of_memory(gatherer);
 		text = feed(partial, start);
+		if (!text)
+			return out_of_memory(gatherer);
 		if (partial->depth > HP_GATHER_MAX_DEPTH)
 			return hp_input_fail(gatherer->error, gatherer->line,
 					     "nested deeper than the limit of %d; " TORN_REMEDY,
@@ -276,17 +310,17 @@ int hp_gather(FILE *file, const char *name, struct hp_dumps *dumps, struct hp_st
 		.name = name, .dumps = dumps, .strays = strays, .error = error
 	};
 	int err = text ? 0 : -EINVAL;
+	long first_open;
 
 	strays->count = 0;
 	while (unread && !err) {
 		gatherer.line++;
 		err = take_line(&gatherer, strsep(&unread, "\n"));
 	}
-	if (!err && gatherer.partials)
-		err = hp_input_fail(error, gatherer.partials->line,
+	first_open = drop_partials(&gatherer);
+	if (!err && first_open)
+		err = hp_input_fail(error, first_open,
 				    "the dump that starts here is cut short; " TORN_REMEDY);
-	while (gatherer.partials)
-		drop_partial(&gatherer, gatherer.partials);
 	free(text);
 	return err;
 }

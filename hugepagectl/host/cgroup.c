@@ -41,6 +41,16 @@ static void note_limit(const char *root, const char *directory, const struct cou
 		 counter->limit);
 }
 
+static void note_memory_limit(const char *root, const char *directory, struct hp_cgroup *cgroup)
+{
+	long limit = hp_sysroot_number(root, "%s/memory.max", directory);
+
+	if (limit < 0 || (cgroup->memory_bytes != HP_NO_LIMIT && limit >= cgroup->memory_bytes))
+		return;
+	cgroup->memory_bytes = limit;
+	snprintf(cgroup->memory_file, sizeof(cgroup->memory_file), "%s/memory.max", directory);
+}
+
 /* The part of @group below what @mount shows; NULL when the mount does not reach it. */
 static const char *below(const struct hp_mount *mount, const char *group)
 {
@@ -64,6 +74,8 @@ static void walk_up(const char *root, const struct hp_mount *mount, const char *
 		for (size_t i = 0; i < HP_ARRAY_SIZE(counters); i++)
 			if (counters[i].type == mount->type)
 				note_limit(root, directory, &counters[i], cgroup);
+		if (mount->charges_memory)
+			note_memory_limit(root, directory, cgroup);
 		slash = strrchr(directory + strlen(mount->path), '/');
 		if (slash)
 			*slash = '\0';
@@ -106,7 +118,9 @@ void hp_cgroup_read(const char *root, FILE *membership, const struct hp_mounts *
 	size_t capacity = 0;
 	char *line = NULL;
 
-	*cgroup = (struct hp_cgroup){ .lowest_bytes = HP_NO_LIMIT, .limit_bytes = HP_NO_LIMIT };
+	*cgroup = (struct hp_cgroup){ .lowest_bytes = HP_NO_LIMIT,
+				      .limit_bytes = HP_NO_LIMIT,
+				      .memory_bytes = HP_NO_LIMIT };
 	while (membership && getline(&line, &capacity, membership) > 0)
 		follow_line(root, line, mounts, cgroup);
 	free(line);

@@ -14,6 +14,9 @@ struct hp_cgroup {
 	long limit_bytes; /* or HP_NO_LIMIT */
 	long used_bytes;
 	char file[PATH_MAX]; /* that sets it, without the saved tree's directory */
+	/* The lowest memory.max, where pool pages count against that; otherwise HP_NO_LIMIT. */
+	long memory_bytes;
+	char memory_file[PATH_MAX];
 };
 
 /* @membership is /proc/self/cgroup; @root is as in sysroot.h. What cannot be read is no limit. */

@@ -89,11 +89,13 @@ static int read_mounts_and_cgroup(struct hp_host *host)
 
 int hp_host_read(const char *root, struct hp_host *host)
 {
-	FILE *meminfo = hp_sysroot_open(root, "/proc/meminfo");
+	/* systemd's ProcSubset=pid hides meminfo, and we can do without it. */
+	FILE *sign = hp_sysroot_open(root, hp_sysroot_is_live(root) ? "/proc/self/status" :
+								      "/proc/meminfo");
 
-	if (!meminfo)
+	if (!sign)
 		return -errno;
-	fclose(meminfo);
+	fclose(sign);
 	*host = (struct hp_host){ .root = root };
 	if (hp_sysroot_is_live(root))
 		ask_live_system(host);

@@ -188,6 +188,18 @@ void hp_images_forget(const char *mount)
 	list_mount(HP_CACHE_SUBSTITUTE, &listing);
 }
 
+/* A label has only the end of a long path. */
+bool hp_image_is_of(const struct hp_image *image, const char *path)
+{
+	const char *label = image->library;
+	size_t len = strlen(path);
+
+	if (!hp_string_starts(label, "..."))
+		return !strcmp(label, path);
+	label += strlen("...");
+	return len >= strlen(label) && !strcmp(path + len - strlen(label), label);
+}
+
 /* Its owner may have put a symlink in the directory's place since it was listed. */
 static int open_directory(const struct hp_image *image)
 {

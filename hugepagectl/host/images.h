@@ -32,6 +32,9 @@ struct hp_images {
  */
 int hp_images_list(const char *mount, struct hp_images *images);
 
+/* Whether @image was filled from the file at @path, which has no symlinks. */
+bool hp_image_is_of(const struct hp_image *image, const char *path);
+
 /* Removes @image unless it is in use. */
 bool hp_image_remove(const struct hp_image *image);
 

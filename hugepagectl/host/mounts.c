@@ -71,6 +71,7 @@ static bool apply_options(struct hp_mount *mount, char *options)
 
 		mount->read_only |= !strcmp(name, "ro");
 		mount->noexec |= !strcmp(name, "noexec");
+		mount->charges_memory |= !strcmp(name, "memory_hugetlb_accounting");
 		has_hugetlb |= !strcmp(name, "hugetlb");
 		if (!value)
 			continue;

@@ -17,6 +17,7 @@ struct hp_mount {
 	char *path;
 	char *subtree; /* the directory of the filesystem that is seen at path */
 	bool read_only, noexec;
+	bool charges_memory; /* cgroup v2: pool pages count against memory.max too */
 	/* hugetlbfs only */
 	size_t page_size; /* 0 on kernels that do not show it */
 	size_t max_size;  /* size=, or 0 */

@@ -1,33 +1,19 @@
 #include "hugepagectl/host/pool.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <hugetlbfs.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "hugepagectl/host/hugetlbfs.h"
 #include "libhp/base/span.h"
 
 #define POOLS "/sys/kernel/mm/hugepages"
 #define NODES "/sys/devices/system/node"
 
-/* NULL when libhugetlbfs is not installed. */
-#define HUGETLBFS(name) ((__typeof__(&(name)))find_in_hugetlbfs(#name))
-
 struct directory {
 	char path[128];
 };
-
-/* It reads the whole mount table when it is loaded, which `run` has no time for. */
-static void *find_in_hugetlbfs(const char *name)
-{
-	void *library = dlopen("libhugetlbfs.so.0", RTLD_NOW);
-
-	if (!library)
-		library = dlopen("libhugetlbfs.so", RTLD_NOW);
-	return library ? dlsym(library, name) : NULL;
-}
 
 static struct directory directory_of(long page_size, long node)
 {
@@ -51,12 +37,9 @@ static int compare_sizes(const void *a, const void *b)
 
 size_t hp_pool_sizes(const char *root, long sizes[HP_MAX_PAGE_SIZES])
 {
-	int count;
+	int count = hp_sysroot_is_live(root) ? hp_hugetlbfs_sizes(sizes, HP_MAX_PAGE_SIZES) : 0;
 
-	if (hp_sysroot_is_live(root) && HUGETLBFS(gethugepagesizes)) {
-		count = HUGETLBFS(gethugepagesizes)(sizes, HP_MAX_PAGE_SIZES);
-		if (count <= 0)
-			return 0;
+	if (count) {
 		qsort(sizes, count, sizeof(*sizes), compare_sizes);
 		return count;
 	}
@@ -126,15 +109,4 @@ int hp_pool_resize(long node, long nr_pages)
 		err = -errno;
 	close(fd);
 	return err;
-}
-
-const char *hp_pool_named_mount(void)
-{
-	const char *named = getenv("HUGETLB_PATH");
-
-	if (!named || !*named)
-		return NULL;
-	return HUGETLBFS(hugetlbfs_find_path_for_size) ?
-		       HUGETLBFS(hugetlbfs_find_path_for_size)(HP_HUGE_SIZE) :
-		       named;
 }

@@ -34,7 +34,4 @@ int hp_pool_read_by_node(const char *root, long page_size, struct hp_pool_by_nod
 /* Asks for @nr_pages of 2 MiB on the live system. The kernel may give fewer and still succeed. */
 int hp_pool_resize(long node, long nr_pages);
 
-/* The 2 MiB mount that HUGETLB_PATH names, as libhugetlbfs reads it; NULL when there is none. */
-const char *hp_pool_named_mount(void);
-
 #endif

@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 #include "hugepagectl/cli/cli.h"
-#include "hugepagectl/host/pool.h"
+#include "hugepagectl/host/hugetlbfs.h"
+#include "hugepagectl/host/sysroot.h"
 #include "hugepagectl/hostwide/mode.h"
 #include "libhp/profile/profile.h"
 
@@ -104,7 +105,7 @@ static const char *value_of(const struct launch *launch, enum hp_variable variab
 	case HP_VAR_ALIGN:
 		return launch->align == ALIGN_OFF ? "0" : NULL;
 	case HP_VAR_CACHE:
-		return is_set("HUGEPAGE_CACHE") ? NULL : hp_pool_named_mount();
+		return is_set("HUGEPAGE_CACHE") ? NULL : hp_hugetlbfs_named_mount();
 	default:
 		return NULL;
 	}

@@ -10,7 +10,6 @@
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/launch/descriptors.h"
-#include "hugepagectl/launch/report.h"
 #include "hugepagectl/launch/supervise.h"
 #include "hugepagectl/launch/temp_log.h"
 #include "hugepagectl/process/process_state.h"
@@ -67,7 +66,8 @@ static void await_end(int pidfd, int state_fd)
  * becomes an orphan and not a child of the command. Signals stay blocked for all its life: it must
  * survive a SIGTERM to the whole job, and a SIGPIPE from stderr.
  */
-static int detach(pid_t command, int state_fd, const char *log, const struct hp_settings *settings)
+static int detach(pid_t command, int state_fd, const char *log, const struct launch *launch,
+		  report_fn *print)
 {
 	int pidfd = (int)syscall(SYS_pidfd_open, command, 0);
 	pid_t pid;
@@ -82,19 +82,20 @@ static int detach(pid_t command, int state_fd, const char *log, const struct hp_
 	if (pid)
 		return pid < 0 ? EXIT_ERROR : EXIT_FINE;
 	await_end(pidfd, state_fd);
-	report_print(log, settings);
+	print(log, launch);
 	temp_log_finish(log);
 	return EXIT_FINE;
 }
 
-static bool fork_reporter(int state_fd, const char *log, const struct hp_settings *settings)
+static bool fork_reporter(int state_fd, const char *log, const struct launch *launch,
+			  report_fn *print)
 {
 	sighandler_t old_action = signal(SIGCHLD, SIG_DFL);
 	pid_t command = getpid(), pid = fork();
 	int status = -1;
 
 	if (pid == 0)
-		_exit(detach(command, state_fd, log, settings));
+		_exit(detach(command, state_fd, log, launch, print));
 	if (pid > 0)
 		waitpid(pid, &status, 0);
 	/* This also discards the pending SIGCHLD, which the command must not get. */
@@ -102,7 +103,7 @@ static bool fork_reporter(int state_fd, const char *log, const struct hp_setting
 	return status == 0;
 }
 
-bool reporter_start(const char *log, const struct hp_settings *settings)
+bool reporter_start(const char *log, const struct launch *launch, report_fn *print)
 {
 	sigset_t all, old_mask;
 	bool has_started;
@@ -114,7 +115,7 @@ bool reporter_start(const char *log, const struct hp_settings *settings)
 		return false;
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &old_mask);
-	has_started = fork_reporter(state_fd, log, settings);
+	has_started = fork_reporter(state_fd, log, launch, print);
 	sigprocmask(SIG_SETMASK, &old_mask, NULL);
 	close(state_fd);
 	return has_started;

@@ -9,15 +9,17 @@
 
 #include <stdbool.h>
 
-#include "libhp/plan/settings.h"
+#include "hugepagectl/launch/launch.h"
+
+typedef void report_fn(const char *log, const struct launch *launch);
 
 /* Whether a reporter would outlive the command, unseen by it, and be in time for its reader. */
 bool reporter_is_safe(void);
 
 /*
- * Starts a reporter that prints the report from the temporary @log, and finishes the log, when this
+ * Starts a reporter that calls @print for the temporary @log, and finishes the log, when this
  * process has ended. False if it could not be started.
  */
-bool reporter_start(const char *log, const struct hp_settings *settings);
+bool reporter_start(const char *log, const struct launch *launch, report_fn *print);
 
 #endif

@@ -53,7 +53,7 @@ static void print_process(const struct live_request *request, const struct chang
 	cli_print_name(stdout, changes->command);
 	if (changes->nr_pauses)
 		printf(": paused %zu time%s, for at most %.1f ms", changes->nr_pauses,
-		       changes->nr_pauses == 1 ? "" : "s", changes->longest_pause * 1000);
+		       cli_plural(changes->nr_pauses), changes->longest_pause * 1000);
 	printf("\n%s\n", request->heading);
 	for (const struct change *each = changes->items; each < changes->items + changes->count;
 	     each++) {

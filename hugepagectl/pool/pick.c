@@ -50,24 +50,13 @@ bool pick_is_narrow(const struct pick *pick)
 	return pick->has_age || pick->has_user || pick->spares_warmed || has_files(pick);
 }
 
-/* A label has only the end of a long path. */
-static bool is_label_of(const char *label, const char *path)
-{
-	size_t len = strlen(path);
-
-	if (!hp_string_starts(label, "..."))
-		return !strcmp(label, path);
-	label += strlen("...");
-	return len >= strlen(label) && !strcmp(path + len - strlen(label), label);
-}
-
 /* The file may be gone by now. A name without a slash means any file of that name. */
 static bool is_of_file(const struct hp_image *image, const char *file)
 {
 	char real[PATH_MAX];
 	const char *path = realpath(file, real) ? real : file;
 
-	return is_label_of(image->library, path) || !strcmp(image->path, path) ||
+	return hp_image_is_of(image, path) || !strcmp(image->path, path) ||
 	       !strcmp(hp_string_base_name(image->library), file);
 }
 

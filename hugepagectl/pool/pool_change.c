@@ -4,7 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "hugepagectl/advice/shortfall.h"
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/host/hugetlbfs.h"
 #include "hugepagectl/host/reservation.h"
 #include "libhp/cache/cache.h"
 #include "libhp/format/format.h"
@@ -107,7 +109,7 @@ static int choose_mount(const struct pool_request *request, const struct hp_reco
 	int err;
 
 	if (!named && !*record->mount)
-		named = hp_pool_named_mount();
+		named = hp_hugetlbfs_named_mount();
 	if (!named) {
 		stpcpy(mount, *record->mount ? record->mount : HP_CACHE_MOUNT);
 		return 0;
@@ -187,10 +189,10 @@ static void print_reserved(const struct pool_request *request, const struct hp_r
 	printf("Reserved %s, %ld of them just now; the pool has %ld.\nShared images go to ",
 	       hp_format_pages(record->nr_pages).text, nr_added, nr_total);
 	cli_print_name(stdout, record->mount);
-	puts(". Next: hugepagectl run -- COMMAND");
+	puts(".");
 }
 
-static int warn_of_shortfall(const struct hp_record *record, long nr_wanted)
+static int warn_of_few_pages(const struct hp_record *record, long nr_wanted)
 {
 	if (record->nr_pages >= nr_wanted)
 		return EXIT_FINE;
@@ -201,24 +203,66 @@ static int warn_of_shortfall(const struct hp_record *record, long nr_wanted)
 	return EXIT_FINDING;
 }
 
-int pool_reserve(const struct pool_request *request, const struct hp_host *host,
+/* Other jobs may hold the pages, so a large enough reservation is no proof of room. */
+static int warn_of_no_room(const struct pool_request *request)
+{
+	struct shortfall shortfall;
+	struct hp_host host;
+	char *owners, *command;
+
+	if (!request->is_for_job || hp_host_read(HP_LIVE, &host))
+		return EXIT_FINE;
+	shortfall = shortfall_measure(&host, &request->settings, &request->plan);
+	hp_host_free(&host);
+	if (!shortfall.nr_missing)
+		return EXIT_FINE;
+	owners = shortfall_name_owners(&shortfall);
+	command = shortfall_command(&shortfall);
+	fflush(stdout);
+	cli_warn("the job does not fit: it needs %s, and only %ld %s free for it; %s",
+		 hp_format_pages(request->plan.nr_pages).text, shortfall.nr_usable,
+		 shortfall.nr_usable == 1 ? "is" : "are",
+		 shortfall_calls_for_prune(&shortfall) ? owners : "other programs use the rest");
+	cli_warn("repeat this with --fit, or run: %s%s", cli_sudo(), command);
+	free(command);
+	free(owners);
+	return EXIT_FINDING;
+}
+
+static long count_wanted(const struct pool_request *request, const struct hp_host *host)
+{
+	long nr_to_fit =
+		request->makes_room ?
+			shortfall_measure(host, &request->settings, &request->plan).nr_to_reserve :
+			0;
+
+	return nr_to_fit > request->nr_pages ? nr_to_fit : request->nr_pages;
+}
+
+int pool_reserve(const struct pool_request *asked, const struct hp_host *host,
 		 struct hp_record *record)
 {
+	struct pool_request request = *asked;
 	long nr_before = record->nr_pages;
 	struct hp_steps steps;
 	char mount[PATH_MAX];
 
-	if (check_host(host, request->nr_pages - nr_before) || choose_mount(request, record, mount))
+	request.nr_pages = count_wanted(asked, host);
+	if (check_host(host, request.nr_pages - nr_before) || choose_mount(&request, record, mount))
 		return EXIT_ERROR;
-	hp_steps_to_reserve(host, record, request->nr_pages, mount, &steps);
-	if (request->dry_run) {
-		print_reserve_dry_run(request, host, &steps);
+	hp_steps_to_reserve(host, record, request.nr_pages, mount, &steps);
+	if (request.dry_run) {
+		print_reserve_dry_run(&request, host, &steps);
 		return EXIT_FINE;
 	}
 	if (reserve(&steps, record))
 		return EXIT_ERROR;
-	print_reserved(request, record, record->nr_pages - nr_before);
-	return warn_of_shortfall(record, request->nr_pages);
+	print_reserved(&request, record, record->nr_pages - nr_before);
+	if (warn_of_few_pages(record, request.nr_pages) || warn_of_no_room(&request))
+		return EXIT_FINDING;
+	if (!request.as_json)
+		puts("Next: hugepagectl run -- COMMAND");
+	return EXIT_FINE;
 }
 
 static void print_released(const struct hp_record *before, const struct hp_record *after,
@@ -241,9 +285,13 @@ static void print_released(const struct hp_record *before, const struct hp_recor
 
 static int warn_of_remains(const struct hp_record *record)
 {
-	if (record->nr_pages)
+	if (record->nr_pages && !*record->mount)
 		cli_warn(
-			"%s still in use; end the programs that use them (see 'hugepagectl cache list'), then release again",
+			"%s still in use, and not by shared images; end the programs that hold private copies (see 'hugepagectl status --all') or that took free pages, as PostgreSQL does, then release again",
+			hp_format_pages(record->nr_pages).text);
+	else if (record->nr_pages)
+		cli_warn(
+			"%s still in use; end the programs that use them (see 'hugepagectl status --all'), then release again",
 			hp_format_pages(record->nr_pages).text);
 	else if (*record->mount)
 		cli_warn(

@@ -6,7 +6,7 @@
 #include "hugepagectl/pool/pool_request.h"
 
 /* Both return the exit code. Except in a dry run, the caller holds the record's lock. */
-int pool_reserve(const struct pool_request *request, const struct hp_host *host,
+int pool_reserve(const struct pool_request *asked, const struct hp_host *host,
 		 struct hp_record *record);
 int pool_release(const struct pool_request *request, const struct hp_host *host,
 		 struct hp_record *record);

@@ -43,6 +43,7 @@ static const struct option release_options[] = {
 static const struct option reserve_options[] = {
 	{ "for", required_argument, NULL, 'f' },
 	{ "processes", required_argument, NULL, 'p' },
+	{ "fit", no_argument, NULL, 'F' },
 	{ "mount", required_argument, NULL, 'm' },
 	{ "dry-run", no_argument, NULL, 'n' },
 	{ "sysroot", required_argument, NULL, 's' },
@@ -85,6 +86,8 @@ static bool take_option(struct pool_request *request, int option)
 		request->dry_run = true;
 	else if (option == 's')
 		request->sysroot = optarg;
+	else if (option == 'F')
+		request->makes_room = true;
 	else if (option == 'm')
 		request->mount = optarg;
 	else
@@ -98,7 +101,7 @@ static int pages_of_size(const char *text, long *nr_pages)
 
 	if (!hp_size_parse(text, &size) || size / HP_HUGE_SIZE >= INT32_MAX)
 		return cli_error(
-			"'%s' is not a size; write a whole number and a unit, such as 512M or 2G, or use --for FILE",
+			"'%s' is not a size; write a number and a unit, such as 512M or 1.5G, or use --for FILE",
 			text);
 	if (size && size < HP_HUGE_SIZE && !text[strspn(text, "0123456789")])
 		return cli_error("'%s' has no unit; for %zu pages, write %zuM", text, size,
@@ -107,40 +110,43 @@ static int pages_of_size(const char *text, long *nr_pages)
 	return 0;
 }
 
-static int pages_of_programs(struct amount *amount, long *nr_pages)
+static int pages_of_programs(struct amount *amount, struct pool_request *request)
 {
-	struct hp_settings settings;
-	struct plan plan;
+	struct plan *plan = &request->plan;
 
 	if (launch_load_profile(&amount->launch))
 		return EXIT_ERROR;
 	if (amount->nr_files ?
-		    plan_of_files(&amount->launch, amount->nr_processes, amount->files, &plan) :
-		    plan_of_command(&amount->launch, amount->nr_processes, amount->command, &plan))
+		    plan_of_files(&amount->launch, amount->nr_processes, amount->files, plan) :
+		    plan_of_command(&amount->launch, amount->nr_processes, amount->command, plan))
 		return EXIT_ERROR;
-	*nr_pages = plan.nr_pages;
-	plan_free(&plan);
-	launch_settings(&amount->launch, &settings);
-	if (!*nr_pages)
+	request->is_for_job = true;
+	request->nr_pages = plan->nr_pages;
+	launch_settings(&amount->launch, &request->settings);
+	if (!plan->nr_pages)
 		cli_warn(
-			"this needs no pool pages; 'hugepagectl plan' says why, and 'reserve -- COMMAND' also counts what is loaded with dlopen");
-	if (*nr_pages * HP_HUGE_SIZE > settings.cache_max)
+			"this needs no pool pages; 'hugepagectl plan' says why%s",
+			plan->is_of_files ?
+				", and 'pool reserve -- COMMAND' also counts what a program starts or loads later" :
+				"");
+	if (plan->nr_shared_pages * HP_HUGE_SIZE > request->settings.cache_max)
 		cli_warn(
-			"each user's images are capped at %s; to share them all, run with HUGEPAGE_CACHE_MAX=%zuM",
-			hp_format_size(settings.cache_max).text, *nr_pages * (HP_HUGE_SIZE >> 20));
+			"each user's images are limited to %s; to share them all, run with HUGEPAGE_CACHE_MAX=%zuM",
+			hp_format_size(request->settings.cache_max).text,
+			plan->nr_shared_pages * (HP_HUGE_SIZE >> 20));
 	return 0;
 }
 
-static int count_pages(struct amount *amount, long *nr_pages)
+static int count_pages(struct amount *amount, struct pool_request *request)
 {
 	if (!!amount->size + !!amount->nr_files + !!*amount->command != 1)
 		return cli_error("say how much, in one way: SIZE, --for FILE, or -- COMMAND");
 	if (!amount->size)
-		return pages_of_programs(amount, nr_pages);
-	if (amount->has_plan_option)
+		return pages_of_programs(amount, request);
+	if (amount->has_plan_option || request->makes_room)
 		return cli_error(
-			"--processes and the options of run go with --for or a command, not with a size");
-	return pages_of_size(amount->size, nr_pages);
+			"--fit, --processes and the options of run go with --for or a command, not with a size");
+	return pages_of_size(amount->size, &request->nr_pages);
 }
 
 bool pool_request_changes_host(const struct pool_request *request)
@@ -175,7 +181,7 @@ static int parse_reserve_into(int argc, char **argv, struct pool_request *reques
 	/* Before the command is run, which may take long. */
 	if (check_allowed(request))
 		return EXIT_ERROR;
-	return count_pages(amount, &request->nr_pages);
+	return count_pages(amount, request);
 }
 
 static int parse_reserve(int argc, char **argv, struct pool_request *request)

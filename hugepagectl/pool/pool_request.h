@@ -2,7 +2,7 @@
 #ifndef HUGEPAGECTL_POOL_POOL_REQUEST_H
 #define HUGEPAGECTL_POOL_POOL_REQUEST_H
 
-#include <stdbool.h>
+#include "hugepagectl/predict/plan.h"
 
 enum pool_action {
 	POOL_SHOW,
@@ -18,6 +18,10 @@ struct pool_request {
 	/* reserve only */
 	const char *mount; /* or NULL */
 	long nr_pages;
+	bool makes_room;  /* adds what the job lacks, whatever is reserved already */
+	bool is_for_job;  /* and not for a size; then the next two are set */
+	struct plan plan; /* the caller frees it */
+	struct hp_settings settings;
 };
 
 /*

@@ -146,7 +146,8 @@ static void warn_of_host(const struct launch *launch, const char *path, char *co
 	free(remedy);
 }
 
-void obstacles_warn(const struct launch *launch, char *const *options, char *const *command)
+void obstacles_warn(const struct launch *launch, char *const *options, char *const *command,
+		    bool has_report)
 {
 	struct hp_program program;
 
@@ -155,7 +156,7 @@ void obstacles_warn(const struct launch *launch, char *const *options, char *con
 	if (program.obstacle)
 		cli_warn("%s: %s; %s", program.path, hp_reason_text(program.obstacle),
 			 hp_reason_remedy(program.obstacle));
-	else
+	else if (!has_report)
 		warn_of_host(launch, program.path, options, command);
 	hp_program_free(&program);
 }

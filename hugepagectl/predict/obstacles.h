@@ -10,7 +10,9 @@
 /*
  * Prints one line when @command is static or set-id, or lacks a pool or alignment. @options are the
  * words that the user typed before it, and end where it begins.
+ * With @has_report, it leaves the host to that report, which knows more.
  */
-void obstacles_warn(const struct launch *launch, char *const *options, char *const *command);
+void obstacles_warn(const struct launch *launch, char *const *options, char *const *command,
+		    bool has_report);
 
 #endif

@@ -8,6 +8,7 @@
 #include "hugepagectl/host/pool.h"
 #include "hugepagectl/launch/program.h"
 #include "hugepagectl/launch/supervise.h"
+#include "hugepagectl/predict/trial.h"
 #include "hugepagectl/process/logfile.h"
 #include "libhp/elf/alignment.h"
 #include "libhp/elf/plan.h"
@@ -32,6 +33,17 @@ static struct planner start(const struct launch *launch, struct plan *plan)
 	if (planner.settings.image_per_node && (nr_nodes = hp_pool_nodes(HP_LIVE, nodes)))
 		planner.nr_nodes = (long)nr_nodes;
 	return planner;
+}
+
+bool plan_suits_thp(const struct plan *plan)
+{
+	for (const struct planned_file *file = plan->files; file < plan->files + plan->nr_files;
+	     file++)
+		for (size_t i = 0; i < file->nr_segments; i++)
+			if (file->segments[i].is_shared &&
+			    !(file->suits_thp && hp_trial_thp_like(file->path)))
+				return false;
+	return plan->nr_shared_pages > 0;
 }
 
 void plan_free(struct plan *plan)
@@ -121,6 +133,20 @@ static bool open_file(const char *name, struct hp_elf *elf)
 	return !err;
 }
 
+static bool is_aligned(const struct place *place)
+{
+	return place->forecast == HP_OFFSET_KNOWN && place->nr_offsets == 1 && !place->offsets[0];
+}
+
+static bool has_equal_offsets(const struct hp_elf *elf)
+{
+	for (const Elf64_Phdr *phdr = elf->phdr; phdr < elf->phdr + elf->nr_phdr; phdr++)
+		if (phdr->p_type == PT_LOAD && phdr->p_flags & PF_X &&
+		    (phdr->p_vaddr - phdr->p_offset) % HP_HUGE_SIZE)
+			return false;
+	return true;
+}
+
 /* @place holds unless the file is aligned anyway. */
 static void add_file(const struct planner *planner, const struct hp_elf *elf, const char *name,
 		     struct place place, long nr_processes)
@@ -142,6 +168,7 @@ static void add_file(const struct planner *planner, const struct hp_elf *elf, co
 				       .device = elf->stat.st_dev,
 				       .inode = elf->stat.st_ino,
 				       .place = place };
+	file->suits_thp = is_aligned(&place) && has_equal_offsets(elf);
 	object.name = name;
 	object.path = file->path;
 	for (size_t i = 0; i < object.nr_phdr; i++)
@@ -197,6 +224,7 @@ int plan_of_files(const struct launch *launch, long nr_processes, char *const *f
 	struct hp_program program;
 	bool is_fine = true;
 
+	plan->is_of_files = true;
 	for (; *files && is_fine; files++) {
 		int err = hp_program_find(*files, &program);
 
@@ -247,25 +275,13 @@ static void count_load(const struct hp_logged_outcome *logged, void *context)
 	file->is_filtered |= (logged->outcome.reasons & HP_REASON_BIT(HP_FILTERED)) != 0;
 }
 
-int plan_of_command(const struct launch *launch, long nr_processes, char *const *argv,
-		    struct plan *plan)
+void plan_of_log(const struct launch *launch, long nr_processes, const char *log, struct plan *plan)
 {
-	struct supervision supervision = { .stdout_to_stderr = true };
 	struct planner planner = start(launch, plan);
-	struct launch idle = *launch;
 	struct loads loads = { 0 };
 	struct hp_elf elf;
 
-	idle.values[HP_VAR_BACKEND] = hp_backend_name(HP_SMALL);
-	if (idle.align == ALIGN_ON)
-		idle.align = ALIGN_AUTO;
-	if (supervise(&supervision, &idle, argv))
-		return EXIT_ERROR;
-	hp_logfile_read(supervision.log, count_load, &loads);
-	supervise_finish(&supervision);
-	if (supervision.wait_status)
-		cli_warn("%s failed, so what it would have loaded is not known", argv[0]);
-
+	hp_logfile_read(log, count_load, &loads);
 	planner.settings.only = planner.settings.skip = NULL;
 	for (size_t i = 0; i < loads.nr_files; i++) {
 		struct loaded_file *file = &loads.files[i];
@@ -279,5 +295,27 @@ int plan_of_command(const struct launch *launch, long nr_processes, char *const 
 		free(file->path);
 	}
 	free(loads.files);
-	return finish(plan, !supervision.wait_status);
+}
+
+int plan_of_command(const struct launch *launch, long nr_processes, char *const *argv,
+		    struct plan *plan)
+{
+	struct supervision supervision = { .stdout_to_stderr = true };
+	struct launch idle = *launch;
+
+	*plan = (struct plan){ 0 };
+	idle.values[HP_VAR_BACKEND] = hp_backend_name(HP_SMALL);
+	if (idle.align == ALIGN_ON)
+		idle.align = ALIGN_AUTO;
+	if (supervise(&supervision, &idle, argv))
+		return EXIT_ERROR;
+	if (!supervision.wait_status)
+		plan_of_log(launch, nr_processes, supervision.log, plan);
+	supervise_finish(&supervision);
+	if (!supervision.wait_status)
+		return 0;
+	return cli_error("%s failed, so we do not know what it loads%s", argv[0],
+			 getenv("SUDO_UID") && !strchr(argv[0], '/') ?
+				 "; sudo has its own PATH, so give the program's full path" :
+				 "");
 }

@@ -22,7 +22,8 @@ struct planned_file {
 	ino_t inode;
 	struct place place;
 	long nr_pages;
-	bool is_stale;			  /* the profile is of another build of it */
+	bool suits_thp; /* it is aligned, and its segments are aligned in the file too */
+	bool is_stale;	/* the profile is of another build of it */
 	struct planned_segment *segments; /* those of the kinds that are switched on */
 	size_t nr_segments;
 };
@@ -31,7 +32,8 @@ struct plan {
 	struct planned_file *files;
 	size_t nr_files;
 	long nr_pages, nr_shared_pages;
-	bool is_exact; /* else nr_pages is the most that it can be */
+	bool is_exact;	  /* else nr_pages is the most that it can be */
+	bool is_of_files; /* so it lacks what they start or open later */
 };
 
 /*
@@ -42,6 +44,11 @@ int plan_of_files(const struct launch *launch, long nr_processes, char *const *f
 		  struct plan *plan);
 int plan_of_command(const struct launch *launch, long nr_processes, char *const *argv,
 		    struct plan *plan);
+/* From the @log of a command that has run already. */
+void plan_of_log(const struct launch *launch, long nr_processes, const char *log,
+		 struct plan *plan);
+/* Whether thp could take every shared segment of @plan, so that the job can do without a pool. */
+bool plan_suits_thp(const struct plan *plan);
 void plan_free(struct plan *plan);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "libhp/base/anon.h"
@@ -72,7 +73,8 @@ static int open_scratch(const char *directory, off_t size)
 	return fd;
 }
 
-hp_reasons hp_trial(enum hp_backend backend, bool *huge)
+/* @fs gets the filesystem of the scratch file. */
+static hp_reasons try_scratch(enum hp_backend backend, bool *huge, struct statfs *fs)
 {
 	/* /var/tmp first: /tmp is often tmpfs, where no library lives. */
 	const char *places[] = { "/var/tmp", "/tmp", getenv("HOME") };
@@ -99,10 +101,29 @@ hp_reasons hp_trial(enum hp_backend backend, bool *huge)
 
 		if (fd < 0)
 			continue;
+		fstatfs(fd, fs);
 		outcome = hp_trial_segment(&settings, &object, 0, fd, &mapping);
 		munmap((void *)mapping.start, hp_span_len(mapping));
 		close(fd);
 	}
 	*huge = outcome.huge_bytes > 0;
 	return outcome.reasons & ~HP_REASON_BIT(HP_NO_CACHE);
+}
+
+hp_reasons hp_trial(enum hp_backend backend, bool *huge)
+{
+	return try_scratch(backend, huge, &(struct statfs){ 0 });
+}
+
+/* A trial on the file itself would leave it huge for everyone, and spoil a later benchmark. */
+bool hp_trial_thp_like(const char *path)
+{
+	static struct statfs scratch;
+	static bool has_tried, works;
+	struct statfs fs;
+
+	if (!has_tried)
+		try_scratch(HP_THP, &works, &scratch);
+	has_tried = true;
+	return works && !statfs(path, &fs) && fs.f_type == scratch.f_type;
 }

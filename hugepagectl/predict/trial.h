@@ -19,4 +19,7 @@ struct hp_remap_outcome hp_trial_segment(const struct hp_settings *settings,
  */
 hp_reasons hp_trial(enum hp_backend backend, bool *huge);
 
+/* Whether thp works on a scratch file whose filesystem is of the same type as that of @path. */
+bool hp_trial_thp_like(const char *path);
+
 #endif

@@ -59,9 +59,13 @@ int status_read(pid_t pid, bool with_descendants, struct status *status)
 
 	*status = (struct status){ .processes = cli_must(malloc(sizeof(*status->processes))) };
 	err = add_process(status, pid);
-	if (!err && with_descendants)
-		add_descendants(status, pid);
-	return err;
+	if (!with_descendants || (err && err != -EACCES))
+		return err;
+	/* The top of a tree is often sudo, or a daemon of root's. */
+	add_descendants(status, pid);
+	if (err && status->nr_processes)
+		cli_warn("process %d is left out: it belongs to another user", pid);
+	return status->nr_processes ? 0 : err;
 }
 
 void status_free(struct status *status)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "hugepagectl/cli/cli.h"
 #include "libhp/format/format.h"
@@ -82,7 +83,7 @@ static void print_table(const struct summary *summary)
 	}
 	if (nr_others) {
 		print_columns(summary_fraction(summary, nr_samples), nr_hot_pages, nr_pages);
-		printf("%zu other file%s\n", nr_others, nr_others == 1 ? "" : "s");
+		printf("%zu other file%s\n", nr_others, cli_plural(nr_others));
 	}
 }
 
@@ -95,7 +96,7 @@ static void print_figures(const struct summary *summary, const struct verdict *v
 	if (recording->spaces.nr_samples)
 		printf("Spread:   %d%% of the samples lie in %s%zu page%s of 4 KiB\n", BULK_PERCENT,
 		       summary->may_have_more ? "at least " : "", summary->nr_bulk_pages,
-		       summary->nr_bulk_pages == 1 ? "" : "s");
+		       cli_plural(summary->nr_bulk_pages));
 	if (isnan(recording->itlb_misses) || recording->user_seconds <= 0)
 		puts("iTLB:     no counter of misses is available");
 	else
@@ -124,13 +125,10 @@ static void print_wrapped(const char *label, const char *text)
 	putchar('\n');
 }
 
-/* The shell's quotes must stay as they are, so only what could act on a terminal is replaced. */
 static void print_command(const char *command)
 {
 	fputs("  ", stdout);
-	for (const unsigned char *c = (const unsigned char *)command; *c; c++)
-		putchar((*c < ' ' && *c != '\n' && *c != '\t') || *c == 0x7f ? '?' : *c);
-	putchar('\n');
+	cli_print_command(stdout, command);
 }
 
 void show_text(const struct summary *summary, const struct verdict *verdict, const char *output)
@@ -152,9 +150,13 @@ void show_text(const struct summary *summary, const struct verdict *verdict, con
 	putchar('\n');
 	print_wrapped("Verdict:  ", verdict->text);
 	if (verdict->nr_commands)
-		puts("\nNext, reserve the pages, measure the gain, and run the job:");
+		printf("\nNext, %smeasure the gain, and run the job:\n",
+		       verdict->needs_room ? "make room in the pool, " : "");
 	for (size_t i = 0; i < verdict->nr_commands; i++)
 		print_command(verdict->commands[i]);
+	if (verdict->needs_room && geteuid())
+		puts("Without root, skip the first command. Give bench the option --backend copy, and give\n"
+		     "run --backend thp,copy.");
 	if (verdict->nr_commands && !output && summary->nr_hot_pages < summary->nr_pages)
 		puts("To spend the pool on the hot pages only, profile again with -o FILE.");
 	if (verdict->marking) {

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "hugepagectl/advice/shortfall.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/cli/shell.h"
 
@@ -147,6 +148,28 @@ static void add_job(struct verdict *verdict, const char *start, char *const *com
 	*cli_append(verdict->commands, verdict->nr_commands) = line;
 }
 
+static void add_room(struct verdict *verdict, long nr_pages)
+{
+	struct shortfall shortfall = { .nr_missing = nr_pages, .nr_to_reserve = nr_pages };
+	struct hp_settings settings;
+	struct hp_host host;
+	char *command;
+
+	launch_settings(&(struct launch){ 0 }, &settings);
+	if (!hp_host_read(HP_LIVE, &host)) {
+		shortfall =
+			shortfall_measure(&host, &settings, &(struct plan){ .nr_pages = nr_pages });
+		hp_host_free(&host);
+	}
+	verdict->needs_room = shortfall.nr_missing;
+	if (!verdict->needs_room)
+		return;
+	command = shortfall_command(&shortfall);
+	*cli_append(verdict->commands, verdict->nr_commands) =
+		cli_text("%s%s", cli_sudo(), command);
+	free(command);
+}
+
 static char *marking_of(const struct verdict *verdict, const struct summary *summary)
 {
 	char *line = NULL;
@@ -174,9 +197,7 @@ void verdict_make(struct verdict *verdict, const struct summary *summary, char *
 		return;
 	nr_pages = summary_pool_pages(summary, verdict->wants_edges ? REACH_EDGES : REACH_PLAIN,
 				      output);
-	*cli_append(verdict->commands, verdict->nr_commands) =
-		cli_text("%shugepagectl pool reserve %zuM", geteuid() ? "sudo " : "",
-			 nr_pages * (HP_HUGE_SIZE >> 20));
+	add_room(verdict, (long)nr_pages);
 	add_job(verdict, "bench --sliced -n 10", command, output);
 	add_job(verdict, "run", command, output);
 	verdict->marking = marking_of(verdict, summary);

@@ -20,6 +20,7 @@ struct verdict {
 	double waiting, kernel, user; /* fractions of the job's time */
 	double exposed;		      /* the fraction in code that can move and misses the iTLB */
 	double exposed_at_edges;      /* the part of that which moves only with --edges */
+	bool needs_room;	      /* in the pool; the first command makes it */
 	bool wants_edges;
 	char *text;
 	char **commands; /* to run next */

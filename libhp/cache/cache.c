@@ -28,6 +28,18 @@ bool hp_cache_is_fit(int fd)
 	       (size_t)fs.f_bsize == HP_HUGE_SIZE && !(fs.f_flags & ST_NOEXEC);
 }
 
+bool hp_cache_is_trusted(const struct stat *st, uid_t uid, int mount)
+{
+	struct stat top;
+
+	if (hp_cache_is_private(st, uid))
+		return true;
+	return S_ISDIR(st->st_mode) && st->st_uid == uid && !(st->st_mode & S_IWOTH) &&
+	       !hp_sys(newfstatat, mount, ".", &top, 0) && !top.st_uid &&
+	       top.st_gid == st->st_gid &&
+	       (top.st_mode & (S_ISGID | S_IWGRP | S_IWOTH)) == (S_ISGID | S_IWGRP);
+}
+
 /* Whoever can write to the directory can put code into the user's processes. */
 static int open_own_directory(int mount, enum hp_reason *reason)
 {
@@ -47,7 +59,7 @@ static int open_own_directory(int mount, enum hp_reason *reason)
 	if (hp_cache_is_private(&st, uid) && ~st.st_mode & S_IRWXU)
 		hp_sys(fchmodat, mount, name, S_IRWXU);
 	dir = hp_sys_open(mount, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-	if (dir >= 0 && !hp_sys_fstat(dir, &st) && hp_cache_is_private(&st, uid))
+	if (dir >= 0 && !hp_sys_fstat(dir, &st) && hp_cache_is_trusted(&st, uid, mount))
 		return dir;
 	if (dir != -ENOENT)
 		*reason = hp_reason_of(dir, HP_CACHE_UNSAFE);

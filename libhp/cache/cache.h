@@ -40,6 +40,13 @@ static inline bool hp_cache_is_private(const struct stat *st, uid_t uid)
 }
 
 /*
+ * The same for a user's own directory in @mount, with one exception. Kubernetes gives a volume to
+ * the pod's fsGroup, and whenever the kubelet restarts, it lets that group write everything in it.
+ * We never give that right ourselves, so on such a mount it is root's decision.
+ */
+bool hp_cache_is_trusted(const struct stat *st, uid_t uid, int mount);
+
+/*
  * The order in which mounts are tried when the user names none. Calls @try_mount for each until it
  * returns true, and tells whether it did. @try_table does that for the mount table's.
  */

@@ -75,6 +75,17 @@ static enum hp_reason fill_pages(int fd, char *to, const struct hp_content *cont
 	return HP_OK;
 }
 
+/* SELinux and AppArmor may forbid that. It is better to learn so before the work than after it. */
+static bool may_execute(int fd)
+{
+	long addr = hp_sys(mmap, 0, HP_HUGE_SIZE, PROT_READ | PROT_EXEC,
+			   MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+
+	if (addr >= 0)
+		hp_sys(munmap, addr, HP_HUGE_SIZE);
+	return addr != -EACCES && addr != -EPERM;
+}
+
 static bool is_over_budget(const struct hp_content *content, size_t more_bytes)
 {
 	return content->payer >= 0 &&
@@ -88,6 +99,8 @@ enum hp_reason hp_fill(int fd, const struct hp_content *content, int dir)
 
 	if (!hp_file_may_grow_to(content->len))
 		return HP_FSIZE_LIMIT;
+	if (content->is_code && !may_execute(fd))
+		return HP_REFUSED;
 	if (is_over_budget(content, content->len))
 		return HP_OVER_BUDGET;
 	/* This reserves all pages or none, so a short pool costs no zeroing and starves nobody. */

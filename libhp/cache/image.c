@@ -36,6 +36,17 @@ static long lock_shared(int fd)
 	return err;
 }
 
+/* A group that can write the directory is trusted already: see hp_cache_is_trusted(). */
+static bool others_can_write(const struct image *image, const struct stat *st)
+{
+	struct stat dir;
+
+	if (st->st_mode & S_IWOTH)
+		return true;
+	return st->st_mode & S_IWGRP && (hp_sys_fstat(image->dir, &dir) ||
+					 !(dir.st_mode & S_IWGRP) || dir.st_gid != st->st_gid);
+}
+
 static long check_image(const struct image *image, int fd)
 {
 	struct stat st;
@@ -45,7 +56,7 @@ static long check_image(const struct image *image, int fd)
 		err = hp_sys_fstat(fd, &st);
 	if (err)
 		return err;
-	if (!S_ISREG(st.st_mode) || st.st_mode & 022 ||
+	if (!S_ISREG(st.st_mode) || others_can_write(image, &st) ||
 	    st.st_uid != (image->is_for_all ? 0 : (uid_t)hp_sys(geteuid, 0)))
 		return -EACCES;
 	if (!st.st_nlink)

@@ -20,7 +20,7 @@ struct hp_tally hp_tally_read(int dir)
 
 	if (hp_sys_fstat(dir, &st) || st.st_mtim.tv_sec >= 0)
 		return (struct hp_tally){ dir, has_lock, -1, 0 };
-	return (struct hp_tally){ dir, has_lock, -1 - st.st_mtim.tv_sec, st.st_mtim.tv_nsec };
+	return (struct hp_tally){ dir, has_lock, hp_tally_pages(&st), st.st_mtim.tv_nsec };
 }
 
 void hp_tally_write(struct hp_tally tally, long nr_more_pages)

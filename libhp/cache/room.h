@@ -17,6 +17,12 @@ struct hp_tally {
 	int64_t position; /* where the search for unused images goes on */
 };
 
+/* The tally of the directory @st; negative when it has to be counted again. */
+static inline long hp_tally_pages(const struct stat *st)
+{
+	return -1 - st->st_mtim.tv_sec;
+}
+
 /* Put every change to the directory between these two. The first takes its lock if it is free. */
 struct hp_tally hp_tally_read(int dir);
 void hp_tally_write(struct hp_tally tally, long nr_more_pages);

@@ -3,6 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
+#include "libhp/elf/sections.h"
+#include "libhp/plan/offset.h"
+
 int hp_elf_mark(struct hp_elf *elf, size_t index)
 {
 	if (index >= elf->nr_phdr)
@@ -72,7 +75,7 @@ int hp_elf_align(struct hp_elf *elf)
 	Elf64_Phdr *phdr = first_load(elf);
 	uint64_t former;
 
-	if (hp_elf_is_aligned(elf))
+	if (elf->type == ET_EXEC || phdr->p_align >= HP_HUGE_SIZE)
 		return 0;
 	if ((phdr->p_vaddr - phdr->p_offset) % HP_HUGE_SIZE)
 		return -EINVAL;
@@ -94,11 +97,20 @@ void hp_elf_unalign(struct hp_elf *elf)
 		return;
 	phdr->p_flags &= ~HP_PF_FORMER_ALIGN;
 	phdr->p_align = former;
+	/* patchelf gives the segment that it adds the largest alignment in the file, which was
+	 * ours. */
+	while (++phdr < elf->phdr + elf->nr_phdr)
+		if (phdr->p_type == PT_LOAD && phdr->p_align == HP_HUGE_SIZE &&
+		    hp_elf_is_appended(elf, phdr, former))
+			phdr->p_align = former;
 }
 
+/* The kernel and the loader go by the largest alignment of any segment. */
 bool hp_elf_is_aligned(const struct hp_elf *elf)
 {
-	return elf->type == ET_EXEC || first_load(elf)->p_align >= HP_HUGE_SIZE;
+	struct hp_object object = hp_elf_object(elf);
+
+	return elf->type == ET_EXEC || hp_object_align(&object) >= HP_HUGE_SIZE;
 }
 
 bool hp_elf_can_unalign(const struct hp_elf *elf)

@@ -37,6 +37,8 @@ static void pass_on(const struct hp_request *request, const struct hp_remap_outc
 	struct hp_outcome public = hp_outcome_of(request->object->path, request->segment, outcome);
 	const struct collector *collector = context;
 
+	public.remedy =
+		hp_reason_remedy_under(request->settings, hp_reason_first(outcome->reasons));
 	collector->collect(&public, collector->context);
 }
 

@@ -5,8 +5,8 @@
 /* Arrays, not pointers: the runtime would have to relocate those in every process. */
 static const struct {
 	char name[16];
-	char text[88];
-	char remedy[96];
+	char text[96];
+	char remedy[104];
 } reasons[HP_NR_REASONS] = {
 	[HP_OK] = { "ok", "on huge pages", "" },
 	[HP_BAD_HEADER] = { "bad-header", "the program header is not one that a loader can map",
@@ -54,35 +54,36 @@ static const struct {
 	[HP_REFUSED] = { "refused", "the kernel refused a system call",
 			 "allow the calls that docs/safety.md lists in the seccomp or LSM policy" },
 	[HP_POOL_EMPTY] = { "pool-empty", "the host has no pool of 2 MiB pages",
-			    "as root: hugepagectl pool reserve --for PROGRAM" },
+			    "as root: hugepagectl pool reserve SIZE (hugepagectl run --report tells the size)" },
 	[HP_POOL_SHORT] = { "pool-short", "the pool has too few free pages",
-			    "as root: hugepagectl pool reserve SIZE (hugepagectl plan tells the size)" },
+			    "as root: hugepagectl pool reserve SIZE (hugepagectl run --report tells the size)" },
 	[HP_CGROUP_LIMIT] = { "cgroup-limit",
-			      "the pool has pages, but the cgroup's hugetlb.2MB.max or cpuset denies them",
-			      "raise hugetlb.2MB.max (Kubernetes: the hugepages-2Mi limit)" },
+			      "the pool has free pages, but a limit of the cgroup denies them",
+			      "raise hugetlb.2MB.max or memory.max, or widen the cpuset; hugepagectl check tells which" },
 	[HP_NUMA_POLICY] = { "numa-policy",
 			     "the NUMA nodes that the process is bound to have no pages",
 			     "reserve pages on those nodes (see hugepagectl pool show)" },
-	[HP_CACHE_FULL] = { "cache-full", "images in use fill the cache up to its cap",
+	[HP_CACHE_FULL] = { "cache-full", "the image would take the cache over its size limit",
 			    "raise HUGEPAGE_CACHE_MAX, or the size= of the hugetlbfs mount" },
 	[HP_NO_CACHE] = { "no-cache",
-			  "no writable, executable 2 MiB hugetlbfs mount to share through",
+			  "there is no 2 MiB hugetlbfs mount that this user can write to and execute from",
 			  "as root: hugepagectl pool reserve SIZE; or set HUGEPAGE_CACHE" },
 	[HP_CACHE_UNSAFE] = { "cache-unsafe",
 			      "the cache holds something that is not this user's own",
 			      "remove libhp-UID from the hugetlbfs mount, or set HUGEPAGE_CACHE" },
 	[HP_RANDOM_PHASE] = { "random-phase",
 			      "its offset from a 2 MiB boundary varies, so other processes cannot share its image",
-			      "hugepageedit --align FILE; for libraries also hugepagectl run --align=on" },
+			      "hugepageedit --align FILE" },
 	[HP_THP_OFF] = { "thp-off", "transparent huge pages are switched off",
 			 "as root: echo madvise > /sys/kernel/mm/transparent_hugepage/enabled" },
-	[HP_THP_UNALIGNED] = { "thp-unaligned", "address and file offset differ modulo 2 MiB",
-			       "use a pool; or hugepageedit --align FILE, or run --align=on" },
+	[HP_THP_UNALIGNED] = { "thp-unaligned",
+			       "thp needs a file that is loaded at a 2 MiB boundary, and this one is not",
+			       "hugepageedit --align FILE; or add pool to HUGEPAGE_BACKEND (run --backend)" },
 	[HP_THP_UNSUPPORTED] = { "thp-unsupported",
 				 "the kernel has no 2 MiB transparent huge pages for this mapping",
-				 "use a pool, or add copy to HUGEPAGE_BACKEND" },
+				 "add pool or copy to HUGEPAGE_BACKEND (run --backend)" },
 	[HP_THP_SHORT] = { "thp-short", "the kernel could not make transparent huge pages just now",
-			   "try again, after sync if the file is new; or use a pool" },
+			   "run sync if the file is new, and try again" },
 	[HP_LAZY_BSS] = { "lazy-bss", "BSS stays on small pages, so that it stays sparse",
 			  "up to 32 MiB move when HUGEPAGE_SEGMENTS names data (run --segments)" },
 	[HP_GPU_PAYLOAD] = { "gpu-payload", "pages that hold programs for a GPU are never moved",
@@ -91,11 +92,11 @@ static const struct {
 			   "over 256 MiB of constants, or 32 MiB of data, move only when asked for",
 			   "name rodata or data in HUGEPAGE_SEGMENTS (run --segments)" },
 	[HP_UNPROVEN_FILE] = { "unproven-file",
-			       "the file could change without a trace, so no image of it is shared",
+			       "its filesystem can hide changes to the file, so no image of it is shared",
 			       "keep it on ext4, XFS or Btrfs, not on tmpfs; link it with --build-id" },
 	[HP_SHORT_LIVED] = { "short-lived",
-			     "its last private copies were used only for moments, so none is made for 30 s",
-			     "remove the other reason, so that it is shared; or set HUGEPAGE_COPIES=always" },
+			     "recent processes ended too soon to gain from a private copy, so none is made for 30 s",
+			     "fix the other reason, so that the file is shared; or set HUGEPAGE_COPIES=always" },
 	[HP_BAD_PROFILE] = { "bad-profile", "the profile cannot be read or has a mistake",
 			     "hugepagectl check names the line; or unset HUGEPAGE_PROFILE" },
 	[HP_NOT_IN_PROFILE] = { "not-in-profile", "the profile does not list this file", "" },
@@ -111,7 +112,7 @@ static const struct {
 			     "try again when it has released the lock" },
 	[HP_OVER_BUDGET] = { "over-budget",
 			     "only the pages that pool reserve added may be used, and too few of them are free",
-			     "as root: hugepagectl pool reserve SIZE (hugepagectl plan tells the size)" },
+			     "as root: hugepagectl pool reserve SIZE (hugepagectl run --report tells the size)" },
 };
 
 const char *hp_reason_name(enum hp_reason reason)
@@ -127,6 +128,29 @@ const char *hp_reason_text(enum hp_reason reason)
 const char *hp_reason_remedy(enum hp_reason reason)
 {
 	return reasons[reason].remedy;
+}
+
+const char *hp_reason_remedy_under(const struct hp_settings *settings, enum hp_reason reason)
+{
+	bool has_pool = hp_settings_use(settings, HP_POOL);
+	bool names_data = settings->kinds_are_named && settings->kinds & 1U << HP_DATA;
+
+	if ((reason == HP_NO_WHOLE_PAGE && settings->edges) ||
+	    (reason == HP_LAZY_BSS && names_data))
+		return "";
+	if ((reason == HP_HEADER_PAGE || reason == HP_EXEC_ONLY) &&
+	    hp_settings_use(settings, HP_THP))
+		return "";
+	if (reason == HP_THP_UNALIGNED && has_pool)
+		return "hugepageedit --align FILE";
+	/* The pool has given a reason of its own, with a remedy. */
+	if (reason == HP_THP_UNSUPPORTED && has_pool)
+		return "";
+	if (reason == HP_THP_UNSUPPORTED && hp_settings_use(settings, HP_COPY))
+		return "add pool to HUGEPAGE_BACKEND (run --backend)";
+	if (reason == HP_RANDOM_PHASE && settings->leaves_offsets)
+		return "hugepageedit --align FILE; or unset HUGEPAGE_ALIGN (run --align=off sets it)";
+	return hp_reason_remedy(reason);
 }
 
 enum hp_reason hp_reason_of(long err, enum hp_reason otherwise)

@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "libhp/plan/settings.h"
+
 enum hp_reason {
 	HP_OK,
 	/* From the headers and the settings */
@@ -83,6 +85,8 @@ const char *hp_reason_name(enum hp_reason reason);
 const char *hp_reason_text(enum hp_reason reason);
 /* What to do about it; empty when there is nothing to do. */
 const char *hp_reason_remedy(enum hp_reason reason);
+/* The same, without what @settings have done already. */
+const char *hp_reason_remedy_under(const struct hp_settings *settings, enum hp_reason reason);
 
 /* The reason for a failed system call: descriptors ran out, or else @otherwise. */
 enum hp_reason hp_reason_of(long err, enum hp_reason otherwise);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define DEFAULT_CACHE_MAX ((size_t)1 << 30)
+#define MAX_DECIMALS 6 /* so that a fraction of a TiB cannot overflow */
 
 typedef char word[8];
 
@@ -225,26 +226,41 @@ bool hp_settings_use(const struct hp_settings *settings, enum hp_backend backend
 	return false;
 }
 
+/* Reads the digits at *@cursor. False when there is none, or the number is too large. */
+static bool take_digits(const char **cursor, size_t *value)
+{
+	const char *start = *cursor;
+
+	for (*value = 0; **cursor >= '0' && **cursor <= '9'; ++*cursor)
+		if (__builtin_mul_overflow(*value, 10, value) ||
+		    __builtin_add_overflow(*value, **cursor - '0', value))
+			return false;
+	return *cursor > start;
+}
+
 bool hp_size_parse(const char *text, size_t *size)
 {
 	static const char units[] = "kmgt";
-	const char *rest = text, *unit;
-	size_t value = 0;
+	size_t whole, fraction = 0, divisor = 1, factor = 1;
+	const char *point, *unit;
 
-	for (; *rest >= '0' && *rest <= '9'; rest++)
-		if (__builtin_mul_overflow(value, 10, &value) ||
-		    __builtin_add_overflow(value, *rest - '0', &value))
-			return false;
-	if (rest == text)
+	if (!take_digits(&text, &whole))
 		return false;
-	unit = strchrnul(units, *rest | 0x20);
-	if (*unit) {
-		if (__builtin_mul_overflow(value, (size_t)1024 << 10 * (unit - units), &value))
+	if (*text == '.') {
+		point = text++;
+		if (!take_digits(&text, &fraction) || text - point > 1 + MAX_DECIMALS)
 			return false;
-		rest += rest[1] == 'i' ? 2 : 1;
+		while (++point < text)
+			divisor *= 10;
 	}
-	if (*rest && strcmp(rest, "B") != 0)
+	unit = strchrnul(units, *text | 0x20);
+	if (*unit) {
+		factor = (size_t)1024 << 10 * (unit - units);
+		text += text[1] == 'i' ? 2 : 1;
+	}
+	if ((*text && strcmp(text, "B") != 0) || (divisor > 1 && !*unit) ||
+	    __builtin_mul_overflow(whole, factor, &whole))
 		return false;
-	*size = value;
+	*size = whole + fraction * factor / divisor;
 	return true;
 }

@@ -95,7 +95,7 @@ bool hp_settings_set(struct hp_settings *settings, enum hp_variable variable, co
 bool hp_settings_active(const struct hp_settings *settings);
 bool hp_settings_use(const struct hp_settings *settings, enum hp_backend backend);
 
-/* Reads digits with an optional K, M, G or T (also KiB or KB; always binary). */
+/* Reads bytes, or a number such as 2 or 0.5 with K, M, G or T (also KiB or KB; always binary). */
 bool hp_size_parse(const char *text, size_t *size);
 
 #endif

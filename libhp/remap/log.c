@@ -78,7 +78,8 @@ static void add_word(struct hp_strbuf *text, const char *label, const char *word
 	hp_strbuf_add(text, word);
 }
 
-static void add_reasons(struct hp_strbuf *text, hp_reasons reasons)
+static void add_reasons(struct hp_strbuf *text, const struct hp_settings *settings,
+			hp_reasons reasons)
 {
 	const char *separator = " reason=";
 
@@ -87,10 +88,11 @@ static void add_reasons(struct hp_strbuf *text, hp_reasons reasons)
 	separator = ": ";
 	for (hp_reasons rest = reasons; rest; rest &= rest - 1, separator = "; ") {
 		enum hp_reason reason = __builtin_ctzll(rest);
+		const char *remedy = hp_reason_remedy_under(settings, reason);
 
 		add_word(text, separator, hp_reason_text(reason));
-		if (*hp_reason_remedy(reason)) {
-			add_word(text, " [", hp_reason_remedy(reason));
+		if (*remedy) {
+			add_word(text, " [", remedy);
 			hp_strbuf_char(text, ']');
 		}
 	}
@@ -112,7 +114,8 @@ void hp_log_outcome(const struct hp_request *request, const struct hp_remap_outc
 	add_number(&text, " huge=", outcome->huge_bytes, 10);
 	add_word(&text, " backend=", hp_backend_name(outcome->backend));
 	add_word(&text, " shared=", outcome->shared ? "yes" : "no");
-	add_reasons(&text, outcome->reasons ? outcome->reasons : HP_REASON_BIT(HP_OK));
+	add_reasons(&text, request->settings,
+		    outcome->reasons ? outcome->reasons : HP_REASON_BIT(HP_OK));
 	end_line(request->settings->log, &text);
 }
 
@@ -124,7 +127,7 @@ void hp_log_undefined(const struct hp_settings *settings, const char *entry)
 		return;
 	text = start_line();
 	add_escaped(&text, entry);
-	hp_strbuf_add(&text, ": undefined value, taken as off");
+	hp_strbuf_add(&text, ": undefined value; libhp-preload(7) has the valid ones");
 	end_line(settings->log, &text);
 }
 

@@ -55,13 +55,17 @@ def unpacked(root, tarball):
     return "/usr/src/" + tarball.name.removesuffix(".tar.gz")
 
 
-def test_make_deps_demo_needs_no_other_step(root, unpacked):
+def test_it_builds_without_libhugetlbfs_and_make_deps_demo_needs_no_other_step(root, unpacked):
     assert "hugepagectl status" in root.shell(f"cd {unpacked}; {MAKE} deps demo").stdout
+    assert not (root.path / "usr/include/hugetlbfs.h").exists()
 
 
 def test_make_deps_check_needs_no_other_step(root, unpacked):
-    output = root.shell(f"cd {unpacked}; {MAKE} deps check").stdout
-    assert re.search(r"\b[1-9]\d* passed", output)
+    """Only the tests that need a program from `make deps` can differ here."""
+    chosen = "(confined and answers) or breakpoint_set or another_allocator or squashfs"
+    flags = f"PYTEST_FLAGS=\"--sample -k '{chosen}'\""
+    output = root.shell(f"cd {unpacked}; {MAKE} deps check {flags}").stdout
+    assert re.search(r"\b[1-9]\d* passed", output) and "skipped" not in output
 
 
 def test_tarball_marks_and_remaps(root, unpacked):

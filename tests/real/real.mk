@@ -2,7 +2,10 @@
 
 REAL := $(B)/real
 
-.PHONY: check-real deps-real
+# Other users must be able to read it, and conda environments cannot be moved.
+CONDA_ENV ?= /var/tmp/libhp-conda
+
+.PHONY: check-real check-conda deps-real
 
 deps-real: ## install the programs that check-real runs, apart from micromamba
 	@scripts/install-deps scripts/build.deps tests/real/real.deps
@@ -10,6 +13,11 @@ deps-real: ## install the programs that check-real runs, apart from micromamba
 
 check-real: all fixtures | $(filter deps-real,$(MAKECMDGOALS)) ## run clang, PyTorch, PostgreSQL and more on huge pages; needs root
 	$(PYTEST) tests/real
+
+check-conda: all fixtures ## run the README and the recipes on conda-forge's PyTorch; needs root and micromamba
+	[ -d $(CONDA_ENV) ] || micromamba create -qy -p $(CONDA_ENV) --always-copy --override-channels \
+		-c conda-forge pytorch-cpu python=3.12
+	HP_CONDA=$(CONDA_ENV) $(PYTEST) tests/real/test_manual_commands.py
 
 $(REAL)/python/bin/pystack:
 	@command -v micromamba >/dev/null || \

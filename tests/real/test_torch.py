@@ -10,11 +10,9 @@ import hot_code
 import hostwide
 import smaps
 from harness import CTL, EDIT, HUGE, MIB, PRELOAD, environment, need, run
+from typing_in import OFFLINE
 
 pytestmark = pytest.mark.usefixtures("torch")
-
-# torchrun's store listens on every interface, so it gets a network with loopback alone.
-OFFLINE = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
 def torchrun(workloads, name, *launcher, env, nr_ranks=2):

@@ -24,8 +24,3 @@ def check(name, **options):
     report = json.loads(run(CTL, "check", "--json", status=None, **options).stdout)
     [found] = [each for each in report["items"] if each["name"] == name]
     return found
-
-
-def follow(fix):
-    """Runs a fix that `check` has printed."""
-    run("sh", "-ec", fix.replace("sudo ", ""), env={"PATH": f"{CTL.parent}:/usr/bin:/bin"})

@@ -4,9 +4,10 @@ import shutil
 import pytest
 
 import borrow
+from advice import follow
 from harness import CTL, HUGE, NOBODY, PRELOAD, as_user, run
 from host import AREA, BIG, HOST, LINKED, OTHER, reasons, records, runtime
-from hostwide import CACHE, CONF, EVERYTHING, check, follow, reserve
+from hostwide import CACHE, CONF, EVERYTHING, check, reserve
 
 OTHERS = 64  # free pages that are, say, a database's
 LOG = {"HUGEPAGE_LOG": "stderr"}

@@ -145,3 +145,8 @@ def test_an_image_that_prune_has_seen_in_use_is_young(pool, opened):
                                     "--user=no-such-user", "--user="])
 def test_a_wrong_age_or_user_is_an_error(option):
     assert option.split("=")[0] in run(CTL, "cache", "prune", option, status=2).stderr
+
+
+def test_warm_takes_a_name_that_is_not_utf_8(pool, files):
+    library = shutil.copy(BIG, files / os.fsdecode(b"caf\xe9.so"))
+    assert [image["size"] >= AREA for image in cache(pool, "warm", library)] == [True]

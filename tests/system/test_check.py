@@ -120,7 +120,7 @@ def needed(program):
 def test_the_pool_must_have_room_for_the_program(pool):
     pool.leave(needed(LINKED) - 1)
     found = item(check(LINKED, env=pool.env, status=1), "pool")
-    assert found["summary"].endswith(f"needs {needed(LINKED)}") and "pool reserve" in found["fix"]
+    assert f"needs {needed(LINKED)} pages" in found["summary"] and "pool reserve" in found["fix"]
     pool.leave(needed(LINKED))
     assert item(check(LINKED, env=pool.env), "pool")["ok"]
 

@@ -167,3 +167,9 @@ def test_real_pdsh_gathers_dumps():
     found = groups(compare(input=gathered.stdout, status=1))["environment.HUGEPAGE_LOG"]
     assert [value for value, _ in found] == ["n1", "n2", "n3"]
     assert all(hosts[0].endswith(f"({value})") for value, hosts in found)
+
+
+def test_of_50000_labels_that_are_cut_short_the_first_is_named():
+    labels = "".join(f"{number}: {{\n" for number in range(50000))
+    done = run(CTL, "compare", input=labels, status=2)
+    assert ":1: the dump that starts here is cut short" in done.stderr

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from advice import follow
 from harness import CTL, EDIT, NOBODY, PRELOAD, run
 from host import AREA, BIG, FRONT, HOST, LINKED, PROGRAM
-from hostwide import CONF, EVERYTHING, NO_VARIABLES, ON_POOL, check, follow, reserve
+from hostwide import CONF, EVERYTHING, NO_VARIABLES, ON_POOL, check, reserve
 
 SAMPLE = (Path(__file__).parent / "data/libhp-v1.conf").read_text()
 

@@ -1,17 +1,36 @@
 """Debuggers and unwinders still see remapped code."""
+import os
 import re
 import resource
 from pathlib import Path
 
 import pytest
 
-from harness import FIXTURES, need, run
-from host import AREA, BIG, HOST, LINKED, build, runtime
+import smaps
+from harness import FIXTURES, HUGE, need, run
+from host import AREA, BIG, HOST, LINKED, build, reasons, runtime
 
 BACKENDS = pytest.mark.parametrize("variables", [{}, {"CACHE": "/"}, {"BACKEND": "copy"}],
                                    ids=["shared", "private", "copy"])
 GDB = ("gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off")
 HIT = "Breakpoint 1, "
+KERNEL = tuple(map(int, re.match(r"(\d+)\.(\d+)", os.uname().release).groups()))
+# These kernels refuse a debugger's write to a read-only pool page.
+REFUSES_WRITES = (6, 1) <= KERNEL < (6, 14)
+SAVE_SMAPS = """
+    #include <stdio.h>
+    static void save_smaps(const char *path)
+    {
+        FILE *from = fopen("/proc/self/smaps", "r"), *to = fopen(path, "w");
+        for (int c; (c = getc(from)) != EOF;)
+            putc(c, to);
+        fclose(to);
+    }"""
+
+
+def moved_bytes(saved_smaps):
+    mappings = smaps.parse(saved_smaps.read_text())
+    return sum(smaps.huge_bytes(mappings, backend, name="libbig") for backend in ("pool", "copy"))
 
 
 def gdb(*commands, target):
@@ -30,17 +49,18 @@ def test_a_breakpoint_set_beforehand_fires_and_reaches_nobody_else(pool, work, s
     (work / "script").write_text(script + "dladdr\n")
     output = gdb("set startup-with-shell on", "set breakpoint pending on", "break big_call_back",
                  "set exec-wrapper env " + " ".join(f"{key}={value}" for key, value in env.items()),
-                 f"run < {work}/script", "bt", target=[program])
+                 f"run < {work}/script", "bt",
+                 f"pipe info proc | cat /proc/$(sed -n 's/^process //p')/smaps > {work}/smaps",
+                 target=[program])
     assert HIT in output and re.search(r"#0 .* big_call_back", output)
-    assert re.search(r"libbig.so: .* kind=code .* huge=[1-9].* reason=\S*modified",
-                     (work / "log").read_text())
+    assert moved_bytes(work / "smaps") >= AREA - HUGE
+    assert "modified" in reasons((work / "log").read_text())
     assert start(LINKED, env=env).do("dladdr") == "big_call_back"
 
 
 @BACKENDS
 @pytest.mark.parametrize("spare_pages", [0, 4])
-def test_after_attaching_a_breakpoint_fires_or_gdb_says_why_not(pool, start, variables,
-                                                                spare_pages):
+def test_a_later_breakpoint_fires_just_where_the_docs_say(pool, start, variables, spare_pages):
     host, other = (start(LINKED, env=runtime(pool, **variables)) for _ in range(2))
     assert host.huge() + host.huge("copy") >= AREA
     pool.leave(spare_pages)
@@ -48,14 +68,16 @@ def test_after_attaching_a_breakpoint_fires_or_gdb_says_why_not(pool, start, var
                  f"shell printf 'dladdr\\ncall\\t0\\n' > /proc/{host.pid}/fd/0", "continue",
                  "info breakpoints", "detach", target=["-p", host.pid])
     # A breakpoint takes a pool page. Without one, gdb lists it as pending.
-    assert HIT in output or re.search(r"Cannot insert breakpoint 1|<PENDING> +big_call", output)
+    fires = variables.get("BACKEND") == "copy" or (spare_pages > 0 and not REFUSES_WRITES)
+    refused = re.search(r"Cannot insert breakpoint 1|<PENDING> +big_call", output)
+    assert (HIT in output, not refused) == (fires, fires), output
     assert host.receive() == other.do("dladdr") == "big_call_back"
 
 
 @BACKENDS
 def test_exceptions_and_backtraces_pass_through_remapped_code(pool, work, variables):
     program = build(work / "unwind", "-rdynamic", BIG, f"-Wl,-rpath,{FIXTURES}", compiler="c++",
-                    language="c++", source=r"""
+                    language="c++", source=SAVE_SMAPS + r"""
         #include <dlfcn.h>
         #include <execinfo.h>
         #include <stdio.h>
@@ -68,31 +90,33 @@ def test_exceptions_and_backtraces_pass_through_remapped_code(pool, work, variab
                 printf("%s ", dladdr(frames[i], &info) ? info.dli_sname : "?");
             throw 5;
         }
-        int main()
+        int main(int, char **argv)
         {
+            save_smaps(argv[1]);
             try { big_call_back(thrower); } catch (int caught) { printf("%d", caught); }
         }""")
-    done = run(program, env=runtime(pool, LOG="stderr", **variables))
-    assert done.stdout == run(program).stdout == "thrower big_call_back main 5"
-    assert re.search(r"libbig.so: .* kind=code .* huge=[1-9]", done.stderr)
+    plain = run(program, work / "smaps")
+    done = run(program, work / "smaps", env=runtime(pool, **variables))
+    assert done.stdout == plain.stdout == "thrower big_call_back main 5"
+    assert moved_bytes(work / "smaps") >= AREA
 
 
 @BACKENDS
 def test_a_core_dump_has_the_same_named_frames(pool, work, variables):
     pattern = Path("/proc/sys/kernel/core_pattern").read_text()
-    program = build(work / "crash", BIG, f"-Wl,-rpath,{FIXTURES}", source="""
+    program = build(work / "crash", BIG, f"-Wl,-rpath,{FIXTURES}", source=SAVE_SMAPS + """
         int big_call_back(int (*)(void));
         int crash(void) { __builtin_trap(); }
-        int main(void) { return big_call_back(crash) + 1; }""")
-    env = runtime(pool, LOG=work / "log", **variables)
+        int main(void) { save_smaps("smaps"); return big_call_back(crash) + 1; }""")
+    env = runtime(pool, **variables)
     if pattern[0] in "|/@":
         # The kernel would send the core elsewhere, so gdb writes it.
         gdb("set exec-wrapper env " + " ".join(f"{key}={value}" for key, value in env.items()),
-            "run", f"gcore {work}/core", target=[program])
+            f"set cwd {work}", "run", f"gcore {work}/core", target=[program])
     else:
         run(program, env=env, cwd=work, status=None,
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (-1, -1)))
-    core, = set(work.iterdir()) - {program, work / "log", pool.mount}
+    core, = set(work.iterdir()) - {program, work / "smaps", pool.mount}
     frames = re.findall(r"^#\d .*?(\w+) \(", gdb("bt", target=[program, core]), re.M)
     assert frames[-3:] == ["crash", "big_call_back", "main"]
-    assert re.search(r"libbig.so: .* kind=code .* huge=[1-9]", (work / "log").read_text())
+    assert moved_bytes(work / "smaps") >= AREA

@@ -36,3 +36,10 @@ def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
              for page in pages}
     assert [target for targets in links.values() for target in targets if not target.exists()] == []
     assert set(pages) - links[ROOT / "README.md"] == {ROOT / "README.md"}
+
+
+def test_the_chinese_readme_has_the_same_commands_figures_sections_and_links():
+    def facts(page):
+        pattern = r"```sh.*?```|\d\.\d{3}|\n## |\]\((?:docs|man)/.*?\)"
+        return re.findall(pattern, (ROOT / page).read_text(), re.S)
+    assert facts("README.zh-CN.md") == facts("README.md")

@@ -1,5 +1,6 @@
 """hugepageedit --align and --unalign."""
 import itertools
+import json
 import os
 import sys
 
@@ -8,7 +9,7 @@ import pytest
 import smaps
 from editing import copy_of_cat, copy_of_libm, edit, identity, refusal
 from elfbuild import EXEC, INTERP, LOAD, R, W, X, Elf, headers, load, marks
-from harness import HUGE, run
+from harness import HUGE, need, run
 
 SHAPES = {
     "usual": Elf(),
@@ -105,3 +106,23 @@ def test_kernel_puts_an_aligned_pie_on_a_boundary(work):
         pytest.skip("cat is aligned already")
     edit("--align", cat)
     assert phases(cat, cat, "/proc/self/maps") == {0}
+
+
+def test_a_segment_that_patchelf_adds_after_align_counts_and_is_undone(work):
+    need("patchelf")
+    lib = copy_of_libm(work)
+    former = next(header.align for header in headers(lib) if header.type == LOAD)
+    edit("--align", lib)
+    run("patchelf", "--set-rpath", "/x" * 300, lib)
+    # From version 0.18, patchelf gives the new segment the largest alignment in the file.
+    data, table = bytearray(lib.read_bytes()), int.from_bytes(lib.read_bytes()[32:40], "little")
+    last = max(index for index, header in enumerate(headers(lib)) if header.type == LOAD)
+    data[table + 56 * last + 48:table + 56 * last + 56] = HUGE.to_bytes(8, "little")
+    lib.write_bytes(data)
+    edit("--unalign", lib)
+    assert {header.align for header in headers(lib) if header.type == LOAD} <= {former, 0x10000}
+
+
+def test_a_file_is_aligned_if_any_segment_asks_for_it(work):
+    lib = SHAPES["later LOAD at 2 MiB"].write(work / "lib.so")
+    assert json.loads(edit("--json", lib).stdout)["files"][0]["aligned"]

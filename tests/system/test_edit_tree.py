@@ -9,7 +9,8 @@ import pytest
 
 from editing import FAILED, edit, give_away, identity, unprivileged_editor
 from elfbuild import REL, R, X, Elf, large_headers, load, marks
-from harness import EDIT, MIB, environment
+from harness import EDIT, MIB, environment, need, run
+from host import BIG
 
 LARGE = Elf(large_headers())
 
@@ -29,7 +30,7 @@ def tree(work):
     return root
 
 
-def test_walk_marks_files_with_a_whole_page_and_passes_over_the_rest_silently(tree):
+def test_walk_marks_files_with_a_whole_page_and_skips_the_rest_silently(tree):
     small = identity(tree / "lib/libsmall.so")
     done = edit("-r", tree)
     assert (done.stdout, done.stderr) == ("", "")
@@ -40,6 +41,23 @@ def test_walk_marks_files_with_a_whole_page_and_passes_over_the_rest_silently(tr
 
 def test_walk_with_x_takes_only_files_whose_code_qualifies(tree):
     assert edit("-rxv", tree).stdout == f"{tree}/lib/deep/libbig.so.1: mark 1\n"
+
+
+def test_walk_takes_a_file_whose_code_only_edges_cover(work):
+    """It has the layout of conda's Python."""
+    python = Elf([load(R, 0, MIB), load(R | X, MIB, 2 * MIB + MIB // 2),
+                  load(R, 3 * MIB + MIB // 2, MIB)]).write(work / "python")
+    assert edit("-rxv", "--align", work).stdout == f"{python}: mark 1, align\n"
+
+
+def test_walk_skips_a_separate_debug_file_but_undoes_an_earlier_edit(work):
+    need("objcopy")
+    debug = work / "libbig.so.debug"
+    run("objcopy", "--only-keep-debug", BIG, debug)
+    before = debug.read_bytes()
+    assert edit("-r", work).stderr == "" and debug.read_bytes() == before
+    edit(debug)
+    assert marks(debug) and edit("-rd", work) and debug.read_bytes() == before
 
 
 def test_walk_undoes_edits_of_small_files_too(tree):
@@ -90,7 +108,7 @@ def test_replace_keeps_links_inside_the_tree_together_and_spares_those_outside(w
 
 def test_damaged_library_in_a_tree_gets_a_warning(tree):
     cut = LARGE.write(tree / "libcut.so", size=MIB)
-    assert f"{cut}: warning: passed over, as it is truncated" in edit("-r", tree).stderr
+    assert f"{cut}: warning: skipped, since it is truncated" in edit("-r", tree).stderr
     assert marks(cut) == []
 
 
@@ -121,7 +139,7 @@ def on_terminal(*argv, term):
 def test_terminal_shows_progress_which_a_summary_replaces(tree):
     *progress, last = on_terminal("-r", tree, term="xterm").split("\r\x1b[K")
     assert "found 0 files" in "".join(progress)
-    assert last == "hugepageedit: 2 edited, 0 unchanged, 4 passed over, 0 failed\r\n"
+    assert last == "hugepageedit: 2 edited, 0 unchanged, 4 skipped, 0 failed\r\n"
 
 
 def test_dumb_terminal_gets_no_progress(tree):

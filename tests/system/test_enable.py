@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from advice import follow
 from harness import CTL, NOBODY, PRELOAD, as_user, environment, need, need_root, run
 from host import build
-from hostwide import CONF, DIRECTORY, ENTRY, LIST, check, follow
+from hostwide import CONF, DIRECTORY, ENTRY, LIST, check
 
 OTHERS = ["", "/lib/a.so\n", "/lib/a.so", "/lib/a.so /lib/b.so:/lib/c.so\n\n",
           "# a comment without a newline", f"# {ENTRY}\n/lib/a.so # why\n", f"{ENTRY}.old\n"]

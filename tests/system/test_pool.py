@@ -171,7 +171,7 @@ def test_reserve_for_a_command_counts_what_it_opens(size):
 def test_reserve_says_when_the_cap_on_images_is_too_low(work):
     done = Tree(work).run("pool", "reserve", "--dry-run", "--for", LINKED,
                           env={"HUGEPAGE_CACHE_MAX": "2M"})
-    assert "capped at 2.0 MiB" in done.stderr and "HUGEPAGE_CACHE_MAX=" in done.stderr
+    assert "limited to 2.0 MiB" in done.stderr and "HUGEPAGE_CACHE_MAX=" in done.stderr
 
 
 def test_a_mount_that_was_there_before_is_used_and_left(size, pool):
@@ -277,7 +277,7 @@ def test_an_ordinary_user_is_sent_to_sudo(prefix, words):
 
 
 @pytest.mark.parametrize("words, message", [
-    ([], "say how much"), (["5000"], "for 5000 pages, write 10000M"), (["1.5G"], "not a size"),
+    ([], "say how much"), (["5000"], "for 5000 pages, write 10000M"), (["1,5G"], "not a size"),
     (["99999999999999999999G"], "not a size"), (["9G"], "would not fit in the 8.0 GiB"),
     (["2M", "4M"], "unexpected '4M'"), (["2M", "--for", "sh"], "in one way"),
     (["2M", "--edges"], "not with a size"), (["--for", "/nowhere"], "/nowhere"),

@@ -122,7 +122,7 @@ def test_a_saved_profile_is_small_and_holds_no_path(work):
     text = (work / "p").read_text()
     assert "/" not in text and len(text) < 1000
     assert f"file lib\\x20\\x231\\x20\\xff.so {HOT.stat().st_size} {profiles.build_id(HOT)}" in text
-    assert "1 pool pages" in run(CTL, "plan", "--profile", work / "p", library).stdout
+    assert "1 pool page " in run(CTL, "plan", "--profile", work / "p", library).stdout
     assert sorted(path.name for path in work.iterdir()) == [library.name, "p"]
 
 

@@ -157,7 +157,7 @@ def test_the_report_covers_the_tree_with_reasons_and_remedies(pool, work):
     script = f"{LINKED}; {LINKED}; printf 'open\\t{BIG}\\nopen\\t{OTHER}\\n' | {HOST}"
     done = run(CTL, "run", "--report", "--backend=pool", "--", "sh", "-c", script,
                env={"HUGEPAGE_LOG": work / "log", "TMPDIR": work, **pool.env})
-    assert re.search(rf"{pool.used() * 2}\.0 MiB .* code +pool shared +3 +{BIG}", done.stderr)
+    assert re.search(rf" {pool.used()} +\S+ MiB +code +pool shared +3 +{BIG}", done.stderr)
     assert re.search(rf"pool-short: .*\n.*{OTHER}\n +Remedy: .*pool reserve", done.stderr)
     assert "no-whole-page" in done.stderr and "report" not in done.stdout
     assert "reason=pool-short" in (work / "log").read_text()

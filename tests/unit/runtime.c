@@ -44,12 +44,15 @@ static void a_list_keeps_its_order_and_its_defined_words(void **state)
 
 static void sizes_are_binary_and_never_overflow(void **state)
 {
-	static const char *const bad[] = { "", "M", "1.5G", "-1", "1X", "2MM", "99999999T" };
+	static const char *const bad[] = { "",		 "M",  "1.5", "1.G", ".5G",
+					   "0.1234567G", "-1", "1X",  "2MM", "99999999T" };
 	size_t size;
 
 	(void)state;
 	assert_true(hp_size_parse("3MiB", &size) && size == 3 << 20);
 	assert_true(hp_size_parse("1g", &size) && size == 1 << 30);
+	assert_true(hp_size_parse("0.5G", &size) && size == 512 << 20);
+	assert_true(hp_size_parse("1.25MiB", &size) && size == 1280 << 10);
 	assert_true(hp_size_parse("0", &size) && size == 0);
 	for (size_t i = 0; i < HP_ARRAY_SIZE(bad); i++)
 		assert_false(hp_size_parse(bad[i], &size));

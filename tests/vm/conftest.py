@@ -1,31 +1,9 @@
 """These tests change cgroups, NUMA pools and kernel policy, so they run only in our own guest."""
-import itertools
-import random
 from pathlib import Path
 
 import pytest
 
 CGROUPS = Path("/sys/fs/cgroup")
-CASES_PER_SAMPLE = 12
-
-
-def pytest_addoption(parser):
-    parser.addoption("--sample", action="store_true",
-                     help=f"run one in {CASES_PER_SAMPLE} cases of each test in tests/system")
-
-
-def pytest_collection_modifyitems(config, items):
-    """Emulation is slow. The sample is always the same, and holds the first case of every test."""
-    if not config.getoption("--sample", False):
-        return
-    left_out = []
-    for _, cases in itertools.groupby(items, lambda item: (item.path, item.originalname)):
-        first, *rest = cases
-        if first.path.parent.name == "system":
-            random.Random(0).shuffle(rest)
-            left_out += rest[len(rest) // CASES_PER_SAMPLE:]
-    config.hook.pytest_deselected(items=left_out)
-    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -4,6 +4,7 @@ import json
 import pytest
 
 import profiles
+from advice import follow, remedies
 from harness import CTL, HUGE, MIB, run
 from host import AREA, BIG, DONTNEED, LINKED, MIDDLE, reasons, runtime
 
@@ -102,3 +103,11 @@ def test_pool_show_names_the_limit(pool, cgroup):
     shown = json.loads(run(CTL, "pool", "show", "--json", preexec_fn=cgroup.enter).stdout)
     assert shown["cgroup"] == {"limit_bytes": 4 * MIB, "used_bytes": 0,
                                "file": str(cgroup.path / LIMIT)}
+
+
+def test_the_report_names_the_limit_and_its_remedy_works(pool, cgroup, start):
+    cgroup.set(LIMIT, HUGE)
+    inside = {"env": pool.env, "preexec_fn": cgroup.enter}
+    words = [CTL, "run", "--backend=pool", "--report", "--", LINKED]
+    follow(*remedies(run(*words, **inside).stderr, "cgroup-limit"))
+    assert start(*words[:3], *words[4:], **inside).huge() >= AREA

@@ -6,7 +6,8 @@ VM_GUESTS ?= arm64 amd64
 # Emulation is slow, so by default the guests leave out the tools' portable tests and two long
 # loops, and run a sample of each test's cases. VM_TESTS='tests/vm tests/system' runs all.
 VM_PORTABLE := $(patsubst %,tests/system/test_%.py,bench compare deps docs env_script includes manual \
-	rules status_all sysroot edit_bad_input edit_list edit_marks edit_tree)
+	rules status_all sysroot edit_bad_input edit_list edit_marks edit_tree bench_report bench_signals \
+	bench_sliced cache_users check conf confined dump edit_files remedies run_report status_tree)
 VM_TESTS ?= --sample $(VM_PORTABLE:%=--ignore=%) -k 'not any_order_of_edits and not 1000_loads' \
 	tests/vm tests/system
 # Tests that need a compiler skip, unless a new $(VM) is made with VM_PACKAGES=g++.

@@ -83,7 +83,8 @@ def assert_boots_as_without(guest, before):
     assert units(guest, "active") == before["active"] | OURS
     assert COPY in guest.shell("cat /proc/1/maps")
     assert_servers_answer_from_huge_pages(guest)
-    assert guest.shell("journalctl -b | grep -iE 'ld.so|segfault|trap|SIGSYS|SIGBUS' || true") == ""
+    journal = guest.shell("journalctl -b")
+    assert re.findall(r".*(?:ld\.so|segfault|traps:|code=killed|code=dumped).*", journal) == []
 
 
 def test_installing_the_package_switches_nothing_on(guest, before):

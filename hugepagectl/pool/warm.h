@@ -1,6 +1,6 @@
 /* Fills the shared images that a program will need, for `cache warm`. */
-#ifndef HUGEPAGECTL_PREDICT_WARM_H
-#define HUGEPAGECTL_PREDICT_WARM_H
+#ifndef HUGEPAGECTL_POOL_WARM_H
+#define HUGEPAGECTL_POOL_WARM_H
 
 #include "hugepagectl/predict/plan.h"
 

@@ -1,4 +1,4 @@
-#include "hugepagectl/predict/warm.h"
+#include "hugepagectl/pool/warm.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,6 +6,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "hugepagectl/advice/remedy.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/predict/trial.h"
 #include "libhp/base/proc.h"
@@ -15,6 +16,7 @@
 struct held {
 	struct hp_span *mappings;
 	size_t count;
+	hp_reasons reasons; /* why some could not be made */
 };
 
 static void release(struct held *held)
@@ -68,8 +70,8 @@ static bool warm_segment(const struct hp_settings *settings, const char *path, s
 	hp_elf_close(&elf);
 	for (enum hp_reason reason = 0; !outcome.shared && reason < HP_NR_REASONS; reason++)
 		if (outcome.reasons & HP_REASON_BIT(reason))
-			cli_warn("%s: %s; %s", path, hp_reason_text(reason),
-				 hp_reason_remedy(reason));
+			cli_warn("%s: %s", path, hp_reason_text(reason));
+	held->reasons |= outcome.shared ? 0 : outcome.reasons;
 	return outcome.shared;
 }
 
@@ -106,5 +108,12 @@ bool warm_images(const struct hp_settings *settings, const struct plan *plan)
 	for (size_t i = 0; i < plan->nr_files; i++)
 		is_warm &= warm_file(&on_pool, &plan->files[i], &held);
 	release(&held);
+	for (; held.reasons; held.reasons &= held.reasons - 1) {
+		char *remedy = remedy_of_host(&on_pool, plan, hp_reason_first(held.reasons));
+
+		if (*remedy)
+			cli_warn("remedy: %s", remedy);
+		free(remedy);
+	}
 	return is_warm;
 }
