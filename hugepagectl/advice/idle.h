@@ -1,5 +1,4 @@
-/* What an ordinary user can find out about other users' caches, which only their owners can read.
- */
+/* What an ordinary user can find out about the caches that only their owners can read. */
 #ifndef HUGEPAGECTL_ADVICE_IDLE_H
 #define HUGEPAGECTL_ADVICE_IDLE_H
 

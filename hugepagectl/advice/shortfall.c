@@ -8,7 +8,6 @@
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/host/images.h"
 #include "hugepagectl/host/record.h"
-#include "libhp/base/sys.h"
 
 #define FIRST_PERSONAL_UID 1000
 
@@ -86,22 +85,6 @@ static void count_images(struct shortfall *shortfall, const struct hp_settings *
 	free(images.items);
 }
 
-static long count_free(const struct hp_host *host, const struct hp_settings *settings,
-		       const struct hp_record *record)
-{
-	long nr_free = hp_pool_available(&host->pool), nr_left = record->nr_pages;
-	int mount;
-
-	if (!settings->has_budget)
-		return nr_free;
-	if (hp_sysroot_is_live(host->root)) {
-		mount = hp_sys_open(AT_FDCWD, record->mount, O_PATH | O_DIRECTORY);
-		nr_left = MAX(hp_pool_budget_of_mount(mount), 0);
-		hp_sys_close(mount);
-	}
-	return MIN(nr_free, nr_left);
-}
-
 struct shortfall shortfall_measure(const struct hp_host *host, const struct hp_settings *settings,
 				   const struct plan *plan)
 {
@@ -109,7 +92,10 @@ struct shortfall shortfall_measure(const struct hp_host *host, const struct hp_s
 	struct hp_record record;
 
 	hp_record_read(host, &record);
-	shortfall.nr_usable = count_free(host, settings, &record);
+	shortfall.nr_usable = hp_pool_available(&host->pool);
+	if (settings->has_budget)
+		shortfall.nr_usable =
+			MIN(shortfall.nr_usable, hp_record_budget_left(host, &record));
 	if (hp_sysroot_is_live(host->root)) {
 		count_images(&shortfall, settings, plan);
 		for (size_t i = 0; i < host->mounts.count; i++)

@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
@@ -65,11 +64,10 @@ void hp_check_host_wide(struct hp_check *check)
 	free(conf);
 }
 
-/* Returns the pages that are left. */
-static long check_counting(struct hp_checklist *list, const struct hp_record *record)
+static void check_counting(struct hp_checklist *list, const struct hp_record *record, long nr_left)
 {
 	int mount = hp_sys_open(AT_FDCWD, record->mount, O_PATH | O_DIRECTORY);
-	long nr_left = hp_pool_budget_of_mount(mount), mib = record->nr_pages * 2;
+	long mib = record->nr_pages * 2;
 	struct statfs fs = { 0 };
 
 	if (!hp_pool_has_budget(mount)) {
@@ -87,10 +85,9 @@ static long check_counting(struct hp_checklist *list, const struct hp_record *re
 	} else {
 		hp_checklist_ok(list, "budget",
 				"of the pages that 'pool reserve' added, %ld of %ld are free",
-				MAX(nr_left, 0), record->nr_pages);
+				nr_left, record->nr_pages);
 	}
 	hp_sys_close(mount);
-	return MAX(nr_left, 0);
 }
 
 void hp_check_budget(struct hp_check *check)
@@ -101,9 +98,9 @@ void hp_check_budget(struct hp_check *check)
 	if (!check->settings.has_budget)
 		return;
 	hp_record_read(check->host, &record);
-	check->nr_in_budget = record.nr_pages;
+	check->nr_in_budget = hp_record_budget_left(check->host, &record);
 	if (record.nr_pages && hp_sysroot_is_live(check->host->root))
-		check->nr_in_budget = check_counting(&check->list, &record);
+		check_counting(&check->list, &record, check->nr_in_budget);
 	else
 		hp_checklist_ok(&check->list, "budget",
 				"only the pages that 'pool reserve' added are used: %ld",

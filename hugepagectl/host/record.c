@@ -168,3 +168,16 @@ int hp_record_lock(void)
 	close(fd);
 	return err;
 }
+
+long hp_record_budget_left(const struct hp_host *host, const struct hp_record *record)
+{
+	long nr_left;
+	int mount;
+
+	if (!hp_sysroot_is_live(host->root))
+		return record->nr_pages;
+	mount = hp_sys_open(AT_FDCWD, record->mount, O_PATH | O_DIRECTORY);
+	nr_left = hp_pool_budget_of_mount(mount);
+	hp_sys_close(mount);
+	return nr_left > 0 ? nr_left : 0;
+}

@@ -30,6 +30,8 @@ int hp_record_write(const struct hp_record *record);
 /* Tells the runtime how many pages are ours: see libhp/cache/pool.h. 0 or a negative errno. */
 int hp_record_write_budget(const struct hp_record *record);
 void hp_record_remove_budget(const struct hp_record *record);
+/* How many of our pages are free, as the runtime counts them. Under a sysroot, all of them. */
+long hp_record_budget_left(const struct hp_host *host, const struct hp_record *record);
 
 /* Waits for other writers. Returns a descriptor that holds the lock, or a negative errno. */
 int hp_record_lock(void);
