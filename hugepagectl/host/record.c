@@ -48,7 +48,7 @@ static bool unpack(json_t *root, struct hp_record *record)
 	return true;
 }
 
-int hp_record_parse(FILE *file, struct hp_record *record)
+static int parse(FILE *file, struct hp_record *record)
 {
 	json_t *root = json_loadf(file, 0, NULL);
 	bool is_sound = root && unpack(root, record);
@@ -65,7 +65,7 @@ int hp_record_read(const struct hp_host *host, struct hp_record *record)
 
 	*record = (struct hp_record){ 0 };
 	if (file) {
-		err = hp_record_parse(file, record);
+		err = parse(file, record);
 		fclose(file);
 	}
 	nr_left = host->pool.nr_pages - record->nr_others;

@@ -21,8 +21,6 @@ struct hp_record {
  * a negative errno; -EBADMSG for a damaged record, or one in a later format.
  */
 int hp_record_read(const struct hp_host *host, struct hp_record *record);
-/* The same from @file, as it stands. */
-int hp_record_parse(FILE *file, struct hp_record *record);
 
 /* Replaces the file in one step, or removes it when @record is empty. Needs the lock. */
 int hp_record_write(const struct hp_record *record);

@@ -153,6 +153,11 @@ def evaluate(work, *expressions):
     return [int(line) for line in run(program, cwd=work).stdout.split()]
 
 
+def test_the_version_is_the_tools_version(work):
+    version = run(CTL, "--version").stdout.split()[-1]
+    assert evaluate(work, f'strcmp(hp_version(), "{version}")') == [0]
+
+
 def test_marks_are_the_tools_marks(work):
     for name in ("api.so", "tool.so", "cleared.so"):
         shutil.copy(BIG, work / name)
