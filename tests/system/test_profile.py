@@ -269,7 +269,8 @@ def test_where_perf_events_are_denied_it_falls_back_on_ptrace():
 
 def test_where_both_are_denied_the_command_is_not_started(work):
     denied = seccomp.under(seccomp.refusing("perf_event_open", "ptrace"))
-    done = run(*PROFILE, "--", "touch", work / "ran", status=2, **denied)
+    no_leak_check = {"ASAN_OPTIONS": "detect_leaks=0"}  # it needs ptrace too
+    done = run(*PROFILE, "--", "touch", work / "ran", env=no_leak_check, status=2, **denied)
     assert "cannot use ptrace" in done.stderr and not (work / "ran").exists()
 
 
