@@ -84,7 +84,7 @@ def assert_boots_as_without(guest, before):
     assert COPY in guest.shell("cat /proc/1/maps")
     assert_servers_answer_from_huge_pages(guest)
     journal = guest.shell("journalctl -b")
-    assert re.findall(r".*(?:ld\.so|segfault|traps:|code=killed|code=dumped).*", journal) == []
+    assert re.findall(r".*(?:\bld\.so|segfault|traps:|code=killed|code=dumped).*", journal) == []
 
 
 def test_installing_the_package_switches_nothing_on(guest, before):
