@@ -53,6 +53,14 @@ static bool fault_in_huge(uintptr_t page)
 	return !faults_when_written(page + HP_HUGE_SIZE - LARGEST_BASE_PAGE);
 }
 
+/* NUMA balancing protects pages now and then. If it did so between the writes, both have faulted.
+ */
+static bool try_twice(uintptr_t page)
+{
+	return fault_in_huge(page) ||
+	       (!hp_sys(madvise, page, HP_HUGE_SIZE, MADV_DONTNEED) && fault_in_huge(page));
+}
+
 enum hp_reason hp_thp_map(size_t len, uintptr_t *addr)
 {
 	long start = hp_anon_map(len);
@@ -61,7 +69,7 @@ enum hp_reason hp_thp_map(size_t len, uintptr_t *addr)
 	if (start < 0)
 		return HP_REFUSED;
 	for (size_t done = 0; done < len; done += HP_HUGE_SIZE) {
-		if (fault_in_huge(start + done))
+		if (try_twice(start + done))
 			continue;
 		hp_sys(munmap, start, len);
 		reason = hp_thp_check();

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import CTL, HUGE, run
-from host import AREA, HOST, LINKED, reasons, runtime
+from host import AREA, HOST, LINKED, reasons, records, runtime
 
 BOUND_TO_1 = ("numactl", "--membind=1")
 
@@ -89,3 +89,23 @@ def test_a_node_without_pages_uses_a_remote_image(pool, start):
     host.do("sum")
     assert host.huge() >= AREA and nodes_of(host) == {0}
     assert image_nodes(pool) == [0]
+
+
+@pytest.fixture
+def balancing(mount):
+    """NUMA balancing protects each process's pages every 100 ms. The guest boots with it off."""
+    switch = Path("/proc/sys/kernel/numa_balancing")
+    settings = mount("debugfs", "debug") / "sched/numa_balancing"
+    for name in ("scan_delay_ms", "scan_period_min_ms", "scan_period_max_ms"):
+        (settings / name).write_text("100")
+    switch.write_text("1")
+    yield
+    switch.write_text("0")
+
+
+def test_a_fault_of_numa_balancing_is_not_taken_for_a_small_page(balancing, work, start):
+    """Only the log can tell: the smaps of Linux 6.1 leaves out huge pages that are so protected."""
+    for _ in range(10):
+        start(env=runtime(BACKEND="copy", LOG=work / "log")).open().finish()
+    found = records((work / "log").read_text(), kind="data")
+    assert [each["reason"] for each in found] == [["ok"]] * 10
