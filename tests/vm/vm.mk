@@ -3,13 +3,13 @@
 
 VM := $(B)/vm
 VM_GUESTS ?= arm64 amd64
-# Emulation is slow, so by default the guests leave out the tools' portable tests and two long
-# loops, and run a sample of each test's cases. VM_TESTS='tests/vm tests/system' runs all.
-VM_PORTABLE := $(patsubst %,tests/system/test_%.py,bench compare deps docs env_script includes manual \
-	rules status_all sysroot edit_bad_input edit_list edit_marks edit_tree bench_report bench_signals \
-	bench_sliced cache_users check conf confined dump edit_files remedies run_report status_tree)
-VM_TESTS ?= --sample $(VM_PORTABLE:%=--ignore=%) -k 'not any_order_of_edits and not 1000_loads' \
-	tests/vm tests/system
+# Emulation is slow. So by default the guests run a sample of the tests that can differ with the
+# kernel or the architecture, without the longest loops. VM_TESTS='tests/vm tests/system' runs all.
+VM_SYSTEM_TESTS := $(patsubst %,tests/system/test_%.py,alignment attach_harm backends debuggers \
+	detach faults hooks idle loading offsets profile_harm proof twin writes) \
+	tests/system/test_enable.py::test_the_entry_outlives_the_installation_that_it_came_from
+VM_LOOPS := fails_in_turn or 1000_loads or many_short or two_plain_runs or outside_remapped
+VM_TESTS ?= --sample -k 'not ($(VM_LOOPS))' tests/vm $(VM_SYSTEM_TESTS)
 # Tests that need a compiler skip, unless a new $(VM) is made with VM_PACKAGES=g++.
 VM_PACKAGES ?=
 VM_OLD_SUITE ?= bullseye
@@ -20,12 +20,14 @@ vm_arch = $(firstword $(subst -, ,$(1)))
 vm_files = $(foreach guest,$(1),$(VM)/$(guest)/initrd $(VM)/$(call vm_arch,$(guest))/disk)
 vm_boot = tests/vm/boot $(VM) '$(subst ','\'',$(PYTEST_FLAGS) $(VM_TESTS))'
 
-.PHONY: deps-vm check-vm check-vm-old check-vm-64k vm-programs vm-always
+.PHONY: deps-vm check-vm check-vm-old check-vm-64k vm-guests vm-programs vm-always
 
 deps-vm: ## install what the check-vm targets need (Debian only)
 	@scripts/install-deps scripts/build.deps tests/vm/vm.deps
 
-check-vm: $(call vm_files,$(VM_GUESTS)) ## run the tests in arm64 and x86-64 guests
+vm-guests: $(call vm_files,$(VM_GUESTS))
+
+check-vm: vm-guests ## run the tests in arm64 and x86-64 guests
 	@$(vm_boot) $(VM_GUESTS)
 
 check-vm-old: $(call vm_files,$(VM_GUESTS:=-old)) ## the same on Debian 11's Linux 5.10
