@@ -44,7 +44,7 @@ def terminal(pool, python, prefix, workloads):
 
     def open_terminal(uid):
         if CONDA:
-            run("chown", "-hR", uid, python)
+            run("chown", "-hR", f"{uid}:{uid}", python)
         return Terminal(uid, workloads, prefix, python)
     return open_terminal
 
