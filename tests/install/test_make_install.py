@@ -4,6 +4,7 @@ import tarfile
 
 import pytest
 
+import borrow
 from harness import ROOT, need, run
 from proof import assert_marks_and_remaps, host_shell
 
@@ -14,7 +15,8 @@ lib64/libhp-align.so lib64/libhp-preload.so lib64/libhp.a lib64/libhp.so lib64/l
 lib64/pkgconfig/libhp.pc share/bash-completion/completions/hugepagectl
 share/bash-completion/completions/hugepageedit share/man/man1/hugepagectl.1
 share/man/man1/hugepageedit.1 share/man/man3/libhp.3 share/man/man7/libhp-preload.7
-share/man/man5/libhp-profile.5 share/zsh/site-functions/_libhp
+share/man/man5/libhp-profile.5 share/man/man5/libhp.conf.5 share/zsh/site-functions/_libhp
+lib/systemd/system/libhp-prune.service lib/systemd/system/libhp-prune.timer
 """.split()
 
 
@@ -78,8 +80,9 @@ def test_hugepagectl_accepts_the_commands_of_the_unit(make, work):
     make("install", "DESTDIR=/", f"PREFIX={work}")
     lines = (work / "lib/systemd/system/libhp-pool@.service").read_text().splitlines()
     unit = dict(line.replace("%i", "8M").split("=", 1) for line in lines if line.startswith("Exec"))
-    assert "nr_hugepages" in run(*unit["ExecStart"].split(), "--dry-run").stdout
-    run(*unit["ExecStop"].split(), "--dry-run")
+    with borrow.exclusive():
+        assert "nr_hugepages" in run(*unit["ExecStart"].split(), "--dry-run").stdout
+        run(*unit["ExecStop"].lstrip("-").split(), "--dry-run")
 
 
 def test_tarball_is_reproducible_and_holds_sources_only(make, tarball):
