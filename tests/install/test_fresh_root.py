@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import borrow
 from debroot import Root
 from harness import ROOT, need, need_root, run
 from proof import assert_marks_and_remaps
@@ -56,7 +57,9 @@ def unpacked(root, tarball):
 
 
 def test_it_builds_without_libhugetlbfs_and_make_deps_demo_needs_no_other_step(root, unpacked):
-    assert "hugepagectl status" in root.shell(f"cd {unpacked}; {MAKE} deps demo").stdout
+    root.shell(f"cd {unpacked}; make deps")
+    with borrow.exclusive():  # The demo takes free pool pages, also those that another test lent.
+        assert "hugepagectl status" in root.shell(f"cd {unpacked}; {MAKE} demo").stdout
     assert not (root.path / "usr/include/hugetlbfs.h").exists()
 
 
