@@ -22,6 +22,7 @@ BIG = FIXTURES / "libbig.so"
 OTHER = FIXTURES / "libother.so"
 SMALL = FIXTURES / "libsmall.so"
 FRONT = FIXTURES / "libfront.so"
+INJECT = FIXTURES / "libhp-inject.so"
 HOST_OBJECTS = [FIXTURES / f"host{part}.o" for part in ("", "_load", "_memory", "_process")]
 # What a 10 MiB area covers in whole huge pages, wherever it lands.
 AREA = 4 * HUGE

@@ -7,10 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import CTL, FIXTURES, HUGE, NOBODY, as_user, run
-from host import AREA, BIG, HOST, LINKED, MIDDLE, OTHER, reasons, records, runtime
-
-INJECT = FIXTURES / "libhp-inject.so"
+from harness import CTL, HUGE, NOBODY, as_user, run
+from host import AREA, BIG, HOST, INJECT, LINKED, MIDDLE, OTHER, reasons, records, runtime
 
 
 def code(pool, **variables):
@@ -93,7 +91,7 @@ def test_the_size_of_the_mount_is_a_cap(pool, mount, copies, start):
 @pytest.mark.parametrize("old_kernel", ["", "1"])
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGCONT], ids=["killed", "stopped"])
 def test_nobody_maps_or_waits_for_half_an_image(pool, work, start, fate, old_kernel):
-    env = {**code(pool, LD_PRELOAD=INJECT), "NO_TMPFILE": old_kernel}
+    env = {**code(pool, LD_PRELOAD=INJECT), "NO_TMPFILE": old_kernel, "FROM_FILL": 1}
     expected = start(LINKED).do("sum")
     start(LINKED, env={**env, "CALL_LOG": work / "calls"}).finish()
     shutil.rmtree(pool.mount / "libhp-0")

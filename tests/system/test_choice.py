@@ -6,8 +6,8 @@ import random
 import pytest
 
 from elfbuild import R, W, X
-from harness import CTL, EDIT, FIXTURES, HUGE, MIB, need_thp, run
-from host import HOST, LINKED, runtime
+from harness import CTL, EDIT, HUGE, MIB, need_thp, run
+from host import HOST, INJECT, LINKED, runtime
 from sparse import PAGE, Library
 
 NR_SEEDS = 48
@@ -82,8 +82,8 @@ def test_the_next_backend_takes_the_extents_that_the_first_left(pool, work, star
     need_thp()
     library = Library(work / "libsplit.so", (R, {".dynstr": HUGE - PAGE}),
                       (R | X, {".text": 2 * HUGE, ".nv_fatbin": HUGE, ".rodata": 3 * HUGE}))
-    env = runtime(pool, LD_PRELOAD=FIXTURES / "libhp-inject.so", BACKEND="pool,copy", CACHE="/",
-                  SEGMENTS="code")
+    env = {**runtime(pool, LD_PRELOAD=INJECT, BACKEND="pool,copy", CACHE="/", SEGMENTS="code"),
+           "FROM_FILL": 1}
     whole = start(env={**env, "CALL_LOG": work / "calls"}).open(library.path)
     assert (whole.huge(), whole.huge("copy")) == (5 * HUGE, 0)
 

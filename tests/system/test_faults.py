@@ -5,10 +5,9 @@ import shutil
 import pytest
 
 from harness import CTL, FIXTURES, HUGE, NOBODY, PRELOAD, need_thp
-from host import (AREA, BIG, DONTNEED, HOST_OBJECTS, LINKED, MIDDLE, OTHER, build, reasons,
+from host import (AREA, BIG, DONTNEED, HOST_OBJECTS, INJECT, LINKED, MIDDLE, OTHER, build, reasons,
                   runtime)
 
-INJECT = FIXTURES / "libhp-inject.so"
 BIG_OBJECT = FIXTURES / "big.o"
 RLIMIT_FSIZE, RLIMIT_NOFILE = 1, 7
 PR_SET_MDWE = 65

@@ -5,8 +5,8 @@ import pytest
 
 import borrow
 import profiles
-from harness import FIXTURES, HUGE
-from host import BIG, LINKED, reasons, runtime
+from harness import HUGE
+from host import BIG, INJECT, LINKED, reasons, runtime
 from profiles import HOT, WARM, entry, huge_pages
 
 HOT_SAMPLES = {1: 100, 2: 900, 4: 300, 5: 700, 8: 500}
@@ -109,7 +109,7 @@ def test_the_next_backend_takes_the_other_hot_pages(pool, env, start):
 def test_each_system_call_fails_in_turn(pool, work, start):
     profile = profiles.write(work / "p", entry(BIG, {1: 90, 2: 20, 3: 70}),
                              entry(HOT, {1: 80}, True))
-    env = runtime(pool, LD_PRELOAD=FIXTURES / "libhp-inject.so", PROFILE=profile, SEGMENTS="code")
+    env = runtime(pool, LD_PRELOAD=INJECT, PROFILE=profile, SEGMENTS="code")
 
     def outcome(extra):
         host = start(LINKED, env={**env, **extra})

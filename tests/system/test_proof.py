@@ -8,12 +8,11 @@ import signal
 import pytest
 
 import disks
-from harness import ALIGN, FIXTURES, HUGE
-from host import AREA, BIG, MIDDLE, records, runtime
+from harness import ALIGN, HUGE
+from host import AREA, BIG, INJECT, MIDDLE, records, runtime
 from sparse import code_library
 from tracing import Trace
 
-INJECT = FIXTURES / "libhp-inject.so"
 SLOT = 65536
 FALLOCATE = {"x86_64": "285", "aarch64": "47"}[os.uname().machine]
 # The filesystem that holds the file, and its layer if it is loaded through overlayfs.
@@ -112,7 +111,7 @@ def test_each_patch_through_a_shared_mapping_is_seen_by_the_next_start(pool, pla
 @pytest.mark.parametrize("where", ON_EXT4)
 def test_a_patch_during_the_fill_is_seen_by_the_next_start(pool, work, place, start, where):
     library, writable = place(where)
-    env = code(pool, LD_PRELOAD=INJECT)
+    env = {**code(pool, LD_PRELOAD=INJECT), "FROM_FILL": 1}
     with patcher(start, writable) as patch:
         patch(1)
         start(env={**env, "CALL_LOG": work / "calls"}).open(library).finish()
