@@ -47,7 +47,7 @@ long hp_pool_nr_free_on_node(unsigned int node)
 static bool read_budget(int dir, const char *path, struct stat *budget)
 {
 	return !hp_sys(newfstatat, dir, path, budget, AT_SYMLINK_NOFOLLOW) &&
-	       S_ISREG(budget->st_mode) && !budget->st_uid && !(budget->st_mode & ALLPERMS);
+	       S_ISREG(budget->st_mode) && !budget->st_uid && !(budget->st_mode & ~S_IFMT);
 }
 
 bool hp_pool_has_budget(int mount)
