@@ -39,8 +39,9 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_configure():
-    # Unwind through the fixtures, so that what was borrowed goes back.
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    # Unwind through the fixtures, so that what was borrowed goes back. A shell starts a background
+    # job with SIGINT ignored; a handler also keeps our children from inheriting that.
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(number, signal.default_int_handler)
 
 
