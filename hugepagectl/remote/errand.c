@@ -57,6 +57,9 @@ static enum refusal try_pause(struct peer *peer, const struct errand *errand, si
 	at_end = pause_end(&pause);
 	hurry(false);
 	sigprocmask(SIG_SETMASK, &before, NULL);
+	/* A process that is killed fails our calls at once, but has ended only when we let go. */
+	if (refusal && process_has_ended(peer->pid))
+		return REFUSAL_GONE;
 	return at_end ? at_end : refusal;
 }
 

@@ -243,7 +243,7 @@ long inject_call(struct injector *injector, const char *name, long number, const
 	}
 	if (make_call(injector, number, args))
 		return cpu_result(injector->thread->tid);
-	injector->refusal = process_has_ended(injector->peer->pid) ? REFUSAL_GONE : REFUSAL_STUCK;
+	injector->refusal = REFUSAL_STUCK;
 	return -ESRCH;
 }
 
