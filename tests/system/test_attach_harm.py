@@ -112,6 +112,24 @@ def test_it_may_be_killed_meanwhile_and_its_parent_hears_of_that(pool, start):
         assert done.returncode in (0, 1) or "has ended" in done.stderr
 
 
+def test_one_that_is_killed_in_a_pause_is_not_called_stuck(pool, work, start):
+    """strace makes the pause long, and much memory makes the process slow to die."""
+    need("strace")
+    script = f"import ctypes; ctypes.CDLL('{BIG}'); data = b'x' * 2**28; print(flush=True); input()"
+    for round in range(NR_ROUNDS):
+        host = start(sys.executable, "-c", script)
+        with subprocess.Popen(["strace", "-f", "-o", work / "trace", "-e", "trace=ptrace", "-e",
+                               "inject=ptrace:delay_enter=1000", CTL, "attach", PATIENCE,
+                               "--backend=copy", str(host.pid)], text=True, stderr=subprocess.PIPE,
+                              env=environment({**pool.env, **UNDER_STRACE})) as tool:
+            while tool.poll() is None and live.thread_fields(host.pid, "TracerPid") == ["0"]:
+                pass
+            time.sleep(0.02 + round / 300)
+            host.process.kill()
+            errors = tool.stderr.read()
+        assert tool.returncode in (0, 1) or "has ended" in errors
+
+
 def kill_at_each_step(pool, work, command, before_each, stride):
     """The tracer gets SIGKILL at its first ptrace call, then at its second, and so on."""
     need("strace")
