@@ -33,7 +33,7 @@ ARCHIVE = $(SAY_AR)rm -f $@ && $(AR) qcs $@ $^
 objects = $(patsubst %.c,$(B)/obj/%.o,$(wildcard $(1)))
 
 # What runs inside other people's processes, and so links libc alone.
-RUNTIME_SOURCES := $(wildcard $(patsubst %,libhp/%/*.c,base plan conf headers cache profile undo remap loader))
+RUNTIME_SOURCES := $(wildcard $(patsubst %,libhp/%/*.c,base plan conf headers memory cache profile undo remap loader))
 INTERNAL_SOURCES := $(filter-out hugepagectl/commands/%,$(wildcard libhp/*/*.c hugepagectl/*/*.c))
 # What the tools and the unit tests link; each takes only the members that it calls.
 INTERNAL := $(B)/obj/libhp-internal.a
@@ -66,7 +66,7 @@ $(B)/obj/%.o: %.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZER) -c $< -o $@
 
-# hugepagectl finds the preloads relative to itself, so an installed tree can be moved.
+# hugepagectl finds the preload relative to itself, so an installed tree can be moved.
 LIBDIR_FROM_BIN := $(shell realpath -ms --relative-to='$(PREFIX)/bin' '$(LIBDIR)')
 $(B)/obj/hugepagectl/launch/launch.o: HP_CPPFLAGS += -DHP_LIBDIR_FROM_BIN='"$(LIBDIR_FROM_BIN)"'
 $(B)/obj/hugepagectl/launch/launch.o: $(B)/obj/libdir

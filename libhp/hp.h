@@ -62,19 +62,19 @@ struct hp_outcome {
 	uintptr_t address;
 	size_t size;
 	size_t huge_bytes;
-	const char *backend;	 /* "pool", "thp", "copy" or "none" */
+	const char *backend;	 /* "pool", "thp", "shm", "copy" or "none" */
 	const char *reason;	 /* "ok", or a word from libhp-preload(7) */
 	const char *explanation; /* of the reason */
 	const char *remedy;	 /* may be empty */
 	bool marked;
-	bool shared; /* with other processes, through an image on the pool */
+	bool shared; /* with other processes, through an image */
 };
 
 struct hp_report;
 
 /*
- * What the pool would hold of the one file @path, which is not loaded: huge_bytes is what it would
- * take from the pool, and address is the header's.
+ * What the pool would hold of the one file @path, which is not loaded; or shm, if the backends do
+ * not include the pool. huge_bytes is the memory that it would take, and address is the header's.
  */
 HP_API int hp_plan_file(const char *path, const struct hp_options *options,
 			struct hp_report **report);
@@ -84,7 +84,7 @@ HP_API int hp_plan_file(const char *path, const struct hp_options *options,
  * A segment that stays on small pages is an outcome, not an error. @report may be NULL.
  *
  * Without libhp-preload.so in the process, nothing makes mprotect() and its relatives work on part
- * of a pool page; a program that patches its own code should ask for the thp backend.
+ * of a pool page; a program that patches its own code should ask for "thp,shm".
  */
 HP_API int hp_remap_process(const struct hp_options *options, struct hp_report **report);
 HP_API int hp_remap_object(const void *address, const struct hp_options *options,

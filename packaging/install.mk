@@ -13,7 +13,7 @@ ZSHDIR ?= $(DATADIR)/zsh/site-functions
 # Calls $(1) with a mode, a directory and its files. One list serves install and uninstall.
 define each_directory
 $(call $(1),755,$(BINDIR),$(TOOLS))
-$(call $(1),755,$(LIBDIR),$(addprefix $(B)/lib/,libhp-preload.so libhp-align.so libhp.so.0))
+$(call $(1),755,$(LIBDIR),$(addprefix $(B)/lib/,libhp-preload.so libhp.so.0))
 $(call $(1),644,$(LIBDIR),$(B)/lib/libhp.a)
 $(call $(1),644,$(LIBDIR)/pkgconfig,$(B)/libhp.pc)
 $(call $(1),644,$(INCLUDEDIR),libhp/hp.h)

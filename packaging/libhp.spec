@@ -74,7 +74,6 @@ fi
 %{_bindir}/libhp-hugepageedit
 %{_libexecdir}/libhp/
 %{_libdir}/libhp.so.0
-%{_libdir}/libhp-align.so
 %{_libdir}/libhp-preload.so
 %{_prefix}/lib/systemd/system/libhp-*
 %{_datadir}/bash-completion/completions/*

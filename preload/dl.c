@@ -20,8 +20,10 @@
 
 #ifdef __GLIBC__
 #define HAS_QUIET_NOLOAD true
+#define DEEPBIND RTLD_DEEPBIND
 #else
 #define HAS_QUIET_NOLOAD false
+#define DEEPBIND 0
 #endif
 
 /* Before glibc 2.34, a program without libdl may find our symbol where it would have found none. */
@@ -37,10 +39,12 @@ static void *or_absent(void *function)
 
 #define NEXT(name) ((__typeof__(&(name)))or_absent(HP_NEXT(name)))
 
-static bool can_wrap(const char *file, int mode)
+static bool can_wrap(const char *file, int mode, bool bypasses_hooks)
 {
 	/* The start must come before any load: it takes what it finds for start-up objects. */
 	hp_preload_start();
+	if (bypasses_hooks)
+		hp_remap_note_bypass();
 	if (!hp_preload_scan || !file || mode & RTLD_NOLOAD || !hp_preload_has_plain_handles())
 		return false;
 #ifdef __GLIBC__
@@ -93,7 +97,7 @@ static void *wrap_dlopen(const char *file, int mode)
 
 HP_CHOOSER choose_dlopen(const char *file, int mode)
 {
-	return can_wrap(file, mode) ? wrap_dlopen : NEXT(dlopen);
+	return can_wrap(file, mode, mode & DEEPBIND) ? wrap_dlopen : NEXT(dlopen);
 }
 HP_STUB(dlopen);
 
@@ -108,8 +112,8 @@ static void *wrap_dlmopen(Lmid_t space, const char *file, int mode)
 
 HP_CHOOSER choose_dlmopen(Lmid_t space, const char *file, int mode)
 {
-	(void)space;
-	return can_wrap(file, mode) ? wrap_dlmopen : NEXT(dlmopen);
+	return can_wrap(file, mode, space != LM_ID_BASE || mode & DEEPBIND) ? wrap_dlmopen :
+									      NEXT(dlmopen);
 }
 HP_STUB(dlmopen);
 

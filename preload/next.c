@@ -18,7 +18,7 @@ const struct link_map *hp_preload_own_object(void)
 /* Every release exports this. */
 bool hp_preload_is_instance(const struct link_map *map)
 {
-	return hp_linkmap_function(map, "hp_preload_engine_1");
+	return hp_linkmap_function(map, "hp_preload_engine_2");
 }
 
 bool hp_preload_has_earlier_instance(void)

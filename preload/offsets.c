@@ -1,10 +1,12 @@
 /* When to plug the gaps for a dlopen(), and what that means for the offsets of its libraries. */
 #include <stdatomic.h>
 
+#include "libhp/base/proc.h"
 #include "libhp/base/string.h"
 #include "libhp/conf/conf.h"
 #include "libhp/loader/gaps.h"
 #include "libhp/loader/preview.h"
+#include "libhp/loader/sandbox.h"
 #include "libhp/undo/plugs.h"
 #include "preload/preload.h"
 
@@ -30,12 +32,20 @@ const struct link_map *hp_preload_anchor(const struct hp_settings *settings)
 	return own == hp_linkmap_find_preload(HP_HOST_LIBRARY) ? NULL : own;
 }
 
+/* A private copy fits any address. Without backends, `plan` wants to see the offsets of a real run.
+ */
+static bool needs_offsets(const struct hp_settings *settings)
+{
+	if (!settings->nr_backends || hp_settings_use(settings, HP_POOL))
+		return true;
+	return hp_settings_use(settings, HP_SHM) ? settings->cache != NULL :
+						   hp_settings_use(settings, HP_THP);
+}
+
 static bool wants_plugs(const struct hp_settings *settings)
 {
-	bool only_copies = settings->nr_backends == 1 && settings->backends[0] == HP_COPY;
-
 	return (settings->libraries || settings->marked) && !settings->leaves_offsets &&
-	       !only_copies;
+	       needs_offsets(settings);
 }
 
 static bool has_patience(const char *path)
@@ -57,8 +67,13 @@ void hp_preload_plug(const char *path)
 	/* From glibc 2.35, like _dl_find_object(). An aligned anchor shows an earlier backport. */
 	bool honours_p_align =
 		HP_NEXT(_dl_find_object) || hp_preload_anchor(hp_preload_scan->settings);
-	size_t first_len = hp_preview_load(path, honours_p_align);
+	size_t first_len;
 
+	/* Another thread could map an address that it knows to be free, with a call that no hook
+	 * sees. */
+	if (!hp_sandbox_is_unchanged() || !hp_proc_is_single_threaded())
+		return;
+	first_len = hp_preview_load(path, honours_p_align);
 	if (!first_len)
 		return;
 	nr_vain_plugs++;

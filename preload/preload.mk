@@ -1,4 +1,4 @@
-# The two libraries that enter other people's processes. They have objects of their own: no
+# The library that enters other people's processes. It has objects of its own: no
 # sanitizer's library, no fortified calls, and no link-time optimisation across the assembler stubs.
 
 # On arm64, libgcc's outlined atomics have a constructor, which would run after our first hook.
@@ -15,9 +15,8 @@ RUNTIME_LDFLAGS := -shared -nostartfiles -Wl,-z,defs,-z,nodelete,-z,noseparate-c
 	-Wl,--sort-section=name
 
 runtime_objects = $(patsubst %.c,$(B)/obj/runtime/%.o,$(wildcard $(1)))
-PRELOADS := $(B)/lib/libhp-preload.so $(B)/lib/libhp-align.so
 
-all: $(PRELOADS)
+all: $(B)/lib/libhp-preload.so
 
 $(B)/obj/runtime/%.o: %.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
@@ -29,9 +28,3 @@ $(B)/lib/libhp-preload.so: $(call runtime_objects,preload/*.c $(RUNTIME_SOURCES)
 	@mkdir -p $(@D)
 	$(LINK) $(RUNTIME_LDFLAGS) -Wl,-soname,$(@F) $^ -o $@
 	$(call say,ALIGN $@)scripts/set-load-align $@
-
-# An audit module gets a namespace of its own, where libc would be loaded a second time.
-$(B)/lib/libhp-align.so: $(call runtime_objects,preload/align/*.c preload/string.c \
-		libhp/base/string.c libhp/plan/*.c libhp/headers/headers.c libhp/loader/linkmap.c)
-	@mkdir -p $(@D)
-	$(LINK) $(RUNTIME_LDFLAGS) -nostdlib -Wl,-soname,$(@F) $^ -o $@

@@ -60,7 +60,7 @@ static bool is_for_own_process(const char *entry)
 {
 	enum hp_variable variable = hp_variable_of(entry);
 
-	return variable == HP_VAR_LIB || variable == HP_VAR_ELF;
+	return variable == HP_VAR_LD_LIB || variable == HP_VAR_LIB || variable == HP_VAR_ELF;
 }
 
 /* Whether the environment that ends at @end is the kernel's: AT_RANDOM's bytes follow it. */

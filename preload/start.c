@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "libhp/conf/conf.h"
+#include "libhp/loader/sandbox.h"
 #include "libhp/undo/fork.h"
 #include "preload/preload.h"
 
@@ -25,7 +26,8 @@ const struct hp_scan *hp_preload_wake(void)
 {
 	static atomic_bool has_woken;
 
-	if (hp_preload_scan == &asleep && !atomic_exchange(&has_woken, true)) {
+	if (hp_preload_scan == &asleep && !has_woken && hp_sandbox_is_unchanged() &&
+	    !atomic_exchange(&has_woken, true)) {
 		int saved_errno = errno;
 
 		awake.settings = hp_preload_read_settings(true, false);
@@ -66,6 +68,7 @@ static void start(const struct link_map *last)
 		start_asleep(last);
 	else
 		start_awake(last, host);
+	hp_sandbox_note_start(hp_preload_scan == &awake);
 }
 
 void hp_preload_start(void)

@@ -52,8 +52,7 @@ static char *raise_cap(const struct hp_settings *settings, long nr_pages)
 {
 	if (nr_pages * HP_HUGE_SIZE > settings->cache_max)
 		return cli_text("export HUGEPAGE_CACHE_MAX=%ldM", nr_pages * MIB_A_PAGE);
-	return cli_text(
-		"use a hugetlbfs mount with a larger size=, or end other jobs that use this one");
+	return cli_text("use a mount with a larger size=, or end other jobs that use this one");
 }
 
 static char *raise_limit(const struct hp_cgroup *cgroup, long nr_pages)
@@ -77,12 +76,13 @@ static char *get_cache(const struct hp_settings *settings)
 {
 	const char *mount = settings->cache ? settings->cache : HP_CACHE_MOUNT;
 	int fd = hp_sys_open(AT_FDCWD, mount, O_PATH | O_DIRECTORY);
-	bool is_fit = fd >= 0 && hp_cache_is_fit(fd);
+	bool is_fit = fd >= 0 && (hp_cache_is_fit(fd, HP_POOL) ||
+				  (settings->cache && hp_cache_is_fit(fd, HP_SHM)));
 
 	hp_sys_close(fd);
 	if (!is_fit && settings->cache)
 		return cli_text(
-			"unset HUGEPAGE_CACHE  # it is no 2 MiB hugetlbfs mount that allows execution");
+			"unset HUGEPAGE_CACHE  # it must be on tmpfs or a 2 MiB hugetlbfs, and not noexec");
 	if (!is_fit)
 		return cli_text("%shugepagectl pool reserve 0  # any size mounts the cache",
 				cli_sudo());
@@ -99,7 +99,7 @@ static char *get_cache(const struct hp_settings *settings)
 bool remedy_needs_plan(enum hp_reason reason)
 {
 	return reason == HP_POOL_EMPTY || reason == HP_POOL_SHORT || reason == HP_OVER_BUDGET ||
-	       reason == HP_CACHE_FULL || reason == HP_CGROUP_LIMIT;
+	       reason == HP_CACHE_FULL || reason == HP_CGROUP_LIMIT || reason == HP_SHM_UNSUPPORTED;
 }
 
 char *remedy_of_host(const struct hp_settings *settings, const struct plan *plan,
@@ -111,11 +111,15 @@ char *remedy_of_host(const struct hp_settings *settings, const struct plan *plan
 
 	if (reason == HP_NO_CACHE)
 		return get_cache(settings);
+	if (reason == HP_SHM_UNSUPPORTED && !plan->nr_pages)
+		return cli_text("add pool to HUGEPAGE_BACKEND (run --backend)");
 	if (!remedy_needs_plan(reason) || hp_host_read(HP_LIVE, &host))
 		return cli_text("%s", hp_reason_remedy_under(settings, reason));
 	shortfall = shortfall_measure(&host, settings, plan);
 	if (reason == HP_CACHE_FULL)
-		remedy = raise_cap(settings, plan->nr_shared_pages + shortfall.nr_busy);
+		remedy = raise_cap(settings,
+				   (plan->nr_pages ? plan->nr_shared_pages : plan->nr_shm_pages) +
+					   shortfall.nr_busy);
 	else if (reason == HP_CGROUP_LIMIT)
 		remedy = raise_limit(&host.cgroup, plan->nr_pages);
 	else
@@ -159,15 +163,14 @@ static char *edit_command(const struct hp_elf *elf, const char *path)
 }
 
 /* Changes the headers of @elf in memory, to see whether the editor could. */
-static char *align(const struct launch *launch, const struct hp_settings *settings,
-		   struct hp_elf *elf, const char *path, size_t index)
+static char *align(const struct hp_settings *settings, struct hp_elf *elf, const char *path,
+		   size_t index)
 {
 	struct hp_object object = hp_elf_object(elf);
 	char *command, *remedy;
 
 	if (hp_elf_is_aligned(elf) || hp_elf_align(elf) || !hp_loads_aligned(path, elf))
-		return elf->is_program || launch_aligns(launch) ? nothing() :
-								  cli_text("run with --align=on");
+		return nothing();
 	command = edit_command(elf, path);
 	if (settings->edges || has_page(&object, index, false) || !has_page(&object, index, true))
 		return command;
@@ -194,10 +197,10 @@ char *remedy_of_file(const struct launch *launch, enum hp_reason reason, const c
 		remedy = nothing();
 	else if (reason == HP_NO_WHOLE_PAGE)
 		remedy = use_edges(&settings, &elf, index, address);
-	else if (reason == HP_RANDOM_PHASE && launch->align == ALIGN_OFF && !elf.is_program)
+	else if (reason == HP_RANDOM_PHASE && launch->values[HP_VAR_ALIGN] && !elf.is_program)
 		remedy = cli_text("run without --align=off");
 	else
-		remedy = align(launch, &settings, &elf, path, index);
+		remedy = align(&settings, &elf, path, index);
 	hp_elf_close(&elf);
 	return remedy;
 }

@@ -12,10 +12,10 @@
 #define MAX_NAMED 4
 #define REASONS(first, last) (HP_REASON_BIT((last) + 1) - HP_REASON_BIT(first))
 #define THP_REASONS REASONS(HP_THP_OFF, HP_THP_SHORT)
-#define POOL_REASONS                                                                           \
-	(REASONS(HP_POOL_EMPTY, HP_RANDOM_PHASE) | REASONS(HP_UNPROVEN_FILE, HP_SHORT_LIVED) | \
-	 HP_REASON_BIT(HP_OVER_BUDGET) | HP_REASON_BIT(HP_HEADER_PAGE) |                       \
-	 HP_REASON_BIT(HP_EXEC_ONLY))
+#define IMAGE_REASONS                                                                             \
+	(REASONS(HP_NO_HOOKS, HP_RANDOM_PHASE) | REASONS(HP_SHM_UNSUPPORTED, HP_MEMORY_UNKNOWN) | \
+	 REASONS(HP_UNPROVEN_FILE, HP_SHORT_LIVED) | HP_REASON_BIT(HP_OVER_BUDGET) |              \
+	 HP_REASON_BIT(HP_HEADER_PAGE) | HP_REASON_BIT(HP_EXEC_ONLY))
 
 /* One outcome of one segment, however many processes had it. */
 struct group {
@@ -62,13 +62,17 @@ static void add_logged(const struct hp_logged_outcome *logged, void *context)
 	struct hp_logged_outcome own = *logged;
 	char pid[16];
 
-	/* Where one of these two has taken the segment, the other is not missed. */
-	if (own.outcome.backend == HP_THP || own.outcome.backend == HP_POOL)
-		own.outcome.reasons &=
-			~(own.outcome.backend == HP_THP ? POOL_REASONS : THP_REASONS);
+	/* Where thp or an image has taken the segment, the other is not missed. */
+	if (own.outcome.backend == HP_THP)
+		own.outcome.reasons &= ~IMAGE_REASONS;
+	else if (hp_backend_has_images(own.outcome.backend))
+		own.outcome.reasons &= ~THP_REASONS;
 	snprintf(pid, sizeof(pid), "%d", logged->pid);
 	json_object_set_new(report->pids, pid, json_true());
-	if (!(report->settings.kinds & 1U << own.kind))
+	/* Whoever has marked data expects it to move. */
+	if (own.outcome.reasons & HP_REASON_BIT(HP_MARKED_DATA))
+		own.outcome.reasons = HP_REASON_BIT(HP_MARKED_DATA);
+	else if (!(report->settings.kinds & 1U << own.kind))
 		return;
 	find_group(report, &own)->nr_processes++;
 	report->reasons |= own.outcome.reasons;
@@ -98,9 +102,9 @@ static void print_huge(const struct report *report)
 		fprintf(stderr, "  %10zu %10s  %-6s %-4s %-7s %5zu  ",
 			outcome->huge_bytes / HP_HUGE_SIZE, hp_format_size(group->logged.size).text,
 			hp_kind_name(group->logged.kind), hp_backend_name(outcome->backend),
-			outcome->backend != HP_POOL ? "" :
-			outcome->shared		    ? "shared" :
-						      "private",
+			!hp_backend_has_images(outcome->backend) ? "" :
+			outcome->shared				 ? "shared" :
+								   "private",
 			group->nr_processes);
 		cli_print_name(stderr, group->logged.path);
 		fputc('\n', stderr);

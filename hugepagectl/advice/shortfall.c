@@ -8,6 +8,7 @@
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/host/images.h"
 #include "hugepagectl/host/record.h"
+#include "libhp/cache/cache.h"
 
 #define FIRST_PERSONAL_UID 1000
 
@@ -85,6 +86,12 @@ static void count_images(struct shortfall *shortfall, const struct hp_settings *
 	free(images.items);
 }
 
+bool shortfall_may_use_pool(const struct hp_settings *settings)
+{
+	return hp_settings_use(settings, HP_POOL) &&
+	       (settings->backends_are_named || hp_cache_has_given_pool(settings));
+}
+
 struct shortfall shortfall_measure(const struct hp_host *host, const struct hp_settings *settings,
 				   const struct plan *plan)
 {
@@ -96,7 +103,9 @@ struct shortfall shortfall_measure(const struct hp_host *host, const struct hp_s
 	if (settings->has_budget)
 		shortfall.nr_usable =
 			MIN(shortfall.nr_usable, hp_record_budget_left(host, &record));
-	if (hp_sysroot_is_live(host->root)) {
+	if (hp_sysroot_is_live(host->root) && !shortfall_may_use_pool(settings)) {
+		shortfall.nr_usable = 0;
+	} else if (hp_sysroot_is_live(host->root)) {
 		count_images(&shortfall, settings, plan);
 		for (size_t i = 0; i < host->mounts.count; i++)
 			if (host->mounts.list[i].type == HP_MOUNT_HUGETLBFS)

@@ -18,6 +18,9 @@ struct shortfall {
 	size_t nr_owners;
 };
 
+/* Whether `run` would use the pool. If not, none of its pages count as usable. */
+bool shortfall_may_use_pool(const struct hp_settings *settings);
+
 /* The job is that of the user who ran sudo, or else ours. @plan may have pages and no files. */
 struct shortfall shortfall_measure(const struct hp_host *host, const struct hp_settings *settings,
 				   const struct plan *plan);

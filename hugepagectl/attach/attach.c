@@ -6,6 +6,9 @@
 #include "hugepagectl/process/areas.h"
 #include "hugepagectl/remote/lend.h"
 #include "libhp/base/string.h"
+#include "libhp/cache/cache.h"
+#include "libhp/memory/shm.h"
+#include "libhp/memory/thp.h"
 #include "libhp/plan/choice.h"
 #include "libhp/profile/hot.h"
 
@@ -13,7 +16,6 @@
 struct visit {
 	struct peer *peer;
 	struct hp_settings settings;
-	struct owner owner;
 	bool is_rehearsed;
 	struct changes *changes;
 };
@@ -58,7 +60,8 @@ static struct hp_extents pages_on_file(struct attachment *attachment)
 			continue;
 		hp_extents_cut(&pages, hp_span_page(page));
 		hp_job_note(job, HP_ALREADY);
-		job->outcome.backend = mapping->inode ? HP_POOL : HP_COPY;
+		job->outcome.backend =
+			mapping->inode ? hp_cache_origin(mapping->path).backend : HP_COPY;
 		job->outcome.shared = mapping_is_image(mapping);
 	}
 	return pages;
@@ -78,23 +81,34 @@ static void find_wanted(struct attachment *attachment, const struct hp_extents *
 	}
 }
 
+static enum hp_reason check_switches(const struct peer *peer, enum hp_backend backend)
+{
+	struct proc_status status;
+
+	if (backend == HP_POOL)
+		return HP_OK;
+	proc_status_read(peer->pid, peer->pid, &status);
+	if (proc_status_number(&status, "THP_enabled") == 0)
+		return HP_THP_OFF;
+	return backend == HP_SHM ? hp_shm_check() : hp_thp_check();
+}
+
 static enum hp_reason run_backend(struct visit *visit, struct attachment *attachment,
 				  enum hp_backend backend, const struct hp_extents *on_file)
 {
-	if (backend == HP_THP)
-		return attach_thp(attachment);
+	enum hp_reason reason = check_switches(visit->peer, backend);
+
+	if (reason || backend == HP_THP)
+		return reason ? reason : attach_thp(attachment);
 	if (!visit->is_rehearsed) {
 		attachment->refusal = errand_rehearse(visit->peer);
 		if (attachment->refusal)
 			return HP_OK;
-		owner_find(&visit->owner, visit->peer, &visit->settings);
-		visit->settings.cache = visit->owner.path.path;
 		visit->is_rehearsed = true;
 	}
 	find_wanted(attachment, on_file);
-	if (!attachment->wanted.count)
-		return HP_OK;
-	return backend == HP_POOL ? attach_pool(attachment) : attach_copy(attachment);
+	attachment->job.backend = backend;
+	return attachment->wanted.count ? attach_image(attachment) : HP_OK;
 }
 
 static void try_backends(struct visit *visit, struct attachment *attachment)
@@ -125,8 +139,7 @@ static enum refusal attach_segment(struct visit *visit, const struct loaded *loa
 						  .offset = HP_OFFSET_FIXED,
 						  .outcome.backend = HP_SMALL },
 					 .peer = visit->peer,
-					 .loaded = loaded,
-					 .owner = &visit->owner };
+					 .loaded = loaded };
 	struct hp_job *job = &attachment.job;
 	struct change *change;
 
@@ -202,7 +215,7 @@ static void measure(pid_t pid, struct changes *changes)
 enum refusal attach_process(struct peer *peer, const struct hp_settings *settings,
 			    struct changes *changes)
 {
-	struct visit visit = { peer, *settings, { .mount = -1 }, false, changes };
+	struct visit visit = { peer, *settings, false, changes };
 	enum refusal refusal = REFUSAL_NONE;
 	struct objects objects;
 
@@ -216,6 +229,5 @@ enum refusal attach_process(struct peer *peer, const struct hp_settings *setting
 	if (changes->count)
 		measure(peer->pid, changes);
 	objects_free(&objects);
-	owner_close(&visit.owner);
 	return refusal || !process_has_ended(peer->pid) ? refusal : REFUSAL_GONE;
 }

@@ -2,7 +2,6 @@
 #ifndef HUGEPAGECTL_ATTACH_ATTACH_H
 #define HUGEPAGECTL_ATTACH_ATTACH_H
 
-#include "hugepagectl/attach/owner.h"
 #include "hugepagectl/live/changes.h"
 #include "hugepagectl/live/swap.h"
 #include "libhp/remap/job.h"
@@ -15,16 +14,14 @@ struct attachment {
 	struct hp_job job; /* first, so that job.hand_over finds the rest */
 	struct peer *peer;
 	const struct loaded *loaded;
-	const struct owner *owner;
 	struct hp_extents wanted; /* the movable pages that are still as the loader mapped them */
-	int image;		  /* what the pool has handed over */
+	int image;		  /* what the runtime's backend has handed over */
 	enum refusal refusal;
 };
 
 /* Each adds what it has made huge to the job's outcome, and returns why that is not all. */
 enum hp_reason attach_thp(struct attachment *attachment);
-enum hp_reason attach_pool(struct attachment *attachment);
-enum hp_reason attach_copy(struct attachment *attachment);
+enum hp_reason attach_image(struct attachment *attachment); /* the pool or shm: job.backend */
 
 /* During a pause: HP_OK when @span may still be taken from the file. */
 enum hp_reason attach_check(struct attachment *attachment, struct hp_span span);

@@ -2,8 +2,7 @@
 #include <sys/uio.h>
 
 #include "hugepagectl/attach/attach.h"
-#include "libhp/base/anon.h"
-#include "libhp/remap/thp.h"
+#include "libhp/memory/thp.h"
 
 /*
  * process_madvise() needs CAP_SYS_NICE. But the page cache is everyone's, so collapsing our own
@@ -13,17 +12,13 @@ static enum hp_reason collapse_through_us(const struct attachment *attachment, u
 {
 	const struct hp_source *source = &attachment->job.source;
 	const struct hp_part *part = source->segment->parts;
-	enum hp_reason reason = HP_REFUSED;
-	long ours = hp_anon_map(HP_HUGE_SIZE);
+	enum hp_reason reason;
 
-	if (ours < 0)
-		return reason;
 	while (!hp_span_has(part->span, page))
 		part++;
-	if (hp_sys(mmap, ours, HP_HUGE_SIZE, part->prot, MAP_PRIVATE | MAP_FIXED, source->file.fd,
-		   hp_part_clip(*part, hp_span_page(page)).offset) >= 0)
-		reason = hp_thp_collapse(ours);
-	hp_sys(munmap, ours, HP_HUGE_SIZE);
+	reason = hp_thp_collapse_file(source->file.fd,
+				      hp_part_clip(*part, hp_span_page(page)).offset, HP_HUGE_SIZE,
+				      part->prot);
 	if (!reason)
 		peer_read(attachment->peer, page, &(char){ 0 }, 1);
 	return reason;
@@ -45,24 +40,16 @@ static enum hp_reason collapse(const struct attachment *attachment, uintptr_t pa
 	return result == -EINVAL ? HP_THP_UNSUPPORTED : HP_THP_SHORT;
 }
 
-static enum hp_reason check_switches(const struct peer *peer)
-{
-	struct proc_status status;
-
-	proc_status_read(peer->pid, peer->pid, &status);
-	return proc_status_number(&status, "THP_enabled") == 0 ? HP_THP_OFF : hp_thp_check();
-}
-
 /* An edge would have to become executable first, which cannot be done from outside. */
 enum hp_reason attach_thp(struct attachment *attachment)
 {
 	struct hp_job *job = &attachment->job;
 	struct hp_span whole = hp_span_interior(job->segment.bytes);
-	enum hp_reason reason = check_switches(attachment->peer);
+	enum hp_reason reason = HP_OK;
 	int nr_failures = 0;
 
-	if (reason || !hp_span_len(whole))
-		return reason ? reason : HP_NO_WHOLE_PAGE;
+	if (!hp_span_len(whole))
+		return HP_NO_WHOLE_PAGE;
 	hp_extents_foreach_page(page, &job->segment.pages) {
 		const struct hp_mapping *mapping = peer_mapping_at(attachment->peer, page);
 		enum hp_reason failure;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "hugepagectl/cli/cli.h"
+#include "libhp/base/mountinfo.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/cache.h"
 
@@ -11,6 +12,7 @@ struct search {
 	struct owner *owner;
 	const struct peer *peer;
 	struct hp_settings settings;
+	enum hp_backend backend;
 };
 
 /* Whether the real, effective, saved and filesystem ids in @line are the same. */
@@ -52,10 +54,10 @@ static bool try_mount(const char *path, void *context)
 
 	owner->mount = peer_find_path(search->peer, path);
 	owner->path = hp_proc_fd_link(owner->mount);
-	if (owner->mount >= 0) {
+	if (owner->mount >= 0 && hp_cache_is_fit(owner->mount, search->backend)) {
 		owner_become(owner);
 		search->settings.cache = owner->path.path;
-		dir = hp_cache_open(&search->settings, &reason);
+		dir = hp_cache_open(&search->settings, search->backend, &reason);
 		owner_leave(owner);
 	}
 	hp_sys_close(dir);
@@ -67,15 +69,16 @@ static bool try_mount(const char *path, void *context)
 static bool try_table(void *context)
 {
 	const struct search *search = context;
-	char *name = cli_text("/proc/%d/mounts", search->peer->pid), *line = NULL;
+	char *name = cli_text("/proc/%d/mountinfo", search->peer->pid), *line = NULL;
 	FILE *table = fopen(name, "re");
 	bool has_found = false;
 	size_t size = 0;
 
 	while (table && !has_found && getline(&line, &size, table) > 0) {
-		const char *point = hp_mount_parse_hugetlbfs(line);
+		struct hp_mountinfo mount;
 
-		has_found = point && try_mount(point, context);
+		has_found = hp_mountinfo_parse(line, &mount) &&
+			    strcmp(mount.type, "hugetlbfs") == 0 && try_mount(mount.path, context);
 	}
 	if (table)
 		fclose(table);
@@ -84,9 +87,10 @@ static bool try_table(void *context)
 	return has_found;
 }
 
-void owner_find(struct owner *owner, const struct peer *peer, const struct hp_settings *settings)
+void owner_find(struct owner *owner, const struct peer *peer, const struct hp_settings *settings,
+		enum hp_backend backend)
 {
-	struct search search = { owner, peer, *settings };
+	struct search search = { owner, peer, *settings, backend };
 
 	*owner = (struct owner){ .our_uid = geteuid(), .our_gid = getegid(), .mount = -1 };
 	owner_close(owner);
@@ -96,7 +100,7 @@ void owner_find(struct owner *owner, const struct peer *peer, const struct hp_se
 		return;
 	if (settings->cache)
 		try_mount(settings->cache, &search);
-	else
+	else if (backend == HP_POOL)
 		hp_cache_search(try_mount, try_table, &search);
 }
 

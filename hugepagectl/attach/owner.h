@@ -16,7 +16,8 @@ struct owner {
 	struct hp_fd_link path; /* for settings->cache; without a mount, no cache is there */
 };
 
-void owner_find(struct owner *owner, const struct peer *peer, const struct hp_settings *settings);
+void owner_find(struct owner *owner, const struct peer *peer, const struct hp_settings *settings,
+		enum hp_backend backend);
 void owner_close(struct owner *owner);
 
 /* Between these two, we act as that user towards files. */

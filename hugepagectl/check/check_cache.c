@@ -49,14 +49,19 @@ static struct own_directory own_directory(const char *directory)
 	return own;
 }
 
+static bool may_write(const char *directory)
+{
+	return !access(directory, W_OK | X_OK) ||
+	       !access(own_directory(directory).path, W_OK | X_OK);
+}
+
 static bool is_writable(const struct hp_host *host, struct cache_place place)
 {
 	const struct hp_mount *mount = place.mount;
 	int shift = mount->uid == geteuid() ? 6 : mount->gid == getegid() ? 3 : 0;
 
 	if (hp_sysroot_is_live(host->root))
-		return !access(place.directory, W_OK | X_OK) ||
-		       !access(own_directory(place.directory).path, W_OK | X_OK);
+		return may_write(place.directory);
 	return geteuid() == 0 || (mount->mode >> shift & (W_OK | X_OK)) == (W_OK | X_OK);
 }
 
@@ -66,7 +71,7 @@ static const char not_writable[] = "is not writable for you";
 static const char *fault_of(const struct hp_host *host, struct cache_place place)
 {
 	if (!place.mount)
-		return "is not a directory on hugetlbfs";
+		return "is not a directory on hugetlbfs or tmpfs";
 	if (place.mount->page_size != HP_HUGE_SIZE)
 		return "has pages of another size than 2 MiB";
 	if (place.mount->noexec)
@@ -224,12 +229,36 @@ static void add_fault(struct hp_checklist *list, struct cache_place place, const
 		"without a usable mount, each process fills a copy of its own and starts slowly");
 }
 
+/* False unless HUGEPAGE_CACHE is on tmpfs. */
+static bool check_shm_cache(struct hp_check *check)
+{
+	const char *directory =
+		hp_sysroot_is_live(check->host->root) ? check->settings.cache : NULL;
+	int mount = directory ? hp_sys_open(AT_FDCWD, directory, O_PATH | O_DIRECTORY) : -1;
+	struct cache_place place = { directory, NULL, "HUGEPAGE_CACHE" };
+	bool is_tmpfs = hp_cache_backend(mount) == HP_SHM, is_fit = hp_cache_is_fit(mount, HP_SHM);
+
+	hp_sys_close(mount);
+	if (!directory || !is_tmpfs)
+		return false;
+	if (!is_fit)
+		add_fault(&check->list, place, "is mounted noexec");
+	else if (!may_write(directory))
+		add_fault(&check->list, place, not_writable);
+	else if (check_own_directory(check, directory))
+		hp_checklist_ok(&check->list, "mount",
+				"%s is on tmpfs, so processes share their shm images", directory);
+	check->nr_cached = 0;
+	return true;
+}
+
 void hp_check_cache(struct hp_check *check)
 {
 	struct cache_place place = find_place(check);
 	const char *fault = fault_of(check->host, place);
 
-	if (!check->host->has_pool)
+	if (check_shm_cache(check) || !check->host->has_pool ||
+	    (!check->needs_pool && !check->settings.cache))
 		return;
 	if (!place.mount || fault)
 		add_fault(&check->list, place, fault);

@@ -65,6 +65,10 @@ static void check_pages(struct hp_check *check)
 	}
 	if (!pool->nr_pages && !shortfall.nr_usable)
 		hp_checklist_nok(list, "pool", "the pool of 2 MiB pages is empty");
+	else if (nr_free && hp_sysroot_is_live(check->host->root) &&
+		 !shortfall_may_use_pool(&check->settings))
+		hp_checklist_nok(list, "pool",
+				 "the pool was not given to libhp, so run leaves it alone");
 	else if (check->plan.nr_pages)
 		hp_checklist_nok(list, "pool", "%s needs %ld page%s of 2 MiB, and only %ld %s free",
 				 check->program->path, check->plan.nr_pages,
@@ -157,11 +161,15 @@ static void check_nodes(struct hp_checklist *list, const struct hp_host *host)
 
 void hp_check_pool(struct hp_check *check)
 {
+	if (!check->needs_pool) {
+		hp_checklist_ok(&check->list, "pool",
+				"none was given to libhp, and none is needed: run uses shm");
+		return;
+	}
 	if (!check->host->has_pool) {
 		hp_checklist_nok(&check->list, "pool", "this kernel has no pool of 2 MiB pages");
 		hp_checklist_fix(&check->list, "boot a kernel with CONFIG_HUGETLBFS");
-		hp_checklist_why(&check->list,
-				 "until then only the thp and copy backends can work");
+		hp_checklist_why(&check->list, "until then only the other backends can work");
 		return;
 	}
 	check_pages(check);

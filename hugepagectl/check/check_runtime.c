@@ -11,9 +11,10 @@
 #include "libhp/elf/alignment.h"
 #include "libhp/plan/choice.h"
 
-static const char *const trial_names[HP_NR_BACKENDS] = {
-	[HP_POOL] = "trial-pool", [HP_THP] = "trial-thp", [HP_COPY] = "trial-copy"
-};
+static const char *const trial_names[HP_NR_BACKENDS] = { [HP_POOL] = "trial-pool",
+							 [HP_THP] = "trial-thp",
+							 [HP_SHM] = "trial-shm",
+							 [HP_COPY] = "trial-copy" };
 
 static enum hp_reason first_reason(hp_reasons reasons)
 {
@@ -25,7 +26,7 @@ static void try_backend(struct hp_check *check, enum hp_backend backend, bool *w
 			enum hp_reason *reason)
 {
 	*works = false;
-	if (backend == HP_POOL && !check->nr_in_budget)
+	if (backend == HP_POOL && (!check->nr_in_budget || !check->needs_pool))
 		*reason = HP_OVER_BUDGET;
 	else
 		*reason = first_reason(hp_trial(backend, works));
@@ -37,12 +38,12 @@ static void try_backend(struct hp_check *check, enum hp_backend backend, bool *w
 
 /*
  * A backend is a finding when it is switched on and none of those before it works. But many kernels
- * have no thp, which is no fault if the pool comes next and works.
+ * have no thp, which is no fault if the pool or shm comes next and works.
  */
 static bool is_needed(const struct hp_settings *settings, hp_backends failing,
 		      enum hp_backend backend)
 {
-	if (backend == HP_THP && hp_backend_next(settings, HP_CODE, failing) == HP_POOL)
+	if (backend == HP_THP && hp_backend_has_images(hp_backend_next(settings, HP_CODE, failing)))
 		return false;
 	return hp_backend_next(settings, HP_CODE, failing & ~HP_BACKEND_BIT(backend)) == backend;
 }
@@ -82,6 +83,8 @@ static hp_backends check_backends(struct hp_check *check)
 
 		if (works[each]) {
 			hp_checklist_ok(list, name, "2 MiB of code went on a huge page");
+		} else if (each == HP_POOL && !check->needs_pool) {
+			hp_checklist_ok(list, name, "not tried, since run would not use the pool");
 		} else if (!reasons[each]) {
 			hp_checklist_ok(list, name,
 					"no page is free for a trial; your images hold %ld",
@@ -114,17 +117,14 @@ static const char *sample_file(const struct hp_program *program)
 static void check_alignment(struct hp_check *check, hp_backends failing)
 {
 	const char *path = sample_file(check->program);
-	const char *audit = hp_environment_get(check->envp, "LD_AUDIT");
 	struct hp_checklist *list = &check->list;
 
 	if (hp_filesystem_aligns(path)) {
 		hp_checklist_ok(list, "alignment",
 				"the filesystem of %s aligns large files to 2 MiB", path);
-	} else if (audit && strstr(audit, LAUNCH_AUDITOR)) {
-		hp_checklist_ok(
-			list, "alignment",
-			"the filesystem of %s does not align files; " LAUNCH_AUDITOR " does", path);
-	} else if (hp_backend_next(&check->settings, HP_CODE, failing) != HP_THP) {
+	} else if (hp_backend_next(&check->settings, HP_CODE, failing) != HP_THP ||
+		   hp_backend_next(&check->settings, HP_CODE, failing | HP_BACKEND_BIT(HP_THP)) ==
+			   HP_SHM) {
 		hp_checklist_ok(list, "alignment",
 				"the filesystem of %s does not align files, which only thp needs%s",
 				path,
@@ -134,10 +134,9 @@ static void check_alignment(struct hp_check *check, hp_backends failing)
 	} else {
 		hp_checklist_nok(list, "alignment",
 				 "the filesystem of %s does not align files to 2 MiB", path);
-		hp_checklist_fix(list, "hugepagectl run --align=on -- %s",
-				 check->program ? hp_checklist_quote(list, check->program->path) :
-						  "PROGRAM");
-		hp_checklist_why(list, "thp works only on aligned files; a pool works on any");
+		hp_checklist_fix(list, "export HUGEPAGE_BACKEND=thp,shm");
+		hp_checklist_why(list,
+				 "thp works only on aligned files; shm and the pool work on any");
 	}
 }
 

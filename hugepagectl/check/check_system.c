@@ -46,7 +46,8 @@ static void check_glibc(struct hp_checklist *list, const char *version)
 static void check_thp(struct hp_checklist *list, const struct hp_host *host,
 		      const struct hp_settings *settings)
 {
-	bool is_wanted = hp_settings_use(settings, HP_THP) || hp_settings_use(settings, HP_COPY);
+	bool is_wanted = hp_settings_use(settings, HP_THP) || hp_settings_use(settings, HP_SHM) ||
+			 hp_settings_use(settings, HP_COPY);
 	bool exists = host->thp.page_size == HP_HUGE_SIZE;
 
 	if (exists && strcmp(host->thp.enabled, "never") != 0) {
@@ -69,7 +70,7 @@ static void check_thp(struct hp_checklist *list, const struct hp_host *host,
 		hp_checklist_fix(list, host->has_pool ?
 					       "export HUGEPAGE_BACKEND=pool" :
 					       "boot a kernel with CONFIG_TRANSPARENT_HUGEPAGE");
-		hp_checklist_why(list, "the thp and copy backends need them");
+		hp_checklist_why(list, "every backend but the pool needs them");
 	}
 }
 

@@ -11,7 +11,7 @@ static const char *meaningful_values(enum hp_variable variable)
 {
 	switch (variable) {
 	case HP_VAR_BACKEND:
-		return "a list from pool,thp,copy";
+		return "a list from pool,thp,shm,copy";
 	case HP_VAR_SEGMENTS:
 		return "a list from code,rodata,data";
 	case HP_VAR_DATA:
@@ -80,8 +80,10 @@ static void check_inheritance(struct hp_check *check)
 {
 	const struct hp_settings *settings = &check->settings;
 	struct hp_checklist *list = &check->list;
-	const char *name = hp_variable_name(settings->libraries ? HP_VAR_LIB : HP_VAR_ELF);
+	const char *name = hp_variable_name(settings->libraries ? HP_VAR_LD_LIB : HP_VAR_ELF);
 
+	if (settings->libraries && !hp_environment_get(check->envp, name))
+		name = hp_variable_name(HP_VAR_LIB);
 	/* Each process reads libhp.conf by itself. */
 	if (settings->inherit || !(settings->libraries || settings->program) ||
 	    !hp_environment_get(check->envp, name)) {

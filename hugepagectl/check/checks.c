@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <string.h>
 
+#include "hugepagectl/advice/shortfall.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/hostwide/mode.h"
 #include "hugepagectl/predict/plan.h"
+#include "libhp/memory/shm.h"
 #include "libhp/profile/profile.h"
 
 int hp_check_study_program(struct hp_check *check, char *name, struct hp_program *program)
@@ -35,6 +37,13 @@ int hp_check_study_program(struct hp_check *check, char *name, struct hp_program
 	return err;
 }
 
+/* A saved tree cannot show whether shm works. */
+static bool needs_pool(const struct hp_check *check)
+{
+	return !hp_sysroot_is_live(check->host->root) || shortfall_may_use_pool(&check->settings) ||
+	       !hp_settings_use(&check->settings, HP_SHM) || hp_shm_check();
+}
+
 void hp_check_all(struct hp_check *check, const struct hp_rules *rules)
 {
 	struct hp_values values = hostwide_values(check->host->root);
@@ -42,6 +51,7 @@ void hp_check_all(struct hp_check *check, const struct hp_rules *rules)
 	check->is_host_wide = hostwide_is_on(check->host->root);
 	hp_values_read(&values, check->envp);
 	hp_settings_make(&check->settings, &values);
+	check->needs_pool = needs_pool(check);
 	check->suits_thp = hp_sysroot_is_live(check->host->root) && hp_check_suits_thp(check);
 	hp_check_system(check);
 	hp_check_host_wide(check);

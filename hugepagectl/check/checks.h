@@ -16,8 +16,10 @@ struct hp_check {
 	bool is_host_wide;
 	const struct hp_program *program; /* with its libraries listed; or NULL */
 	struct plan plan;		  /* of the program; the caller frees it */
-	bool suits_thp;			  /* so the host needs no pool; set by hp_check_all() */
-	long nr_cached;	   /* pool pages in this user's images; set by hp_check_cache() */
+	bool needs_pool; /* `run` would use it, or has no shm to use instead; set by hp_check_all()
+			  */
+	bool suits_thp;	 /* so the host needs no pool; set by hp_check_all() */
+	long nr_cached;	 /* pool pages in this user's images; set by hp_check_cache() */
 	long nr_in_budget; /* the pages left of it, or LONG_MAX; set by hp_check_budget() */
 	struct hp_checklist list;
 };
@@ -37,7 +39,7 @@ void hp_check_system(struct hp_check *check);
 void hp_check_host_wide(struct hp_check *check);
 /* The pages that `pool reserve` added, if the settings allow no others. */
 void hp_check_budget(struct hp_check *check);
-/* The hugetlbfs mount that images would go to. */
+/* The mount that images would go to. */
 void hp_check_cache(struct hp_check *check);
 /* The pool, the cgroup's limit and the NUMA nodes. After the two above. */
 void hp_check_pool(struct hp_check *check);

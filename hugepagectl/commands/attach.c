@@ -15,21 +15,19 @@ static const char help[] =
 	"Usage:\n"
 	" hugepagectl attach [options] PID\n\n"
 	"Put the code of a running process on huge pages. The default backend, thp, does not\n"
-	"stop the process. pool and copy pause it, and have risks: see hugepagectl(1).\n\n"
+	"stop the process. shm and pool pause it for a few ms: see hugepagectl(1).\n\n"
 	"Options:\n" LIVE_HELP "\n"
-	"Options as for run:\n" LAUNCH_SELECTION_HELP("code,rodata", "thp") "\n"
+	"Options as for run:\n" LAUNCH_SELECTION_HELP("code,rodata", "thp,shm,pool (default: thp)") "\n"
 	"Exit status: 0 fine, 1 no code was taken or a descendant was left out, 2 an error.\n";
 /* clang-format on */
 
 static const char risks[] =
-	"\nthp cannot take all of this code. Two other backends can, but they pause the process\n"
-	"and replace its mappings, and it has no hooks of ours to hide that:\n"
+	"\nthp cannot take all of this code. Two other backends can, but they pause the process:\n"
+	"  --backend shm   takes as much memory as the code, and needs Linux 6.1.\n"
 	"  --backend pool  needs pool pages. If the program later calls mprotect(), munmap() or\n"
 	"                  madvise() on a part of its own code, as live patching does, the call\n"
 	"                  can fail. If it writes there while no pool page is free, it crashes.\n"
-	"  --backend copy  takes as much of the process's memory as the code. If the program\n"
-	"                  calls madvise(MADV_DONTNEED) on its own code, it crashes.\n"
-	"Few programs do such things. With both, debuggers and profilers need 'hugepagectl detach'.\n";
+	"With both, debuggers and profilers need 'hugepagectl detach'.\n";
 
 static const char *backend_of(const struct hp_remap_outcome *outcome)
 {
@@ -40,18 +38,18 @@ static const char *backend_of(const struct hp_remap_outcome *outcome)
 
 static bool is_shared(const struct hp_remap_outcome *outcome)
 {
-	return outcome->huge_bytes && outcome->backend == HP_POOL && outcome->shared;
+	return outcome->huge_bytes && hp_backend_has_images(outcome->backend) && outcome->shared;
 }
 
 static void print_change(const struct change *change)
 {
 	const struct hp_remap_outcome *outcome = &change->outcome;
-	bool is_on_pool = outcome->huge_bytes && outcome->backend == HP_POOL;
+	bool has_image = outcome->huge_bytes && hp_backend_has_images(outcome->backend);
 
 	printf("  %10zu %10s  %-6s  %-6s %-7s  ", outcome->huge_bytes / HP_HUGE_SIZE,
 	       hp_format_size(change->size).text, hp_kind_name(change->kind), backend_of(outcome),
 	       is_shared(outcome) ? "shared" :
-	       is_on_pool	  ? "private" :
+	       has_image	  ? "private" :
 				    "");
 }
 
@@ -93,6 +91,9 @@ static int make_settings(struct launch *launch, struct hp_settings *settings)
 	if (launch_load_profile(launch))
 		return EXIT_ERROR;
 	launch_settings(launch, settings);
+	if (hp_settings_use(settings, HP_COPY))
+		return cli_error(
+			"attach has no copy backend; use --backend shm, or before Linux 6.1 --backend pool");
 	if (settings->kinds & 1U << HP_DATA)
 		return cli_error(
 			"the data of a running process cannot move; --segments takes code,rodata");

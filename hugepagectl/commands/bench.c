@@ -219,7 +219,7 @@ static void warn_of_huge_baseline(const struct hp_census *baseline)
 		free(word);
 	}
 	cli_warn(
-		"then measure without thp: with --backend pool, or without root with --backend copy");
+		"then measure without thp; that is the default, unless HUGEPAGE_BACKEND or --backend names it");
 }
 
 /* Warns when the two sides do not compare small pages with huge ones. Whether it has warned. */
@@ -266,6 +266,7 @@ int cmd_bench(int argc, char **argv)
 {
 	/* Copies, because launch_export() changes our own environment for the huge side. */
 	struct bench bench = {
+		.launch.avoids_thp = true,
 		.pairs.count = DEFAULT_PAIRS,
 		.pairs.prepare_envp = variables_copy(environ, NULL),
 		.pairs.baseline = { .title = "in the baseline",

@@ -9,6 +9,7 @@
 #include "hugepagectl/predict/operands.h"
 #include "hugepagectl/process/process_state.h"
 #include "hugepagectl/survey/users.h"
+#include "libhp/cache/cache.h"
 #include "libhp/format/format.h"
 
 #define MAX_NAMED_USERS 4
@@ -228,6 +229,11 @@ int cmd_cache(int argc, char **argv)
 	if (strcmp(action, "warm") != 0)
 		return cli_error(
 			"cache takes list, prune or warm FILE; try 'hugepagectl cache --help'");
+	launch.assumes_pool = true;
+	/* With a cache on tmpfs, the images that a run looks for are those of shm. */
+	if (!hp_settings_use(&settings, HP_POOL) && !launch.values[HP_VAR_BACKEND] &&
+	    hp_cache_is_wanted(&settings, HP_SHM))
+		launch.values[HP_VAR_BACKEND] = hp_backend_name(HP_SHM);
 	if (launch_load_profile(&launch) || operands_plan(&launch, 1, argv, command, &plan))
 		return EXIT_ERROR;
 	launch_settings(&launch, &settings);

@@ -40,8 +40,7 @@ static void print_summary(const struct live_request *request)
 	else if (!request->reasons && !request->has_refused_descendant)
 		puts("Nothing to do: all code is on its files. Huge pages from thp hide nothing.");
 	if (request->freed_bytes)
-		printf("%s of images went back to the pool.\n",
-		       hp_format_size(request->freed_bytes).text);
+		printf("%s of images were freed.\n", hp_format_size(request->freed_bytes).text);
 }
 
 int cmd_detach(int argc, char **argv)

@@ -1,4 +1,4 @@
-/* hugepagectl plan: the pool pages that a program will take. */
+/* hugepagectl plan: the huge pages that a program will take. */
 #include "hugepagectl/advice/remedy.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
@@ -12,8 +12,9 @@ static void usage(void)
 	fputs("Usage:\n"
 	      " hugepagectl plan [options] FILE...\n"
 	      " hugepagectl plan [options] -- COMMAND [ARGUMENT...]\n\n"
-	      "Count the pool pages that 'run' will take for a program and its libraries. A FILE is\n"
-	      "not executed. A COMMAND is run, without remapping, to learn what it opens later.\n\n"
+	      "Count the huge pages that 'run' will take for a program and its libraries, with a pool\n"
+	      "and without. A FILE is not executed. A COMMAND is run, without remapping, to learn\n"
+	      "what it opens later.\n\n"
 	      "Options:\n" LAUNCH_HELP
 	      "     --processes N     how many run at once (default: 1, or as many as COMMAND starts)\n"
 	      "     --json            print JSON, with every file\n"
@@ -29,13 +30,14 @@ static json_t *describe_file(const struct planned_file *file)
 	for (size_t i = 0; i < file->nr_segments; i++) {
 		const struct planned_segment *segment = &file->segments[i];
 
-		json_array_append_new(segments, json_pack("{sI ss sI sI sb ss}", "index",
-							  (json_int_t)segment->index, "kind",
-							  hp_kind_name(segment->kind), "size",
-							  (json_int_t)segment->size, "pool_pages",
-							  (json_int_t)segment->nr_pages, "shared",
-							  segment->is_shared, "reason",
-							  hp_reason_name(segment->reason)));
+		json_array_append_new(
+			segments,
+			json_pack("{sI ss sI sI sb ss}", "index", (json_int_t)segment->index,
+				  "kind", hp_kind_name(segment->kind), "size",
+				  (json_int_t)segment->size, "pool_pages",
+				  (json_int_t)(segment->backend == HP_POOL ? segment->nr_pages : 0),
+				  "shared", segment->is_shared, "reason",
+				  hp_reason_name(segment->reason)));
 	}
 	return json_pack("{so sI sb so}", "path", hp_json_name(file->path), "pool_pages",
 			 (json_int_t)file->nr_pages, "stale_profile", file->is_stale, "segments",
@@ -45,10 +47,10 @@ static json_t *describe_file(const struct planned_file *file)
 static void print_json(const struct plan *plan)
 {
 	json_t *files = cli_must(json_array());
-	json_t *root = cli_must(
-		json_pack("{sI sI sb sb so}", "pool_pages", (json_int_t)plan->nr_pages,
-			  "shared_pages", (json_int_t)plan->nr_shared_pages, "exact",
-			  plan->is_exact, "suits_thp", plan_suits_thp(plan), "files", files));
+	json_t *root = cli_must(json_pack(
+		"{sI sI sI sb sb so}", "pool_pages", (json_int_t)plan->nr_pages, "shm_pages",
+		(json_int_t)plan->nr_shm_pages, "shared_pages", (json_int_t)plan->nr_shared_pages,
+		"exact", plan->is_exact, "suits_thp", plan_suits_thp(plan), "files", files));
 
 	for (size_t i = 0; i < plan->nr_files; i++)
 		json_array_append_new(files, describe_file(&plan->files[i]));
@@ -60,6 +62,8 @@ static const char *how_of(const struct planned_segment *segment)
 {
 	if (segment->reason)
 		return hp_reason_name(segment->reason);
+	if (segment->backend == HP_SHM)
+		return segment->is_shared ? "shm shared" : "shm private";
 	if (segment->is_shared)
 		return "shared";
 	return segment->nr_pages ? "private" : "not on the pool";
@@ -136,6 +140,10 @@ static void print_text(const struct plan *plan, const struct launch *launch)
 	printf("%6ld pool page%s (%s)%s for %zu file%s\n", plan->nr_pages,
 	       cli_plural(plan->nr_pages), hp_format_size(plan->nr_pages * HP_HUGE_SIZE).text,
 	       plan->is_exact ? "" : " at most", plan->nr_files, cli_plural(plan->nr_files));
+	if (plan->nr_shm_pages)
+		printf("Without a pool, shm takes up to %ld page%s (%s) of ordinary memory.\n",
+		       plan->nr_shm_pages, cli_plural(plan->nr_shm_pages),
+		       hp_format_size(plan->nr_shm_pages * HP_HUGE_SIZE).text);
 	print_advice(plan, launch);
 }
 

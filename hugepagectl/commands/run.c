@@ -16,7 +16,6 @@
 struct run {
 	struct launch launch;
 	bool report, perf_map;
-	char **options; /* as typed */
 };
 
 static void usage(void)
@@ -90,7 +89,7 @@ static void warn_of_obstacles(const struct run *run, char **argv)
 {
 	sighandler_t old_action = signal(SIGPIPE, SIG_IGN);
 
-	obstacles_warn(&run->launch, run->options, argv, run->report);
+	obstacles_warn(&run->launch, argv[0], run->report);
 	signal(SIGPIPE, old_action);
 }
 
@@ -112,7 +111,7 @@ int cmd_run(int argc, char **argv)
 						 { "perf-map", no_argument, NULL, 'p' },
 						 { "help", no_argument, NULL, 'h' },
 						 { 0 } };
-	struct run run = { .options = argv + 1 };
+	struct run run = { 0 };
 	int option;
 
 	while ((option = getopt_long(argc, argv, "+h", options, NULL)) != -1) {

@@ -75,12 +75,14 @@ static void note_what_stays(pid_t pid, const struct objects *objects, enum refus
 	hp_usage_read(pid, &usage);
 	for (struct hp_file_usage *file = usage.files; file < usage.files + usage.nr_files;
 	     file++) {
+		size_t moved =
+			file->bytes_on[HP_POOL] + file->bytes_on[HP_SHM] + file->bytes_on[HP_COPY];
 		struct hp_remap_outcome *outcome;
 
-		if (!file->bytes_on[HP_POOL] && !file->bytes_on[HP_COPY])
+		if (!moved)
 			continue;
 		outcome = &change_for(changes, file->path)->outcome;
-		outcome->huge_bytes = file->bytes_on[HP_POOL] + file->bytes_on[HP_COPY];
+		outcome->huge_bytes = moved;
 		if (!outcome->reasons && !refusal)
 			outcome->reasons =
 				HP_REASON_BIT(is_known(objects, file->path) ? HP_MAPPING_CHANGED :
@@ -89,15 +91,14 @@ static void note_what_stays(pid_t pid, const struct objects *objects, enum refus
 	hp_usage_free(&usage);
 }
 
-/* Returns the bytes that went back to the pool. What any process maps, or root has warmed, is left.
- */
+/* Returns the bytes that it has freed. What any process maps, or root has warmed, is left. */
 static size_t drop_image(const struct peer *peer, const struct hp_mapping *image)
 {
 	char *copy = cli_must(strdup(image->path));
 	const char *name = hp_string_base_name(image->path);
 	int dir = peer_find_path(peer, dirname(copy));
 	struct stat st;
-	bool is_dropped = dir >= 0 && hp_cache_is_fit(dir) &&
+	bool is_dropped = dir >= 0 && hp_cache_backend(dir) != HP_SMALL &&
 			  !strstr(image->path, "/" HP_CACHE_FOR_ALL "/") &&
 			  !fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) &&
 			  st.st_ino == image->inode && hp_cache_evict(dir, name, 0);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "hugepagectl/host/sysroot.h"
+#include "libhp/base/mountinfo.h"
 #include "libhp/base/span.h"
 
 /* cgroup v1 shows "no limit" as LONG_MAX, rounded down to some page size. */
@@ -51,20 +52,10 @@ static void note_memory_limit(const char *root, const char *directory, struct hp
 	snprintf(cgroup->memory_file, sizeof(cgroup->memory_file), "%s/memory.max", directory);
 }
 
-/* The part of @group below what @mount shows; NULL when the mount does not reach it. */
-static const char *below(const struct hp_mount *mount, const char *group)
-{
-	size_t len = strcmp(mount->subtree, "/") ? strlen(mount->subtree) : 0;
-
-	if (strncmp(group, mount->subtree, len) != 0 || (group[len] && group[len] != '/'))
-		return NULL;
-	return strcmp(group + len, "/") ? group + len : "";
-}
-
 static void walk_up(const char *root, const struct hp_mount *mount, const char *group,
 		    struct hp_cgroup *cgroup)
 {
-	const char *relative = below(mount, group);
+	const char *relative = hp_mountinfo_below(mount->subtree, group);
 	char directory[PATH_MAX - 64], *slash;
 
 	if (!relative || (size_t)snprintf(directory, sizeof(directory), "%s%s", mount->path,

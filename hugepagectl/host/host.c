@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "libhp/base/span.h"
+#include "libhp/memory/thp.h"
 
 /* A line such as "MemAvailable:  123 kB", in bytes; 0 when it is missing. */
 static long size_field(const char *root, const char *path, const char *key)

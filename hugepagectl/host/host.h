@@ -5,8 +5,6 @@
 #include "hugepagectl/host/cgroup.h"
 #include "hugepagectl/host/pool.h"
 
-#define HP_THP_SYSFS "/sys/kernel/mm/transparent_hugepage"
-
 /* What cannot be read is an empty string, or 0. */
 struct hp_host {
 	const char *root; /* borrowed; as in sysroot.h */

@@ -18,6 +18,7 @@
 #include "libhp/base/sys.h"
 #include "libhp/cache/memo.h"
 #include "libhp/cache/walk.h"
+#include "libhp/cache/waste.h"
 
 #define NODE_OF_ADDRESS 3 /* MPOL_F_NODE | MPOL_F_ADDR */
 
@@ -55,11 +56,8 @@ static void read_label(int dir, const char *name, struct hp_image *image)
 {
 	char label[NAME_MAX + 1];
 
-	if (!hp_cache_find_label(dir, name, 0, label))
-		return;
-	snprintf(image->library, sizeof(image->library), "%s", label + strlen(name) + 1);
-	for (char *c = image->library; (c = strchr(c, HP_LABEL_SLASH));)
-		*c = '/';
+	if (hp_cache_find_label(dir, name, 0, label))
+		snprintf(image->library, sizeof(image->library), "%s", hp_cache_split_label(label));
 }
 
 static bool add_image(const struct hp_cache_entry *entry, void *context)
@@ -110,7 +108,7 @@ static bool is_new(struct listing *listing, int dir)
 
 static void add_images(struct listing *listing)
 {
-	if (hp_cache_is_fit(listing->dir) && is_new(listing, listing->dir))
+	if (hp_cache_backend(listing->dir) != HP_SMALL && is_new(listing, listing->dir))
 		hp_cache_walk(listing->dir, 0, add_image, listing);
 }
 
@@ -121,7 +119,7 @@ static void remove_memos(struct listing *listing)
 
 	hp_listing_open(&names, listing->dir, ".", 0);
 	while ((name = hp_listing_next(&names)))
-		if (hp_string_starts(name, HP_MEMO_PREFIX))
+		if (hp_string_starts(name, HP_MEMO_PREFIX) || strcmp(name, HP_HISTORY_FILE) == 0)
 			unlinkat(listing->dir, name, 0);
 	if (names.fd >= 0)
 		close(names.fd);
@@ -185,7 +183,7 @@ void hp_images_forget(const char *mount)
 	struct listing listing = { .visit = remove_memos };
 
 	list(mount, &listing);
-	list_mount(HP_CACHE_SUBSTITUTE, &listing);
+	list_mount(HP_HISTORY_MOUNT, &listing);
 }
 
 /* A label has only the end of a long path. */
@@ -209,7 +207,7 @@ static int open_directory(const struct hp_image *image)
 	snprintf(directory, sizeof(directory), "%.*s",
 		 (int)(strrchr(image->path, '/') - image->path), image->path);
 	dir = open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (dir < 0 || hp_cache_is_fit(dir))
+	if (dir < 0 || hp_cache_backend(dir) != HP_SMALL)
 		return dir;
 	close(dir);
 	return -1;

@@ -8,57 +8,9 @@
 #include <sys/stat.h>
 
 #include "hugepagectl/host/sysroot.h"
+#include "libhp/base/mountinfo.h"
 #include "libhp/base/span.h"
 #include "libhp/plan/settings.h"
-
-/* The fields of one line, as proc(5) has them. */
-struct fields {
-	char *subtree, *path, *options, *type, *super_options;
-};
-
-/* The kernel writes a blank, a newline or a backslash in a path as three octal digits. */
-static char *unescape(char *path)
-{
-	char *out = path;
-
-	for (const char *in = path; *in; out++) {
-		if (in[0] == '\\' && strspn(in + 1, "01234567") >= 3) {
-			*out = (char)((in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0'));
-			in += 4;
-		} else {
-			*out = *in++;
-		}
-	}
-	*out = '\0';
-	return path;
-}
-
-static char *take_field(char **line, int nr_skipped)
-{
-	while (nr_skipped--)
-		strsep(line, " ");
-	return strsep(line, " \n");
-}
-
-static bool split(char *line, struct fields *fields)
-{
-	char *tail = strstr(line, " - ");
-
-	if (!tail)
-		return false;
-	*tail = '\0';
-	fields->subtree = take_field(&line, 3);
-	fields->path = take_field(&line, 0);
-	fields->options = take_field(&line, 0);
-	tail += strlen(" - ");
-	fields->type = take_field(&tail, 0);
-	fields->super_options = take_field(&tail, 1);
-	if (!fields->options || !fields->super_options)
-		return false;
-	unescape(fields->subtree);
-	unescape(fields->path);
-	return true;
-}
 
 /* Returns whether the hugetlb controller is among @options. */
 static bool apply_options(struct hp_mount *mount, char *options)
@@ -90,7 +42,7 @@ static bool apply_options(struct hp_mount *mount, char *options)
 }
 
 /* False for a filesystem that is of no interest. */
-static bool describe(const struct fields *fields, struct hp_mount *mount)
+static bool describe(const struct hp_mountinfo *fields, struct hp_mount *mount)
 {
 	bool has_hugetlb;
 
@@ -123,9 +75,9 @@ static void drop_covered(struct hp_mounts *mounts, const char *path)
 static int add_line(struct hp_mounts *mounts, char *line)
 {
 	struct hp_mount mount, *list;
-	struct fields fields;
+	struct hp_mountinfo fields;
 
-	if (!split(line, &fields))
+	if (!hp_mountinfo_parse(line, &fields))
 		return 0;
 	drop_covered(mounts, fields.path);
 	if (!describe(&fields, &mount))
@@ -142,7 +94,7 @@ static int add_line(struct hp_mounts *mounts, char *line)
 
 int hp_mounts_read(const char *root, struct hp_mounts *mounts)
 {
-	FILE *mountinfo = hp_sysroot_open(root, "/proc/self/mountinfo");
+	FILE *mountinfo = hp_sysroot_open(root, HP_OWN_MOUNTINFO);
 	size_t capacity = 0;
 	char *line = NULL;
 	int err = 0;

@@ -113,7 +113,7 @@ static int open_mount(const struct hp_record *record)
 {
 	int mount = hp_sys_open(AT_FDCWD, record->mount, O_PATH | O_DIRECTORY);
 
-	if (mount < 0 || hp_cache_is_fit(mount))
+	if (mount < 0 || hp_cache_is_fit(mount, HP_POOL))
 		return mount;
 	close(mount);
 	return -ENOENT;

@@ -14,7 +14,7 @@ const char hostwide_template[] =
 	"# 'hugepagectl check': a file with a mistake is ignored as a whole.\n"
 	"\n"
 	"# Try thp before the pool, since debuggers and profilers can see through thp.\n"
-	"HUGEPAGE_BACKEND=thp,pool\n"
+	"HUGEPAGE_BACKEND=thp,pool,shm\n"
 	"\n"
 	"# Let 'export LD_HUGEPAGE_LIB=1' reach child processes, such as torchrun's ranks.\n"
 	"HUGEPAGE_INHERIT=1\n"

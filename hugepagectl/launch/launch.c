@@ -10,6 +10,7 @@
 #include "hugepagectl/host/hugetlbfs.h"
 #include "hugepagectl/host/sysroot.h"
 #include "hugepagectl/hostwide/mode.h"
+#include "libhp/cache/cache.h"
 #include "libhp/profile/profile.h"
 
 #ifndef HP_LIBDIR_FROM_BIN
@@ -30,12 +31,13 @@ static bool set_list(struct launch *launch, enum hp_variable variable, const cha
 
 static bool set_align(struct launch *launch, const char *value)
 {
-	static const char *const words[] = { "auto", "on", "off" };
+	bool is_off = strcmp(value, "off") == 0;
 
-	for (launch->align = ALIGN_AUTO; launch->align <= ALIGN_OFF; launch->align++)
-		if (strcmp(value, words[launch->align]) == 0)
-			return true;
-	cli_warn("--align takes auto, on or off, not '%s'", value);
+	launch->values[HP_VAR_ALIGN] = is_off ? "0" : NULL;
+	if (is_off || strcmp(value, "auto") == 0)
+		return true;
+	cli_warn("--align takes auto or off, not '%s'; to align a file, use hugepageedit --align",
+		 value);
 	return false;
 }
 
@@ -50,7 +52,7 @@ bool launch_option(struct launch *launch, int option, const char *value)
 				"--segments takes a list from code,rodata,data");
 	case LAUNCH_BACKEND:
 		return set_list(launch, HP_VAR_BACKEND, value,
-				"--backend takes a list from pool,thp,copy");
+				"--backend takes a list from pool,thp,shm,copy");
 	case LAUNCH_ONLY:
 		return set_list(launch, HP_VAR_ONLY, value, "--only takes patterns");
 	case LAUNCH_SKIP:
@@ -86,24 +88,47 @@ static bool is_host_wide(void)
 	return hostwide_values(HP_LIVE).of[HP_VAR_BUDGET];
 }
 
+/* NULL leaves the choice to the variable, or to the runtime, whose default starts with the pool. */
+static const char *default_backends(const struct launch *launch)
+{
+	struct hp_values values = hostwide_values(HP_LIVE);
+	struct hp_settings settings;
+	bool may_use_pool;
+
+	hp_values_read(&values, environ);
+	hp_settings_make(&settings, &values);
+	if (settings.backends_are_named)
+		return NULL;
+	/* A budget keeps to what was given. Then a section of libhp.conf may still name backends.
+	 */
+	may_use_pool =
+		launch->assumes_pool || settings.has_budget || hp_cache_has_given_pool(&settings);
+	if (!launch->avoids_thp)
+		return may_use_pool ? NULL : "thp,shm";
+	return may_use_pool ? "pool,shm" : "shm";
+}
+
 /* The variable's value for the command: NULL leaves it as it is, and "" means the default. */
 static const char *value_of(const struct launch *launch, enum hp_variable variable)
 {
 	if (launch->values[variable])
 		return launch->values[variable];
 	switch (variable) {
+	case HP_VAR_LD_LIB:
+		/* openEuler's loader would take this one away, and use any pool that it finds. */
+		return "";
 	case HP_VAR_LIB:
 	case HP_VAR_ELF:
 		return launch->marked ? "" : "1";
 	case HP_VAR_INHERIT:
-		/* Children need those two empty values too, or libhp.conf could select for them. */
+		/* Children need the empty values too, or libhp.conf could select for them. */
 		return launch->marked && !is_host_wide() ? "" : "1";
 	case HP_VAR_PROBE:
 		return launch->marked ? "1" : NULL;
 	case HP_VAR_SEGMENTS:
 		return "code";
-	case HP_VAR_ALIGN:
-		return launch->align == ALIGN_OFF ? "0" : NULL;
+	case HP_VAR_BACKEND:
+		return default_backends(launch);
 	case HP_VAR_CACHE:
 		return is_set("HUGEPAGE_CACHE") ? NULL : hp_hugetlbfs_named_mount();
 	default:
@@ -164,13 +189,6 @@ int launch_load_profile(struct launch *launch)
 	return 0;
 }
 
-bool launch_aligns(const struct launch *launch)
-{
-	const char *auditors = getenv("LD_AUDIT");
-
-	return launch->align == ALIGN_ON || (auditors && strstr(auditors, LAUNCH_AUDITOR));
-}
-
 char *launch_find_library(const char *name)
 {
 	static const char *const places[] = { "../lib", HP_LIBDIR_FROM_BIN };
@@ -208,23 +226,14 @@ static void append(const char *variable, const char *key, const char *item)
 	free(value);
 }
 
-static bool append_library(const char *variable, const char *name)
-{
-	char *path = launch_find_library(name);
-
-	if (!path)
-		return false;
-	append(variable, name, path);
-	free(path);
-	return true;
-}
-
 int launch_export(const struct launch *launch)
 {
-	if (launch->align == ALIGN_ON && !append_library("LD_AUDIT", LAUNCH_AUDITOR))
+	char *preload = launch_find_library(LAUNCH_PRELOAD);
+
+	if (!preload)
 		return EXIT_ERROR;
-	if (!append_library("LD_PRELOAD", LAUNCH_PRELOAD))
-		return EXIT_ERROR;
+	append("LD_PRELOAD", LAUNCH_PRELOAD, preload);
+	free(preload);
 	/* The preload says the same, but a program's own __asan_default_options() hides that. */
 	append("ASAN_OPTIONS", "verify_asan_link_order", "verify_asan_link_order=0");
 	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++) {

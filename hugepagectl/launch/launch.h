@@ -7,18 +7,12 @@
 #include "libhp/plan/settings.h"
 
 #define LAUNCH_PRELOAD "libhp-preload.so"
-#define LAUNCH_AUDITOR "libhp-align.so"
-
-enum launch_align {
-	ALIGN_AUTO,
-	ALIGN_ON,
-	ALIGN_OFF
-};
 
 /* All zeros is `run` without options. */
 struct launch {
 	bool marked;
-	enum launch_align align;
+	bool assumes_pool; /* for a plan of the pool that the user is going to reserve */
+	bool avoids_thp;   /* by default; it would make the files huge for a baseline too */
 	const char *values[HP_NR_VARIABLES]; /* what the options set; NULL leaves the variable */
 	struct hp_profile *profile;	     /* set by launch_load_profile() */
 };
@@ -54,15 +48,16 @@ enum {
 	"     --profile FILE    only the hot pages, from hugepagectl profile -o FILE\n" \
 	"     --marked          only the segments that hugepageedit marked\n" \
 	"     --segments LIST   from " kinds " (default: code)\n" \
-	"     --backend LIST    from pool,thp,copy, in order (default: " backends ")\n" \
+	"     --backend LIST    in order, from " backends "\n" \
 	"     --only GLOBS      only files that match; colon-separated\n" \
 	"     --skip GLOBS      no files that match\n" \
 	"     --edges           also the partial pages at the ends of code\n" \
 	"     --per-node        one image for each NUMA node\n" \
 	"     --symbols         put symbols into shared images, for crash traces\n"
 #define LAUNCH_HELP \
-	LAUNCH_SELECTION_HELP("code,rodata,data", "pool,thp") \
-	"     --align WHEN      auto, on, off; on adds an audit module, for thp\n"
+	LAUNCH_SELECTION_HELP("code,rodata,data", "pool,thp,shm,copy (default: thp,shm, and\n" \
+			      "                       pool before them if one was given to libhp)") \
+	"     --align WHEN      auto, or off to leave load addresses alone\n"
 /* clang-format on */
 
 /* Takes one result of getopt_long(). False, with a message, for a bad value; false for '?'. */
@@ -78,9 +73,6 @@ char *launch_try_profile(struct hp_settings *settings);
 
 /* The settings that the command's runtime will have, but for a section of libhp.conf. */
 void launch_settings(const struct launch *launch, struct hp_settings *settings);
-
-/* Whether the command will have libhp-align.so, by the option or from the environment. */
-bool launch_aligns(const struct launch *launch);
 
 /*
  * Changes this process's environment so that a command and its children run on huge pages. Returns

@@ -118,7 +118,7 @@ static const char *own_loader(void)
 	return "/proc/self/exe"; /* it started us by name */
 }
 
-/* As ldd does it, but without auditors, which would run code. The caller frees envp[0] too. */
+/* As ldd does it, but without LD_AUDIT, which would run code. The caller frees envp[0] too. */
 static char **tracing_environment(const char *preload)
 {
 	static char trace[] = "LD_TRACE_LOADED_OBJECTS=1";

@@ -161,7 +161,7 @@ static void visit_logged(const struct hp_logged_outcome *logged, void *context)
 	enum hp_backend backend = logged->outcome.backend;
 	struct update *update = context;
 
-	if (logged->kind != HP_CODE || (backend != HP_POOL && backend != HP_COPY))
+	if (logged->kind != HP_CODE || backend == HP_THP || backend == HP_SMALL)
 		return;
 	if (logged->pid != update->pid) {
 		finish(update);

@@ -122,6 +122,7 @@ static int pages_of_programs(struct amount *amount, struct pool_request *request
 		return EXIT_ERROR;
 	request->is_for_job = true;
 	request->nr_pages = plan->nr_pages;
+	amount->launch.assumes_pool = true;
 	launch_settings(&amount->launch, &request->settings);
 	if (!plan->nr_pages)
 		cli_warn(

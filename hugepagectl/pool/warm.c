@@ -51,14 +51,17 @@ static bool is_public(const struct hp_elf *elf)
 	return is_open;
 }
 
-static bool warm_segment(const struct hp_settings *settings, const char *path, size_t index,
-			 uintptr_t offset, struct held *held)
+static bool warm_segment(const struct hp_settings *settings, const char *path,
+			 const struct planned_segment *segment, uintptr_t offset, struct held *held)
 {
 	struct hp_remap_outcome outcome = { .reasons = HP_REASON_BIT(HP_FILE_CHANGED) };
 	struct hp_settings own = *settings;
+	size_t index = segment->index;
 	struct hp_object object;
 	struct hp_elf elf;
 
+	own.backends[0] = segment->backend;
+	own.nr_backends = 1;
 	if (!hp_elf_open(path, &elf) && index < elf.nr_phdr) {
 		object = hp_elf_object(&elf);
 		object.path = path;
@@ -90,7 +93,7 @@ static bool warm_file(const struct hp_settings *settings, const struct planned_f
 			return false;
 		}
 		for (size_t j = 0; j < file->place.nr_offsets; j++)
-			is_warm &= warm_segment(settings, file->path, file->segments[i].index,
+			is_warm &= warm_segment(settings, file->path, &file->segments[i],
 						file->place.offsets[j], held);
 	}
 	return is_warm;
@@ -98,18 +101,18 @@ static bool warm_file(const struct hp_settings *settings, const struct planned_f
 
 bool warm_images(const struct hp_settings *settings, const struct plan *plan)
 {
-	struct hp_settings on_pool = *settings;
+	struct hp_settings own = *settings;
 	struct held held = { 0 };
 	bool is_warm = true;
 
 	/* The plan holds only the files that --only and --skip let through. */
-	on_pool.only = on_pool.skip = NULL;
-	hp_settings_set(&on_pool, HP_VAR_BACKEND, hp_backend_name(HP_POOL));
+	own.only = own.skip = NULL;
+	own.always_copies = true;
 	for (size_t i = 0; i < plan->nr_files; i++)
-		is_warm &= warm_file(&on_pool, &plan->files[i], &held);
+		is_warm &= warm_file(&own, &plan->files[i], &held);
 	release(&held);
 	for (; held.reasons; held.reasons &= held.reasons - 1) {
-		char *remedy = remedy_of_host(&on_pool, plan, hp_reason_first(held.reasons));
+		char *remedy = remedy_of_host(&own, plan, hp_reason_first(held.reasons));
 
 		if (*remedy)
 			cli_warn("remedy: %s", remedy);

@@ -8,11 +8,10 @@
 #include "hugepagectl/launch/launch.h"
 
 /*
- * Prints one line when @command is static or set-id, or lacks a pool or alignment. @options are the
- * words that the user typed before it, and end where it begins.
- * With @has_report, it leaves the host to that report, which knows more.
+ * Prints one line when @command is static or set-id, or when the host has none of its backends.
+ * With
+ * @has_report, it leaves the host to that report, which knows more.
  */
-void obstacles_warn(const struct launch *launch, char *const *options, char *const *command,
-		    bool has_report);
+void obstacles_warn(const struct launch *launch, const char *command, bool has_report);
 
 #endif

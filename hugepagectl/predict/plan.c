@@ -15,21 +15,20 @@
 
 struct planner {
 	struct hp_settings settings;
-	bool has_align_module;
 	long nr_nodes; /* that get an image each */
 	struct plan *plan;
 };
 
 static struct planner start(const struct launch *launch, struct plan *plan)
 {
-	struct planner planner = { .has_align_module = launch_aligns(launch),
-				   .nr_nodes = 1,
-				   .plan = plan };
+	struct planner planner = { .nr_nodes = 1, .plan = plan };
+	struct launch with_pool = *launch;
 	long nodes[HP_MAX_NODES];
 	size_t nr_nodes;
 
 	*plan = (struct plan){ .is_exact = true };
-	launch_settings(launch, &planner.settings);
+	with_pool.assumes_pool = true;
+	launch_settings(&with_pool, &planner.settings);
 	if (planner.settings.image_per_node && (nr_nodes = hp_pool_nodes(HP_LIVE, nodes)))
 		planner.nr_nodes = (long)nr_nodes;
 	return planner;
@@ -63,26 +62,36 @@ static int finish(struct plan *plan, bool is_fine)
 	return is_fine ? 0 : EXIT_ERROR;
 }
 
+static long count_copies(const struct planner *planner, const struct hp_segment_plan *one,
+			 long nr_processes)
+{
+	long nr_images = nr_processes < planner->nr_nodes ? nr_processes : planner->nr_nodes;
+
+	return (long)one->nr_pages * (one->is_shared ? nr_images : nr_processes);
+}
+
 static void add_segment(const struct planner *planner, struct planned_file *file,
 			const struct hp_segment_plan *one, long nr_processes)
 {
-	long nr_images = nr_processes < planner->nr_nodes ? nr_processes : planner->nr_nodes;
-	long nr_pages = (long)one->nr_pages * (one->is_shared ? nr_images : nr_processes);
+	long nr_pages = count_copies(planner, one, nr_processes);
 	struct plan *plan = planner->plan;
 
 	*cli_append(file->segments, file->nr_segments) = (struct planned_segment){
 		.index = one->segment.index,
 		.kind = one->segment.kind,
 		.size = hp_span_len(one->segment.bytes),
+		.backend = one->backend,
 		.nr_pages = nr_pages,
 		.is_shared = one->is_shared,
 		.reason = one->reason,
 	};
-	file->nr_pages += nr_pages;
 	file->is_stale |= one->is_stale;
-	plan->nr_pages += nr_pages;
-	plan->nr_shared_pages += one->is_shared ? nr_pages : 0;
 	plan->is_exact &= one->is_exact;
+	if (one->backend == HP_POOL) {
+		file->nr_pages += nr_pages;
+		plan->nr_pages += nr_pages;
+		plan->nr_shared_pages += one->is_shared ? nr_pages : 0;
+	}
 }
 
 /* Each offset has an image of its own, while a private copy has just one of them. */
@@ -114,6 +123,20 @@ static bool plan_segment(const struct planner *planner, const struct hp_elf *elf
 		join(all, &one);
 	} while (++i < place->nr_offsets);
 	return planner->settings.kinds & 1U << one.segment.kind;
+}
+
+static long count_shm_pages(struct planner planner, const struct hp_elf *elf,
+			    struct hp_object object, size_t index, const struct place *place,
+			    long nr_processes)
+{
+	struct hp_segment_plan one;
+
+	if (!hp_settings_use(&planner.settings, HP_SHM))
+		return 0;
+	hp_settings_set(&planner.settings, HP_VAR_BACKEND, hp_backend_name(HP_SHM));
+	if (!plan_segment(&planner, elf, object, index, place, &one) || one.backend != HP_SHM)
+		return 0;
+	return count_copies(&planner, &one, nr_processes);
 }
 
 static bool has_file(const struct plan *plan, const struct stat *st)
@@ -158,7 +181,7 @@ static void add_file(const struct planner *planner, const struct hp_elf *elf, co
 
 	if (has_file(planner->plan, &elf->stat))
 		return;
-	if ((planner->has_align_module && !elf->is_program) || hp_loads_aligned(name, elf))
+	if (hp_loads_aligned(name, elf))
 		place = PLACE_ALIGNED;
 	else if (elf->is_program || planner->settings.leaves_offsets)
 		place = PLACE_VARIES;
@@ -171,9 +194,13 @@ static void add_file(const struct planner *planner, const struct hp_elf *elf, co
 	file->suits_thp = is_aligned(&place) && has_equal_offsets(elf);
 	object.name = name;
 	object.path = file->path;
-	for (size_t i = 0; i < object.nr_phdr; i++)
-		if (plan_segment(planner, elf, object, i, &place, &one))
-			add_segment(planner, file, &one, nr_processes);
+	for (size_t i = 0; i < object.nr_phdr; i++) {
+		if (!plan_segment(planner, elf, object, i, &place, &one))
+			continue;
+		add_segment(planner, file, &one, nr_processes);
+		planner->plan->nr_shm_pages +=
+			count_shm_pages(*planner, elf, object, i, &place, nr_processes);
+	}
 }
 
 static bool add_libraries(const struct planner *planner, const struct hp_program *program,
@@ -305,8 +332,6 @@ int plan_of_command(const struct launch *launch, long nr_processes, char *const 
 
 	*plan = (struct plan){ 0 };
 	idle.values[HP_VAR_BACKEND] = hp_backend_name(HP_SMALL);
-	if (idle.align == ALIGN_ON)
-		idle.align = ALIGN_AUTO;
 	if (supervise(&supervision, &idle, argv))
 		return EXIT_ERROR;
 	if (!supervision.wait_status)

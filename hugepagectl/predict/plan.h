@@ -1,4 +1,4 @@
-/* The pool pages that programs need, for `plan`, `pool reserve`, `cache warm` and `check`. */
+/* The huge pages that programs need, for `plan`, `pool reserve`, `cache warm` and `check`. */
 #ifndef HUGEPAGECTL_PREDICT_PLAN_H
 #define HUGEPAGECTL_PREDICT_PLAN_H
 
@@ -11,7 +11,8 @@ struct planned_segment {
 	size_t index; /* in the program header table */
 	enum hp_kind kind;
 	size_t size;
-	long nr_pages; /* for all processes */
+	enum hp_backend backend; /* HP_POOL or HP_SHM, if it takes any pages */
+	long nr_pages;		 /* for all processes */
 	bool is_shared;
 	enum hp_reason reason; /* why it takes none, or why it is not shared */
 };
@@ -21,7 +22,7 @@ struct planned_file {
 	dev_t device;
 	ino_t inode;
 	struct place place;
-	long nr_pages;
+	long nr_pages;	/* on the pool */
 	bool suits_thp; /* it is aligned, and its segments are aligned in the file too */
 	bool is_stale;	/* the profile is of another build of it */
 	struct planned_segment *segments; /* those of the kinds that are switched on */
@@ -31,12 +32,15 @@ struct planned_file {
 struct plan {
 	struct planned_file *files;
 	size_t nr_files;
-	long nr_pages, nr_shared_pages;
-	bool is_exact;	  /* else nr_pages is the most that it can be */
-	bool is_of_files; /* so it lacks what they start or open later */
+	long nr_pages, nr_shared_pages; /* on the pool */
+	long nr_shm_pages;		/* the most that shm takes if there is no pool */
+	bool is_exact;			/* else nr_pages is the most that it can be */
+	bool is_of_files;		/* so it lacks what they start or open later */
 };
 
 /*
+ * Unless the backends are named, a plan is for a host with a pool.
+ *
  * Both take NULL-terminated lists. The first executes nothing; the second runs the command without
  * remapping. They return 0, or EXIT_ERROR after a message and with nothing to free.
  */

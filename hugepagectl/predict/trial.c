@@ -90,7 +90,7 @@ static hp_reasons try_scratch(enum hp_backend backend, bool *huge, struct statfs
 					.kinds = 1U << HP_CODE,
 					.nr_backends = 1,
 					.backends = { backend },
-					.cache = "/" };
+					.cache = backend == HP_POOL ? "/proc" : NULL };
 	struct hp_remap_outcome outcome = { .reasons = HP_REASON_BIT(HP_REFUSED) };
 
 	/* Go on to the next place when this one is not writable, or is mounted noexec. */

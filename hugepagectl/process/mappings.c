@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "hugepagectl/cli/cli.h"
-#include "libhp/base/string.h"
 #include "libhp/cache/cache.h"
 
 int mappings_read(pid_t pid, struct mappings *mappings)
@@ -39,32 +38,14 @@ void mappings_free(struct mappings *mappings)
 	*mappings = (struct mappings){ 0 };
 }
 
-/* Whether @path is MOUNT/libhp-UID/NAME, where NAME starts with @prefix. */
-static bool is_in_cache(const char *path, const char *prefix)
-{
-	const char *name = hp_string_base_name(path), *directory = name;
-
-	if (name == path || !hp_string_starts(name, prefix))
-		return false;
-	for (directory--; directory > path && directory[-1] != '/';)
-		directory--;
-	return hp_string_starts(directory, HP_CACHE_PREFIX);
-}
-
 bool mapping_is_image(const struct hp_mapping *mapping)
 {
-	return is_in_cache(mapping->path, "v");
-}
-
-bool mapping_is_private_copy(const struct hp_mapping *mapping)
-{
-	return hp_string_starts(mapping->path, "/memfd:libhp") ||
-	       is_in_cache(mapping->path, HP_PRIVATE_COPY);
+	return hp_cache_origin(mapping->path).is_shared;
 }
 
 bool mapping_may_be_moved(const struct hp_mapping *mapping)
 {
-	return !mapping->inode || mapping_is_image(mapping) || mapping_is_private_copy(mapping);
+	return !mapping->inode || hp_cache_origin(mapping->path).backend != HP_SMALL;
 }
 
 const struct hp_mapping *mappings_next_file(const struct mappings *mappings, size_t index, int step)

@@ -14,7 +14,6 @@ int mappings_read(pid_t pid, struct mappings *mappings);
 void mappings_free(struct mappings *mappings);
 
 bool mapping_is_image(const struct hp_mapping *mapping);
-bool mapping_is_private_copy(const struct hp_mapping *mapping);
 /* Whether it is what a remap leaves: an image, a private copy or anonymous memory. */
 bool mapping_may_be_moved(const struct hp_mapping *mapping);
 

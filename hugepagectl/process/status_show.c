@@ -29,7 +29,7 @@ static void print_file(const struct hp_file_usage *file)
 	const char *sharing = file->shared ? "shared" : "private";
 
 	print_columns(file->huge_bytes, file->code_bytes, status_backend_name(file),
-		      status_main_backend(file) == HP_POOL ? sharing : "");
+		      hp_backend_has_images(status_main_backend(file)) ? sharing : "");
 	cli_print_name(stdout, file->path);
 }
 

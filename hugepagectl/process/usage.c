@@ -6,10 +6,22 @@
 #include <sys/mman.h>
 
 #include "hugepagectl/process/mappings.h"
+#include "libhp/cache/cache.h"
+
+static bool is_on_shm(const struct hp_area *area)
+{
+	return hp_cache_origin(area->mapping.path).backend == HP_SHM;
+}
+
+/* A shared image, or a private one. */
+static bool is_image(const struct hp_area *area)
+{
+	return area->is_hugetlb || is_on_shm(area);
+}
 
 static bool is_file(const struct hp_area *area)
 {
-	return area->mapping.inode && !area->is_hugetlb;
+	return area->mapping.inode && !is_image(area);
 }
 
 /* The nearest file mapping in the direction @step that no gap separates from area @i. */
@@ -38,9 +50,9 @@ static const struct hp_area *owner_of(const struct hp_areas *areas, size_t i)
 		return area;
 	below = neighbour(areas, i, -1);
 	above = neighbour(areas, i, 1);
-	if (above && above->mapping.offset && (area->is_hugetlb || area->is_advised))
+	if (above && above->mapping.offset && (is_image(area) || area->is_advised))
 		return below && below->mapping.inode == above->mapping.inode ? below : above;
-	if (area->is_hugetlb)
+	if (is_image(area))
 		return below ? below : area;
 	return NULL;
 }
@@ -70,11 +82,11 @@ static void count_code(struct hp_file_usage *file, const struct hp_area *area)
 
 	file->code_bytes += hp_span_len(span);
 	file->huge_bytes += area->huge_bytes;
-	if (area->is_hugetlb)
-		file->bytes_on[HP_POOL] += area->huge_bytes;
+	if (is_image(area))
+		file->bytes_on[area->is_hugetlb ? HP_POOL : HP_SHM] += area->huge_bytes;
 	else if (area->is_advised)
 		file->bytes_on[is_file(area) ? HP_THP : HP_COPY] += area->huge_bytes;
-	if (area->is_hugetlb && mapping_is_image(&area->mapping))
+	if (is_image(area) && mapping_is_image(&area->mapping))
 		file->shared = true;
 	if (!is_file(area))
 		file->moved = (struct hp_span){ file->moved.end ? file->moved.start : span.start,

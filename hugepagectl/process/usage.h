@@ -10,7 +10,7 @@ struct hp_file_usage {
 	size_t code_bytes; /* all its executable mappings */
 	size_t huge_bytes; /* those on huge pages, whoever put them there */
 	size_t bytes_on[HP_NR_BACKENDS];
-	bool shared; /* the pool pages are a shared image's */
+	bool shared; /* the pages on the pool, or on shm, are a shared image's */
 	/* Where it is loaded: one of its file-backed mappings, and that mapping's file offset. */
 	uintptr_t mapped_at;
 	uint64_t mapped_offset;

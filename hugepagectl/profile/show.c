@@ -155,10 +155,9 @@ void show_text(const struct summary *summary, const struct verdict *verdict, con
 	for (size_t i = 0; i < verdict->nr_commands; i++)
 		print_command(verdict->commands[i]);
 	if (verdict->needs_room && geteuid())
-		puts("Without root, skip the first command. Give bench the option --backend copy, and give\n"
-		     "run --backend thp,copy.");
+		puts("Without root, skip the first command. Before Linux 6.1, then add --backend copy to the others.");
 	if (verdict->nr_commands && !output && summary->nr_hot_pages < summary->nr_pages)
-		puts("To spend the pool on the hot pages only, profile again with -o FILE.");
+		puts("To spend memory on the hot pages only, profile again with -o FILE.");
 	if (verdict->marking) {
 		puts("\nWith openEuler's HUGEPAGE_PROBE=1, mark the files that matter:");
 		print_command(verdict->marking);

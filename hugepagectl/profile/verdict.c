@@ -11,6 +11,7 @@
 #include "hugepagectl/advice/shortfall.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/cli/shell.h"
+#include "libhp/memory/shm.h"
 
 /* Code that does nothing but miss gains a tenth. So less than this gains under 1%. */
 #define MIN_EXPOSED 0.10
@@ -156,6 +157,9 @@ static void add_room(struct verdict *verdict, long nr_pages)
 	char *command;
 
 	launch_settings(&(struct launch){ 0 }, &settings);
+	if (!shortfall_may_use_pool(&settings) && hp_settings_use(&settings, HP_SHM) &&
+	    !hp_shm_check())
+		return;
 	if (!hp_host_read(HP_LIVE, &host)) {
 		shortfall =
 			shortfall_measure(&host, &settings, &(struct plan){ .nr_pages = nr_pages });

@@ -9,6 +9,7 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 
+#include "libhp/base/proc.h"
 #include "libhp/cache/cache.h"
 
 /* A message of one byte with one descriptor, and all that it points to. */
@@ -120,7 +121,8 @@ static long lend_by_name(struct injector *injector, int fd)
 		return number;
 	/* An image is in use for as long as it is locked, and the mapping keeps the lock. */
 	if (is_same_file(injector, fd, number) &&
-	    (!hp_cache_is_fit(fd) || !inject(injector, flock, number, LOCK_SH | LOCK_NB)))
+	    (!hp_cache_origin(hp_proc_real_path(path)).is_shared ||
+	     !inject(injector, flock, number, LOCK_SH | LOCK_NB)))
 		return number;
 	inject(injector, close, number);
 	return -EPERM;

@@ -7,6 +7,7 @@
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/measure/sample.h"
 #include "hugepagectl/process/mappings.h"
+#include "libhp/cache/cache.h"
 
 #define MIN_READ_INTERVAL 0.01 /* seconds; a process's mmap() waits while we read its maps */
 
@@ -163,10 +164,11 @@ void spaces_note_mmap(struct spaces *spaces, pid_t pid, const struct hp_mapping 
 {
 	struct space *space = space_of(spaces, pid);
 	const struct region *before = find_region(space, mapping->span);
+	bool is_copy = is_hugetlb || hp_cache_origin(mapping->path).backend == HP_SHM;
 
-	if (is_hugetlb && before && before->file->kind != CODE_GENERATED)
+	if (is_copy && before && before->file->kind != CODE_GENERATED)
 		spaces->has_remapped_code = true;
-	else if (is_hugetlb)
+	else if (is_copy)
 		add_mapping(spaces, space, pid, &(struct hp_mapping){ mapping->span, .path = "" });
 	else
 		add_mapping(spaces, space, pid, mapping);

@@ -14,6 +14,7 @@
 #include "hugepagectl/process/process_state.h"
 #include "hugepagectl/process/process_tree.h"
 #include "libhp/base/string.h"
+#include "libhp/cache/cache.h"
 
 #define MAX_READERS 8
 
@@ -29,21 +30,30 @@ struct reading {
 
 struct holder_words holder_words(enum holder holder)
 {
-	static const struct holder_words words[] = { { "pool_shared", "pool", true },
-						     { "pool_private", "pool", false },
-						     { "thp", "thp", true },
-						     { "copy", "copy", false },
-						     { "kernel", "kernel", true } };
+	static const struct holder_words words[] = {
+		{ "pool_shared", "pool", true }, { "pool_private", "pool", false },
+		{ "thp", "thp", true },		 { "shm_shared", "shm", true },
+		{ "shm_private", "shm", false }, { "copy", "copy", false },
+		{ "kernel", "kernel", true }
+	};
 
 	return words[holder];
 }
 
-/* Whether only smaps can tell if it is huge. An image always is, and a file only when aligned. */
+static bool is_pool_image(const struct hp_mapping *mapping)
+{
+	struct hp_origin origin = hp_cache_origin(mapping->path);
+
+	return origin.backend == HP_POOL && origin.is_shared;
+}
+
+/* Whether only smaps can tell if it is huge. An image on the pool always is, and a file only when
+ * aligned. */
 static bool is_uncertain(const struct hp_mapping *mapping)
 {
-	if (!hp_span_len(hp_span_interior(mapping->span)) || mapping_is_image(mapping))
+	if (!hp_span_len(hp_span_interior(mapping->span)) || is_pool_image(mapping))
 		return false;
-	if (mapping_is_private_copy(mapping))
+	if (hp_cache_origin(mapping->path).backend != HP_SMALL)
 		return true;
 	return mapping->prot & PROT_EXEC &&
 	       (!mapping->inode || (mapping->span.start - mapping->offset) % HP_HUGE_SIZE == 0);
@@ -60,7 +70,7 @@ static int read_areas(pid_t pid, struct hp_areas *areas)
 			hp_areas_free(areas);
 			return hp_areas_read(pid, areas);
 		}
-		area->is_hugetlb = mapping_is_image(&area->mapping);
+		area->is_hugetlb = is_pool_image(&area->mapping);
 		area->huge_bytes = area->is_hugetlb ? hp_span_len(area->mapping.span) : 0;
 	}
 	return err;
@@ -72,9 +82,10 @@ static void note_private_copies(const struct hp_areas *areas, json_t *sizes)
 	for (const struct hp_area *area = areas->items; area < areas->items + areas->count;
 	     area++) {
 		uint64_t end = area->mapping.offset + hp_span_len(area->mapping.span);
+		struct hp_origin origin = hp_cache_origin(area->mapping.path);
 		char inode[24];
 
-		if (!area->is_hugetlb || !mapping_is_private_copy(&area->mapping))
+		if (!area->is_hugetlb || origin.backend != HP_POOL || origin.is_shared)
 			continue;
 		snprintf(inode, sizeof(inode), "%ju", (uintmax_t)area->mapping.inode);
 		if (json_integer_value(json_object_get(sizes, inode)) < (json_int_t)end)
@@ -93,10 +104,12 @@ static bool count_holders(struct surveyed *process)
 
 		process->bytes_in[file->shared ? HOLDER_SHARED_POOL : HOLDER_PRIVATE_POOL] +=
 			on[HP_POOL];
+		process->bytes_in[file->shared ? HOLDER_SHARED_SHM : HOLDER_PRIVATE_SHM] +=
+			on[HP_SHM];
 		process->bytes_in[HOLDER_THP] += on[HP_THP];
 		process->bytes_in[HOLDER_COPY] += on[HP_COPY];
 		process->bytes_in[HOLDER_KERNEL] +=
-			file->huge_bytes - on[HP_POOL] - on[HP_THP] - on[HP_COPY];
+			file->huge_bytes - on[HP_POOL] - on[HP_THP] - on[HP_SHM] - on[HP_COPY];
 		has_large_code |= status_is_large(file);
 	}
 	return has_large_code;

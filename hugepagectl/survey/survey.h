@@ -10,6 +10,8 @@ enum holder {
 	HOLDER_SHARED_POOL,
 	HOLDER_PRIVATE_POOL,
 	HOLDER_THP,
+	HOLDER_SHARED_SHM,
+	HOLDER_PRIVATE_SHM,
 	HOLDER_COPY,
 	HOLDER_KERNEL, /* the page cache, without advice in the process */
 	NR_HOLDERS

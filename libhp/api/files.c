@@ -71,9 +71,9 @@ static void plan_segments(const struct hp_settings *settings, const struct hp_el
 		if (!hp_plan_segment(settings, elf, object, i, forecast, &plan))
 			continue;
 		outcome = hp_outcome_of(object->path, &plan.segment,
-					&(struct hp_remap_outcome){
-						plan.nr_pages ? HP_POOL : HP_SMALL, plan.is_shared,
-						plan.nr_pages * HP_HUGE_SIZE, reasons_of(&plan) });
+					&(struct hp_remap_outcome){ plan.backend, plan.is_shared,
+								    plan.nr_pages * HP_HUGE_SIZE,
+								    reasons_of(&plan) });
 		hp_report_add(&outcome, report);
 	}
 }

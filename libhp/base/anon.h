@@ -1,8 +1,11 @@
-/* Anonymous memory that is filled aside and then moved into place. */
+/* Memory on a 2 MiB boundary, that is filled aside and then moved into place. */
 #ifndef HP_BASE_ANON_H
 #define HP_BASE_ANON_H
 
 #include "libhp/base/span.h"
+
+/* As mmap(), but on a 2 MiB boundary. An address or a negative errno. */
+long hp_map_aligned(size_t len, int prot, int flags, int fd, uint64_t offset);
 
 /* @len writable bytes on a 2 MiB boundary, advised to be huge. An address or a negative errno. */
 long hp_anon_map(size_t len);

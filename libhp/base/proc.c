@@ -11,7 +11,7 @@ typedef bool visit_fn(char *line, void *context);
 
 static char lines[PATH_MAX + 256] HP_BULK;
 
-static int visit_lines(int fd, char *buffer, size_t size, visit_fn *visit, void *context)
+int hp_proc_lines_in(int fd, char *buffer, size_t size, visit_fn *visit, void *context)
 {
 	bool overlong = false;
 	size_t held = 0;
@@ -41,7 +41,7 @@ static int visit_lines(int fd, char *buffer, size_t size, visit_fn *visit, void 
 static int read_lines(const char *path, char *buffer, size_t size, visit_fn *visit, void *context)
 {
 	int fd = hp_sys_open(AT_FDCWD, path, O_RDONLY);
-	int err = fd < 0 ? fd : visit_lines(fd, buffer, size, visit, context);
+	int err = fd < 0 ? fd : hp_proc_lines_in(fd, buffer, size, visit, context);
 
 	hp_sys_close(fd);
 	return err;
@@ -54,50 +54,44 @@ int hp_proc_lines(const char *path, visit_fn *visit, void *context)
 
 int hp_proc_lines_of(int fd, visit_fn *visit, void *context)
 {
-	return visit_lines(fd, lines, sizeof(lines), visit, context);
+	return hp_proc_lines_in(fd, lines, sizeof(lines), visit, context);
 }
 
-static bool take_number(char *line, void *number)
+bool hp_proc_parse_field(const char *line, const char *key, long *number)
 {
-	const char *cursor = line;
+	if (!hp_string_starts(line, key))
+		return false;
+	for (line += strlen(key); *line == ' ' || *line == '\t';)
+		line++;
+	if (*line >= '0' && *line <= '9')
+		*number = (long)hp_string_take_number(&line, 10);
+	return true;
+}
 
-	*(long *)number = (long)hp_string_take_number(&cursor, 10);
-	return false;
+struct field {
+	const char *key;
+	long number;
+};
+
+static bool find_field(char *line, void *context)
+{
+	struct field *field = context;
+
+	return !hp_proc_parse_field(line, field->key, &field->number);
+}
+
+long hp_proc_field(const char *path, const char *key)
+{
+	struct field field = { key, -ENODATA };
+	char room[256];
+	int err = read_lines(path, room, sizeof(room), find_field, &field);
+
+	return err ? err : field.number;
 }
 
 long hp_proc_number(const char *path)
 {
-	long number = -ENODATA;
-	int err = hp_proc_lines(path, take_number, &number);
-
-	return err ? err : number;
-}
-
-static bool is_octal(char c)
-{
-	return c >= '0' && c <= '7';
-}
-
-const char *hp_mount_parse_hugetlbfs(char *line)
-{
-	char *point = strchrnul(line, ' '), *type, *out;
-
-	if (!*point++)
-		return NULL;
-	type = strchrnul(point, ' ');
-	if (!hp_string_starts(type, " hugetlbfs "))
-		return NULL;
-	out = point;
-	for (const char *in = point; in < type; in++) {
-		if (in[0] == '\\' && is_octal(in[1]) && is_octal(in[2]) && is_octal(in[3])) {
-			*out++ = (char)((in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0'));
-			in += 3;
-		} else {
-			*out++ = *in;
-		}
-	}
-	*out = '\0';
-	return point;
+	return hp_proc_field(path, "");
 }
 
 struct hp_fd_link hp_proc_fd_link(int fd)
@@ -136,24 +130,7 @@ bool hp_proc_is_single_threaded(void)
 	return !hp_sys(newfstatat, AT_FDCWD, "/proc/self/task", &st, 0) && st.st_nlink == 3;
 }
 
-static bool find_pinned(char *line, void *has_pinned)
-{
-	const char *cursor = line + strlen("VmPin:");
-
-	if (!hp_string_starts(line, "VmPin:"))
-		return true;
-	while (*cursor == ' ' || *cursor == '\t')
-		cursor++;
-	*(bool *)has_pinned = hp_string_take_number(&cursor, 10) > 0;
-	return false;
-}
-
 bool hp_proc_has_no_other_writer(void)
 {
-	bool has_pinned = false;
-	char room[256];
-
-	return hp_proc_is_single_threaded() &&
-	       !read_lines("/proc/self/status", room, sizeof(room), find_pinned, &has_pinned) &&
-	       !has_pinned;
+	return hp_proc_is_single_threaded() && hp_proc_field("/proc/self/status", "VmPin:") == 0;
 }

@@ -3,6 +3,7 @@
 #define HP_BASE_PROC_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /*
  * Calls @visit for each line, without its newline, until it returns false. Passes over lines too
@@ -10,11 +11,19 @@
  */
 int hp_proc_lines(const char *path, bool (*visit)(char *line, void *context), void *context);
 int hp_proc_lines_of(int fd, bool (*visit)(char *line, void *context), void *context);
-/* The number in a one-line file, or a negative errno. */
-long hp_proc_number(const char *path);
+/* The same with the caller's own buffer, and so without the lock. */
+int hp_proc_lines_in(int fd, char *buffer, size_t size, bool (*visit)(char *line, void *context),
+		     void *context);
 
-/* The mount point in a line of /proc/PID/mounts, unescaped in place, if its type is hugetlbfs. */
-const char *hp_mount_parse_hugetlbfs(char *line);
+/* Whether @line starts with @key. Sets *@number if one follows. */
+bool hp_proc_parse_field(const char *line, const char *key, long *number);
+
+/*
+ * The number after @key, on the first line that starts with it; -ENODATA without one, or another
+ * negative errno. These two need no lock.
+ */
+long hp_proc_field(const char *path, const char *key);
+long hp_proc_number(const char *path);
 
 struct hp_fd_link {
 	char path[32];

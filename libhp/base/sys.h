@@ -137,6 +137,15 @@ static inline uintptr_t hp_this_thread(void)
 	return (uintptr_t)&errno;
 }
 
+/* 0 when the clock cannot be read. */
+static inline int64_t hp_sys_now_us(clockid_t clock)
+{
+	struct timespec now = { 0 };
+
+	hp_sys(clock_gettime, clock, &now);
+	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
 static inline void hp_sys_sleep_us(long us)
 {
 	struct timespec pause = { .tv_nsec = us * 1000 };

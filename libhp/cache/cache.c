@@ -1,9 +1,11 @@
 /* Finding the cache directory, and making sure that it is the user's own. */
 #include "libhp/cache/cache.h"
 
+#include <string.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 
+#include "libhp/base/mountinfo.h"
 #include "libhp/base/proc.h"
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
@@ -11,21 +13,40 @@
 
 #define HUGETLBFS_MAGIC 0x958458f6
 
+#define TMPFS_MAGIC 0x01021994
+#define SHM_IMAGE HP_IMAGE_VERSION "s-"
+#define POOL_IMAGE HP_IMAGE_VERSION "-"
 #define OPEN_TO_ALL 0755
 
 struct search {
 	const struct hp_settings *settings;
+	enum hp_backend backend;
 	int (*open_directory)(int mount, enum hp_reason *reason);
 	int dir;
 	enum hp_reason reason;
+	bool takes_any_mount; /* and not only that of `pool reserve` */
 };
 
-bool hp_cache_is_fit(int fd)
+static enum hp_backend backend_of(const struct statfs *fs)
+{
+	if ((uint32_t)fs->f_type == HUGETLBFS_MAGIC && (size_t)fs->f_bsize == HP_HUGE_SIZE)
+		return HP_POOL;
+	return fs->f_type == TMPFS_MAGIC ? HP_SHM : HP_SMALL;
+}
+
+enum hp_backend hp_cache_backend(int fd)
 {
 	struct statfs fs = { 0 };
 
-	return !hp_sys(fstatfs, fd, &fs) && (uint32_t)fs.f_type == HUGETLBFS_MAGIC &&
-	       (size_t)fs.f_bsize == HP_HUGE_SIZE && !(fs.f_flags & ST_NOEXEC);
+	hp_sys(fstatfs, fd, &fs);
+	return backend_of(&fs);
+}
+
+bool hp_cache_is_fit(int fd, enum hp_backend backend)
+{
+	struct statfs fs = { 0 };
+
+	return !hp_sys(fstatfs, fd, &fs) && backend_of(&fs) == backend && !(fs.f_flags & ST_NOEXEC);
 }
 
 bool hp_cache_is_trusted(const struct stat *st, uid_t uid, int mount)
@@ -84,6 +105,16 @@ static int open_directory_for_all(int mount, enum hp_reason *reason)
 	return open_roots_directory(mount, HP_CACHE_FOR_ALL);
 }
 
+static bool may_use(const struct search *search, int mount, const char *path)
+{
+	if (!hp_cache_is_fit(mount, search->backend))
+		return false;
+	if (search->backend == HP_POOL && search->settings->has_budget)
+		return hp_pool_has_budget(mount);
+	return search->takes_any_mount || strcmp(path, HP_CACHE_MOUNT) == 0 ||
+	       hp_pool_has_budget(mount);
+}
+
 static bool open_mount(const char *path, void *context)
 {
 	struct search *search = context;
@@ -91,8 +122,7 @@ static bool open_mount(const char *path, void *context)
 
 	if (mount < 0) {
 		search->reason = hp_reason_of(mount, search->reason);
-	} else if (hp_cache_is_fit(mount) &&
-		   (!search->settings->has_budget || hp_pool_has_budget(mount))) {
+	} else if (may_use(search, mount, path)) {
 		/* There is a budget, so a failure now has another cause, such as a read-only mount.
 		 */
 		if (search->reason == HP_OVER_BUDGET)
@@ -105,16 +135,17 @@ static bool open_mount(const char *path, void *context)
 
 static bool try_mount_line(char *line, void *search)
 {
-	const char *point = hp_mount_parse_hugetlbfs(line);
+	struct hp_mountinfo mount;
 
-	return !point || !open_mount(point, search);
+	return !hp_mountinfo_parse(line, &mount) || strcmp(mount.type, "hugetlbfs") != 0 ||
+	       !open_mount(mount.path, search);
 }
 
 static bool open_from_table(void *context)
 {
 	struct search *search = context;
 
-	hp_proc_lines("/proc/self/mounts", try_mount_line, search);
+	hp_proc_lines(HP_OWN_MOUNTINFO, try_mount_line, search);
 	return search->dir >= 0;
 }
 
@@ -125,32 +156,73 @@ bool hp_cache_search(hp_try_mount_fn *try_mount, bool (*try_table)(void *context
 	       try_table(context);
 }
 
+/* HUGEPAGE_CACHE is for the backend that its filesystem suits. If that is neither, both fail on it.
+ */
+static bool is_named_for(const struct hp_settings *settings, enum hp_backend backend)
+{
+	int mount =
+		settings->cache ? hp_sys_open(AT_FDCWD, settings->cache, O_PATH | O_DIRECTORY) : -1;
+	enum hp_backend suited = mount < 0 ? HP_SMALL : hp_cache_backend(mount);
+
+	hp_sys_close(mount);
+	return settings->cache && (suited == backend || suited == HP_SMALL);
+}
+
+bool hp_cache_is_wanted(const struct hp_settings *settings, enum hp_backend backend)
+{
+	return backend == HP_POOL || is_named_for(settings, backend);
+}
+
 static int find_directory(struct search *search)
 {
-	if (search->settings->cache)
-		open_mount(search->settings->cache, search);
-	else
+	const struct hp_settings *settings = search->settings;
+	bool is_named = is_named_for(settings, search->backend);
+
+	search->dir = -1;
+	search->takes_any_mount = is_named || settings->backends_are_named;
+	if (is_named)
+		open_mount(settings->cache, search);
+	else if (search->backend == HP_POOL)
 		hp_cache_search(open_mount, open_from_table, search);
 	return search->dir;
 }
 
-int hp_cache_open(const struct hp_settings *settings, enum hp_reason *reason)
+static int open_mount_itself(int mount, enum hp_reason *reason)
 {
-	struct search search = { settings, open_own_directory, -1,
-				 settings->has_budget ? HP_OVER_BUDGET : HP_NO_CACHE };
+	*reason = HP_OK;
+	return hp_sys_open(mount, ".", O_PATH);
+}
+
+bool hp_cache_has_given_pool(const struct hp_settings *settings)
+{
+	struct hp_settings given = { .cache = settings->cache };
+	int mount = find_directory(
+		&(struct search){ &given, HP_POOL, .open_directory = open_mount_itself });
+
+	hp_sys_close(mount);
+	return mount >= 0;
+}
+
+int hp_cache_open(const struct hp_settings *settings, enum hp_backend backend,
+		  enum hp_reason *reason)
+{
+	struct search search = { settings, backend, open_own_directory,
+				 .reason = backend == HP_POOL && settings->has_budget ?
+						   HP_OVER_BUDGET :
+						   HP_NO_CACHE };
 
 	*reason = find_directory(&search) >= 0 ? HP_OK : search.reason;
 	return search.dir;
 }
 
 /* A user who may not write to the mount has no directory, and can still use root's images. */
-int hp_cache_open_for_all(const struct hp_settings *settings, int own)
+int hp_cache_open_for_all(const struct hp_settings *settings, enum hp_backend backend, int own)
 {
 	int dir;
 
 	if (own < 0)
-		return find_directory(
-			&(struct search){ settings, open_directory_for_all, -1, HP_OK });
+		return find_directory(&(struct search){ settings, backend,
+							.open_directory = open_directory_for_all });
 	if (settings->fills_for_all)
 		hp_sys(mkdirat, own, "../" HP_CACHE_FOR_ALL, OPEN_TO_ALL);
 	dir = open_roots_directory(own, "../" HP_CACHE_FOR_ALL);
@@ -160,9 +232,9 @@ int hp_cache_open_for_all(const struct hp_settings *settings, int own)
 	return dir;
 }
 
-int hp_cache_open_substitute(void)
+int hp_cache_open_history(void)
 {
-	int mount = hp_sys_open(AT_FDCWD, HP_CACHE_SUBSTITUTE, O_PATH | O_DIRECTORY);
+	int mount = hp_sys_open(AT_FDCWD, HP_HISTORY_MOUNT, O_PATH | O_DIRECTORY);
 	enum hp_reason reason;
 	int dir = mount < 0 ? -1 : open_own_directory(mount, &reason);
 
@@ -170,12 +242,41 @@ int hp_cache_open_substitute(void)
 	return dir;
 }
 
-void hp_cache_name_image(struct hp_hash key, bool is_elf, char name[HP_IMAGE_NAME_SIZE])
+void hp_cache_name_image(struct hp_hash key, struct hp_image_type type,
+			 char name[HP_IMAGE_NAME_SIZE])
 {
 	struct hp_strbuf text = { name, HP_IMAGE_NAME_SIZE, 0 };
 
-	hp_strbuf_add(&text, HP_IMAGE_VERSION);
+	hp_strbuf_add(&text, type.backend == HP_SHM ? SHM_IMAGE : POOL_IMAGE);
 	hp_strbuf_number(&text, key.high, 16, 16);
 	hp_strbuf_number(&text, key.low, 16, 16);
-	hp_strbuf_add(&text, is_elf ? ".so" : "");
+	hp_strbuf_add(&text, type.is_elf ? ".so" : "");
+}
+
+/* Whether @name, the end of @path, lies in a directory MOUNT/libhp-UID. */
+static bool is_in_cache(const char *path, const char *name)
+{
+	const char *directory = name;
+
+	if (name == path)
+		return false;
+	for (directory--; directory > path && directory[-1] != '/';)
+		directory--;
+	return hp_string_starts(directory, HP_CACHE_PREFIX);
+}
+
+struct hp_origin hp_cache_origin(const char *path)
+{
+	const char *name = hp_string_base_name(path);
+	bool is_cached = is_in_cache(path, name);
+
+	if (is_cached && *name == 'v')
+		return (struct hp_origin){ hp_string_starts(name, SHM_IMAGE) ? HP_SHM : HP_POOL,
+					   true };
+	if (hp_string_starts(path, "/memfd:" HP_SHM_COPY))
+		return (struct hp_origin){ HP_SHM, false };
+	if (hp_string_starts(path, "/memfd:libhp") ||
+	    (is_cached && hp_string_starts(name, HP_PRIVATE_COPY)))
+		return (struct hp_origin){ HP_POOL, false };
+	return (struct hp_origin){ HP_SMALL, false };
 }

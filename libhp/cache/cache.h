@@ -1,10 +1,12 @@
 /*
- * A user's directory of shared images, MOUNT/libhp-UID.
+ * A user's directory of shared images, MOUNT/libhp-UID. The mount is hugetlbfs for the pool, and
+ * tmpfs for shm.
  *
- * An image is a file "v2-KEY" that holds one segment's movable pages. It gets its name only when it
- * is whole, and never changes. Each process that maps it holds a shared flock(), which lasts as
- * long as the mapping. Its mtime is its last use. An empty file "v2-KEY@PATH" says where it came
- * from, because hugetlbfs has no attributes and no small files. memo.h describes the other files.
+ * An image is a file "v2-KEY", or for shm "v2s-KEY", that holds one segment's movable pages. It
+ * gets its name only when it is whole, and never changes. Each process that maps it holds a shared
+ * flock(), which lasts as long as the mapping. Its mtime is its last use. An empty file
+ * "v2-KEY@PATH" says where it came from, because hugetlbfs has no attributes and no small files.
+ * memo.h describes the other files.
  *
  * MOUNT/libhp-all is the same for every user. Only root writes there, and only when it warms a file
  * that everybody can read.
@@ -21,17 +23,26 @@
 
 /* Where `hugepagectl pool reserve` mounts, and where the runtime looks first. */
 #define HP_CACHE_MOUNT "/run/libhp/cache"
-#define HP_CACHE_SUBSTITUTE "/dev/shm"
+#define HP_HISTORY_MOUNT "/dev/shm" /* for waste.h */
 #define HP_CACHE_PREFIX "libhp-"
 #define HP_CACHE_FOR_ALL HP_CACHE_PREFIX "all"
-#define HP_PRIVATE_COPY "copy" /* for a moment, the name of one that a budget pays for */
-#define HP_IMAGE_VERSION "v2-"
+#define HP_PRIVATE_COPY "copy"	/* for a moment, the name of one that a budget pays for */
+#define HP_SHM_COPY "libhp-shm" /* the name of the memfd of one on shm */
+#define HP_IMAGE_VERSION "v2"
 #define HP_IMAGE_NAME_SIZE 48 /* also of a draft */
 #define HP_LABEL_MARK '@'
 #define HP_LABEL_SLASH '|'
 
-/* Whether @fd is on a hugetlbfs mount with 2 MiB pages that allows execution. */
-bool hp_cache_is_fit(int fd);
+/* The backend whose images belong on the filesystem of @fd, or HP_SMALL. */
+enum hp_backend hp_cache_backend(int fd);
+/* Whether that is @backend, and the mount allows execution. */
+bool hp_cache_is_fit(int fd, enum hp_backend backend);
+
+/*
+ * Whether a pool was given to libhp: by `pool reserve`, or by a HUGEPAGE_CACHE on hugetlbfs. Any
+ * other pool may have been sized for somebody else. Changes nothing.
+ */
+bool hp_cache_has_given_pool(const struct hp_settings *settings);
 
 /* Whether @st is a directory that only @uid can write to. Nobody else may put code there. */
 static inline bool hp_cache_is_private(const struct stat *st, uid_t uid)
@@ -53,17 +64,37 @@ bool hp_cache_is_trusted(const struct stat *st, uid_t uid, int mount);
 typedef bool hp_try_mount_fn(const char *path, void *context);
 bool hp_cache_search(hp_try_mount_fn *try_mount, bool (*try_table)(void *context), void *context);
 
+/* Whether @backend looks for a cache at all. shm does so only if HUGEPAGE_CACHE asks for it. */
+bool hp_cache_is_wanted(const struct hp_settings *settings, enum hp_backend backend);
+
 /*
- * Opens, and if need be makes, the directory under the mount that @settings name, or else under the
- * first usable one. Returns a descriptor, or -1 with a reason.
+ * Opens, and if need be makes, the directory for @backend under the mount that @settings name. For
+ * the pool it may also be the mount of `pool reserve`, or any usable one if the user has named that
+ * backend. Returns a descriptor, or -1 with a reason.
  */
-int hp_cache_open(const struct hp_settings *settings, enum hp_reason *reason);
+int hp_cache_open(const struct hp_settings *settings, enum hp_backend backend,
+		  enum hp_reason *reason);
 /* Opens the directory for all users, or returns -1. @own is what hp_cache_open() has returned. */
-int hp_cache_open_for_all(const struct hp_settings *settings, int own);
-/* The same under HP_CACHE_SUBSTITUTE, for the memos of a user who has no cache. */
-int hp_cache_open_substitute(void);
+int hp_cache_open_for_all(const struct hp_settings *settings, enum hp_backend backend, int own);
+/* Opens, and if need be makes, the user's directory under HP_HISTORY_MOUNT; or returns -1. */
+int hp_cache_open_history(void);
+
+/* What an image's name says beside its key. */
+struct hp_image_type {
+	enum hp_backend backend;
+	bool is_elf; /* it starts with tables for tools; see libhp/headers/tables.h */
+};
 
 /* Profilers open only the files that are named like a library, so one with tables ends in ".so". */
-void hp_cache_name_image(struct hp_hash key, bool is_elf, char name[HP_IMAGE_NAME_SIZE]);
+void hp_cache_name_image(struct hp_hash key, struct hp_image_type type,
+			 char name[HP_IMAGE_NAME_SIZE]);
+
+struct hp_origin {
+	enum hp_backend backend; /* HP_SMALL for a file that is not ours */
+	bool is_shared;
+};
+
+/* Whether the @path that /proc/PID/maps shows is a shared image or a private copy, and whose. */
+struct hp_origin hp_cache_origin(const char *path);
 
 #endif

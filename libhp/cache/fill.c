@@ -2,12 +2,16 @@
 
 #include <sys/file.h>
 
+#include "libhp/base/anon.h"
 #include "libhp/base/file.h"
 #include "libhp/base/span.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/pool.h"
 #include "libhp/cache/proof.h"
 #include "libhp/cache/room.h"
+#include "libhp/cache/waste.h"
+#include "libhp/memory/shm.h"
+#include "libhp/memory/spare.h"
 
 #define MAX_INTERRUPTIONS 8
 #define MAX_COLLISIONS 8
@@ -29,6 +33,8 @@ static int create_in_cache(int dir)
 
 int hp_fill_create_private(const struct hp_content *content)
 {
+	if (content->type.backend == HP_SHM)
+		return hp_sys(memfd_create, HP_SHM_COPY, HP_MFD_CLOEXEC);
 	if (content->payer >= 0)
 		return create_in_cache(content->payer);
 	return hp_sys(memfd_create, "libhp", HP_MFD_CLOEXEC | HP_MFD_HUGETLB | HP_FLAG_HUGE_2MB);
@@ -54,25 +60,34 @@ void hp_fill_show_progress(int dir)
 		hp_sys(utimensat, dir, 0, times);
 }
 
-/* HP_REFUSED means that an allocation failed with *@err. */
-static enum hp_reason fill_pages(int fd, char *to, const struct hp_content *content, int dir,
-				 long *err)
+/* Page by page, so that the copy finds the zeroed page still in the CPU's cache. */
+static enum hp_reason copy_page(const struct hp_content *content, size_t offset, char *to, int dir)
 {
-	/* The proof may write the file to disk, so it waits until the pages are reserved. */
-	if (dir >= 0 && !hp_proof_begin(content->fd, content->st))
-		return HP_UNPROVEN_FILE;
-	/* Page by page, so that the copy finds the zeroed page still in the CPU's cache. */
-	for (size_t done = 0; done < content->len; done += HP_HUGE_SIZE) {
-		*err = allocate_page(fd, done);
-		if (*err)
-			return HP_REFUSED;
-		if (content->read_page(content->context, done, to + done))
-			return HP_FILE_CHANGED;
-		hp_fill_show_progress(dir);
-	}
+	if (content->read_page(content->context, offset, to))
+		return HP_FILE_CHANGED;
 	if (content->is_code)
-		__builtin___clear_cache(to, to + content->len);
+		__builtin___clear_cache(to, to + HP_HUGE_SIZE);
+	hp_fill_show_progress(dir);
 	return HP_OK;
+}
+
+/* The proof may write the file to disk, so it waits until we know that there is memory. */
+static enum hp_reason begin_proof(const struct hp_content *content, int dir)
+{
+	return dir < 0 || hp_proof_begin(content->fd, content->st) ? HP_OK : HP_UNPROVEN_FILE;
+}
+
+/* HP_REFUSED means that an allocation failed with *@err. */
+static enum hp_reason fill_pool_pages(int fd, char *to, const struct hp_content *content, int dir,
+				      long *err)
+{
+	enum hp_reason reason = begin_proof(content, dir);
+
+	for (size_t done = 0; done < content->len && !reason; done += HP_HUGE_SIZE) {
+		*err = allocate_page(fd, done);
+		reason = *err ? HP_REFUSED : copy_page(content, done, to + done, dir);
+	}
+	return reason;
 }
 
 /* SELinux and AppArmor may forbid that. It is better to learn so before the work than after it. */
@@ -92,15 +107,11 @@ static bool is_over_budget(const struct hp_content *content, size_t more_bytes)
 	       hp_pool_budget_left(content->payer) < (long)(more_bytes / HP_HUGE_SIZE);
 }
 
-enum hp_reason hp_fill(int fd, const struct hp_content *content, int dir)
+static enum hp_reason fill_pool(int fd, const struct hp_content *content, int dir)
 {
 	enum hp_reason reason;
 	long addr, err = 0;
 
-	if (!hp_file_may_grow_to(content->len))
-		return HP_FSIZE_LIMIT;
-	if (content->is_code && !may_execute(fd))
-		return HP_REFUSED;
 	if (is_over_budget(content, content->len))
 		return HP_OVER_BUDGET;
 	/* This reserves all pages or none, so a short pool costs no zeroing and starves nobody. */
@@ -111,10 +122,80 @@ enum hp_reason hp_fill(int fd, const struct hp_content *content, int dir)
 	if (is_over_budget(content, 0))
 		reason = HP_OVER_BUDGET;
 	else
-		reason = fill_pages(fd, (char *)addr, content, dir, &err);
+		reason = fill_pool_pages(fd, (char *)addr, content, dir, &err);
 	hp_sys(munmap, addr, content->len);
 	/* Give the pages back first, so that the diagnosis sees the pool as it was. */
 	if (reason)
 		hp_sys(ftruncate, fd, 0);
 	return err ? hp_pool_diagnose(err, content->len) : reason;
+}
+
+/* One page is mapped at a time: after mlockall(), a mapping takes all its memory at once. */
+static enum hp_reason fill_shm_page(int fd, const struct hp_content *content, size_t offset,
+				    int dir)
+{
+	enum hp_reason reason = hp_shm_allocate(fd, offset);
+	long page;
+
+	if (reason)
+		return reason;
+	page = hp_map_aligned(HP_HUGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
+	if (page < 0)
+		return HP_REFUSED;
+	reason = copy_page(content, offset, (char *)page, dir);
+	hp_sys(munmap, page, HP_HUGE_SIZE);
+	return reason;
+}
+
+/* Whether the rest fits, after @done bytes. *@next_look is how far the fill may go on before it
+ * asks again. */
+static enum hp_reason check_memory(const struct hp_content *content, size_t done, size_t *next_look)
+{
+	long spare;
+
+	if (!hp_memory_spare(&spare))
+		return HP_MEMORY_UNKNOWN;
+	if (spare < (long)(content->len - done))
+		return HP_MEMORY_SHORT;
+	*next_look = done + spare / HP_MAX_RACERS;
+	return HP_OK;
+}
+
+static enum hp_reason fill_shm(int fd, const struct hp_content *content, int dir)
+{
+	size_t next_look = 0;
+	enum hp_reason reason = check_memory(content, 0, &next_look);
+
+	if (!reason)
+		reason = hp_sys(ftruncate, fd, content->len) ? HP_REFUSED :
+							       begin_proof(content, dir);
+	for (size_t done = 0; done < content->len && !reason;) {
+		reason = fill_shm_page(fd, content, done, dir);
+		done += HP_HUGE_SIZE;
+		/* The look after the last page sees all who have filled at the same time. */
+		if (!reason && (done + HP_HUGE_SIZE > next_look || done == content->len))
+			reason = check_memory(content, done, &next_look);
+	}
+	/* Closing would not free the pages, if another thread has forked meanwhile. */
+	if (reason)
+		hp_sys(ftruncate, fd, 0);
+	return reason;
+}
+
+enum hp_reason hp_fill(int fd, const struct hp_content *content, int dir)
+{
+	struct hp_copy copy = { .segment = content->segment };
+	enum hp_reason reason;
+
+	if (!hp_file_may_grow_to(content->len))
+		return HP_FSIZE_LIMIT;
+	if (!hp_waste_begin(&copy))
+		return HP_SHORT_LIVED;
+	if (content->is_code && !may_execute(fd))
+		return HP_REFUSED;
+	reason = content->type.backend == HP_SHM ? fill_shm(fd, content, dir) :
+						   fill_pool(fd, content, dir);
+	if (!reason || reason == HP_SHM_SHORT)
+		hp_waste_end(&copy);
+	return reason;
 }

@@ -1,4 +1,4 @@
-/* Copying pages of a file into pool pages. */
+/* Copying pages of a file into huge pages of the pool or of shared memory. */
 #ifndef HP_CACHE_FILL_H
 #define HP_CACHE_FILL_H
 
@@ -6,13 +6,14 @@
 #include <stddef.h>
 #include <sys/stat.h>
 
-#include "libhp/plan/reason.h"
+#include "libhp/cache/cache.h"
 
 /* What an image or a private copy holds: any huge pages of one file, one after the other. */
 struct hp_content {
 	size_t len;
 	bool is_code;
-	bool is_elf; /* it starts with tables for tools; see libhp/headers/tables.h */
+	struct hp_image_type type;
+	uint64_t segment; /* for struct hp_copy in waste.h */
 	/* Reads the huge page that belongs at @offset. 0 or a negative errno. */
 	int (*read_page)(const void *context, size_t offset, void *to);
 	const void *context;
@@ -28,7 +29,7 @@ struct hp_content {
 int hp_fill_create_private(const struct hp_content *content);
 
 /*
- * Gives the empty hugetlbfs file @fd that content. For a shared image, @dir is its cache: the fill
+ * Gives the empty file @fd that content. For a shared image, @dir is its cache: the fill
  * then begins the proof, and shows its progress there. Otherwise it is -1.
  */
 enum hp_reason hp_fill(int fd, const struct hp_content *content, int dir);

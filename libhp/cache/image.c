@@ -214,6 +214,7 @@ static int fill_image(const struct image *image, enum hp_reason *reason)
 
 static enum hp_reason make_room(const struct image *image, const struct hp_settings *settings)
 {
+	hp_cache_drop_orphans(image->dir, image->content->len);
 	if (image->slots && !hp_slots_take(image->dir, *image->slots, image->key))
 		return HP_RANDOM_PHASE;
 	return hp_cache_make_room(image->dir, image->content->len, settings);
@@ -257,8 +258,9 @@ static int get_local_image(struct image image, const struct hp_settings *setting
 		image.slots = &slots;
 	}
 	hp_hash_add(&image.key, node);
-	hp_cache_name_image(image.key, image.content->is_elf, image.name);
-	if (hp_pool_nr_free_on_node(node) < (long)(image.content->len / HP_HUGE_SIZE))
+	hp_cache_name_image(image.key, image.content->type, image.name);
+	if (image.content->type.backend == HP_POOL &&
+	    hp_pool_nr_free_on_node(node) < (long)(image.content->len / HP_HUGE_SIZE))
 		return open_image(&image);
 	return get_image(&image, settings, &reason);
 }
@@ -278,7 +280,7 @@ int hp_image_get(int dir, struct hp_hash key, const struct hp_slots *slots,
 	if (settings->image_per_node)
 		fd = get_local_image(image, settings);
 	if (fd < 0) {
-		hp_cache_name_image(key, content->is_elf, image.name);
+		hp_cache_name_image(key, content->type, image.name);
 		fd = get_image(&image, settings, reason);
 	}
 	if (fd < 0 && !*reason)
@@ -292,7 +294,7 @@ int hp_image_open_for_all(int dir, struct hp_hash key, const struct hp_content *
 	struct image image = { .dir = dir, .content = content, .is_for_all = true };
 	int fd;
 
-	hp_cache_name_image(key, content->is_elf, image.name);
+	hp_cache_name_image(key, content->type, image.name);
 	fd = open_image(&image);
 	return fd < 0 ? -1 : fd;
 }
@@ -302,7 +304,7 @@ static bool has_name(int dir, struct hp_hash key)
 	char name[HP_IMAGE_NAME_SIZE];
 	struct stat st;
 
-	hp_cache_name_image(key, false, name);
+	hp_cache_name_image(key, (struct hp_image_type){ .backend = HP_POOL }, name);
 	return !hp_sys(newfstatat, dir, name, &st, AT_SYMLINK_NOFOLLOW);
 }
 

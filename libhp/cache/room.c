@@ -4,13 +4,16 @@
 #include <sys/file.h>
 #include <sys/statfs.h>
 
+#include "libhp/base/listing.h"
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/pool.h"
 #include "libhp/cache/walk.h"
+#include "libhp/memory/spare.h"
 
 #define MIN_SAMPLE 32 /* images; most caches have fewer, and then the oldest of all goes first */
 #define MAX_SAMPLE 1024
+#define MAX_NAMES 64	       /* that a search for orphans looks at */
 #define MAX_POSITION 999999999 /* it is kept as nanoseconds */
 
 struct hp_tally hp_tally_read(int dir)
@@ -134,12 +137,23 @@ static long larger(long a, long b)
 	return a > b ? a : b;
 }
 
-/* By how many pages @nr_pages more would overfill the pool, or the budget. */
-static long pool_excess(int dir, long nr_pages, const struct hp_settings *settings)
+/* By how many pages @nr_pages more would overfill the pool, the budget, or what shm may take. */
+static long memory_excess(int dir, long nr_pages, const struct hp_settings *settings)
 {
-	long nr_free = hp_pool_nr_usable(settings, dir);
+	long nr_free, spare;
 
+	if (hp_cache_backend(dir) == HP_SHM)
+		return hp_memory_spare(&spare) ? nr_pages - spare / (long)HP_HUGE_SIZE : 0;
+	nr_free = hp_pool_nr_usable(settings, dir);
 	return nr_free < 0 ? 0 : nr_pages - nr_free;
+}
+
+/* Half of a tmpfs stays free: programs keep their own files there, and a full one is SIGBUS. */
+static long nr_free_on_mount(int dir, const struct statfs *fs)
+{
+	long nr_kept = hp_cache_backend(dir) == HP_SHM ? (long)fs->f_blocks / 2 : 0;
+
+	return ((long)fs->f_bfree - nr_kept) * (long)fs->f_bsize / (long)HP_HUGE_SIZE;
 }
 
 /* The same for the cap and the mount's size= option. */
@@ -156,7 +170,7 @@ static long cache_excess(int dir, long nr_pages, size_t cap)
 	}
 	excess = tally.nr_pages + nr_pages - (long)(cap / HP_HUGE_SIZE);
 	if (!hp_sys(fstatfs, dir, &fs) && (long)fs.f_blocks > 0)
-		excess = larger(excess, nr_pages - (long)fs.f_bfree);
+		excess = larger(excess, nr_pages - nr_free_on_mount(dir, &fs));
 	return excess;
 }
 
@@ -164,7 +178,7 @@ enum hp_reason hp_cache_make_room(int dir, size_t len, const struct hp_settings 
 {
 	size_t cap = settings->cache_max;
 	long nr_pages = (long)(len / HP_HUGE_SIZE), excess = cache_excess(dir, nr_pages, cap);
-	long nr_wanted = larger(excess, pool_excess(dir, nr_pages, settings));
+	long nr_wanted = larger(excess, memory_excess(dir, nr_pages, settings));
 	long nr_evicted = nr_wanted > 0 && len <= cap ? evict(dir, nr_wanted) : 0;
 
 	return nr_evicted < excess ? HP_CACHE_FULL : HP_OK;
@@ -172,9 +186,40 @@ enum hp_reason hp_cache_make_room(int dir, size_t len, const struct hp_settings 
 
 void hp_cache_free_pages(int dir, size_t len, const struct hp_settings *settings)
 {
-	long nr_wanted = pool_excess(dir, (long)(len / HP_HUGE_SIZE), settings);
+	long nr_wanted = memory_excess(dir, (long)(len / HP_HUGE_SIZE), settings);
 
 	if (nr_wanted > 0)
 		evict(dir, nr_wanted);
 	hp_sys(flock, dir, LOCK_UN);
+}
+
+/* Whether @label is that of an image of @len bytes whose file is gone. Cuts it to the image's name.
+ */
+static bool names_orphan(int dir, char *label, size_t len)
+{
+	char *path = hp_cache_split_label(label);
+	struct stat st = { 0 };
+
+	return path && *path == '/' && !hp_sys(newfstatat, dir, label, &st, AT_SYMLINK_NOFOLLOW) &&
+	       (size_t)st.st_size == len && hp_sys(newfstatat, AT_FDCWD, path, &st, 0) == -ENOENT;
+}
+
+void hp_cache_drop_orphans(int dir, size_t len)
+{
+	struct hp_listing listing;
+	char label[NAME_MAX + 1];
+	const char *name;
+
+	hp_listing_open(&listing, dir, ".", 0);
+	for (int i = 0; i < MAX_NAMES && (name = hp_listing_next(&listing)); i++) {
+		struct hp_tally tally;
+
+		hp_strbuf_add(&HP_STRBUF(label), name);
+		if (!names_orphan(dir, label, len))
+			continue;
+		tally = hp_tally_read(dir);
+		if (hp_cache_evict(dir, label, 0))
+			hp_tally_write(tally, -(long)(len / HP_HUGE_SIZE));
+	}
+	hp_sys_close(listing.fd);
 }

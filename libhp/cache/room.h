@@ -28,14 +28,22 @@ struct hp_tally hp_tally_read(int dir);
 void hp_tally_write(struct hp_tally tally, long nr_more_pages);
 
 /*
- * Evicts unused images so that @len more bytes fit the pool, the mount and the cap. It looks at a
+ * Evicts unused images so that @len more bytes fit the memory, the mount and the cap. It looks at a
  * few dozen images, and takes the oldest of those. When all would not be enough it takes none, and
  * the next call looks at others. Returns HP_CACHE_FULL when the mount or the cap is in the way. A
  * short pool is left for the allocation to find. Needs the remap lock, and leaves the directory
  * locked.
  */
 enum hp_reason hp_cache_make_room(int dir, size_t len, const struct hp_settings *settings);
-/* The same for a private copy, which only has to fit the pool. Leaves no lock. */
+
+/*
+ * A library that is unpacked to a new name at each start leaves an image each time. So before a
+ * fill of @len bytes, this evicts the unused images of that size whose files are gone. Other sizes
+ * stay, since a file that is missing here may be another container's. Leaves the directory locked.
+ */
+void hp_cache_drop_orphans(int dir, size_t len);
+
+/* Makes room for a private copy, which only has to fit the pool. Leaves no lock. */
 void hp_cache_free_pages(int dir, size_t len, const struct hp_settings *settings);
 
 #endif

@@ -23,12 +23,13 @@ static bool evict_if_idle(int dir, const char *name, const struct stat *image)
 	return true;
 }
 
-static bool take_slot(struct hp_memo slot, struct hp_hash key, bool is_elf, bool may_evict)
+static bool take_slot(struct hp_memo slot, struct hp_hash key, struct hp_image_type type,
+		      bool may_evict)
 {
 	char name[HP_IMAGE_NAME_SIZE];
 	struct stat image = { 0 };
 
-	hp_cache_name_image((struct hp_hash){ slot.numbers[0], slot.numbers[1] }, is_elf, name);
+	hp_cache_name_image((struct hp_hash){ slot.numbers[0], slot.numbers[1] }, type, name);
 	if (hp_sys(newfstatat, slot.dir, name, &image, AT_SYMLINK_NOFOLLOW) != -ENOENT &&
 	    !(may_evict && evict_if_idle(slot.dir, name, &image)))
 		return false;
@@ -45,7 +46,7 @@ bool hp_slots_take(int dir, struct hp_slots slots, struct hp_hash key)
 	for (int may_evict = 0; may_evict <= 1; may_evict++)
 		for (int i = first; i <= last; i++)
 			if (take_slot(hp_memo_read(dir, (char)('0' + i), slots.segment), key,
-				      slots.is_elf, may_evict))
+				      slots.type, may_evict))
 				return true;
 	return false;
 }

@@ -5,13 +5,13 @@
 #ifndef HP_CACHE_SLOTS_H
 #define HP_CACHE_SLOTS_H
 
-#include "libhp/base/hash.h"
+#include "libhp/cache/cache.h"
 #include "libhp/plan/offset.h"
 
 struct hp_slots {
 	uint64_t segment;      /* names it, at any offset */
 	enum hp_offset offset; /* a fixed one may take any of several slots; a likely one has one */
-	bool is_elf;	       /* as for hp_cache_name_image() */
+	struct hp_image_type type;
 };
 
 /*

@@ -24,6 +24,18 @@ void hp_cache_write_label(int dir, const char *image, const char *path)
 	hp_sys_close(hp_sys_open(dir, label, O_RDONLY | O_CREAT | O_EXCL));
 }
 
+char *hp_cache_split_label(char *label)
+{
+	char *path = strchrnul(label, HP_LABEL_MARK);
+
+	if (!*path)
+		return NULL;
+	*path++ = '\0';
+	for (char *slash = path; *(slash = strchrnul(slash, HP_LABEL_SLASH));)
+		*slash = '/';
+	return path;
+}
+
 static bool find_label_from(int dir, int64_t position, const char *image, char label[NAME_MAX + 1])
 {
 	struct hp_listing listing;

@@ -24,6 +24,8 @@ int64_t hp_cache_walk(int dir, int64_t position,
 		      void *context);
 
 void hp_cache_write_label(int dir, const char *image, const char *path);
+/* Cuts @label in two: the image's name stays, and the path is returned. NULL for no label. */
+char *hp_cache_split_label(char *label);
 /* The name of @image's label file; false without one. The search starts at position @near. */
 bool hp_cache_find_label(int dir, const char *image, int64_t near, char label[NAME_MAX + 1]);
 /* Removes an image and its label, unless it is in use. */

@@ -2,25 +2,13 @@
 
 #include <sys/mman.h>
 
-#include "libhp/base/anon.h"
 #include "libhp/base/lock.h"
+#include "libhp/cache/cache.h"
 #include "libhp/cache/proof.h"
 #include "libhp/headers/headers.h"
 #include "libhp/headers/tables.h"
-#include "libhp/remap/thp.h"
-
-static bool can_collapse_page(int fd, uint64_t offset, int prot)
-{
-	long page = hp_anon_map(HP_HUGE_SIZE);
-	bool can = page >= 0 &&
-		   mmap((void *)page, HP_HUGE_SIZE, prot, MAP_PRIVATE | MAP_FIXED, fd,
-			(off_t)offset) != MAP_FAILED &&
-		   !hp_thp_collapse(page);
-
-	if (page >= 0)
-		munmap((void *)page, HP_HUGE_SIZE);
-	return can;
-}
+#include "libhp/memory/shm.h"
+#include "libhp/memory/thp.h"
 
 /* The backend has the segment as soon as one page works, and tries the first few of each extent. */
 static bool can_collapse(int fd, const struct hp_object *object, const struct hp_segment *segment)
@@ -35,7 +23,8 @@ static bool can_collapse(int fd, const struct hp_object *object, const struct hp
 
 		for (size_t i = 0;
 		     i < HP_MAX_FAILURES_IN_A_ROW && i < hp_span_len(*extent) / HP_HUGE_SIZE; i++)
-			if (can_collapse_page(fd, offset + i * HP_HUGE_SIZE, segment->prot))
+			if (!hp_thp_collapse_file(fd, offset + i * HP_HUGE_SIZE, HP_HUGE_SIZE,
+						  segment->prot))
 				return true;
 	}
 	return false;
@@ -48,17 +37,30 @@ static bool can_copy(void)
 	return !hp_thp_map(HP_HUGE_SIZE, &page) && !munmap((void *)page, HP_HUGE_SIZE);
 }
 
-/* Only the backends before the pool matter. The pool is taken to work: the plan is to size it. */
+static bool works(enum hp_backend backend, int fd, const struct hp_object *object,
+		  const struct hp_segment *segment)
+{
+	if (backend == HP_THP)
+		return can_collapse(fd, object, segment);
+	return backend == HP_SHM ? !hp_shm_check() : can_copy();
+}
+
+/*
+ * Only the backends before the pool matter. The pool is taken to work: the plan is to size it. A
+ * plan for shm gives the most that it can take, so there all others are taken to fail.
+ */
 static hp_backends find_failing(const struct hp_settings *settings, int fd,
 				const struct hp_object *object, const struct hp_segment *segment)
 {
 	hp_backends tried = 0, failing = 0;
 	enum hp_backend backend;
 
+	if (hp_backend_to_plan(settings, segment->kind) == HP_SHM)
+		return ~HP_BACKEND_BIT(HP_SHM);
 	while ((backend = hp_backend_next(settings, segment->kind, tried)) != HP_POOL) {
 		struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
 
-		if (!(backend == HP_THP ? can_collapse(fd, object, segment) : can_copy()))
+		if (!works(backend, fd, object, segment))
 			failing |= HP_BACKEND_BIT(backend);
 		hp_lock_drop(held);
 		tried |= HP_BACKEND_BIT(backend);
@@ -71,11 +73,6 @@ static struct hp_span shifted(struct hp_span span, uintptr_t bias)
 	return (struct hp_span){ span.start + bias, span.end + bias };
 }
 
-static bool may_use_pool(const struct hp_settings *settings, enum hp_kind kind)
-{
-	return hp_backend_next(settings, kind, ~HP_BACKEND_BIT(HP_POOL)) == HP_POOL;
-}
-
 void hp_plan_facts(const struct hp_settings *settings, const struct hp_elf *elf,
 		   const struct hp_object *object, size_t index, struct hp_facts *facts)
 {
@@ -85,7 +82,7 @@ void hp_plan_facts(const struct hp_settings *settings, const struct hp_elf *elf,
 	hp_segment_describe(object, index, settings->edges, &segment);
 	/* With edges, even a small segment has a page at some addresses. */
 	if ((!settings->edges && hp_span_len(segment.bytes) < HP_HUGE_SIZE) ||
-	    !may_use_pool(settings, segment.kind))
+	    hp_backend_to_plan(settings, segment.kind) == HP_SMALL)
 		return;
 	hp_contents_read(elf->fd, object, &segment, &facts->contents);
 	hp_notes_read(elf->fd, object, &facts->notes);
@@ -96,15 +93,16 @@ void hp_plan_facts(const struct hp_settings *settings, const struct hp_elf *elf,
 	facts->failing = find_failing(settings, elf->fd, object, &segment);
 }
 
-/* Takes out the pages that stay small. Whether the pool gets the rest. */
+/* Takes out the pages that stay small. Whether the planned backend gets the rest. */
 static bool narrow(const struct hp_settings *settings, const struct hp_object *object,
 		   struct hp_facts *facts, struct hp_segment *segment, enum hp_reason *reason)
 {
+	enum hp_backend planned = hp_backend_to_plan(settings, segment->kind);
 	struct hp_contents *contents = &facts->contents;
 	hp_reasons limits, by_profile, skipped = 0;
 
 	*reason = hp_segment_select(settings, object, segment);
-	if (*reason || !may_use_pool(settings, segment->kind))
+	if (*reason || planned == HP_SMALL)
 		return false;
 	contents->code = shifted(contents->code, object->bias);
 	for (size_t i = 0; i < contents->nr_payloads; i++)
@@ -115,7 +113,7 @@ static bool narrow(const struct hp_settings *settings, const struct hp_object *o
 		*reason = hp_reason_first(by_profile ? by_profile : limits);
 		return false;
 	}
-	if (hp_backend_choose(settings, segment, facts->failing, &skipped) == HP_POOL)
+	if (hp_backend_choose(settings, segment, facts->failing, &skipped) == planned)
 		return true;
 	*reason = hp_reason_first(skipped & ~HP_REASON_BIT(HP_THP_UNALIGNED));
 	return false;
@@ -175,6 +173,7 @@ bool hp_plan_segment(const struct hp_settings *settings, const struct hp_elf *el
 	const struct hp_segment *segment = &plan->segment;
 	struct hp_object placed = *object;
 	struct hp_facts facts;
+	bool may_share;
 
 	if (!hp_segment_describe(object, index, settings->edges, &plan->segment))
 		return false;
@@ -191,11 +190,12 @@ bool hp_plan_segment(const struct hp_settings *settings, const struct hp_elf *el
 		if (nr_pages > plan->nr_pages)
 			plan->nr_pages = nr_pages;
 	}
+	plan->backend = plan->nr_pages ? hp_backend_to_plan(settings, segment->kind) : HP_SMALL;
+	may_share = plan->nr_pages && segment->kind != HP_DATA &&
+		    hp_cache_is_wanted(settings, plan->backend);
 	if (plan->nr_pages)
-		plan->reason = segment->kind == HP_DATA ?
-				       HP_OK :
-				       why_not_shared(elf, &facts.notes, forecast);
-	plan->is_shared = plan->nr_pages && !plan->reason && segment->kind != HP_DATA;
+		plan->reason = may_share ? why_not_shared(elf, &facts.notes, forecast) : HP_OK;
+	plan->is_shared = may_share && !plan->reason;
 	if (plan->is_shared && settings->symbols && segment->kind == HP_CODE)
 		plan->nr_pages += count_table_pages(settings, elf, object, index, &facts);
 	plan->is_stale = plan->nr_pages && facts.listed.is_stale && segment->kind == HP_CODE;

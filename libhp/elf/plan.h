@@ -1,4 +1,5 @@
-/* How many pool pages a segment will take. It makes the same choices as the runtime. */
+/* How many pages of the pool, or of shm, a segment will take. It makes the same choices as the
+ * runtime. */
 #ifndef HP_ELF_PLAN_H
 #define HP_ELF_PLAN_H
 
@@ -16,6 +17,7 @@ enum hp_forecast {
 
 struct hp_segment_plan {
 	struct hp_segment segment; /* at the object's bias */
+	enum hp_backend backend;   /* see hp_backend_to_plan(); HP_SMALL without pages */
 	size_t nr_pages;	   /* for one copy; where the offset is not known, the most */
 	bool is_exact;		   /* it takes that many at any address */
 	bool is_shared;
@@ -43,7 +45,7 @@ void hp_plan_facts(const struct hp_settings *settings, const struct hp_elf *elf,
 		   const struct hp_object *object, size_t index, struct hp_facts *facts);
 /*
  * Then the runtime's own steps, for @object at its bias. @segment gets only the pages that go on
- * the pool. Returns why there are none, where there is a reason.
+ * that backend. Returns why there are none, where there is a reason.
  */
 enum hp_reason hp_plan_pages(const struct hp_settings *settings, const struct hp_object *object,
 			     size_t index, struct hp_facts facts, struct hp_segment *segment);

@@ -5,6 +5,7 @@
 
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
+#include "libhp/loader/sandbox.h"
 
 #define SMALLEST_PAGE 4096
 #define VERSION_HIDDEN 0x8000
@@ -128,7 +129,8 @@ static bool try_page(const struct link_map *map, uintptr_t page, struct hp_objec
 	       try_headers(map, (const char *)header + header->e_phoff, header->e_phnum, object);
 }
 
-bool hp_linkmap_find_headers(const struct link_map *map, struct hp_object *object)
+/* Sets the headers if they lie in the first page, as in nearly every library. */
+static bool find_headers(const struct link_map *map, struct hp_object *object)
 {
 	static const int tables[] = { DT_GNU_HASH, DT_HASH, DT_SYMTAB };
 
@@ -137,7 +139,7 @@ bool hp_linkmap_find_headers(const struct link_map *map, struct hp_object *objec
 		if (try_page(map, hp_round_down((uintptr_t)table_of(map, tables[i]), SMALLEST_PAGE),
 			     object))
 			return true;
-	return map->l_addr && hp_sys_is_readable(map->l_addr) && try_page(map, map->l_addr, object);
+	return false;
 }
 
 /* patchelf and BOLT may move the headers to the end of the file. */
@@ -163,7 +165,12 @@ bool hp_linkmap_describe(const struct link_map *map, Elf64_Phdr room[HP_MAX_HEAD
 	if (object->is_main &&
 	    try_headers(map, (const void *)getauxval(AT_PHDR), getauxval(AT_PHNUM), object))
 		return true;
-	return hp_linkmap_find_headers(map, object) || read_headers(map, room, object);
+	if (find_headers(map, object))
+		return true;
+	/* The other two ways make system calls. */
+	return hp_sandbox_is_unchanged() && ((map->l_addr && hp_sys_is_readable(map->l_addr) &&
+					      try_page(map, map->l_addr, object)) ||
+					     read_headers(map, room, object));
 }
 
 bool hp_linkmap_relocates_code(const struct hp_object *object)

@@ -18,12 +18,6 @@ const Elf64_Dyn *hp_linkmap_entry(const struct link_map *map, Elf64_Sxword tag);
 /* The default version of a function that the object exports, or NULL. Safe anywhere. */
 void *hp_linkmap_function(const struct link_map *map, const char *name);
 
-/*
- * Sets the headers of @object if they lie in its first page, as in nearly every library. This takes
- * constant time, needs no libc, and works in any namespace.
- */
-bool hp_linkmap_find_headers(const struct link_map *map, struct hp_object *object);
-
 /* Fills in all of @object but its path. The headers go to @room if they are only in the file. */
 bool hp_linkmap_describe(const struct link_map *map, Elf64_Phdr room[HP_MAX_HEADERS],
 			 struct hp_object *object);

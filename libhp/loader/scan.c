@@ -15,9 +15,9 @@
 #include "libhp/base/maps.h"
 #include "libhp/base/proc.h"
 #include "libhp/base/string.h"
+#include "libhp/loader/sandbox.h"
 #include "libhp/loader/seen.h"
 #include "libhp/remap/log.h"
-#include "libhp/remap/pause.h"
 #include "libhp/undo/fork.h"
 
 /*
@@ -32,6 +32,7 @@ struct pass {
 	enum hp_kind kind;	       /* whose turn it is */
 	unsigned int kinds_found;      /* a bit for each kind that has come up so far */
 	bool has_found_page;
+	bool is_asked; /* by the program, through the API */
 };
 
 /* Skips the kinds for which the first round has found nothing to do. */
@@ -72,16 +73,14 @@ static void remap_segment(const struct pass *pass, struct hp_object object,
 				      .offset = pass->offset,
 				      .has_text_relocations = hp_linkmap_relocates_code(&object),
 				      .fd = -1 };
-	struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
-	struct hp_remap_outcome outcome = { HP_SMALL, .reasons = HP_REASON_BIT(HP_RANDOM_PHASE) |
-								 HP_REASON_BIT(HP_SHORT_LIVED) };
-	bool is_paused = hp_pause_covers(&request);
+	struct hp_remap_outcome outcome;
+	struct hp_held_lock held;
 
-	if (!is_paused || has_listener(scan))
-		object.path =
-			object.is_main ? path_of_program(&object) : hp_proc_real_path(object.name);
-	if (!is_paused)
-		outcome = hp_remap_segment(&request);
+	if (!pass->is_asked && !hp_sandbox_is_unchanged())
+		return;
+	held = hp_lock_take(HP_REMAP_LOCK);
+	object.path = object.is_main ? path_of_program(&object) : hp_proc_real_path(object.name);
+	outcome = hp_remap_segment(&request);
 	hp_log_outcome(&request, &outcome);
 	if (scan->collect)
 		scan->collect(&request, &outcome, scan->context);
@@ -207,7 +206,7 @@ bool hp_scan_opened(const struct hp_scan *scan, enum hp_offset offset, void *han
 	 * Its dependencies follow it in the list. But the loader's lock is free again by now, so
 	 * with other threads, what follows may be theirs, and may be unloaded at any moment.
 	 */
-	if (hp_proc_is_single_threaded())
+	if (objects.last->l_next && hp_sandbox_is_unchanged() && hp_proc_is_single_threaded())
 		while (objects.last->l_next && hp_seen_adopt(objects.last->l_next))
 			objects.last = objects.last->l_next;
 	return remap_objects(pass, objects);
@@ -252,7 +251,9 @@ static int visit_loaded(struct dl_phdr_info *info, size_t size, void *context)
 
 void hp_scan_loaded(const struct hp_scan *scan, uintptr_t addr)
 {
-	struct search search = { { .scan = scan, .occasion = HP_AT_ANY_TIME }, addr, 0 };
+	struct search search = { { .scan = scan, .occasion = HP_AT_ANY_TIME, .is_asked = true },
+				 addr,
+				 0 };
 
 	do {
 		search.nr_visited = 0;

@@ -6,6 +6,7 @@
 #include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
 #include "libhp/headers/headers.h"
+#include "libhp/loader/sandbox.h"
 #include "libhp/remap/log.h"
 
 /* Cuts @phdr to what @mapped holds of it, and gives the bias that this implies. */
@@ -49,26 +50,31 @@ static void remap_headers(const struct hp_settings *settings, int fd, struct hp_
 
 /*
  * Such a mapping may go without a hook seeing it, as when it lies over a library that is closed. A
- * pool page can then be told from whatever comes after it, but an anonymous copy cannot.
+ * pool page can then be told from whatever comes after it, but an anonymous copy cannot. And it may
+ * be any file that the program is working on, which is not worth a copy in memory that nobody set
+ * aside.
  */
-static struct hp_settings without_copy(const struct hp_settings *settings)
+static struct hp_settings without_copies(const struct hp_settings *settings)
 {
 	struct hp_settings rest = *settings;
 
 	rest.nr_backends = 0;
 	for (unsigned int i = 0; i < settings->nr_backends; i++)
-		if (settings->backends[i] != HP_COPY)
+		if (settings->backends[i] == HP_POOL || settings->backends[i] == HP_THP)
 			rest.backends[rest.nr_backends++] = settings->backends[i];
 	return rest;
 }
 
 void hp_selfmap_remap(const struct hp_settings *settings, int fd, struct hp_part mapped)
 {
-	struct hp_settings own = without_copy(settings);
+	struct hp_settings own = without_copies(settings);
 	Elf64_Phdr headers[HP_MAX_HEADERS];
-	size_t nr_headers = hp_headers_read(fd, headers);
 	struct hp_held_lock held;
+	size_t nr_headers;
 
+	if (!hp_settings_use(settings, HP_POOL) || !hp_sandbox_is_unchanged())
+		return;
+	nr_headers = hp_headers_read(fd, headers);
 	if (!nr_headers)
 		return;
 	held = hp_lock_take(HP_REMAP_LOCK);

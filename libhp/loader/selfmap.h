@@ -4,7 +4,10 @@
 
 #include "libhp/plan/segment.h"
 
-/* @mapped is a new private mapping of @fd. Remaps what it holds of selected read-only segments. */
+/*
+ * @mapped is a new private mapping of @fd. Remaps what it holds of selected read-only segments, but
+ * only if @settings have the pool. Without it, the hook on mmap() makes no system call of its own.
+ */
 void hp_selfmap_remap(const struct hp_settings *settings, int fd, struct hp_part mapped);
 
 #endif

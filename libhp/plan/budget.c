@@ -4,16 +4,10 @@
  */
 #include "libhp/plan/budget.h"
 
-/* In one segment. More moves only when HUGEPAGE_SEGMENTS names its kind. */
+/* In one segment. More moves only when HUGEPAGE_SEGMENTS names rodata. */
 #define MAX_CONSTANTS ((size_t)256 << 20)
-#define MAX_DATA ((size_t)32 << 20)
 /* More never moves. */
 #define MAX_BSS ((size_t)32 << 20)
-
-static bool is_named(const struct hp_settings *settings, enum hp_kind kind)
-{
-	return settings->kinds_are_named && settings->kinds & 1U << kind;
-}
 
 static hp_reasons cut(struct hp_segment *segment, struct hp_span hole, enum hp_reason reason)
 {
@@ -35,24 +29,14 @@ static hp_reasons limit_constants(const struct hp_contents *contents, struct hp_
 	       cut(segment, (struct hp_span){ code.end, UINTPTR_MAX }, HP_TOO_LARGE);
 }
 
-/*
- * Nobody can tell beforehand how much of its BSS a program will touch. So unless data was asked
- * for, BSS moves only along with at least as much initialised data, which is copied anyway.
- */
-static hp_reasons limit_data(bool is_wanted, struct hp_segment *segment)
+/* Nobody can tell beforehand how much of its BSS a program will touch. */
+static hp_reasons limit_bss(struct hp_segment *segment)
 {
-	struct hp_span pages = hp_extents_hull(&segment->pages), bss = pages;
-	size_t initialised = 0;
+	struct hp_span bss = hp_extents_hull(&segment->pages);
 
-	if (segment->nr_parts) {
+	if (segment->nr_parts)
 		bss.start = hp_round_up(segment->parts[0].span.end, HP_HUGE_SIZE);
-		initialised = segment->parts[0].span.end - segment->bytes.start;
-	}
-	if (!is_wanted && bss.start - pages.start > MAX_DATA)
-		return cut(segment, pages, HP_TOO_LARGE);
-	if (hp_span_len(bss) > MAX_BSS || (!is_wanted && hp_span_len(bss) > initialised))
-		return cut(segment, bss, HP_LAZY_BSS);
-	return 0;
+	return hp_span_len(bss) > MAX_BSS ? cut(segment, bss, HP_LAZY_BSS) : 0;
 }
 
 hp_reasons hp_segment_limit(const struct hp_settings *settings, const struct hp_contents *contents,
@@ -63,8 +47,8 @@ hp_reasons hp_segment_limit(const struct hp_settings *settings, const struct hp_
 	for (size_t i = 0; i < contents->nr_payloads; i++)
 		reasons |= cut(segment, contents->payloads[i], HP_GPU_PAYLOAD);
 	if (segment->kind == HP_DATA)
-		return reasons |
-		       limit_data(is_named(settings, HP_DATA) || settings->data_on_pool, segment);
-	return is_named(settings, HP_RODATA) ? reasons :
-					       reasons | limit_constants(contents, segment);
+		return reasons | limit_bss(segment);
+	if (settings->kinds_are_named && settings->kinds & 1U << HP_RODATA)
+		return reasons;
+	return reasons | limit_constants(contents, segment);
 }

@@ -19,6 +19,14 @@ enum hp_backend hp_backend_next(const struct hp_settings *settings, enum hp_kind
 	return each < end ? *each : HP_SMALL;
 }
 
+enum hp_backend hp_backend_to_plan(const struct hp_settings *settings, enum hp_kind kind)
+{
+	enum hp_backend backend =
+		hp_settings_use(settings, HP_POOL) || kind == HP_DATA ? HP_POOL : HP_SHM;
+
+	return hp_backend_next(settings, kind, ~HP_BACKEND_BIT(backend));
+}
+
 /* A huge page of the page cache starts at a multiple of 2 MiB both in the file and in memory. */
 static enum hp_reason check_for_thp(const struct hp_segment *segment)
 {

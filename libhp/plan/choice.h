@@ -14,7 +14,11 @@ typedef unsigned int hp_backends; /* a set of them */
 enum hp_backend hp_backend_next(const struct hp_settings *settings, enum hp_kind kind,
 				hp_backends failing);
 
-/* The same, but it also skips those that cannot take @segment, and adds why to *@reasons. */
+/* The backend that a plan counts pages for: the pool, or else shm; HP_SMALL without either. */
+enum hp_backend hp_backend_to_plan(const struct hp_settings *settings, enum hp_kind kind);
+
+/* Like hp_backend_next(), but it also skips those that cannot take @segment, and adds why to
+ * *@reasons. */
 enum hp_backend hp_backend_choose(const struct hp_settings *settings,
 				  const struct hp_segment *segment, hp_backends failing,
 				  hp_reasons *reasons);

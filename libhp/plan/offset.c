@@ -34,17 +34,6 @@ size_t hp_object_align(const struct hp_object *object)
 	return align;
 }
 
-bool hp_object_is_worth_aligning(const struct hp_settings *settings, const struct hp_object *object)
-{
-	struct hp_segment segment;
-
-	for (size_t i = 0; i < object->nr_phdr; i++)
-		if (hp_segment_describe(object, i, settings->edges, &segment) &&
-		    segment.kind != HP_DATA && !hp_segment_select(settings, object, &segment))
-			return true;
-	return false;
-}
-
 enum hp_offset hp_anchor_add(struct hp_anchor *anchor, const struct hp_object *object)
 {
 	size_t len = hp_span_len(hp_object_span(object));

@@ -35,8 +35,4 @@ enum hp_offset hp_anchor_add(struct hp_anchor *anchor, const struct hp_object *o
 struct hp_span hp_object_span(const struct hp_object *object);
 /* The largest p_align of its segments, and at least the page size. */
 size_t hp_object_align(const struct hp_object *object);
-/* Whether @settings select any of its read-only segments. */
-bool hp_object_is_worth_aligning(const struct hp_settings *settings,
-				 const struct hp_object *object);
-
 #endif

@@ -7,7 +7,7 @@
 
 struct hp_remap_outcome {
 	enum hp_backend backend; /* the first that took any pages */
-	bool shared;		 /* on the pool, through an image that other processes map too */
+	bool shared;		 /* through an image that other processes map too */
 	size_t huge_bytes;
 	hp_reasons reasons;
 };

@@ -20,10 +20,13 @@ static const struct {
 			    "mark it: hugepageedit -x FILE" },
 	[HP_KIND_OFF] = { "kind-off", "this kind of segment is switched off",
 			  "add it to HUGEPAGE_SEGMENTS (run --segments)" },
+	[HP_MARKED_DATA] = { "marked-data",
+			     "the segment has a mark, but writable data moves only when asked for",
+			     "add data to HUGEPAGE_SEGMENTS (run --segments code,data)" },
 	[HP_FILTERED] = { "filtered", "a file name pattern excludes the file",
 			  "change HUGEPAGE_ONLY or HUGEPAGE_SKIP (run --only, --skip)" },
 	[HP_NO_BACKEND] = { "no-backend", "no backend is switched on",
-			    "set HUGEPAGE_BACKEND to a list from pool,thp,copy" },
+			    "set HUGEPAGE_BACKEND to a list from pool,thp,shm,copy" },
 	[HP_HEADER_PAGE] = { "header-page",
 			     "its only whole page stays on the file, so that programs can find the file",
 			     "add thp to HUGEPAGE_BACKEND" },
@@ -53,6 +56,9 @@ static const struct {
 			    "select fewer files with HUGEPAGE_ONLY" },
 	[HP_REFUSED] = { "refused", "the kernel refused a system call",
 			 "allow the calls that docs/safety.md lists in the seccomp or LSM policy" },
+	[HP_NO_HOOKS] = { "no-hooks",
+			  "the program uses RTLD_DEEPBIND or dlmopen, which bypass the hooks that this backend needs",
+			  "add shm to HUGEPAGE_BACKEND (run --backend)" },
 	[HP_POOL_EMPTY] = { "pool-empty", "the host has no pool of 2 MiB pages",
 			    "as root: hugepagectl pool reserve SIZE (hugepagectl run --report tells the size)" },
 	[HP_POOL_SHORT] = { "pool-short", "the pool has too few free pages",
@@ -64,13 +70,13 @@ static const struct {
 			     "the NUMA nodes that the process is bound to have no pages",
 			     "reserve pages on those nodes (see hugepagectl pool show)" },
 	[HP_CACHE_FULL] = { "cache-full", "the image would take the cache over its size limit",
-			    "raise HUGEPAGE_CACHE_MAX, or the size= of the hugetlbfs mount" },
+			    "raise HUGEPAGE_CACHE_MAX, or the size= of the cache's mount" },
 	[HP_NO_CACHE] = { "no-cache",
-			  "there is no 2 MiB hugetlbfs mount that this user can write to and execute from",
+			  "libhp was given no mount for shared images that this user can write to and execute from",
 			  "as root: hugepagectl pool reserve SIZE; or set HUGEPAGE_CACHE" },
 	[HP_CACHE_UNSAFE] = { "cache-unsafe",
 			      "the cache holds something that is not this user's own",
-			      "remove libhp-UID from the hugetlbfs mount, or set HUGEPAGE_CACHE" },
+			      "remove libhp-UID from the cache's mount, or set HUGEPAGE_CACHE" },
 	[HP_RANDOM_PHASE] = { "random-phase",
 			      "its offset from a 2 MiB boundary varies, so other processes cannot share its image",
 			      "hugepageedit --align FILE" },
@@ -78,25 +84,39 @@ static const struct {
 			 "as root: echo madvise > /sys/kernel/mm/transparent_hugepage/enabled" },
 	[HP_THP_UNALIGNED] = { "thp-unaligned",
 			       "thp needs a file that is loaded at a 2 MiB boundary, and this one is not",
-			       "hugepageedit --align FILE; or add pool to HUGEPAGE_BACKEND (run --backend)" },
+			       "hugepageedit --align FILE; or add shm to HUGEPAGE_BACKEND (run --backend)" },
 	[HP_THP_UNSUPPORTED] = { "thp-unsupported",
 				 "the kernel has no 2 MiB transparent huge pages for this mapping",
-				 "add pool or copy to HUGEPAGE_BACKEND (run --backend)" },
+				 "add shm or pool to HUGEPAGE_BACKEND (run --backend)" },
 	[HP_THP_SHORT] = { "thp-short", "the kernel could not make transparent huge pages just now",
 			   "run sync if the file is new, and try again" },
-	[HP_LAZY_BSS] = { "lazy-bss", "BSS stays on small pages, so that it stays sparse",
-			  "up to 32 MiB move when HUGEPAGE_SEGMENTS names data (run --segments)" },
+	[HP_SHM_UNSUPPORTED] = { "shm-unsupported",
+				 "shm needs Linux 6.1 with transparent huge pages of 2 MiB, and shmem_enabled not set to deny",
+				 "as root: hugepagectl pool reserve SIZE (hugepagectl run --report tells the size)" },
+	[HP_SHM_SHORT] = { "shm-short",
+			   "the kernel could not find free 2 MiB pages for a copy just now",
+			   "try again; or as root: hugepagectl pool reserve SIZE" },
+	[HP_MEMORY_SHORT] = { "memory-short",
+			      "the host or the cgroup has too little memory to spare for a copy",
+			      "copy only the hot pages (hugepagectl profile), or share the copies (HUGEPAGE_CACHE on tmpfs)" },
+	[HP_MEMORY_UNKNOWN] = { "memory-unknown",
+				"the free memory of the host, or the limit of the cgroup, cannot be read",
+				"let the program read /proc/meminfo and /sys/fs/cgroup" },
+	[HP_LAZY_BSS] = { "lazy-bss",
+			  "over 32 MiB of BSS stay on small pages, so that they stay sparse", "" },
 	[HP_GPU_PAYLOAD] = { "gpu-payload", "pages that hold programs for a GPU are never moved",
 			     "" },
-	[HP_TOO_LARGE] = { "too-large",
-			   "over 256 MiB of constants, or 32 MiB of data, move only when asked for",
-			   "name rodata or data in HUGEPAGE_SEGMENTS (run --segments)" },
+	[HP_TOO_LARGE] = { "too-large", "over 256 MiB of constants move only when asked for",
+			   "name rodata in HUGEPAGE_SEGMENTS (run --segments)" },
 	[HP_UNPROVEN_FILE] = { "unproven-file",
 			       "its filesystem can hide changes to the file, so no image of it is shared",
 			       "keep it on ext4, XFS or Btrfs, not on tmpfs; link it with --build-id" },
+	[HP_TEMPORARY_FILE] = { "temporary-file",
+				"the process seems to have just written the file itself, so no image of it is kept",
+				"" },
 	[HP_SHORT_LIVED] = { "short-lived",
-			     "recent processes ended too soon to gain from a private copy, so none is made for 30 s",
-			     "fix the other reason, so that the file is shared; or set HUGEPAGE_COPIES=always" },
+			     "recent runs of this command ended too soon to gain from their copies",
+			     "set HUGEPAGE_COPIES=always; or for a process that runs: hugepagectl attach --backend shm PID" },
 	[HP_BAD_PROFILE] = { "bad-profile", "the profile cannot be read or has a mistake",
 			     "hugepagectl check names the line; or unset HUGEPAGE_PROFILE" },
 	[HP_NOT_IN_PROFILE] = { "not-in-profile", "the profile does not list this file", "" },
@@ -106,7 +126,7 @@ static const struct {
 			       "make a new one: hugepagectl profile -o FILE" },
 	[HP_NO_SYMBOLS] = { "no-symbols",
 			    "symbols need a shared image, section headers, and code in one piece",
-			    "for names in crash traces, leave this file out with HUGEPAGE_SKIP (run --skip)" },
+			    "with shm, set HUGEPAGE_CACHE to a directory on tmpfs; or leave this file out with HUGEPAGE_SKIP" },
 	[HP_FILE_LOCKED] = { "file-locked",
 			     "the process would lose its POSIX lock on the file by mapping it again",
 			     "try again when it has released the lock" },
@@ -132,22 +152,19 @@ const char *hp_reason_remedy(enum hp_reason reason)
 
 const char *hp_reason_remedy_under(const struct hp_settings *settings, enum hp_reason reason)
 {
-	bool has_pool = hp_settings_use(settings, HP_POOL);
-	bool names_data = settings->kinds_are_named && settings->kinds & 1U << HP_DATA;
+	bool has_shm = hp_settings_use(settings, HP_SHM);
+	bool has_images = has_shm || hp_settings_use(settings, HP_POOL);
 
-	if ((reason == HP_NO_WHOLE_PAGE && settings->edges) ||
-	    (reason == HP_LAZY_BSS && names_data))
+	if ((reason == HP_NO_WHOLE_PAGE && settings->edges) || (reason == HP_NO_HOOKS && has_shm))
 		return "";
 	if ((reason == HP_HEADER_PAGE || reason == HP_EXEC_ONLY) &&
 	    hp_settings_use(settings, HP_THP))
 		return "";
-	if (reason == HP_THP_UNALIGNED && has_pool)
+	if (reason == HP_THP_UNALIGNED && has_images)
 		return "hugepageedit --align FILE";
-	/* The pool has given a reason of its own, with a remedy. */
-	if (reason == HP_THP_UNSUPPORTED && has_pool)
+	/* The other backend has given a reason of its own, with a remedy. */
+	if (reason == HP_THP_UNSUPPORTED && has_images)
 		return "";
-	if (reason == HP_THP_UNSUPPORTED && hp_settings_use(settings, HP_COPY))
-		return "add pool to HUGEPAGE_BACKEND (run --backend)";
 	if (reason == HP_RANDOM_PHASE && settings->leaves_offsets)
 		return "hugepageedit --align FILE; or unset HUGEPAGE_ALIGN (run --align=off sets it)";
 	return hp_reason_remedy(reason);

@@ -15,6 +15,7 @@ enum hp_reason {
 	HP_NOT_SELECTED,
 	HP_NOT_MARKED,
 	HP_KIND_OFF,
+	HP_MARKED_DATA,
 	HP_FILTERED,
 	HP_NO_BACKEND,
 	HP_HEADER_PAGE,
@@ -33,6 +34,7 @@ enum hp_reason {
 	HP_FSIZE_LIMIT,
 	HP_TABLE_FULL,
 	HP_REFUSED,
+	HP_NO_HOOKS,
 	/* From the pool and the cache */
 	HP_POOL_EMPTY,
 	HP_POOL_SHORT,
@@ -47,12 +49,18 @@ enum hp_reason {
 	HP_THP_UNALIGNED,
 	HP_THP_UNSUPPORTED,
 	HP_THP_SHORT,
+	/* From shared memory */
+	HP_SHM_UNSUPPORTED,
+	HP_SHM_SHORT,
+	HP_MEMORY_SHORT,
+	HP_MEMORY_UNKNOWN,
 	/* From the limits on memory */
 	HP_LAZY_BSS,
 	HP_GPU_PAYLOAD,
 	HP_TOO_LARGE,
 	/* From the file's filesystem */
 	HP_UNPROVEN_FILE,
+	HP_TEMPORARY_FILE,
 	/* From earlier processes */
 	HP_SHORT_LIVED,
 	/* From a profile */

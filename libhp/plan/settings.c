@@ -8,19 +8,29 @@
 typedef char word[8];
 
 static const char variable_names[HP_NR_VARIABLES][20] = {
-	[HP_VAR_LIB] = "LD_HUGEPAGE_LIB",      [HP_VAR_PROBE] = "HUGEPAGE_PROBE",
-	[HP_VAR_ELF] = "HUGEPAGE_ELF",	       [HP_VAR_INHERIT] = "HUGEPAGE_INHERIT",
-	[HP_VAR_BACKEND] = "HUGEPAGE_BACKEND", [HP_VAR_SEGMENTS] = "HUGEPAGE_SEGMENTS",
-	[HP_VAR_DATA] = "HUGEPAGE_DATA",       [HP_VAR_EDGES] = "HUGEPAGE_EDGES",
-	[HP_VAR_ONLY] = "HUGEPAGE_ONLY",       [HP_VAR_SKIP] = "HUGEPAGE_SKIP",
-	[HP_VAR_CACHE] = "HUGEPAGE_CACHE",     [HP_VAR_CACHE_MAX] = "HUGEPAGE_CACHE_MAX",
-	[HP_VAR_NUMA] = "HUGEPAGE_NUMA",       [HP_VAR_LOG] = "HUGEPAGE_LOG",
-	[HP_VAR_ALIGN] = "HUGEPAGE_ALIGN",     [HP_VAR_COPIES] = "HUGEPAGE_COPIES",
-	[HP_VAR_PROFILE] = "HUGEPAGE_PROFILE", [HP_VAR_SYMBOLS] = "HUGEPAGE_SYMBOLS",
+	[HP_VAR_LD_LIB] = "LD_HUGEPAGE_LIB",
+	[HP_VAR_LIB] = "HUGEPAGE_LIB",
+	[HP_VAR_PROBE] = "HUGEPAGE_PROBE",
+	[HP_VAR_ELF] = "HUGEPAGE_ELF",
+	[HP_VAR_INHERIT] = "HUGEPAGE_INHERIT",
+	[HP_VAR_BACKEND] = "HUGEPAGE_BACKEND",
+	[HP_VAR_SEGMENTS] = "HUGEPAGE_SEGMENTS",
+	[HP_VAR_DATA] = "HUGEPAGE_DATA",
+	[HP_VAR_EDGES] = "HUGEPAGE_EDGES",
+	[HP_VAR_ONLY] = "HUGEPAGE_ONLY",
+	[HP_VAR_SKIP] = "HUGEPAGE_SKIP",
+	[HP_VAR_CACHE] = "HUGEPAGE_CACHE",
+	[HP_VAR_CACHE_MAX] = "HUGEPAGE_CACHE_MAX",
+	[HP_VAR_NUMA] = "HUGEPAGE_NUMA",
+	[HP_VAR_LOG] = "HUGEPAGE_LOG",
+	[HP_VAR_ALIGN] = "HUGEPAGE_ALIGN",
+	[HP_VAR_COPIES] = "HUGEPAGE_COPIES",
+	[HP_VAR_PROFILE] = "HUGEPAGE_PROFILE",
+	[HP_VAR_SYMBOLS] = "HUGEPAGE_SYMBOLS",
 	[HP_VAR_BUDGET] = "HUGEPAGE_BUDGET",
 };
 static const word kind_names[] = { "code", "rodata", "data" };
-static const word backend_names[] = { "pool", "thp", "copy", "none" };
+static const word backend_names[] = { "pool", "thp", "shm", "copy", "none" };
 
 const char *hp_variable_name(enum hp_variable variable)
 {
@@ -74,6 +84,7 @@ static bool set_backends(struct hp_settings *settings, const char *list)
 	bool defined = true;
 
 	settings->nr_backends = 0;
+	settings->backends_are_named = true;
 	while (*list) {
 		int backend = take_word(&list, backend_names, HP_NR_BACKENDS + 1);
 
@@ -108,14 +119,27 @@ static bool set_switch(bool *flag, const char *value, const char *on, const char
 	return *flag || strcmp(value, off) == 0;
 }
 
+/* Saying where data goes asks for it to move, unless the kinds are named and leave it out. */
+static bool set_data(struct hp_settings *settings, const char *value)
+{
+	bool is_defined = set_switch(&settings->data_on_pool, value, "pool", "thp");
+
+	if (is_defined && !settings->kinds_are_named)
+		settings->kinds |= 1U << HP_DATA;
+	return is_defined;
+}
+
 bool hp_settings_set(struct hp_settings *settings, enum hp_variable variable, const char *value)
 {
 	if (!*value)
 		return true;
 	switch (variable) {
-	case HP_VAR_LIB:
+	case HP_VAR_LD_LIB:
 		settings->vetoed = strcmp(value, "0") == 0;
 		return set_switch(&settings->libraries, value, "1", "0");
+	case HP_VAR_LIB:
+		settings->libraries |= strcmp(value, "1") == 0;
+		return strcmp(value, "1") == 0 || strcmp(value, "0") == 0;
 	case HP_VAR_PROBE:
 		return set_switch(&settings->marked, value, "1", "0");
 	case HP_VAR_ELF:
@@ -127,7 +151,7 @@ bool hp_settings_set(struct hp_settings *settings, enum hp_variable variable, co
 	case HP_VAR_SYMBOLS:
 		return set_switch(&settings->symbols, value, "1", "0");
 	case HP_VAR_DATA:
-		return set_switch(&settings->data_on_pool, value, "pool", "thp");
+		return set_data(settings, value);
 	case HP_VAR_NUMA:
 		return set_switch(&settings->image_per_node, value, "1", "0");
 	case HP_VAR_ALIGN:
@@ -190,9 +214,9 @@ bool hp_values_read(struct hp_values *values, char *const *envp)
 
 void hp_settings_make(struct hp_settings *settings, const struct hp_values *values)
 {
-	*settings = (struct hp_settings){ .kinds = (1U << HP_NR_KINDS) - 1,
-					  .nr_backends = 2,
-					  .backends = { HP_POOL, HP_THP },
+	*settings = (struct hp_settings){ .kinds = 1U << HP_CODE | 1U << HP_RODATA,
+					  .nr_backends = 3,
+					  .backends = { HP_POOL, HP_THP, HP_SHM },
 					  .cache_max = DEFAULT_CACHE_MAX };
 	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++)
 		if (values->of[variable] &&

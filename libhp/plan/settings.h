@@ -15,12 +15,14 @@ enum hp_kind {
 enum hp_backend {
 	HP_POOL,
 	HP_THP,
+	HP_SHM,
 	HP_COPY,
 	HP_NR_BACKENDS,
 	HP_SMALL = HP_NR_BACKENDS /* in an outcome: no backend took the segment */
 };
 
 enum hp_variable {
+	HP_VAR_LD_LIB,
 	HP_VAR_LIB,
 	HP_VAR_PROBE,
 	HP_VAR_ELF,
@@ -43,6 +45,12 @@ enum hp_variable {
 	HP_NR_VARIABLES
 };
 
+/* Whether @backend maps a file of ours that holds a copy of the pages: an image. */
+static inline bool hp_backend_has_images(enum hp_backend backend)
+{
+	return backend == HP_POOL || backend == HP_SHM;
+}
+
 /* Each variable's text, or NULL. An empty text means the default too. */
 struct hp_values {
 	const char *of[HP_NR_VARIABLES];
@@ -58,13 +66,14 @@ struct hp_settings {
 	bool symbols; /* in shared images */
 	bool data_on_pool;
 	bool image_per_node;
-	bool has_budget;       /* only the pages that `pool reserve` added */
-	bool fills_for_all;    /* no variable sets this: only root's `cache warm` does */
-	bool leaves_offsets;   /* no plugs, and images only of files that are aligned */
-	bool always_copies;    /* even for processes that end within moments */
-	bool is_profile_alone; /* no variable but HUGEPAGE_PROFILE selects anything */
-	bool kinds_are_named;  /* by the user, and not by the default */
-	unsigned int kinds;    /* a bit for each enum hp_kind */
+	bool has_budget;	 /* only the pages that `pool reserve` added */
+	bool fills_for_all;	 /* no variable sets this: only root's `cache warm` does */
+	bool leaves_offsets;	 /* no plugs, and images only of files that are aligned */
+	bool always_copies;	 /* even for processes that end within moments */
+	bool is_profile_alone;	 /* no variable but HUGEPAGE_PROFILE selects anything */
+	bool kinds_are_named;	 /* by the user, and not by the default */
+	bool backends_are_named; /* likewise */
+	unsigned int kinds;	 /* a bit for each enum hp_kind */
 	unsigned int nr_backends;
 	enum hp_backend backends[HP_NR_BACKENDS];
 	size_t cache_max; /* bytes */

@@ -8,12 +8,17 @@
 #include "libhp/remap/job.h"
 
 /*
- * Private, so that a debugger's breakpoint stays in one process and fires. Without a reservation,
- * or each process would reserve the whole size again for writes that never come.
+ * Private, so that a debugger's breakpoint stays in one process and fires. On the pool without a
+ * reservation, or each process would reserve the whole size again for writes that never come. On
+ * shm all pages are mapped at once, which is cheap, and lets smaps show them.
  */
-#define HP_IMAGE_FLAGS (MAP_PRIVATE | MAP_NORESERVE)
+static inline int hp_image_flags(enum hp_backend backend)
+{
+	return MAP_PRIVATE | (backend == HP_SHM ? MAP_POPULATE : MAP_NORESERVE);
+}
 
-enum hp_reason hp_backend_pool(struct hp_job *job);
+/* The pool or shm, as job->backend says. */
+enum hp_reason hp_backend_image(struct hp_job *job);
 enum hp_reason hp_backend_thp(struct hp_job *job);
 enum hp_reason hp_backend_copy(struct hp_job *job);
 /* For writable segments. */

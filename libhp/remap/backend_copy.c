@@ -1,10 +1,9 @@
 /* The copy backend: a private copy of a read-only segment on anonymous huge pages. */
 #include "libhp/base/anon.h"
 #include "libhp/base/sys.h"
-#include "libhp/cache/cache.h"
+#include "libhp/cache/waste.h"
+#include "libhp/memory/thp.h"
 #include "libhp/remap/backend.h"
-#include "libhp/remap/pause.h"
-#include "libhp/remap/thp.h"
 
 static uintptr_t place_in(const struct hp_job *job, uintptr_t copy, uintptr_t addr)
 {
@@ -47,13 +46,12 @@ static enum hp_reason fill(const struct hp_job *job, uintptr_t copy, size_t len)
 	return HP_OK;
 }
 
-static enum hp_reason make_copy(struct hp_job *job, int cache)
+static enum hp_reason make_copy(struct hp_job *job)
 {
 	size_t len = hp_extents_len(&job->movable);
 	uintptr_t copy = 0;
 	enum hp_reason reason = hp_thp_map(len, &copy);
 
-	(void)cache;
 	if (reason)
 		return reason;
 	reason = fill(job, copy, len);
@@ -65,11 +63,12 @@ static enum hp_reason make_copy(struct hp_job *job, int cache)
 
 enum hp_reason hp_backend_copy(struct hp_job *job)
 {
+	struct hp_copy copy = { .segment = hp_job_name_copy(job) };
 	enum hp_reason reason;
-	/* Only for the memo of earlier copies. */
-	int cache = job->settings->always_copies ? -1 : hp_cache_open(job->settings, &reason);
 
-	reason = hp_pause_or_copy(job, cache, make_copy);
-	hp_sys_close(cache);
+	if (!hp_waste_begin(&copy))
+		return HP_SHORT_LIVED;
+	reason = make_copy(job);
+	hp_waste_end(&copy);
 	return reason;
 }

@@ -7,8 +7,8 @@
 #include "libhp/base/anon.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/pool.h"
+#include "libhp/memory/thp.h"
 #include "libhp/remap/backend.h"
-#include "libhp/remap/thp.h"
 
 /* Puts the writable @copy in the place of @span, or leaves the same bytes there. Unmaps @copy. */
 static bool move_back(uintptr_t copy, struct hp_span span)

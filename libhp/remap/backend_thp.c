@@ -1,7 +1,7 @@
 /* The thp backend: huge pages in the page cache, under the loader's own mapping. */
 #include "libhp/base/sys.h"
+#include "libhp/memory/thp.h"
 #include "libhp/remap/backend.h"
-#include "libhp/remap/thp.h"
 
 /* A huge page needs one mapping, so an edge's read-only side has to merge with the code. */
 static void protect_edges(const struct hp_job *job, bool as_code)
@@ -28,7 +28,7 @@ static enum hp_reason collapse(struct hp_job *job, struct hp_span pages)
 		return HP_THP_UNSUPPORTED;
 	for (uintptr_t page = pages.start;
 	     page < pages.end && nr_failures < HP_MAX_FAILURES_IN_A_ROW; page += HP_HUGE_SIZE) {
-		enum hp_reason failure = hp_thp_collapse(page);
+		enum hp_reason failure = hp_thp_collapse(hp_span_page(page));
 
 		nr_failures = failure ? nr_failures + 1 : 0;
 		if (failure)

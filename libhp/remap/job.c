@@ -35,6 +35,17 @@ void hp_job_narrow(struct hp_job *job)
 	follow_profile(job);
 }
 
+/* The file's own name does not count, since a temporary file has a new one each time. */
+uint64_t hp_job_name_copy(const struct hp_job *job)
+{
+	const struct hp_build_id *id = &job->source.notes.build_id;
+	struct hp_hash name = { job->segment.index, hp_span_len(job->segment.bytes) };
+
+	hp_hash_add(&name, job->source.st.st_size);
+	hp_hash_bytes(&name, id->bytes, id->len);
+	return job->settings->always_copies ? 0 : name.low | 1;
+}
+
 size_t hp_job_image_offset(const struct hp_job *job, uintptr_t addr)
 {
 	return job->tables.len + hp_extents_offset(&job->movable, addr);
@@ -85,6 +96,8 @@ static bool add_parts(const struct hp_job *job, struct hp_span run, struct hp_ra
 
 bool hp_job_begin_swap(const struct hp_job *job, struct hp_span run, struct hp_range how)
 {
+	if (job->backend == HP_SHM)
+		return true;
 	how.is_data = job->segment.kind == HP_DATA;
 	if (job->can_unload)
 		hp_range_set_witness(&how, first_page(job->source.object));
@@ -119,6 +132,9 @@ enum hp_reason hp_job_swap(struct hp_job *job, struct hp_range how,
 		while (hp_span_len(run = hp_source_next_unpatched(&job->source, &rest))) {
 			bool is_done;
 
+			/* The fill took long, and a call that bypasses the hooks has not waited. */
+			if (job->is_in_use && hp_source_check(&job->source, run))
+				return HP_MAPPING_CHANGED;
 			if (!hp_job_begin_swap(job, run, how))
 				return HP_TABLE_FULL;
 			is_done = swap(job, run, from) >= 0;

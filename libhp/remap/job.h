@@ -13,6 +13,7 @@ struct hp_job {
 	const struct hp_settings *settings;
 	/* Its pages are those that no backend has dealt with yet. */
 	struct hp_segment segment;
+	enum hp_backend backend; /* the current one */
 	/* Of those, what the current backend takes away from the file. No swap changes it. */
 	struct hp_extents movable;
 	const struct hp_profile_file *samples; /* if they have picked the pages; else NULL */
@@ -23,6 +24,7 @@ struct hp_job {
 	enum hp_reason (*hand_over)(struct hp_job *job, int fd);
 	enum hp_offset offset;
 	bool can_unload;
+	bool is_in_use; /* the program has run since the load, and may change the pages meanwhile */
 	bool is_locked; /* in memory, as by mlockall() */
 	struct hp_remap_outcome outcome;
 };
@@ -33,12 +35,16 @@ void hp_job_note(struct hp_job *job, enum hp_reason reason);
 /* Takes out the pages that must stay, and those that are not hot. The source is open. */
 void hp_job_narrow(struct hp_job *job);
 
+/* The segment's name for waste.h; 0 when the settings say that copies are always made. */
+uint64_t hp_job_name_copy(const struct hp_job *job);
+
 /* Where @addr, in the movable pages, lies in their image. */
 size_t hp_job_image_offset(const struct hp_job *job, uintptr_t addr);
 
 /*
  * Around the swap of @run. The table comes first, so that it is right for a child that another
  * thread forks in between. @how gives on_pool and image_id. False when the table is full.
+ * Pages on shm need no hook, and so get no entry.
  */
 bool hp_job_begin_swap(const struct hp_job *job, struct hp_span run, struct hp_range how);
 void hp_job_end_swap(struct hp_job *job, struct hp_span run, struct hp_range how, bool is_done);

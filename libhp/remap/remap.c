@@ -1,24 +1,40 @@
 #include "libhp/remap/remap.h"
 
+#include <stdatomic.h>
+
 #include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
+#include "libhp/cache/cache.h"
+#include "libhp/memory/thp.h"
 #include "libhp/plan/choice.h"
 #include "libhp/remap/backend.h"
-#include "libhp/remap/thp.h"
 #include "libhp/undo/restore.h"
 #include "libhp/undo/stale.h"
 
+static atomic_bool hooks_are_bypassed;
+
+void hp_remap_note_bypass(void)
+{
+	hooks_are_bypassed = true;
+}
+
 static enum hp_reason run_backend(struct hp_job *job, enum hp_backend backend)
 {
+	job->backend = backend;
+	job->movable = hp_segment_movable(&job->segment);
 	if (backend == HP_THP)
 		return hp_backend_thp(job);
-	job->movable = hp_segment_movable(&job->segment);
+	if (backend == HP_SHM)
+		return hp_backend_image(job);
+	/* The others rely on the hooks, and on their table. */
+	if (hooks_are_bypassed)
+		return HP_NO_HOOKS;
 	if (!hp_ranges_have_room(job->movable.count + HP_MAX_PARTS - 1,
 				 hp_extents_len(&job->movable)))
 		return HP_TABLE_FULL;
 	if (job->segment.kind == HP_DATA)
 		return backend == HP_POOL ? hp_backend_data_pool(job) : hp_backend_data_copy(job);
-	return backend == HP_POOL ? hp_backend_pool(job) : hp_backend_copy(job);
+	return backend == HP_POOL ? hp_backend_image(job) : hp_backend_copy(job);
 }
 
 /* Whether the backend has finished the segment. One that fails half-way leaves the rest. */
@@ -54,17 +70,32 @@ static void try_backends(struct hp_job *job)
 	job->outcome.reasons |= skipped;
 }
 
+static void note_earlier(struct hp_job *job, struct hp_origin origin, size_t len)
+{
+	job->outcome.backend = origin.backend;
+	job->outcome.shared = origin.is_shared;
+	job->outcome.huge_bytes += len;
+	hp_job_note(job, HP_ALREADY);
+}
+
 /* Reports what an earlier remap of the segment left. */
 static bool was_remapped(struct hp_job *job, struct hp_span pages)
 {
 	struct hp_range range;
 
 	hp_ranges_verify(pages);
-	hp_ranges_foreach(range, pages) {
-		job->outcome.backend = range.on_pool ? HP_POOL : HP_COPY;
-		job->outcome.shared = range.image_id;
-		job->outcome.huge_bytes += hp_span_len(range.span);
-		hp_job_note(job, HP_ALREADY);
+	hp_ranges_foreach(range, pages)
+		note_earlier(
+			job,
+			(struct hp_origin){ range.on_pool ? HP_POOL : HP_COPY, range.image_id },
+			hp_span_len(range.span));
+	hp_extents_foreach_page(page, &job->segment.pages) {
+		struct hp_mapping mapping;
+		struct hp_origin origin =
+			hp_cache_origin(hp_mapping_find(page, &mapping) ? "" : mapping.path);
+
+		if (origin.backend == HP_SHM)
+			note_earlier(job, origin, HP_HUGE_SIZE);
 	}
 	return job->outcome.huge_bytes > 0;
 }
@@ -109,6 +140,8 @@ static struct hp_remap_outcome left_alone(const struct hp_request *request, enum
 {
 	struct hp_remap_outcome outcome = { .backend = HP_SMALL, .reasons = HP_REASON_BIT(reason) };
 
+	if (reason == HP_KIND_OFF && request->segment->kind == HP_DATA && request->segment->marked)
+		outcome.reasons |= HP_REASON_BIT(HP_MARKED_DATA);
 	if (!request->settings->nr_backends && request->offset != HP_OFFSET_FIXED &&
 	    request->object->bias % HP_HUGE_SIZE)
 		outcome.reasons |= HP_REASON_BIT(HP_RANDOM_PHASE);
@@ -131,6 +164,7 @@ struct hp_remap_outcome hp_remap_segment(const struct hp_request *request)
 			    .pagemap = -1 },
 		.offset = request->offset,
 		.can_unload = occasion == HP_AT_LOAD || occasion == HP_AT_ANY_TIME,
+		.is_in_use = occasion == HP_AT_ANY_TIME,
 		.outcome.backend = HP_SMALL,
 	};
 	enum hp_reason reason = hp_segment_select(job.settings, request->object, request->segment);

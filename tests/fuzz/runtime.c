@@ -8,6 +8,7 @@
 #include "hugepagectl/process/logfile.h"
 #include "hugepagectl/process/usage.h"
 #include "libhp/base/maps.h"
+#include "libhp/base/mountinfo.h"
 #include "libhp/base/proc.h"
 #include "libhp/elf/edit.h"
 #include "libhp/format/format.h"
@@ -32,7 +33,7 @@ static void fuzz_lines(char *text)
 	hp_mapping_parse(envp[0], &mapping);
 	free(hp_format_name(envp[0]));
 	if (!hp_logfile_parse(envp[0], &logged))
-		hp_mount_parse_hugetlbfs(envp[0]);
+		hp_mountinfo_parse(envp[0], &(struct hp_mountinfo){ 0 });
 }
 
 static void fuzz_smaps(char *text, size_t size)

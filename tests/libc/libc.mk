@@ -24,7 +24,7 @@ $(LIBC)/%/sysroot:
 	ln -sfn conda/x86_64-conda-linux-gnu/sysroot $@
 
 $(LIBC)/%/runtime: $(LIBC)/%/sysroot libc-always
-	+$(libc_make) $(@D)/lib/libhp-preload.so $(@D)/lib/libhp-align.so
+	+$(libc_make) $(@D)/lib/libhp-preload.so
 
 $(LIBC)/%/fixtures: $(LIBC)/%/sysroot libc-always | $(LIBC)/%/runtime
 	+$(libc_make) fixtures

@@ -11,6 +11,7 @@
 #include <cmocka.h>
 
 #include "libhp/base/maps.h"
+#include "libhp/base/mountinfo.h"
 #include "libhp/base/proc.h"
 #include "libhp/plan/glob.h"
 #include "libhp/plan/notes.h"
@@ -26,7 +27,7 @@ static void empty_means_unset_and_the_first_value_counts(void **state)
 
 	(void)state;
 	hp_settings_parse(&settings, envp);
-	assert_int_equal(settings.nr_backends, 2);
+	assert_int_equal(settings.nr_backends, 3);
 	assert_true(settings.marked && !settings.program && !settings.undefined);
 }
 
@@ -85,7 +86,9 @@ static void only_a_glob_with_a_slash_sees_the_path(void **state)
 
 static void lines_of_maps_and_mounts_are_read_whole(void **state)
 {
-	char mount[] = "none /mnt/a\\040b hugetlbfs rw 0 0", other[] = "hugetlbfs /x tmpfs rw 0 0";
+	char line[] = "1 2 0:3 / /mnt/a\\040b rw shared:1 - hugetlbfs none rw,pagesize=2M\n";
+	char cut_short[] = "1 2 0:3 / /x rw - tmpfs";
+	struct hp_mountinfo mount;
 	struct hp_mapping mapping;
 
 	(void)state;
@@ -95,8 +98,11 @@ static void lines_of_maps_and_mounts_are_read_whole(void **state)
 	assert_int_equal(mapping.device, makedev(0x103, 0x1ff));
 	assert_string_equal(mapping.path, "/a b.so");
 	assert_false(hp_mapping_parse("Anonymous:   0 kB", &mapping));
-	assert_string_equal(hp_mount_parse_hugetlbfs(mount), "/mnt/a b");
-	assert_null(hp_mount_parse_hugetlbfs(other));
+	assert_true(hp_mountinfo_parse(line, &mount));
+	assert_string_equal(mount.path, "/mnt/a b");
+	assert_string_equal(mount.type, "hugetlbfs");
+	assert_string_equal(mount.super_options, "rw,pagesize=2M");
+	assert_false(hp_mountinfo_parse(cut_short, &mount));
 }
 
 static void notes_give_the_build_id_and_bti_unless_cut_short(void **state)

@@ -1,4 +1,4 @@
-#include "libhp/remap/thp.h"
+#include "libhp/memory/thp.h"
 
 #include <string.h>
 #include <sys/prctl.h>
@@ -9,25 +9,32 @@
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 
-#define THP_SYSFS "/sys/kernel/mm/transparent_hugepage"
 #define LARGEST_BASE_PAGE 65536
+#define MAX_TRIES 3 /* of a collapse, while something else holds a page for a moment */
 
-static bool find_never(char *line, void *is_never)
+static bool find_choice(char *line, void *choice)
 {
-	*(bool *)is_never = hp_string_starts(strchrnul(line, '['), "[never]");
+	*(const char **)choice = strchrnul(line, '[');
 	return false;
+}
+
+bool hp_thp_is_set_to(const char *path, const char *word)
+{
+	const char *choice = "";
+
+	hp_proc_lines(path, find_choice, &choice);
+	return hp_string_starts(choice, word);
 }
 
 enum hp_reason hp_thp_check(void)
 {
-	bool is_never = false;
 	long size;
 
-	hp_proc_lines(THP_SYSFS "/enabled", find_never, &is_never);
-	if (is_never || hp_sys(prctl, PR_GET_THP_DISABLE) == 1)
+	if (hp_thp_is_set_to(HP_THP_SYSFS "/enabled", "[never]") ||
+	    hp_sys(prctl, PR_GET_THP_DISABLE) == 1)
 		return HP_THP_OFF;
 	/* With 64 KiB base pages they have 512 MiB. */
-	size = hp_proc_number(THP_SYSFS "/hpage_pmd_size");
+	size = hp_proc_number(HP_THP_SYSFS "/hpage_pmd_size");
 	return size < 0 || size == (long)HP_HUGE_SIZE ? HP_OK : HP_THP_UNSUPPORTED;
 }
 
@@ -79,14 +86,26 @@ enum hp_reason hp_thp_map(size_t len, uintptr_t *addr)
 	return HP_OK;
 }
 
-/* MADV_COLLAPSE succeeds only when the page ends up mapped huge, which is the proof. */
-enum hp_reason hp_thp_collapse(uintptr_t page)
+/* MADV_COLLAPSE succeeds only when the pages end up mapped huge, which is the proof. */
+enum hp_reason hp_thp_collapse(struct hp_span pages)
 {
-	long err = hp_sys(madvise, page, HP_HUGE_SIZE, MADV_COLLAPSE);
+	long err = -EAGAIN;
 
-	if (err == -EAGAIN)
-		err = hp_sys(madvise, page, HP_HUGE_SIZE, MADV_COLLAPSE);
+	for (int i = 0; i < MAX_TRIES && err == -EAGAIN; i++)
+		err = hp_sys(madvise, pages.start, hp_span_len(pages), MADV_COLLAPSE);
 	if (!err)
 		return HP_OK;
 	return err == -EINVAL ? HP_THP_UNSUPPORTED : HP_THP_SHORT;
+}
+
+enum hp_reason hp_thp_collapse_file(int fd, uint64_t offset, size_t len, int prot)
+{
+	long addr = hp_map_aligned(len, prot, MAP_PRIVATE, fd, offset);
+	enum hp_reason reason;
+
+	if (addr < 0)
+		return HP_REFUSED;
+	reason = hp_thp_collapse((struct hp_span){ addr, addr + len });
+	hp_sys(munmap, addr, len);
+	return reason;
 }

@@ -1,14 +1,18 @@
-/* The pool backend for read-only segments: a shared image, or failing that a private one. */
+/* The pool and shm, for read-only segments: a shared image, or failing that a private one. */
 #include <sys/file.h>
 
+#include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/image.h"
 #include "libhp/cache/pool.h"
 #include "libhp/cache/proof.h"
 #include "libhp/cache/room.h"
+#include "libhp/memory/shm.h"
 #include "libhp/profile/ration.h"
 #include "libhp/remap/backend.h"
-#include "libhp/remap/pause.h"
+
+/* A file that was changed within this time may be a temporary one. */
+#define NEW_FILE_SECONDS 10
 
 /* The directories for images. Either may be -1. */
 struct caches {
@@ -31,14 +35,34 @@ static int read_page(const void *context, size_t offset, void *to)
 		hp_span_page(hp_extents_address(&job->movable, offset - job->tables.len)), to);
 }
 
+static bool has_budget(const struct hp_job *job)
+{
+	return job->backend == HP_POOL && job->settings->has_budget;
+}
+
+static bool is_new_file(const struct hp_job *job)
+{
+	int64_t age = hp_sys_now_us(CLOCK_REALTIME) / 1000000 - job->source.st.st_ctim.tv_sec;
+
+	return age < NEW_FILE_SECONDS && age > -NEW_FILE_SECONDS;
+}
+
+/* Java, and many bundles, write a library to a new file at each start, load it, and delete it. */
+static bool is_unpacked_here(const struct hp_job *job)
+{
+	return !job->hand_over && is_new_file(job) &&
+	       hp_proc_field("/proc/self/io", "wchar:") >= job->source.st.st_size;
+}
+
 static struct hp_content content_of(const struct hp_job *job, int dir)
 {
 	return (struct hp_content){ .len = job->tables.len + hp_extents_len(&job->movable),
-				    .is_elf = job->tables.len > 0,
+				    .type = { job->backend, job->tables.len > 0 },
+				    .segment = hp_job_name_copy(job),
 				    .is_code = job->segment.kind == HP_CODE,
 				    .read_page = read_page,
 				    .context = job,
-				    .payer = job->settings->has_budget ? dir : -1,
+				    .payer = has_budget(job) ? dir : -1,
 				    .fd = job->source.file.fd,
 				    .st = &job->source.st,
 				    .path = job->source.object->path };
@@ -46,12 +70,12 @@ static struct hp_content content_of(const struct hp_job *job, int dir)
 
 static long map_run(const struct hp_job *job, struct hp_span run, long fd)
 {
-	long addr = hp_sys(mmap, run.start, hp_span_len(run),
-			   job->segment.prot | job->source.extra_prot, HP_IMAGE_FLAGS | MAP_FIXED,
-			   fd, hp_job_image_offset(job, run.start));
+	long addr = hp_sys(
+		mmap, run.start, hp_span_len(run), job->segment.prot | job->source.extra_prot,
+		hp_image_flags(job->backend) | MAP_FIXED, fd, hp_job_image_offset(job, run.start));
 
 	/* Like the file mapping that it replaces; a debugger reads the code from the file. */
-	if (addr >= 0)
+	if (addr >= 0 && job->backend == HP_POOL)
 		hp_sys(madvise, run.start, hp_span_len(run), MADV_DONTDUMP);
 	return addr;
 }
@@ -60,8 +84,8 @@ static long map_run(const struct hp_job *job, struct hp_span run, long fd)
 static enum hp_reason try_image(const struct hp_job *job, int fd)
 {
 	size_t len = hp_extents_len(&job->movable);
-	long addr = hp_sys(mmap, 0, len, job->segment.prot | job->source.extra_prot, HP_IMAGE_FLAGS,
-			   fd, 0);
+	long addr = hp_sys(mmap, 0, len, job->segment.prot | job->source.extra_prot,
+			   hp_image_flags(job->backend), fd, 0);
 
 	if (addr < 0)
 		return HP_REFUSED;
@@ -82,7 +106,7 @@ static bool wants_symbols(const struct hp_job *job)
 /* An image with tables cannot leave pages out. */
 static bool is_rationed(const struct hp_job *job)
 {
-	return job->samples && !wants_symbols(job);
+	return job->backend == HP_POOL && job->samples && !wants_symbols(job);
 }
 
 static bool is_aligned(const struct hp_job *job)
@@ -167,7 +191,7 @@ static int other_of(const struct hp_job *job, const struct caches *caches)
 {
 	if (job->settings->fills_for_all)
 		return caches->own;
-	return job->settings->has_budget || hp_sys(geteuid, 0) ? -1 : caches->for_all;
+	return has_budget(job) || hp_sys(geteuid, 0) ? -1 : caches->for_all;
 }
 
 static bool is_short(enum hp_reason reason)
@@ -180,7 +204,7 @@ static int find_or_fill(const struct lookup *lookup, const struct hp_content *co
 {
 	const struct hp_job *job = lookup->job;
 	struct hp_hash key = job->settings->fills_for_all ? key_for_all(lookup) : key_of(lookup);
-	struct hp_slots slots = { name_of_slots(job, lookup->file), job->offset, content->is_elf };
+	struct hp_slots slots = { name_of_slots(job, lookup->file), job->offset, content->type };
 	/* Slots bound what processes fill by themselves, and not what an operator asks for. */
 	const struct hp_slots *bound = is_aligned(job) || job->hand_over ? NULL : &slots;
 	int dir = target_of(job, lookup->caches), other;
@@ -208,6 +232,9 @@ static int get_image(struct hp_job *job, const struct caches *caches, enum hp_re
 	if (wants_symbols(job))
 		hp_tables_find(source->file.fd, source->st.st_size, &job->movable, &job->tables);
 	content = content_of(job, dir);
+	/* An image of a lasting file is filled once, so that time is never wasted. */
+	if (!is_new_file(job))
+		content.segment = 0;
 	if (caches->for_all >= 0)
 		fd = hp_image_open_for_all(caches->for_all, key_for_all(&lookup), &content);
 	if (fd >= 0)
@@ -220,7 +247,7 @@ static int get_image(struct hp_job *job, const struct caches *caches, enum hp_re
 
 static enum hp_reason map_shared(struct hp_job *job, const struct caches *caches)
 {
-	struct hp_range how = { .on_pool = true };
+	struct hp_range how = { .on_pool = job->backend == HP_POOL };
 	size_t before = job->outcome.huge_bytes;
 	enum hp_reason reason;
 	int fd = get_image(job, caches, &reason);
@@ -228,13 +255,16 @@ static enum hp_reason map_shared(struct hp_job *job, const struct caches *caches
 
 	if (fd >= 0)
 		reason = hp_sys_fstat(fd, &st) ? HP_REFUSED : try_image(job, fd);
+	if (fd >= 0 && !reason && job->backend == HP_SHM)
+		reason = hp_shm_make_huge(fd, st.st_size);
 	if (fd >= 0 && !reason) {
 		how.image_id = hp_inode_id(&st);
 		reason = swap_in(job, how, fd);
 	}
-	job->outcome.shared = job->outcome.huge_bytes > before;
 	/* No tool could open a private copy, so that has no tables. */
-	if (!job->outcome.shared)
+	if (job->outcome.huge_bytes > before)
+		job->outcome.shared = true;
+	else
 		job->tables.len = 0;
 	hp_sys_close(fd);
 	return reason;
@@ -247,7 +277,8 @@ static enum hp_reason fill_private(struct hp_job *job, int dir)
 	enum hp_reason reason;
 
 	if (fd < 0)
-		return hp_pool_diagnose(fd, content.len);
+		return job->backend == HP_POOL ? hp_pool_diagnose(fd, content.len) :
+						 hp_reason_of(fd, HP_REFUSED);
 	reason = hp_fill(fd, &content, -1);
 	if (is_short(reason) && dir >= 0) {
 		hp_cache_free_pages(dir, content.len, job->settings);
@@ -256,7 +287,7 @@ static enum hp_reason fill_private(struct hp_job *job, int dir)
 	if (!reason)
 		reason = try_image(job, fd);
 	if (!reason)
-		reason = swap_in(job, (struct hp_range){ .on_pool = true }, fd);
+		reason = swap_in(job, (struct hp_range){ .on_pool = job->backend == HP_POOL }, fd);
 	hp_sys_close(fd);
 	return reason;
 }
@@ -268,29 +299,34 @@ static enum hp_reason map_private(struct hp_job *job, int dir)
 	return reason ? reason : fill_private(job, dir);
 }
 
-/* Whether only sharing failed. After a shortage, a private copy would make things worse. */
-static bool calls_for_private(enum hp_reason reason)
+/* Whether only sharing failed. After a shortage of the pool, a private copy would make things
+ * worse. */
+static bool calls_for_private(const struct hp_job *job, enum hp_reason reason)
 {
 	return reason == HP_NO_CACHE || reason == HP_CACHE_UNSAFE || reason == HP_RANDOM_PHASE ||
-	       reason == HP_UNPROVEN_FILE || reason == HP_NO_DESCRIPTOR || reason == HP_REFUSED;
+	       reason == HP_UNPROVEN_FILE || reason == HP_TEMPORARY_FILE ||
+	       reason == HP_NO_DESCRIPTOR || reason == HP_REFUSED ||
+	       (reason == HP_CACHE_FULL && job->backend == HP_SHM);
 }
 
 static enum hp_reason map_pages(struct hp_job *job, const struct caches *caches)
 {
 	/* A budget counts only the pages in a cache. */
-	bool may_copy = caches->own >= 0 || !job->settings->has_budget;
+	bool may_copy = caches->own >= 0 || !has_budget(job);
 	enum hp_reason reason = caches->why_no_own;
+	size_t before = job->outcome.huge_bytes;
 
 	if (is_aligned(job) || job->offset != HP_OFFSET_RANDOM) {
 		if (caches->own >= 0 || caches->for_all >= 0)
-			reason = map_shared(job, caches);
+			reason =
+				is_unpacked_here(job) ? HP_TEMPORARY_FILE : map_shared(job, caches);
 	} else if (may_copy) {
 		hp_job_note(job, reason);
 		reason = HP_RANDOM_PHASE;
 	}
-	if (!job->outcome.shared && may_copy && calls_for_private(reason)) {
+	if (job->outcome.huge_bytes == before && may_copy && calls_for_private(job, reason)) {
 		hp_job_note(job, reason);
-		reason = hp_pause_or_copy(job, caches->own, map_private);
+		reason = map_private(job, caches->own);
 	}
 	return reason;
 }
@@ -309,14 +345,14 @@ static void close_cache(const struct hp_job *job, int dir)
 	hp_sys_close(dir);
 }
 
-enum hp_reason hp_backend_pool(struct hp_job *job)
+static enum hp_reason map_with_cache(struct hp_job *job)
 {
 	struct caches caches = { .for_all = -1 };
 	enum hp_reason reason;
 
-	caches.own = hp_cache_open(job->settings, &caches.why_no_own);
+	caches.own = hp_cache_open(job->settings, job->backend, &caches.why_no_own);
 	if (!job->settings->image_per_node)
-		caches.for_all = hp_cache_open_for_all(job->settings, caches.own);
+		caches.for_all = hp_cache_open_for_all(job->settings, job->backend, caches.own);
 	reason = map_pages(job, &caches);
 	while (is_rationed(job) && is_shortage(reason) && hp_extents_nr_pages(&job->movable) > 1) {
 		job->shortage = reason;
@@ -325,7 +361,20 @@ enum hp_reason hp_backend_pool(struct hp_job *job)
 	}
 	close_cache(job, caches.own);
 	close_cache(job, caches.for_all);
+	return reason ? reason : job->shortage;
+}
+
+enum hp_reason hp_backend_image(struct hp_job *job)
+{
+	enum hp_reason reason = job->backend == HP_SHM ? hp_shm_check() : HP_OK;
+
+	if (reason)
+		return reason;
+	job->tables.len = 0;
+	job->shortage = HP_OK;
+	reason = hp_cache_is_wanted(job->settings, job->backend) ? map_with_cache(job) :
+								   map_private(job, -1);
 	if (wants_symbols(job) && !job->tables.len)
 		hp_job_note(job, HP_NO_SYMBOLS);
-	return reason ? reason : job->shortage;
+	return reason;
 }

@@ -1,9 +1,14 @@
 /* Asking the kernel for transparent huge pages, and checking that it gave them. */
-#ifndef HP_REMAP_THP_H
-#define HP_REMAP_THP_H
+#ifndef HP_MEMORY_THP_H
+#define HP_MEMORY_THP_H
 
 #include "libhp/base/span.h"
 #include "libhp/plan/reason.h"
+
+#define HP_THP_SYSFS "/sys/kernel/mm/transparent_hugepage"
+
+/* Whether the switch at @path stands at @word, such as "[never]". Needs the remap lock. */
+bool hp_thp_is_set_to(const char *path, const char *word);
 
 /* HP_OK, unless they are switched off or have another size. Needs the remap lock. */
 enum hp_reason hp_thp_check(void);
@@ -17,7 +22,10 @@ enum hp_reason hp_thp_map(size_t len, uintptr_t *addr);
 /* A failed collapse can cost as much as a success, and would cost it again at every start. */
 #define HP_MAX_FAILURES_IN_A_ROW 3
 
-/* Makes the page cache hold the file's page at @page as a huge one. */
-enum hp_reason hp_thp_collapse(uintptr_t page);
+/* Makes the page cache hold a file's pages as huge ones: those that are mapped at @pages. */
+enum hp_reason hp_thp_collapse(struct hp_span pages);
+
+/* The same through a mapping of its own, with @prot. */
+enum hp_reason hp_thp_collapse_file(int fd, uint64_t offset, size_t len, int prot);
 
 #endif

@@ -1,6 +1,7 @@
-/* The runtime's pool backend fills the image, here and while the process runs. We then swap it in.
+/* The runtime's own backend fills the image, here and while the process runs. We then swap it in.
  */
 #include "hugepagectl/attach/attach.h"
+#include "hugepagectl/attach/owner.h"
 #include "hugepagectl/cli/cli.h"
 #include "libhp/remap/backend.h"
 
@@ -25,7 +26,8 @@ static void swap_step(void *context, struct injector *injector, struct hp_span s
 	struct swapping *swapping = context;
 	struct hp_job *job = &swapping->attachment->job;
 	struct piece piece = { lent, hp_job_image_offset(job, step.start),
-			       job->segment.prot | job->source.extra_prot, HP_IMAGE_FLAGS };
+			       job->segment.prot | job->source.extra_prot,
+			       hp_image_flags(job->backend) };
 	enum hp_reason reason = attach_check(swapping->attachment, step);
 
 	if (reason) {
@@ -39,11 +41,33 @@ static void swap_step(void *context, struct injector *injector, struct hp_span s
 		return;
 	}
 	job->outcome.huge_bytes += hp_span_len(step);
-	inject_if_allowed(injector, madvise, step.start, hp_span_len(step), MADV_DONTDUMP);
+	if (job->backend == HP_POOL)
+		inject_if_allowed(injector, madvise, step.start, hp_span_len(step), MADV_DONTDUMP);
+}
+
+/* A shared image goes where the runtime in that process would put it. */
+static enum hp_reason fill_as_owner(struct attachment *attachment)
+{
+	struct hp_job *job = &attachment->job;
+	const struct hp_settings *ours = job->settings;
+	struct hp_settings theirs = *ours;
+	enum hp_reason reason;
+	struct owner owner;
+
+	owner_find(&owner, attachment->peer, ours, job->backend);
+	if (ours->cache || job->backend == HP_POOL)
+		theirs.cache = owner.path.path;
+	job->settings = &theirs;
+	owner_become(&owner);
+	reason = hp_backend_image(job);
+	owner_leave(&owner);
+	job->settings = ours;
+	owner_close(&owner);
+	return reason;
 }
 
 /* The image has all movable pages, as the runtime's would, so that both can share it. */
-enum hp_reason attach_pool(struct attachment *attachment)
+enum hp_reason attach_image(struct attachment *attachment)
 {
 	struct swapping swapping = { attachment, HP_OK };
 	struct hp_job *job = &attachment->job;
@@ -53,9 +77,7 @@ enum hp_reason attach_pool(struct attachment *attachment)
 	attachment->image = -1;
 	job->movable = hp_segment_movable(&job->segment);
 	job->hand_over = keep_image;
-	owner_become(attachment->owner);
-	reason = hp_backend_pool(job);
-	owner_leave(attachment->owner);
+	reason = fill_as_owner(attachment);
 	job->outcome.huge_bytes = 0;
 	if (attachment->image < 0)
 		return reason;

@@ -1,0 +1,54 @@
+#include "libhp/loader/sandbox.h"
+
+#include "libhp/base/proc.h"
+#include "libhp/base/string.h"
+#include "libhp/base/sys.h"
+
+/* Lines of the thread's status; 0 for one that the kernel does not have. */
+struct filters {
+	long mode, count, no_new_privs;
+};
+
+static struct filters at_start;
+static bool has_started;
+
+static bool note_line(char *line, void *context)
+{
+	struct filters *filters = context;
+
+	hp_proc_parse_field(line, "NoNewPrivs:", &filters->no_new_privs);
+	hp_proc_parse_field(line, "Seccomp:", &filters->mode);
+	return !hp_proc_parse_field(line, "Seccomp_filters:", &filters->count);
+}
+
+static bool read_filters(struct filters *filters)
+{
+	int fd = hp_sys(openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
+	char room[2048];
+	int err = fd < 0 ? fd : hp_proc_lines_in(fd, room, sizeof(room), note_line, filters);
+
+	hp_sys_close(fd);
+	return !err;
+}
+
+void hp_sandbox_note_start(bool is_awake)
+{
+	if (is_awake)
+		read_filters(&at_start);
+	has_started = true;
+}
+
+bool hp_sandbox_is_unchanged(void)
+{
+	struct filters now = { 0 };
+
+	if (!has_started)
+		return true;
+	if (!read_filters(&now))
+		return false;
+	if (!now.mode || now.count)
+		return !now.mode || now.count == at_start.count;
+	/* Before Linux 5.9 there is no count. But to add a filter, a program first gives up
+	 * privileges. */
+	return now.mode == at_start.mode && now.no_new_privs == at_start.no_new_privs;
+}

@@ -1,0 +1,46 @@
+#include "libhp/memory/shm.h"
+
+#include <sys/prctl.h>
+
+#include "libhp/base/sys.h"
+#include "libhp/memory/thp.h"
+
+static enum hp_reason for_shm(enum hp_reason reason)
+{
+	if (reason == HP_THP_UNSUPPORTED)
+		return HP_SHM_UNSUPPORTED;
+	return reason == HP_THP_SHORT ? HP_SHM_SHORT : reason;
+}
+
+enum hp_reason hp_shm_check(void)
+{
+	/* With no length, the call only tells whether this kernel knows the advice. */
+	long err = hp_sys(madvise, 0, 0, MADV_COLLAPSE);
+
+	if (err == -EINVAL || hp_thp_is_set_to(HP_THP_SYSFS "/shmem_enabled", "[deny]"))
+		return HP_SHM_UNSUPPORTED;
+	if (err)
+		return HP_REFUSED;
+	/* A process may allow them only where it has advised them, and our mapping has no advice.
+	 */
+	return hp_sys(prctl, PR_GET_THP_DISABLE) > 0 ? HP_THP_OFF : for_shm(hp_thp_check());
+}
+
+/*
+ * The kernel collapses only a range that has a page already. Where a store would be SIGBUS, as on a
+ * full tmpfs, a write() fails cleanly. A cgroup at its limit makes the collapse fail, and kills
+ * nobody.
+ */
+enum hp_reason hp_shm_allocate(int fd, size_t offset)
+{
+	long written = hp_sys(pwrite64, fd, "", 1, offset);
+
+	if (written != 1)
+		return written == -ENOSPC || written == -ENOMEM ? HP_MEMORY_SHORT : HP_REFUSED;
+	return for_shm(hp_thp_collapse_file(fd, offset, HP_HUGE_SIZE, PROT_READ));
+}
+
+enum hp_reason hp_shm_make_huge(int fd, size_t len)
+{
+	return for_shm(hp_thp_collapse_file(fd, 0, len, PROT_READ));
+}
