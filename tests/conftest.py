@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 import borrow
-from harness import BUILD, CTL, need_root, run
+from harness import BUILD, CTL, need_root, need_shm, run
 from host import BIG, FRONT, LINKED, OTHER, SMALL, Host, Twins
-from namespace import private_system
+from namespace import private_dev_shm, private_system
 
 POOL_PAGES = 64
 CASES_PER_SAMPLE = 12
@@ -100,6 +100,15 @@ def system(pool):
 def enabled(system):
     """The same after `hugepagectl enable`."""
     run(CTL, "enable")
+
+
+@pytest.fixture
+def dev_shm(turn):
+    """This test's own /dev/shm, on a kernel that has the shm backend. Name it before `mount`."""
+    need_root()
+    need_shm()
+    with private_dev_shm() as path:
+        yield path
 
 
 @pytest.fixture

@@ -191,6 +191,7 @@ static void print_reach(const struct report *report)
 	fprintf(stderr,
 		"The runtime saw no large code. If the command starts another program, the runtime did not\n"
 		"reach that child: sudo, ssh and pg_ctlcluster, for example, clear the environment.\n"
+		"It also does nothing, and logs nothing, once a program has added a seccomp filter.\n"
 		"    Remedy: start that program itself with hugepagectl run; or %sselect it in " HP_CONF_PATH
 		"\n",
 		hostwide_is_on("") ? "" : "run 'sudo hugepagectl enable', and\n            ");

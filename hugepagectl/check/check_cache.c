@@ -258,7 +258,7 @@ void hp_check_cache(struct hp_check *check)
 	const char *fault = fault_of(check->host, place);
 
 	if (check_shm_cache(check) || !check->host->has_pool ||
-	    (!check->needs_pool && !check->settings.cache))
+	    (!check->needs_pool && !place.variable))
 		return;
 	if (!place.mount || fault)
 		add_fault(&check->list, place, fault);

@@ -21,6 +21,11 @@ static bool add_files(struct hp_perfmap *map, const struct hp_usage *usage)
 				 "restart the process",
 				 file->path, strerror(-err));
 			complete = false;
+		} else if (file->bytes_on[HP_SHM]) {
+			/* perf reads the map only for what it takes for anonymous memory. */
+			cli_warn(
+				"%s is on shm: perf names it only if it saw the process start; to attach later, run 'hugepagectl detach' first",
+				file->path);
 		} else if (file->bytes_on[HP_POOL] && !file->shared) {
 			/* In /proc/PID/maps, perf knows hugetlb pages only by their mount. */
 			cli_warn("%s is a private copy: perf names it only if it saw the process "

@@ -1,6 +1,7 @@
 /* The pool and shm, for read-only segments: a shared image, or failing that a private one. */
 #include <sys/file.h>
 
+#include "libhp/base/anon.h"
 #include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/image.h"
@@ -68,24 +69,40 @@ static struct hp_content content_of(const struct hp_job *job, int dir)
 				    .path = job->source.object->path };
 }
 
-static long map_run(const struct hp_job *job, struct hp_span run, long fd)
+static int prot_of(const struct hp_job *job)
 {
-	long addr = hp_sys(
-		mmap, run.start, hp_span_len(run), job->segment.prot | job->source.extra_prot,
-		hp_image_flags(job->backend) | MAP_FIXED, fd, hp_job_image_offset(job, run.start));
+	return job->segment.prot | job->source.extra_prot;
+}
+
+static long map_pool_run(const struct hp_job *job, struct hp_span run, long fd)
+{
+	long addr = hp_sys(mmap, run.start, hp_span_len(run), prot_of(job),
+			   hp_image_flags(HP_POOL) | MAP_FIXED, fd,
+			   hp_job_image_offset(job, run.start));
 
 	/* Like the file mapping that it replaces; a debugger reads the code from the file. */
-	if (addr >= 0 && job->backend == HP_POOL)
+	if (addr >= 0)
 		hp_sys(madvise, run.start, hp_span_len(run), MADV_DONTDUMP);
 	return addr;
+}
+
+/* perf hears of mmap(), but not of mremap(). So this way it goes on naming the code by its file. */
+static long map_shm_run(const struct hp_job *job, struct hp_span run, long fd)
+{
+	long addr = hp_map_aligned(hp_span_len(run), prot_of(job), hp_image_flags(HP_SHM), (int)fd,
+				   hp_job_image_offset(job, run.start));
+	long err = addr < 0 ? addr : hp_anon_move(addr, run);
+
+	if (addr >= 0 && err)
+		hp_sys(munmap, addr, hp_span_len(run));
+	return err;
 }
 
 /* A MAP_FIXED that fails may already have unmapped the code, so try the mapping elsewhere first. */
 static enum hp_reason try_image(const struct hp_job *job, int fd)
 {
 	size_t len = hp_extents_len(&job->movable);
-	long addr = hp_sys(mmap, 0, len, job->segment.prot | job->source.extra_prot,
-			   hp_image_flags(job->backend), fd, 0);
+	long addr = hp_sys(mmap, 0, len, prot_of(job), MAP_PRIVATE | MAP_NORESERVE, fd, 0);
 
 	if (addr < 0)
 		return HP_REFUSED;
@@ -93,9 +110,14 @@ static enum hp_reason try_image(const struct hp_job *job, int fd)
 	return HP_OK;
 }
 
-static enum hp_reason swap_in(struct hp_job *job, struct hp_range how, int fd)
+/* @image_id is 0 for a private copy. */
+static enum hp_reason swap_in(struct hp_job *job, int fd, uint64_t image_id)
 {
-	return job->hand_over ? job->hand_over(job, fd) : hp_job_swap(job, how, map_run, fd);
+	struct hp_range how = { .on_pool = job->backend == HP_POOL, .image_id = image_id };
+
+	if (job->hand_over)
+		return job->hand_over(job, fd);
+	return hp_job_swap(job, how, how.on_pool ? map_pool_run : map_shm_run, fd);
 }
 
 static bool wants_symbols(const struct hp_job *job)
@@ -247,7 +269,6 @@ static int get_image(struct hp_job *job, const struct caches *caches, enum hp_re
 
 static enum hp_reason map_shared(struct hp_job *job, const struct caches *caches)
 {
-	struct hp_range how = { .on_pool = job->backend == HP_POOL };
 	size_t before = job->outcome.huge_bytes;
 	enum hp_reason reason;
 	int fd = get_image(job, caches, &reason);
@@ -257,10 +278,8 @@ static enum hp_reason map_shared(struct hp_job *job, const struct caches *caches
 		reason = hp_sys_fstat(fd, &st) ? HP_REFUSED : try_image(job, fd);
 	if (fd >= 0 && !reason && job->backend == HP_SHM)
 		reason = hp_shm_make_huge(fd, st.st_size);
-	if (fd >= 0 && !reason) {
-		how.image_id = hp_inode_id(&st);
-		reason = swap_in(job, how, fd);
-	}
+	if (fd >= 0 && !reason)
+		reason = swap_in(job, fd, hp_inode_id(&st));
 	/* No tool could open a private copy, so that has no tables. */
 	if (job->outcome.huge_bytes > before)
 		job->outcome.shared = true;
@@ -287,7 +306,7 @@ static enum hp_reason fill_private(struct hp_job *job, int dir)
 	if (!reason)
 		reason = try_image(job, fd);
 	if (!reason)
-		reason = swap_in(job, (struct hp_range){ .on_pool = job->backend == HP_POOL }, fd);
+		reason = swap_in(job, fd, 0);
 	hp_sys_close(fd);
 	return reason;
 }

@@ -4,8 +4,9 @@
  * gaps plugged, the place of each new library depends only on what is loaded.
  *
  * The program believes that those addresses are free. If it mapped over a plug, removing the plug
- * would destroy its mapping. So every call that names an address says so here first, and if a plug
- * is in its way, all plugs go.
+ * would destroy its mapping. So plugs go in only while the process has one thread. Even then a
+ * signal handler or a constructor can run during the load. So every call that names an address says
+ * so here first, and if a plug is in its way, all plugs go.
  */
 #ifndef HP_UNDO_PLUGS_H
 #define HP_UNDO_PLUGS_H

@@ -11,7 +11,7 @@ from proof import assert_marks_and_remaps, host_shell
 DIRECTORIES = ["PREFIX=/opt/hp", "LIBDIR=/opt/hp/lib64"]
 PROMISED = """
 bin/hugepagectl bin/hugepageedit include/hp.h lib/systemd/system/libhp-pool@.service
-lib64/libhp-align.so lib64/libhp-preload.so lib64/libhp.a lib64/libhp.so lib64/libhp.so.0
+lib64/libhp-preload.so lib64/libhp.a lib64/libhp.so lib64/libhp.so.0
 lib64/pkgconfig/libhp.pc share/bash-completion/completions/hugepagectl
 share/bash-completion/completions/hugepageedit share/man/man1/hugepagectl.1
 share/man/man1/hugepageedit.1 share/man/man3/libhp.3 share/man/man7/libhp-preload.7

@@ -5,8 +5,6 @@ import os
 import pytest
 
 HOST_LIBRARIES = ("test_another_allocator_before_or_after", "test_an_address_sanitizer_build_runs")
-# conda-forge takes these from rebuilds of RHEL 8 and 9.
-AUDIT_VERSION_2_WITHOUT_P_ALIGN = ("2.28", "2.34")
 ADDR_NO_RANDOMIZE = 0x40000
 
 
@@ -27,7 +25,3 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if glibc and item.originalname in HOST_LIBRARIES:
             item.add_marker(pytest.mark.skip(reason="needs this machine's own libraries"))
-        if (glibc in AUDIT_VERSION_2_WITHOUT_P_ALIGN
-                and item.originalname == "test_the_module_allows_for_a_p_align_of_64_kib"):
-            item.add_marker(pytest.mark.xfail(strict=True, reason=(
-                "known limit: the module takes this loader for one that honours p_align")))

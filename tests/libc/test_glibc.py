@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import smaps
-from harness import ALIGN, EDIT, HUGE, PRELOAD, run
+from harness import EDIT, HUGE, PRELOAD, run
 from host import AREA, BIG, LINKED, PROGRAM, runtime
 
 GLIBC = os.environ.get("HP_GLIBC") or os.confstr("CS_GNU_LIBC_VERSION").split()[1]
@@ -23,7 +23,7 @@ def test_the_programs_run_on_the_glibc_that_was_asked_for(start):
 def test_a_library_edited_with_align_loads_and_is_remapped(pool, work, start, twins):
     library = shutil.copy(BIG, work)
     run(EDIT, "-x", "--align", library)
-    pair = twins(runtime(pool, LIB="", PROBE=1, LD_AUDIT="")).open(library)
+    pair = twins(runtime(pool, LIB="", PROBE=1)).open(library)
     assert pair.do("sum") == start(LINKED).do("sum")
     assert pair.huge(name="libbig") >= AREA
 
@@ -32,23 +32,13 @@ def test_a_library_edited_with_align_loads_and_is_remapped(pool, work, start, tw
 def test_a_program_edited_with_align_runs(pool, work, start, twins, original):
     for path in (original, BIG):
         run(EDIT, "--align", shutil.copy(path, work))
-    pair = twins(runtime(pool, ELF=1, LD_AUDIT=""), work / original.name)
+    pair = twins(runtime(pool, ELF=1), work / original.name)
     assert pair.do("sum") == start(original).do("sum")
     assert pair.huge() >= AREA
 
 
-@pytest.mark.parametrize("edited", [False, True], ids=["as built", "edited with --align"])
-def test_the_audit_module_aligns_libraries_on_overlayfs(pool, work, mount, start, twins, edited):
-    for name in ("lower", "empty"):
-        (work / name).mkdir()
-    for path in (LINKED, BIG):
-        shutil.copy(path, work / "lower")
-    if edited:
-        run(EDIT, "--align", work / "lower" / BIG.name)
-    place = mount("overlay", "root", f"lowerdir={work}/lower:{work}/empty")
-    env = runtime(pool, LD_AUDIT=ALIGN, SEGMENTS="code")
-    pair = twins(env, place / LINKED.name)
-    pair.do("sum")
-    for host in (pair.remapped, start(env=env).open(place / BIG.name)):
+def test_a_library_that_is_opened_on_overlayfs_is_shared(pool, container, start):
+    library = container("one") / BIG.name
+    for host in [start(env=runtime(pool, SEGMENTS="code")).open(library) for _ in range(2)]:
         assert smaps.of_file(host.smaps(), "libbig")[0].start % HUGE == 0
         assert host.huge() == pool.used() * HUGE >= AREA

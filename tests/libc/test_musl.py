@@ -1,5 +1,5 @@
 """In a musl program, the runtime's musl build works and its glibc build does nothing."""
-from harness import ALIGN, BUILD
+from harness import BUILD
 from host import AREA, DONTNEED, MIDDLE, runtime
 
 MUSL = BUILD / "libc/musl"
@@ -27,7 +27,7 @@ def test_the_musl_build_remaps_start_up_and_opened_libraries(pool, twins):
 
 
 def test_the_glibc_build_does_nothing(pool, twins):
-    pair = twins(runtime(pool, LD_AUDIT=ALIGN), HOST)
+    pair = twins(runtime(pool), HOST)
     pair.do("sum")
     pair.open(OTHER)
     use_the_hooks(pair)

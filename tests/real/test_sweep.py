@@ -23,7 +23,8 @@ QUERY = ("select sum(abalance), md5(string_agg(aid || ':' || abalance, ',' order
          "from pgbench_accounts")
 MODES = {
     "pool": ("pool", [], {}),
-    "pool-edges-data": ("pool", ["--edges", "--align=on"], {"HUGEPAGE_DATA": "pool"}),
+    "pool-edges-data": ("pool", ["--edges"], {"HUGEPAGE_DATA": "pool"}),
+    "shm": ("shm", [], {}),
     "copy": ("copy", [], {}),
 }
 
@@ -127,8 +128,7 @@ def test_the_result_is_the_same_on_huge_pages(name, mode, big_pool, prefix, work
     assert seen[-1] > 0
 
 
-@pytest.mark.parametrize("options", [[], ["--align=on"]], ids=["default", "audit module"])
-def test_valgrind_still_finds_the_bug_in_a_program_with_much_tls(work, options):
+def test_valgrind_still_finds_the_bug_in_a_program_with_much_tls(work):
     need("valgrind")
     library = build(work / "libtls.so", "-shared",
                     source="__thread char tls[8192]; char *get(void) { return tls; }")
@@ -136,7 +136,6 @@ def test_valgrind_still_finds_the_bug_in_a_program_with_much_tls(work, options):
         #include <stdlib.h>
         char *get(void);
         int main(void) { char *bytes = malloc(8); bytes[9] = *get(); return 0; }""")
-    done = run(CTL, "run", *options, "--", "valgrind", "-q", "--error-exitcode=9", program,
-               status=9)
+    done = run(CTL, "run", "--", "valgrind", "-q", "--error-exitcode=9", program, status=9)
     assert "Invalid write" in done.stderr
-    assert options or "Invalid free" not in done.stderr
+    assert "Invalid free" not in done.stderr

@@ -1,4 +1,5 @@
 """Paths, and running the real binaries in a clean environment."""
+import ctypes
 import os
 import shutil
 import subprocess
@@ -11,18 +12,18 @@ BUILD = Path(os.environ.get("HP_BUILD", ROOT / "build"))
 EDIT = BUILD / "bin/hugepageedit"
 CTL = BUILD / "bin/hugepagectl"
 PRELOAD = BUILD / "lib/libhp-preload.so"
-ALIGN = BUILD / "lib/libhp-align.so"
 FIXTURES = BUILD / "tests"
 MIB = 1 << 20
 HUGE = 2 * MIB
 NOBODY = 65534
+MADV_COLLAPSE = 25
 TIMEOUT = int(os.environ.get("HP_TEST_TIMEOUT", 120))
 
 
 def environment(extra=None):
     """
     This process's environment without the runtime's variables, plus `extra`. Tests are short and
-    many, so private copies never pause, unless `extra` says so. None removes a variable.
+    many, so copies are always made, unless `extra` says so. None removes a variable.
     """
     ours = ("HUGEPAGE_", "HUGETLB_", "LD_HUGEPAGE_", "LD_PRELOAD", "LD_AUDIT", "GLIBC_TUNABLES")
     env = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
@@ -59,6 +60,12 @@ def need_thp():
     size = Path("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size")
     if not size.exists() or int(size.read_text()) != HUGE:
         pytest.skip("this kernel has no transparent huge pages of 2 MiB")
+
+
+def need_shm():
+    need_thp()
+    if ctypes.CDLL(None).madvise(None, 0, MADV_COLLAPSE):
+        pytest.skip("this kernel has no MADV_COLLAPSE")
 
 
 def need_root():

@@ -13,7 +13,8 @@ import tempfile
 import pytest
 
 import smaps
-from harness import ALIGN, FIXTURES, HUGE, PRELOAD, ROOT, TIMEOUT, environment, need, need_thp, run
+from harness import (FIXTURES, HUGE, PRELOAD, ROOT, TIMEOUT, environment, need, need_shm, need_thp,
+                     run)
 
 HOST = FIXTURES / "host"
 LINKED = FIXTURES / "host-linked"
@@ -80,7 +81,7 @@ class Host:
 
     def huge(self, backend="pool", perms="r-xp", name=None):
         if backend != "pool":
-            need_thp()
+            (need_shm if backend == "shm" else need_thp)()
         return smaps.huge_bytes(self.smaps(), backend, perms, name)
 
     def descriptors(self):
@@ -136,17 +137,21 @@ def lands_aligned(directory):
 
 def runtime(pool=None, **variables):
     """
-    The environment for all libraries, aligned, on the pool and on nothing else. LIB="" stands for
-    LD_HUGEPAGE_LIB, and SEGMENTS="code" for HUGEPAGE_SEGMENTS.
+    The environment for all segments of all libraries, on the pool and on nothing else. LIB=""
+    stands for LD_HUGEPAGE_LIB, and SEGMENTS="code" for HUGEPAGE_SEGMENTS.
     """
-    env = {"LD_PRELOAD": PRELOAD, "LD_HUGEPAGE_LIB": 1, "HUGEPAGE_BACKEND": "pool"}
-    if not lands_aligned(FIXTURES) or not lands_aligned(tempfile.gettempdir()):
-        env["LD_AUDIT"] = ALIGN
+    env = {"LD_PRELOAD": PRELOAD, "LD_HUGEPAGE_LIB": 1, "HUGEPAGE_BACKEND": "pool",
+           "HUGEPAGE_DATA": "thp"}
     env.update(pool.env if pool else {})
     for name, value in variables.items():
         full = "LD_HUGEPAGE_LIB" if name == "LIB" else f"HUGEPAGE_{name}"
         env[name if name.startswith("LD_") else full] = value
     return env
+
+
+def bare(**variables):
+    """The environment of openEuler's interface, with every default."""
+    return runtime(**{"BACKEND": None, "DATA": None, **variables})
 
 
 def records(text, name="libbig", kind="code"):

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 import smaps
-from harness import CTL, FIXTURES, TIMEOUT, run
+from harness import CTL, FIXTURES, TIMEOUT, need_shm, run
 from host import BIG, OTHER
 
 PATIENT = FIXTURES / "patient"
@@ -22,6 +22,8 @@ def _change(command, pid, options, ctl=CTL, **how):
 
 
 def attach(pid, *options, pool=None, backend="pool", env=None, **how):
+    if backend == "shm":
+        need_shm()
     options = [f"--backend={backend}", *options] if backend else options
     return _change("attach", pid, options, env={**(pool.env if pool else {}), **(env or {})}, **how)
 
@@ -35,9 +37,9 @@ def entry(report, name="libbig"):
 
 
 def moved_bytes(pid):
-    """Code on the pool or in a copy, from smaps."""
+    """Code that has left its file, from smaps."""
     mappings = smaps.read(pid)
-    return smaps.huge_bytes(mappings) + smaps.huge_bytes(mappings, "copy")
+    return sum(smaps.huge_bytes(mappings, backend) for backend in ("pool", "shm", "copy"))
 
 
 def layout(pid, name="libbig"):

@@ -26,6 +26,13 @@ def private_run():
 
 
 @contextlib.contextmanager
+def private_dev_shm():
+    """The same, with an empty /dev/shm as Docker mounts it."""
+    with private_run(), borrow.mounted("tmpfs", Path("/dev/shm"), "noexec,size=64M,mode=1777") as at:
+        yield at
+
+
+@contextlib.contextmanager
 def private_system():
     """The same, with overlays on /etc and /usr/lib, so that no change to them is seen outside."""
     real = [os.stat(path).st_dev for path in ("/etc", "/usr/lib")]

@@ -1,14 +1,16 @@
 """Seccomp filters that kill, and systemd's lists of system calls."""
 import ctypes
 import functools
+import os
 import struct
 
 import pytest
 
-from harness import need, run
+from harness import MADV_COLLAPSE, need, run
 
 LOAD_NUMBER, JUMP_IF_EQUAL, RETURN = 0x20, 0x15, 0x06
 ALLOW, KILL_PROCESS, FAIL_WITH_EPERM = 0x7fff0000, 0x80000000, 0x50001
+FAIL_WITH_EINVAL, THIRD_ARGUMENT = 0x50016, 32
 PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS, MODE_FILTER = 22, 38, 2
 
 
@@ -57,6 +59,15 @@ def killing(*names):
 def refusing(*names):
     """The instructions of a filter that fails these calls, as Docker's does."""
     return _filter(names, FAIL_WITH_EPERM, ALLOW)
+
+
+def without_collapse():
+    """The instructions of a filter that answers MADV_COLLAPSE as kernels before 6.1 do."""
+    madvise = {"x86_64": 28, "aarch64": 233}[os.uname().machine]
+    rows = [(LOAD_NUMBER, 0, 0, 0), (JUMP_IF_EQUAL, 0, 3, madvise),
+            (LOAD_NUMBER, 0, 0, THIRD_ARGUMENT), (JUMP_IF_EQUAL, 0, 1, MADV_COLLAPSE),
+            (RETURN, 0, 0, FAIL_WITH_EINVAL), (RETURN, 0, 0, ALLOW)]
+    return b"".join(struct.pack("HBBI", *row) for row in rows)
 
 
 def under(instructions):

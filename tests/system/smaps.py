@@ -16,6 +16,8 @@ class Mapping:
     def huge_bytes(self, backend):
         if backend == "pool":
             return self.end - self.start if "ht" in self.flags else 0
+        if backend == "shm":
+            return self.sizes.get("ShmemPmdMapped", 0)
         if backend == "thp":
             # A file may be PMD-mapped by chance; "hg" shows that the runtime asked for it.
             return self.sizes.get("FilePmdMapped", 0) if "hg" in self.flags else 0

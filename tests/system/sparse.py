@@ -110,10 +110,11 @@ class Library:
                 if each.start < base + span.stop and each.end > base + span.start]
 
     def taken(self, host):
-        """The huge pages that are on the pool or advised, which covers every backend."""
+        """The huge pages that are on the pool, on shm or advised, which covers every backend."""
         base, end = self.base(host), max(span.stop for span in self._sections.values())
         assert base % HUGE == 0
-        return {page for each in self.mappings(host, range(end)) if {"ht", "hg"} & {*each.flags}
+        return {page for each in self.mappings(host, range(end))
+                if {"ht", "hg"} & {*each.flags} or each.huge_bytes("shm")
                 for page in touched_pages(range(each.start - base, each.end - base))}
 
     def resident(self, host, span):

@@ -1,44 +1,17 @@
-"""True alignment where the filesystem gives none: libhp-align.so, and p_align."""
+"""Alignment by p_align, and programs that an audit module would break: we load none."""
 import os
 
 import pytest
 
-import smaps
-from harness import ALIGN, CTL, EDIT, FIXTURES, HUGE, need, run
-from host import (AREA, BIG, HOST, HOST_OBJECTS, LAYOUTS, LINKED, OTHER, build, needs_p_align,
-                  runtime)
-
-
-def base(host, name="libbig"):
-    return smaps.of_file(host.smaps(), name)[0].start
-
-
-@pytest.mark.parametrize("setup", LAYOUTS)
-def test_the_module_aligns_start_up_and_later_libraries_and_keeps_them_random(container, start,
-                                                                              setup):
-    root = container("one")
-    env = runtime(LD_AUDIT=ALIGN, BACKEND="copy", SEGMENTS="code")
-    hosts = [start(root / LINKED.name, env=env, preexec_fn=setup).open(root / OTHER.name)
-             for _ in range(5)]
-    assert {base(each, name) % HUGE for each in hosts for name in ("libbig", "libother")} == {0}
-    assert len({base(each) for each in hosts}) > 1
-    plugs = [each for each in hosts[0].smaps() if each.perms == "---p" and not each.path]
-    assert len(plugs) <= len([each for each in start(root / LINKED.name).smaps()
-                              if each.perms == "---p"])
-
-
-def test_the_module_allows_for_a_p_align_of_64_kib(mount, start):
-    library = build(mount("tmpfs", "tmp") / BIG.name, "-shared", "-Wl,-z,max-page-size=0x10000",
-                    FIXTURES / "big.o")
-    env = runtime(LD_AUDIT=ALIGN, BACKEND="copy", SEGMENTS="code")
-    assert {base(start(env=env).open(library)) % HUGE for _ in range(8)} == {0}
+from harness import CTL, EDIT, FIXTURES, HUGE, run
+from host import AREA, BIG, HOST, HOST_OBJECTS, LINKED, build, needs_p_align, runtime
 
 
 @needs_p_align
-def test_p_align_does_without_the_module(pool, layer, container, start):
+def test_p_align_lets_a_start_up_library_share_on_overlayfs(pool, layer, container, start):
     run(EDIT, "--align", layer / BIG.name)
     root = container("one")
-    hosts = [start(root / LINKED.name, env=runtime(pool, LD_AUDIT="", SEGMENTS="code"))
+    hosts = [start(root / LINKED.name, env=runtime(pool, SEGMENTS="code"))
              for _ in range(3)]
     assert {each.huge() for each in hosts} == {pool.used() * HUGE} and pool.used() * HUGE >= AREA
 
@@ -50,12 +23,8 @@ def test_p_align_lets_a_pie_program_share(pool, work, start):
     assert {each.huge() for each in hosts} == {pool.used() * HUGE} and pool.used() * HUGE >= AREA
 
 
-@pytest.mark.parametrize("options", [[], ["--align=auto"], ["--align=off"], ["--align=on"]])
-def test_run_loads_the_module_only_when_it_is_asked_to(container, start, options):
-    root = container("one")
-    host = start(CTL, "run", *options, "--", root / LINKED.name, env={"LD_LIBRARY_PATH": root})
-    assert bool(smaps.of_file(host.smaps(), ALIGN.name)) == (options == ["--align=on"])
-    assert host.do("getenv", "GLIBC_TUNABLES") == "(unset)"
+def test_align_on_is_refused_with_what_replaces_it():
+    assert "hugepageedit --align" in run(CTL, "run", "--align=on", "--", HOST, status=2).stderr
 
 
 def with_tls(work, name, size, *flags):
@@ -75,7 +44,7 @@ def test_a_library_with_large_initial_exec_tls_still_loads(pool, work, start, si
         program = work / "script"
         program.write_text(f"#!/bin/sh\nexec {work}/program 'one argument'\n")
         program.chmod(0o755)
-    host = start(CTL, "run", "--align=on", "--", program, env=pool.env)
+    host = start(CTL, "run", "--", program, env=pool.env)
     assert host.huge() >= AREA and host.do("sum") == start(program).do("sum")
     assert open(f"/proc/{host.pid}/comm").read() == "program\n"
     assert host.finish() == (0, "")
@@ -83,7 +52,7 @@ def test_a_library_with_large_initial_exec_tls_still_loads(pool, work, start, si
 
 def test_a_thread_with_the_smallest_stack_still_starts(start):
     smallest = os.sysconf("SC_THREAD_STACK_MIN")
-    assert start(CTL, "run", "--align=on", "--", HOST).do("thread", smallest) == "ok"
+    assert start(CTL, "run", "--", HOST).do("thread", smallest) == "ok"
 
 
 def test_a_malloc_wrapper_may_count_in_a_thread_local_variable(work, start):
@@ -92,35 +61,4 @@ def test_a_malloc_wrapper_may_count_in_a_thread_local_variable(work, start):
         __thread int nr_calls;
         void *malloc(unsigned long size) { nr_calls++; return __libc_malloc(size); }""")
     program = linked_with(work, wrapper)
-    assert start(CTL, "run", "--align=on", "--", program).do("sum") == start(program).do("sum")
-
-
-def test_plugins_find_the_room_for_tls_that_they_have_without_the_module(work, start):
-    program = linked_with(work, with_tls(work, "first", 3000, "-ftls-model=initial-exec"))
-    dialect = "-mtls-dialect=" + ("gnu2" if os.uname().machine == "x86_64" else "desc")
-    plugins = [with_tls(work, "second", 2000, dialect),
-               with_tls(work, "third", 1000, "-ftls-model=initial-exec")]
-    plain, aligned = start(program), start(CTL, "run", "--align=on", "--", program)
-    for plugin in plugins:
-        assert aligned.do("open", plugin) == plain.do("open", plugin)
-
-
-def test_starting_over_keeps_the_name_of_a_script(work, start):
-    script = work / "script"
-    script.write_text(
-        f"#!{linked_with(work, with_tls(work, 'tls', 8192, '-ftls-model=initial-exec'))}\n")
-    script.chmod(0o755)
-    plain, aligned = start(script, "word"), start(CTL, "run", "--align=on", "--", script, "word")
-    assert aligned.do("getenv", "LD_AUDIT") == "(unset)"
-    for name in ("comm", "cmdline"):
-        assert len({open(f"/proc/{each.pid}/{name}").read() for each in (aligned, plain)}) == 1
-
-
-def test_starting_over_needs_no_proc(work, mount, start):
-    need("unshare")
-    program = linked_with(work, with_tls(work, "tls", 8192, "-ftls-model=initial-exec"))
-    hidden = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /proc && exec "$@"',
-              mount("tmpfs", "empty")]
-    host = start(*hidden, "env", f"LD_AUDIT={ALIGN}", program)
-    assert host.do("getenv", "LD_AUDIT") == "(unset)"
-    assert host.do("sum") == start(program).do("sum")
+    assert start(CTL, "run", "--", program).do("sum") == start(program).do("sum")

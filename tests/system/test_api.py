@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import profiles
-from harness import BUILD, CTL, EDIT, FIXTURES, HUGE, ROOT, need, run
+from harness import BUILD, CTL, EDIT, FIXTURES, HUGE, ROOT, need, need_shm, run
 from host import AREA, BIG, HOST_OBJECTS, MIDDLE, OTHER, build, runtime
 
 LIB = BUILD / "lib"
@@ -16,7 +16,6 @@ SANITIZED = b"__asan_init" in (LIB / "libhp.so.0").read_bytes()
 FLAGS = [f"-I{ROOT}/libhp", "-Wall", "-Werror", *["-fsanitize=address,undefined"] * SANITIZED]
 SHARED = [f"-L{LIB}", f"-Wl,-rpath,{LIB}", "-lhp"]
 STATIC = [LIB / "libhp.a"]
-FIRST_RELEASE = "4b21977"
 WHOLE_PROCESS = "hp_remap_process(&options, &report)"
 WITH_BIG = ["-Wl,--no-as-needed", BIG]
 
@@ -26,12 +25,11 @@ EXPORTS = {
         "report_free", "report_get", "version"))},
     "libhp-preload.so": {
         "__asan_default_options", "__gmon_start__", "dlclose", "dlmopen", "dlopen",
-        "hp_preload_engine_1", "hp_preload_engine_2", "madvise", "mlock", "mlock2", "mlockall",
+        "hp_preload_engine_2", "madvise", "mlock", "mlock2", "mlockall",
         "mmap", "mmap64", "mprotect", "mremap", "mseal", "munlock", "munlockall", "munmap",
         "pkey_mprotect", "posix_madvise", "shmat", "syscall"},
-    "libhp-align.so": {"la_activity", "la_objopen", "la_objsearch", "la_version"},
 }
-NEEDS = {"libhp.so.0": {"libelf", "libc"}, "libhp-preload.so": {"libc"}, "libhp-align.so": set()}
+NEEDS = {"libhp.so.0": {"libelf", "libc"}, "libhp-preload.so": {"libc"}}
 
 
 @pytest.mark.parametrize("name", EXPORTS)
@@ -117,23 +115,6 @@ def test_with_the_preload_a_segment_moves_once_and_can_be_patched(pool, work, st
     assert host.do("patch", "code", MIDDLE) == "ok" and host.huge() == size - HUGE
 
 
-def test_a_program_with_the_first_releases_archive_hands_its_work_to_the_preload(pool, work, start):
-    need("git", "tar")
-    if run("git", "-C", ROOT, "archive", "-o", work / "first.tar", FIRST_RELEASE, "libhp",
-           status=None).returncode:
-        pytest.skip("this is not a clone with the project's history")
-    run("tar", "-xf", "first.tar", cwd=work)
-    sources = [*work.glob("libhp/core/*.c"),
-               *(work / f"libhp/api/{name}.c" for name in ("options", "process", "report"))]
-    run("cc", "-c", "-fPIC", "-fvisibility=hidden", "-D_GNU_SOURCE", '-DHP_VERSION=""', "-I.",
-        *sources, cwd=work)
-    program = host_that_calls(work, WHOLE_PROCESS, *work.glob("*.o"), *WITH_BIG)
-    host = start(program, env=runtime(pool, LIB="", ONLY="libbig.so"))
-    size = host.huge()
-    assert host.greeting.split()[:4] == ["0", "pool", str(size), "ok"] and size >= AREA
-    assert host.do("patch", "code", MIDDLE) == "ok" and host.huge() == size - HUGE
-
-
 def evaluate(work, *expressions):
     """The values of C expressions, in order."""
     lines = "".join(f'printf("%ld\\n", (long)({each}));\n' for each in expressions)
@@ -210,3 +191,12 @@ def test_errors_are_negative_errnos(work):
         "options->size = sizeof(wide), wide.newer = 1, hp_remap_process(options, NULL)",
     ) == [-errno.ENOENT, -errno.ENOEXEC, -errno.ERANGE, -errno.EINVAL, -errno.ENOENT,
           -errno.EINVAL, -errno.EINVAL, -errno.E2BIG]
+
+
+@pytest.mark.parametrize("library", [SHARED, STATIC], ids=["shared", "static"])
+def test_shm_needs_no_preload_to_be_patched_and_moves_once(work, start, library):
+    need_shm()
+    call = f'(options.backends = "shm", hp_remap_process(&options, NULL), {WHOLE_PROCESS})'
+    host = start(host_that_calls(work, call, *library, *WITH_BIG))
+    assert host.greeting.split()[:4] == ["0", "shm", str(host.huge("shm")), "already"]
+    assert host.huge("shm") >= AREA and host.do("patch", "code", MIDDLE) == "ok"

@@ -14,7 +14,7 @@ from profiles import HOT
 
 
 @pytest.mark.parametrize("backend, cache, shared", [("pool", None, True), ("pool", "/", False),
-                                                    ("copy", None, False)])
+                                                    ("shm", None, False)])
 def test_code_moves_and_the_program_gives_the_same_answers(pool, start, backend, cache, shared):
     host = start().open()
     before = host.do("sum"), host.descriptors(), host.do("signals")
@@ -38,11 +38,16 @@ def test_it_shares_the_image_of_the_runtime_and_keeps_it_in_use(pool, start):
     assert len(pool.images()) == 1
 
 
-def test_a_second_attach_changes_nothing(pool, start):
+def test_the_copy_backend_is_refused_with_what_replaces_it(start):
+    assert "--backend shm" in run(CTL, "attach", "--backend=copy", start().pid, status=2).stderr
+
+
+@pytest.mark.parametrize("backend", ["pool", "shm"])
+def test_a_second_attach_changes_nothing(pool, start, backend):
     host = start().open()
-    first = entry(attach(host.pid, pool=pool))
+    first = entry(attach(host.pid, pool=pool, backend=backend))
     before = live.layout(host.pid)
-    again = attach(host.pid, pool=pool)
+    again = attach(host.pid, pool=pool, backend=backend)
     assert entry(again) == {**first, "reasons": ["already"]} and again["pauses"] == 0
     assert live.layout(host.pid) == before
 
@@ -84,8 +89,8 @@ def test_where_thp_cannot_it_names_the_risks_and_leaves_the_process_alone(pool, 
     host = start().open(container("box") / "libbig.so")
     before = live.layout(host.pid)
     text = run(CTL, "attach", host.pid, env=pool.env, status=1).stdout
-    assert "(thp-" in text and "--backend pool" in text and "--backend copy" in text
-    assert "mprotect()" in text and "MADV_DONTNEED" in text
+    assert "(thp-" in text and "--backend pool" in text and "--backend shm" in text
+    assert "mprotect()" in text
     assert live.layout(host.pid) == before and pool.used() == 0
     attach(host.pid, pool=pool, backend="thp,pool")
     assert host.huge() >= AREA
@@ -116,7 +121,7 @@ def test_a_profile_moves_the_hot_pages_and_the_hottest_first(pool, work, start, 
     assert profiles.huge_pages(host.pid, HOT) == expected and pool.used() == len(expected)
 
 
-@pytest.mark.parametrize("backend", ["pool", "copy"])
+@pytest.mark.parametrize("backend", ["pool", "shm"])
 def test_a_patched_page_stays_and_keeps_its_patch(pool, start, backend):
     host = start().open()
     with open(f"/proc/{host.pid}/mem", "r+b", buffering=0) as memory:

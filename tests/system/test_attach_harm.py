@@ -18,7 +18,7 @@ from host import AREA, BIG, OTHER
 from live import IS_EMULATED, PATIENCE, WELL, attach, detach, patient
 
 NR_ROUNDS = 2 if IS_EMULATED else 8
-BACKENDS = pytest.mark.parametrize("backend", ["pool", "copy"])
+BACKENDS = pytest.mark.parametrize("backend", ["pool", "shm"])
 PTRACE_SEIZE = 0x4206
 # LeakSanitizer does not work in a traced process.
 UNDER_STRACE = {"ASAN_OPTIONS": "detect_leaks=0"}
@@ -37,7 +37,7 @@ def test_calls_restart_and_registers_are_kept(pool, start, modes):
     host = patient(start, *modes.split())
     live.wait_until(lambda: live.thread_fields(host.pid, "State").count("R") <= modes.count("com"))
     for round in range(NR_ROUNDS):
-        go_round(host.pid, pool, ["pool", "copy"][round % 2])
+        go_round(host.pid, pool, ["pool", "shm"][round % 2])
     assert host.do() == WELL and set(live.thread_fields(host.pid, "TracerPid")) == {"0"}
 
 
@@ -120,7 +120,7 @@ def test_one_that_is_killed_in_a_pause_is_not_called_stuck(pool, work, start):
         host = start(sys.executable, "-c", script)
         with subprocess.Popen(["strace", "-f", "-o", work / "trace", "-e", "trace=ptrace", "-e",
                                "inject=ptrace:delay_enter=1000", CTL, "attach", PATIENCE,
-                               "--backend=copy", str(host.pid)], text=True, stderr=subprocess.PIPE,
+                               "--backend=shm", str(host.pid)], text=True, stderr=subprocess.PIPE,
                               env=environment({**pool.env, **UNDER_STRACE})) as tool:
             while tool.poll() is None and live.thread_fields(host.pid, "TracerPid") == ["0"]:
                 pass
@@ -145,7 +145,7 @@ def kill_at_each_step(pool, work, command, before_each, stride):
 
 
 @pytest.mark.parametrize("mode, action", [
-    ("compute", "pool"), ("read", "pool"), ("compute", "copy"), ("read", "detach"),
+    ("compute", "pool"), ("read", "pool"), ("compute", "shm"), ("read", "detach"),
     ("compute", "detach-edges")])
 def test_sigkill_at_any_step_leaves_it_running_correctly(pool, work, start, mode, action):
     """Edges take five such pauses, so there it is every fifth step."""
@@ -211,7 +211,7 @@ def test_a_filter_that_would_kill_is_refused_and_the_call_is_named(pool, work, s
 def test_a_service_under_systemd_s_filter_goes_round(pool, start):
     host = patient(start, "read",
                    **seccomp.under(seccomp.allowing(seccomp.expand("@system-service"))))
-    for backend in ("pool", "copy"):
+    for backend in ("pool", "shm"):
         go_round(host.pid, pool, backend)
     assert host.do() == WELL
 

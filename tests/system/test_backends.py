@@ -6,12 +6,11 @@ import pytest
 
 import borrow
 import smaps
-from harness import CTL, HUGE, NOBODY, as_user
+from harness import CTL, HUGE, MADV_COLLAPSE, NOBODY, as_user, need_shm
 from host import (AREA, BIG, DONTNEED, HOST, LINKED, MIDDLE, PROGRAM, build, reasons, records,
                   runtime)
 
 PR_SET_THP_DISABLE = 41
-MADV_COLLAPSE = 25
 
 
 def test_processes_share_one_image(pool, start):
@@ -112,14 +111,16 @@ def test_16_processes_race_for_a_pool_that_fits_3(pool, start):
     assert pool.used() == 0
 
 
-@pytest.mark.parametrize("backend", ["thp", "copy"])
+@pytest.mark.parametrize("backend", ["thp", "shm", "copy"])
 def test_thp_switched_off_has_its_own_reason(start, backend):
+    if backend == "shm":
+        need_shm()
     host = start(env=runtime(BACKEND=backend, LOG="stderr"))
     assert host.do("prctl", PR_SET_THP_DISABLE, 1) == "ok"
     assert reasons(host.open().stderr()) == ["thp-off"]
 
 
-@pytest.mark.parametrize("place, backend", [("", "copy"), ("pool", "pool")])
+@pytest.mark.parametrize("place, backend", [("thp", "copy"), ("pool", "pool")])
 def test_forked_children_write_all_the_data_with_the_pool_taken(pool, twins, place, backend):
     pair = twins(runtime(pool, DATA=place), LINKED)
     pair.do("poke", "bss", MIDDLE, 7)

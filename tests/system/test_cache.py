@@ -67,7 +67,7 @@ def test_a_private_copy_may_evict_too(pool, mount, start):
     pool.leave(5)
     start(LINKED, env=code(pool)).finish()
     library = shutil.copy(BIG, mount("tmpfs", "unaligned"))
-    assert start(env=code(pool, LD_AUDIT="")).open(library).huge() >= AREA
+    assert start(env=code(pool)).open(library).huge() >= AREA
 
 
 def test_the_cap_keeps_the_rest_of_the_pool_free(pool, copies, start):

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import ALIGN, HUGE, NOBODY, PRELOAD, as_user
+from harness import HUGE, NOBODY, PRELOAD, as_user
 from host import AREA, BIG, HOST, records, runtime
 from sparse import code_library
 from tracing import Trace
@@ -20,8 +20,7 @@ SLACK = 40
 def as_nobody(pool, work, prefix, start):
     """as_nobody(umask) starts a host of an ordinary user, with libbig.so open."""
     program, library = shutil.copy(HOST, work), shutil.copy(BIG, work)
-    env = runtime(pool, SEGMENTS="code", LD_PRELOAD=prefix / "lib" / PRELOAD.name,
-                  LD_AUDIT=prefix / "lib" / ALIGN.name)
+    env = runtime(pool, SEGMENTS="code", LD_PRELOAD=prefix / "lib" / PRELOAD.name)
     return lambda umask: start(program, env=env, umask=umask, **as_user(NOBODY)).open(library)
 
 

@@ -108,7 +108,7 @@ def test_a_filesystem_that_does_not_align_is_a_finding_only_for_thp(pool, mount)
     assert on_pool["ok"] and "does not align" in on_pool["summary"]
     report = check(program, env={"HUGEPAGE_BACKEND": "thp"})
     if "went on a huge page" in item(report, "trial-thp")["summary"]:
-        assert item(report, "alignment")["fix"] == f"hugepagectl run --align=on -- {program}"
+        assert item(report, "alignment")["fix"] == "export HUGEPAGE_BACKEND=thp,shm"
     else:
         assert item(report, "alignment")["ok"]
 

@@ -36,8 +36,8 @@ def random_settings(pick):
     def some(*words):
         return ",".join(pick.sample(words, pick.randint(1, len(words))))
 
-    options = [f"--backend={some('pool', 'thp', 'copy')}",
-               f"--segments={some('code', 'rodata', 'data')}", "--align=on"]
+    options = [f"--backend={some('pool', 'thp', 'shm', 'copy')}",
+               f"--segments={some('code', 'rodata', 'data')}"]
     options += [option for option, chance in (("--edges", 0.4), ("--marked", 0.2),
                                               ("--skip=libone.so", 0.2)) if pick.random() < chance]
     return options, {"HUGEPAGE_DATA": pick.choice(["pool", "thp"])}

@@ -10,8 +10,9 @@ import smaps
 from harness import FIXTURES, HUGE, need, run
 from host import AREA, BIG, HOST, LINKED, build, reasons, runtime
 
-BACKENDS = pytest.mark.parametrize("variables", [{}, {"CACHE": "/"}, {"BACKEND": "copy"}],
-                                   ids=["shared", "private", "copy"])
+BACKENDS = pytest.mark.parametrize(
+    "variables", [{"BACKEND": "shm"}, {}, {"CACHE": "/"}, {"BACKEND": "copy"}],
+    ids=["shm", "shared", "private", "copy"])
 GDB = ("gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off")
 HIT = "Breakpoint 1, "
 KERNEL = tuple(map(int, re.match(r"(\d+)\.(\d+)", os.uname().release).groups()))
@@ -30,7 +31,8 @@ SAVE_SMAPS = """
 
 def moved_bytes(saved_smaps):
     mappings = smaps.parse(saved_smaps.read_text())
-    return sum(smaps.huge_bytes(mappings, backend, name="libbig") for backend in ("pool", "copy"))
+    return sum(smaps.huge_bytes(mappings, backend, name="libbig")
+               for backend in ("pool", "shm", "copy"))
 
 
 def gdb(*commands, target):
@@ -62,13 +64,13 @@ def test_a_breakpoint_set_beforehand_fires_and_reaches_nobody_else(pool, work, s
 @pytest.mark.parametrize("spare_pages", [0, 4])
 def test_a_later_breakpoint_fires_just_where_the_docs_say(pool, start, variables, spare_pages):
     host, other = (start(LINKED, env=runtime(pool, **variables)) for _ in range(2))
-    assert host.huge() + host.huge("copy") >= AREA
+    assert host.huge(variables.get("BACKEND", "pool")) >= AREA
     pool.leave(spare_pages)
     output = gdb("break big_call_back", "tbreak cmd_call",
                  f"shell printf 'dladdr\\ncall\\t0\\n' > /proc/{host.pid}/fd/0", "continue",
                  "info breakpoints", "detach", target=["-p", host.pid])
     # A breakpoint takes a pool page. Without one, gdb lists it as pending.
-    fires = variables.get("BACKEND") == "copy" or (spare_pages > 0 and not REFUSES_WRITES)
+    fires = "BACKEND" in variables or (spare_pages > 0 and not REFUSES_WRITES)
     refused = re.search(r"Cannot insert breakpoint 1|<PENDING> +big_call", output)
     assert (HIT in output, not refused) == (fires, fires), output
     assert host.receive() == other.do("dladdr") == "big_call_back"

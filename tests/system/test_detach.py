@@ -24,7 +24,7 @@ def relative(layout):
 
 @pytest.mark.parametrize("variables", [
     {}, {"CACHE": "/"}, {"BACKEND": "copy"}, {"EDGES": 1}, {"EDGES": 1, "BACKEND": "copy"},
-    {"SYMBOLS": 1}], ids=str)
+    {"SYMBOLS": 1}, {"BACKEND": "shm"}, {"EDGES": 1, "BACKEND": "shm"}], ids=str)
 @pytest.mark.parametrize("program, name", [(LINKED, "libbig"), (PROGRAM, "host-big")])
 def test_what_the_runtime_moved_is_mapped_as_in_a_plain_process(pool, start, variables, program,
                                                                 name):
@@ -132,7 +132,7 @@ def test_a_posix_lock_on_the_library_is_not_lost(pool, work, start):
     assert re.search(rf"POSIX .* {host.pid} ", Path("/proc/locks").read_text())
 
 
-@pytest.mark.parametrize("backend", ["pool", "copy"])
+@pytest.mark.parametrize("backend", ["pool", "shm"])
 def test_locked_code_is_locked_again(pool, start, backend):
     host = start().open()
     assert host.do("mlockall", 1) == "ok"

@@ -36,7 +36,7 @@ def in_shell(shell, work, commands, env=None):
 def test_sourcing_puts_the_whole_process_tree_under_the_runtime(script, work, shell):
     script()
     seen = in_shell(shell, work, "apply; sh -c 'sh -c env'").splitlines()
-    assert {f"LD_PRELOAD={PRELOAD.resolve()}", "LD_HUGEPAGE_LIB=1", "A=new"} <= set(seen)
+    assert {f"LD_PRELOAD={PRELOAD.resolve()}", "HUGEPAGE_LIB=1", "A=new"} <= set(seen)
 
 
 @pytest.mark.parametrize("shell", SHELLS)

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from harness import CTL, FIXTURES, HUGE, NOBODY, PRELOAD, need_thp
+import seccomp
+from harness import CTL, FIXTURES, HUGE, NOBODY, PRELOAD, need_shm
 from host import (AREA, BIG, DONTNEED, HOST_OBJECTS, INJECT, LINKED, MIDDLE, OTHER, build, reasons,
                   runtime)
 
@@ -20,7 +21,7 @@ def mapped_bytes(host):
 @pytest.mark.parametrize("variables", [
     {"SEGMENTS": "code"}, {"SEGMENTS": "code", "CACHE": "/"}, {"SEGMENTS": "data"},
     {"SEGMENTS": "code", "BACKEND": "copy"}, {"SEGMENTS": "code", "BACKEND": "thp"},
-    {"SEGMENTS": "data", "DATA": "pool"}], ids=lambda each: "-".join(each.values()))
+    {"SEGMENTS": "code", "BACKEND": "shm"}, {"SEGMENTS": "data", "DATA": "pool"}], ids=lambda each: "-".join(each.values()))
 def test_each_system_call_of_a_remap_fails_in_turn(pool, work, start, variables):
     env = runtime(pool, LD_PRELOAD=INJECT, **variables)
 
@@ -52,21 +53,22 @@ def test_each_system_call_of_a_remap_fails_in_turn(pool, work, start, variables)
         assert 0 in sizes and max(sizes) >= AREA
 
 
-@pytest.mark.parametrize("backend", ["pool", "copy"])
+@pytest.mark.parametrize("backend", ["pool", "shm", "copy"])
 def test_mdwe(pool, twins, backend):
     pair = twins(runtime(pool, BACKEND=backend))
     refused = pair.do("prctl", PR_SET_MDWE, 1) == "ok"
     pair.open().do("sum")
-    assert (pair.huge(backend) >= AREA) == (backend == "pool" or not refused)
+    assert (pair.huge(backend) >= AREA) == (backend != "copy" or not refused)
     assert pair.do("advise", "code", MIDDLE, DONTNEED) == "ok"
     pair.do("patch", "code", MIDDLE)
     pair.do("sum")
 
 
-def test_seccomp_fails_memfd_create(pool, start):
-    need_thp()
-    host = start(env=runtime(CACHE="/", BACKEND="pool,copy", LOG="stderr"))
-    assert host.do("deny-memfd") == "ok"
+@pytest.mark.parametrize("backend", ["pool", "shm"])
+def test_seccomp_fails_memfd_create(pool, start, backend):
+    need_shm()
+    host = start(env=runtime(CACHE="/", BACKEND=f"{backend},copy", LOG="stderr"),
+                 **seccomp.under(seccomp.refusing("memfd_create")))
     assert host.open().do("call", MIDDLE) == "1080"
     assert reasons(host.stderr()) == ["refused"] and host.huge("copy") >= AREA
 
@@ -78,12 +80,21 @@ def test_a_noexec_mount_gives_a_private_copy(pool, mount, twins):
     assert pair.huge() >= AREA and not list(cache.iterdir())
 
 
-def test_no_proc(pool, work, start):
+def test_no_proc(pool, mount, start):
+    hidden = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /proc && exec "$@"',
+              mount("tmpfs", "empty")]
+    host = start(*hidden, LINKED, env={**runtime(pool, INHERIT=1, LOG="stderr"),
+                                       "LD_LIBRARY_PATH": FIXTURES})
+    assert host.do("sum") == start(LINKED).do("sum")
+    assert reasons(host.stderr()) == reasons(host.stderr(), kind="data") == ["no-proc"]
+
+
+def test_after_chroot_a_filter_could_go_unseen_so_nothing_is_done(pool, work, start):
     shutil.copy(BIG, work)
     host = start(env=runtime(CACHE="/huge", LOG="stderr"))
     assert host.do("chroot", work) == "ok"
     assert host.open("/libbig.so").do("sum") == start(LINKED).do("sum")
-    assert reasons(host.stderr()) == reasons(host.stderr(), kind="data") == ["no-proc"]
+    assert host.huge() == 0 and "libbig" not in host.stderr()
 
 
 def test_a_process_that_dropped_root_cannot_read_pagemap_and_is_remapped(pool, work, twins):
@@ -112,7 +123,7 @@ def test_a_small_file_size_limit_raises_no_signal(pool, work, twins, start):
     assert reasons(host.open().stderr()) == ["fsize-limit"]
 
 
-@pytest.mark.parametrize("data", ["", "pool"])
+@pytest.mark.parametrize("data", ["thp", "pool"])
 def test_threads_signals_forks_and_loads_at_once(pool, start, data):
     host = start(env=runtime(pool, DATA=data)).open()
     assert host.huge() >= AREA
@@ -186,10 +197,10 @@ def test_another_allocator_before_or_after(pool, twins, allocator, order):
     assert pair.do("stress", 10, OTHER) == "0 failures, 0 lost"
 
 
-@pytest.mark.parametrize("align", ["on", "off"])
+@pytest.mark.parametrize("align", ["auto", "off"])
 def test_an_address_sanitizer_build_runs(pool, work, start, align):
     program = build(work / "sanitized", "-fsanitize=address", *HOST_OBJECTS)
-    assert start(program, env=runtime(pool, LD_AUDIT="")).open().huge() >= AREA
+    assert start(program, env=runtime(pool)).open().huge() >= AREA
     program = build(work / "own-options", "-fsanitize=address", *HOST_OBJECTS,
                     source='const char *__asan_default_options(void) { return ""; }')
     host = start(CTL, "run", f"--align={align}", "--", program, env=pool.env).open()

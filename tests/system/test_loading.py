@@ -25,18 +25,18 @@ def opener(work):
 @pytest.mark.parametrize("name, mode", [
     ("libbig.so", 0), ("$ORIGIN/inner/libbig.so", 0), ("libbig.so", os.RTLD_DEEPBIND)])
 def test_a_library_opens_another_by_its_own_paths(pool, opener, twins, name, mode):
-    pair = twins(runtime(pool)).open(opener)
+    pair = twins(runtime(pool, BACKEND="pool,shm")).open(opener)
     assert pair.do("inner", name, mode).startswith("ok")
     pair.do("sum")
-    assert pair.huge() >= AREA
+    assert pair.huge("shm" if mode else "pool") >= AREA
 
 
 @pytest.mark.parametrize("name, size", [("libbig.so", 0), (BIG, AREA)], ids=["name", "path"])
 def test_a_new_namespace_is_remapped_when_opened_by_path(pool, opener, twins, name, size):
-    pair = twins(runtime(pool)).open(opener)
+    pair = twins(runtime(pool, BACKEND="pool,shm")).open(opener)
     assert pair.do("inner", name, 0, 1).startswith("ok")
     pair.do("sum")
-    assert size <= pair.huge() <= 2 * size
+    assert size <= pair.huge("shm") <= 2 * size and pair.huge() == 0
 
 
 def test_a_library_without_init_that_is_opened_by_name_waits_for_the_next_load(pool, opener, twins):
@@ -75,10 +75,10 @@ def test_rpath_counts_too(pool, work, opener, twins):
 
 
 def test_a_deeply_bound_library_opens_another(pool, opener, twins):
-    pair = twins(runtime(pool))
+    pair = twins(runtime(pool, BACKEND="pool,shm"))
     pair.do("open", opener, os.RTLD_DEEPBIND)
     assert pair.do("inner", "libbig.so").startswith("ok")
-    assert pair.huge() >= AREA
+    assert pair.huge("shm") >= AREA and pair.huge() == 0
 
 
 def test_a_constructor_opens_a_library(pool, opener, twins):

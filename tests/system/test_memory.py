@@ -60,7 +60,7 @@ def stays(host, library, section):
     return not whole_pages(library[section]) & library.taken(host)
 
 
-@pytest.mark.parametrize("size_mib", [8, 40, 1900])
+@pytest.mark.parametrize("size_mib", [40, 1900])
 def test_untouched_bss_stays_sparse(work, start, size_mib):
     library, plain = with_data(work, 0, size_mib * MIB), start()
     bss = library[".bss"]
@@ -83,22 +83,17 @@ def test_larger_bss_is_not_filled_even_when_data_is_named(work, start):
     assert library.resident(load(start, library, SEGMENTS="code,data"), library[".bss"]) <= HUGE
 
 
-def test_bss_moves_with_initialised_data_that_is_larger(work, start):
+def test_data_and_bss_move_when_their_place_is_named(work, start):
     library = with_data(work, 12 * MIB, 8 * MIB)
     host = load(start, library)
     assert moved(host, library, ".data") and moved(host, library, ".bss")
 
 
-def test_bss_stays_when_the_initialised_data_that_moves_is_smaller(work, start):
-    library = with_data(work, 6 * MIB, 20 * MIB)
-    host = load(start, library)
-    assert moved(host, library, ".data") and stays(host, library, ".bss")
-
-
-def test_initialised_data_over_32_mib_stays(work, start):
-    library = with_data(work, 40 * MIB, 0)
-    host = load(start, library)
-    assert stays(host, library, ".data") and reasons(host, "data") == {"too-large"}
+def test_data_and_bss_stay_unless_they_are_asked_for(work, start):
+    library = with_data(work, 12 * MIB, 8 * MIB)
+    host = load(start, library, DATA="")
+    assert stays(host, library, ".data") and stays(host, library, ".bss")
+    assert reasons(host, "data") == {"kind-off"}
 
 
 def test_initialised_data_over_32_mib_moves_when_data_is_named(work, start):
@@ -118,7 +113,7 @@ def assert_only_the_kernels_stay(trace, library, section=".nv_fatbin"):
 
 @pytest.mark.parametrize("edges", ["", "1"], ids=["interior", "edges"])
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("backend", ["pool", "thp", "copy"])
+@pytest.mark.parametrize("backend", ["pool", "thp", "shm", "copy"])
 def test_no_backend_reads_or_moves_gpu_kernels(pool, work, start, backend, layout, edges):
     if backend != "pool":
         need_thp()

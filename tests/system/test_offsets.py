@@ -6,7 +6,7 @@ import time
 import pytest
 
 import smaps
-from harness import ALIGN, CTL, FIXTURES, HUGE, run
+from harness import CTL, FIXTURES, HUGE, run
 from host import (AREA, BIG, FRONT, HOST, HOST_OBJECTS, LAYOUTS, LINKED, OTHER, SMALL, build,
                   lands_aligned, needs_p_align, records, runtime)
 
@@ -14,7 +14,7 @@ MAX_OFFSETS = 4
 
 
 def bare(pool, **variables):
-    return runtime(pool, LD_AUDIT=None, SEGMENTS="code", **variables)
+    return runtime(pool, SEGMENTS="code", **variables)
 
 
 @pytest.fixture(params=["run", "bare preload"])
@@ -40,7 +40,6 @@ def base(host, name="libbig"):
 def assert_one_copy(pool, hosts, nr_libraries=1):
     assert {each.huge() for each in hosts} == {pool.used() * HUGE}
     assert pool.used() * HUGE >= nr_libraries * AREA and len(pool.images()) == nr_libraries
-    assert not any(smaps.of_file(each.smaps(), ALIGN.name) for each in hosts)
 
 
 @needs_p_align

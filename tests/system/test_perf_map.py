@@ -99,12 +99,11 @@ def hottest(work):
 
 
 @pytest.mark.parametrize("program", [LINKED, PROGRAM])
-@pytest.mark.parametrize("backend", ["shared", "private", "copy"])
+@pytest.mark.parametrize("backend", ["shared", "private", "shm", "copy"])
 def test_a_function_is_listed_where_it_is(pool, work, start, map_of, program, backend):
-    settings = {"shared": {}, "private": {"CACHE": work}, "copy": {"BACKEND": "copy"}}[backend]
+    settings = {"shared": {}, "private": {"CACHE": work}}.get(backend, {"BACKEND": backend})
     host = start(program, env=runtime(pool, ELF=1, SEGMENTS="code", **settings))
-    if backend == "copy" and not host.huge("copy"):
-        pytest.skip("no anonymous transparent huge pages")
+    assert host.huge(settings.get("BACKEND", "pool")) > 0
     path = map_of(host.pid)
     data = json.loads(run(CTL, "perf-map", "--json", host.pid).stdout)
     assert data == {"maps": [{"pid": host.pid, "path": str(path), "symbols": len(entries(path))}]}
@@ -215,17 +214,16 @@ def test_run_writes_the_map_of_a_process_that_has_ended(pool, map_of):
 
 
 @pytest.mark.parametrize("forks", [False, True])
-@pytest.mark.parametrize("backend", ["shared", "private", "copy"])
+@pytest.mark.parametrize("backend", ["shared", "private", "shm", "copy"])
 def test_perf_names_the_hot_function_under_run(pool, work, spinner, map_of, backend, forks):
     done = run(*record(work), "--", CTL, "run", "--perf-map", "--backend",
-               "copy" if backend == "copy" else "pool", "--", "sh", "-c",
+               backend if backend in ("shm", "copy") else "pool", "--", "sh", "-c",
                'exec "$@"', "sh", spinner, *["fork"] * forks,
                env={"HUGEPAGE_CACHE": work if backend == "private" else pool.mount})
     path = map_of(done.stdout)
     assert hottest(work) == "hot_function"
-    if backend != "copy":
-        path.unlink()
-        assert hottest(work).startswith("0x")
+    path.unlink()
+    assert hottest(work).startswith("hot_function" if backend in ("shm", "copy") else "0x")
 
 
 @pytest.mark.parametrize("backend", ["pool", "copy"])

@@ -18,7 +18,7 @@ import pytest
 import live
 import profiles
 import seccomp
-from harness import CTL, HUGE, NOBODY, as_user, environment, need_root, run
+from harness import CTL, HUGE, NOBODY, as_user, environment, need_root, need_shm, run
 from host import build, runtime
 from profiles import HOT, PROFILE, SPIN, WARM, huge_pages
 
@@ -89,21 +89,21 @@ def test_a_running_process_is_followed_into_what_it_starts_later(start, method):
 
 
 @METHODS
-@pytest.mark.parametrize("backend", ["pool", "private", "copy"])
+@pytest.mark.parametrize("backend", ["pool", "private", "shm", "copy"])
 @pytest.mark.parametrize("how", ["pid", "command"])
 def test_remapped_code_counts_for_its_file(pool, work, start, method, backend, how):
-    env = runtime(pool, BACKEND="copy" if backend == "copy" else "pool",
-                  CACHE="/" if backend == "private" else pool.mount)
+    name = "pool" if backend == "private" else backend
+    env = runtime(pool, BACKEND=name, CACHE="/" if backend == "private" else pool.mount)
     steps = [SPIN, f"open:{HOT}", "say", f"run:{0 if how == 'pid' else 600}:{11 * KIB}:8"]
     if how == "pid":
         job = start(*steps, env=env)
-        assert job.huge("copy" if backend == "copy" else "pool") >= 8 * HUGE
+        assert job.huge(name) >= 8 * HUGE
         target = ["--seconds=0.6", job.pid]
     else:
         target = ["--", "env", *(f"{name}={value}" for name, value in env.items()), *steps]
     found = profile(f"--method={method}", "-o", work / "p", *target, status=None)
     assert share(found, "libhot") > 0.7
-    assert found["remapped"] or (backend, how, method) == ("copy", "command", "perf")
+    assert found["remapped"] or (name != "pool" and (how, method) == ("command", "perf"))
     blocks = re.findall(r"^(0x\w+) (\d+)$", (work / "p").read_text(), re.M)
     assert 0 <= int(max(blocks, key=lambda block: int(block[1]))[0], 16) - (11 << 20) <= 1 << 17
 
@@ -216,11 +216,18 @@ def test_code_that_only_edges_reach_is_named_and_the_advice_works(pool, work):
 
 
 def test_the_next_commands_reserve_enough_and_the_marks_are_for_hot_files_only(work):
-    found = profile("-o", work / "p", "--", SPIN, f"open:{WARM}", *UNEVEN)
+    found = profile("-o", work / "p", "--", SPIN, f"open:{WARM}", *UNEVEN,
+                    env={"HUGEPAGE_BACKEND": "pool"})
     reserve, bench, _ = (shlex.split(line.removeprefix("sudo ")) for line in found["next"])
     assert reserve[:3] == ["hugepagectl", "pool", "reserve"] and 4 <= int(reserve[3][:-1]) <= 8
     assert bench[:3] == ["hugepagectl", "bench", "--sliced"] and bench[-len(UNEVEN):] == UNEVEN
     assert found["mark_command"] == f"hugepageedit -x {HOT}"
+
+
+def test_without_a_pool_the_next_commands_need_no_root():
+    need_shm()
+    assert [line.split()[:2] for line in profile("--", SPIN, *UNEVEN)["next"]] == [
+        ["hugepagectl", "bench"], ["hugepagectl", "run"]]
 
 
 def test_a_static_program_is_told_that_it_cannot_move(work):

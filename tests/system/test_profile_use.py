@@ -42,7 +42,7 @@ def test_a_packed_image_has_each_pages_own_bytes_and_can_be_patched(pool, work, 
     assert huge_pages(pair.remapped.pid, BIG) == [1]
 
 
-@pytest.mark.parametrize("backend", ["thp", "copy"])
+@pytest.mark.parametrize("backend", ["thp", "shm", "copy"])
 def test_the_other_backends_take_the_same_pages(work, start, backend):
     need_thp()
     library = Path(shutil.copy(HOT, work))
@@ -58,7 +58,7 @@ def test_it_holds_at_any_load_address(pool, work, mount, start):
     """On tmpfs, and without plugs, each process has another offset."""
     library = Path(shutil.copy(HOT, mount("tmpfs", "memory")))
     profile = profiles.write(work / "p", entry(HOT, {2: 50, 6: 50}))
-    env = logged(pool, profile, ALIGN=0, LD_AUDIT=None)
+    env = logged(pool, profile, ALIGN=0)
     for host in [start(env=env).open(library) for _ in range(6)]:
         assert {2, 6} <= set(huge_pages(host.pid, library)) <= {1, 2, 3, 5, 6, 7}
         assert host.huge() <= 4 * HUGE
@@ -169,7 +169,7 @@ def test_a_whole_image_at_an_odd_offset_leaves_room_for_the_packed_one(pool, wor
     shutil.copy(HOT, layer)
     front = container("one") / front.name
     for chosen in (None, profile):
-        host = start(env=logged(pool, chosen, LD_AUDIT=None)).open(front)
+        host = start(env=logged(pool, chosen)).open(front)
         assert records(host.stderr(), "libhot")[0]["shared"] == "yes"
     assert len(pool.images()) == 2 and host.huge() < 8 * HUGE
 

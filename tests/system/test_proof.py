@@ -8,7 +8,7 @@ import signal
 import pytest
 
 import disks
-from harness import ALIGN, HUGE
+from harness import HUGE
 from host import AREA, BIG, INJECT, MIDDLE, records, runtime
 from sparse import code_library
 from tracing import Trace
@@ -22,7 +22,7 @@ PACKED = ["squashfs", "ext4"]
 
 
 def code(pool, **variables):
-    return runtime(pool, SEGMENTS="code", LOG="stderr", LD_AUDIT=ALIGN, **variables)
+    return runtime(pool, SEGMENTS="code", LOG="stderr", **variables)
 
 
 def is_shared(host, pool):

@@ -1,21 +1,16 @@
 """hugepagectl run, status and plan."""
-import ctypes
 import json
 import os
 import re
-import shlex
 import shutil
 import signal
 import sys
 
 import pytest
 
-import smaps
 from harness import CTL, EDIT, FIXTURES, HUGE, NOBODY, PRELOAD, as_user, need, need_thp, run
-from host import (AREA, BIG, HOST, HOST_OBJECTS, LINKED, OTHER, PROGRAM, build, lands_aligned,
-                  runtime)
+from host import AREA, BIG, HOST, HOST_OBJECTS, LINKED, OTHER, PROGRAM, build, runtime
 
-MADV_COLLAPSE = 25
 MODES = pytest.mark.parametrize("mode", [[], ["--report"]], ids=["exec", "report"])
 SPAWN = "import subprocess, sys; subprocess.run(sys.argv[1:])"
 
@@ -51,11 +46,11 @@ def test_run_marked_takes_marks_only(pool, work, start):
 
 def test_run_keeps_the_users_own_loader_variables(start):
     own = {"LD_PRELOAD": OTHER, "LD_AUDIT": "/none.so", "GLIBC_TUNABLES": "glibc.malloc.check=0"}
-    host = start(CTL, "run", "--align=on", "--", CTL, "run", "--align=on", "--", HOST,
+    host = start(CTL, "run", "--", CTL, "run", "--", HOST,
                  env={**own, "ASAN_OPTIONS": "verify_asan_link_order=0"})
     for name, value in own.items():
         words = host.do("getenv", name).split(":")
-        assert words[0] == str(value) and len(words) == (1 if name == "GLIBC_TUNABLES" else 2)
+        assert words[0] == str(value) and len(words) == (2 if name == "LD_PRELOAD" else 1)
 
 
 def test_run_takes_the_mount_from_hugetlb_path(pool, start):
@@ -104,42 +99,6 @@ def test_run_says_nothing_of_the_pool_when_another_backend_works(pool):
     assert run(CTL, "run", "--backend=pool,copy", "--", LINKED, env=pool.env).stderr == ""
 
 
-@pytest.fixture
-def unaligned(pool, container):
-    """A container's files, on a host with no pool and a kernel that has MADV_COLLAPSE."""
-    root = container("one")
-    pool.leave(0)
-    need_thp()
-    if lands_aligned(root) or ctypes.CDLL(None).madvise(None, 0, MADV_COLLAPSE):
-        pytest.skip("this kernel aligns files on overlayfs, or has no MADV_COLLAPSE")
-    return root
-
-
-def advice(*words, env):
-    """The command that run's one line of advice ends with, as a shell script."""
-    line, = run(CTL, "run", *words, env=env).stderr.splitlines()
-    assert "thp needs aligned files" in line
-    return line.split("run: ", 1)[1]
-
-
-def test_run_gives_the_command_that_aligns_libraries_for_thp(pool, unaligned, start):
-    words = ["--skip", "a b", "--", unaligned / LINKED.name, "it's"]
-    command = advice(*words, env=pool.env)
-    assert shlex.split(command) == ["hugepagectl", "run", "--skip", "a b", "--align=on", "--",
-                                    *map(str, words[3:])]
-    host = start("sh", "-c", f"exec {command}", env={**pool.env, "PATH": f"{CTL.parent}:/bin"})
-    assert smaps.of_file(host.smaps(), "libbig")[0].start % HUGE == 0
-    assert host.finish() == (0, "")
-
-
-def test_run_gives_the_command_that_aligns_a_pie_program_for_thp(pool, unaligned, work):
-    program = build(work / "pie", "-pie", "-rdynamic", FIXTURES / "big.o", *HOST_OBJECTS)
-    command = advice("--", program, env=pool.env)
-    assert command.startswith(f"hugepageedit --align {program} && hugepagectl run ")
-    done = run("sh", "-c", command, env={**pool.env, "PATH": f"{CTL.parent}:/bin"})
-    assert "thp needs" not in done.stderr
-
-
 def test_with_a_pool_run_says_nothing_of_alignment(pool, container):
     assert run(CTL, "run", "--", container("one") / LINKED.name, env=pool.env).stderr == ""
 
@@ -176,7 +135,8 @@ def test_a_static_and_a_set_id_program_each_have_a_reason(work, mount, prefix):
 
 @pytest.mark.parametrize("variables, backend, shared", [
     ({}, "pool", True), ({"CACHE": "/"}, "pool", False), ({"BACKEND": "copy"}, "copy", False),
-    ({"EDGES": 1}, "pool", True)])
+    ({"EDGES": 1}, "pool", True), ({"BACKEND": "shm"}, "shm", False),
+    ({"BACKEND": "shm", "EDGES": 1}, "shm", False)])
 def test_status_equals_smaps(pool, start, variables, backend, shared):
     host = start(PROGRAM, env=runtime(pool, ELF=1, **variables)).open(BIG)
     process, = status(host.pid)
@@ -209,9 +169,9 @@ def test_status_names_what_is_wrong(prefix):
     (["--backend=copy"], {})])
 def test_the_plan_equals_what_the_run_takes(pool, start, program, options, env):
     env = {**env, **pool.env}
-    planned = plan("--align=on", *options, "--processes", 3, program, env=env)
+    planned = plan(*options, "--processes", 3, program, env=env)
     for _ in range(3):
-        start(CTL, "run", "--align=on", *options, "--", program, env=env)
+        start(CTL, "run", *options, "--", program, env=env)
     assert planned["pool_pages"] == pool.used() and planned["exact"]
     assert sum(each["pool_pages"] for each in planned["files"]) == pool.used()
     assert pool.used() > 0 or options[0] in ("--marked", "--skip=*big*", "--backend=copy")
@@ -235,9 +195,9 @@ def test_plan_executes_no_file_but_learns_from_a_command(pool, work):
     assert "either" in run(CTL, "plan", HOST, "--", HOST, status=2).stderr
 
     typed = {"input": f"open\t{BIG}\nopen\t{OTHER}\n", "env": pool.env}
-    planned = plan("--align=on", "--skip=libother.so", "--", HOST, **typed)
+    planned = plan("--skip=libother.so", "--", HOST, **typed)
     assert pool.used() == 0
-    run(CTL, "run", "--align=on", "--skip=libother.so", "--", HOST, **typed)
+    run(CTL, "run", "--skip=libother.so", "--", HOST, **typed)
     assert planned["pool_pages"] == pool.used() >= AREA // HUGE
 
 

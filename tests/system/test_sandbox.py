@@ -39,15 +39,16 @@ def test_the_filter_kills_at_a_call_that_is_not_listed(start):
 
 
 @pytest.mark.parametrize("variables", [
-    {}, {"CACHE": "/"}, {"BACKEND": "copy"}, {"BACKEND": "thp"}, {"DATA": "pool"}, {"NUMA": 1}],
-    ids=["shared", "private", "copy", "thp", "pool-data", "per-node"])
+    {}, {"CACHE": "/"}, {"BACKEND": "copy"}, {"BACKEND": "thp"}, {"DATA": "pool"}, {"NUMA": 1},
+    {"BACKEND": "shm"}], ids=["shared", "private", "copy", "thp", "pool-data", "per-node", "shm"])
 def test_a_system_service_is_remapped_and_works_as_before(pool, service, twins, variables):
     need_thp()
     pair = twins(runtime(pool, SEGMENTS="code,rodata,data", **variables), LINKED, **service)
     # Not every kernel collapses file pages, but the advice shows the attempt.
     code = [each for each in pair.remapped.smaps() if each.perms == "r-xp"]
     flag = "hg" if "BACKEND" in variables else "ht"
-    assert sum(each.end - each.start for each in code if flag in each.flags) >= AREA
+    assert sum(each.end - each.start for each in code
+               if flag in each.flags or each.huge_bytes("shm")) >= AREA
     assert pair.huge(variables.get("DATA", "copy"), "rw-p") >= 2 * AREA
     assert pair.do("patch", "code", MIDDLE) == "ok"
     for area in ("rodata", "data", "bss"):

@@ -17,13 +17,14 @@ def test_each_process_with_large_code_is_listed_with_what_smaps_shows(pool, work
         return start(PROGRAM, env=runtime(pool, ELF=1, SEGMENTS="code", **variables))
 
     shared, second, private, copy = on(), on(), on(CACHE="/"), on(BACKEND="copy")
+    shm = on(BACKEND="shm")
     plain, small = start().open(container("box") / "libbig.so"), start()
     run(LINKED, env=runtime(pool, SEGMENTS="code"))
     found = json.loads(survey("--json", env=pool.env))
     by_pid = {each["pid"]: each for each in found["processes"]}
     size = shared.huge()
     for host, holder in [(shared, "pool_shared"), (second, "pool_shared"),
-                         (private, "pool_private"),
+                         (private, "pool_private"), (shm, "shm_private"),
                          (copy, "copy"), (plain, None)]:
         held = {name: amount for name,
                 amount in by_pid[host.pid]["bytes_by_backend"].items() if amount}
@@ -34,7 +35,7 @@ def test_each_process_with_large_code_is_listed_with_what_smaps_shows(pool, work
     assert found["pool"]["free_pages"] == 64 - pool.used()
     text = survey(env=pool.env)
     for host, words in [(shared, "pool +shared"), (private, "pool +private"),
-                        (copy, "copy +private"),
+                        (copy, "copy +private"), (shm, "shm +private"),
                         (plain, "none")]:
         assert re.search(rf"^ *{host.pid} +0 .*% +{words} +host", text, re.M)
 

@@ -16,7 +16,7 @@ from collections import namedtuple
 import pytest
 
 import smaps
-from harness import FIXTURES, MIB, TIMEOUT, environment, need_thp
+from harness import FIXTURES, MIB, TIMEOUT, environment, need_shm, need_thp
 from host import AREA, runtime
 
 Case = namedtuple("Case", "seed variables rounds steps mode", defaults=(4, 200, "threads"))
@@ -29,6 +29,12 @@ CASES = {
     "edges": Case(5, {"EDGES": 1}),
     # With other threads, a small operation on writable pool pages fails by design.
     "pool-data": Case(6, {"DATA": "pool"}, mode="alone"),
+}
+SHM_CASES = {
+    "shm-small": Case(8, {}, rounds=1, steps=60),
+    "shm-private": Case(9, {}),
+    "shm-shared": Case(10, {}),
+    "shm-edges": Case(11, {"EDGES": 1}),
 }
 THREADS = ("actor 0", "actor 1", "actor 2", "the counter")
 AREA_SIZE = 10 * MIB
@@ -55,7 +61,7 @@ def wait_or_give_up(process, directory):
     return True
 
 
-def play(directory, case, env=None):
+def play(directory, case, env):
     directory.mkdir()
     argv = [FIXTURES / "twin", case.seed, case.rounds, case.steps, case.mode]
     with open(directory / "output", "w") as output:
@@ -176,8 +182,9 @@ def assert_huge(run, case, areas, backend):
             if area in areas and (area != "data" or mode == "alone"):
                 assert huge_bytes(mappings, backend, start, end) >= AREA, (number, line)
             # Elsewhere, gaps between the segments may rule edges out.
-            if area == "code" and "EDGES" in case.variables and platform.machine() == "x86_64":
-                assert huge_bytes(mappings, "pool", end - 1, end), (number, line)
+            if (area == "code" and area in areas and "EDGES" in case.variables and
+                    platform.machine() == "x86_64"):
+                assert huge_bytes(mappings, backend, end - 1, end), (number, line)
 
 
 def most_mappings(run):
@@ -187,9 +194,10 @@ def most_mappings(run):
 @pytest.fixture
 def compare(work, record_property):
     """compare(name, case, env) plays the case plainly and with `env`; returns the second run."""
-    def play_both(name, case, env):
+    def play_both(name, case, env, both=None):
         case = case._replace(seed=os.environ.get("TWIN_SEED") or case.seed)
-        plain, other = play(work / "plain", case), play(work / "other", case, env)
+        plain = play(work / "plain", case, both)
+        other = play(work / "other", case, {**(both or {}), **(env or {})})
         record_property("operations", sum(map(len, other.traces)))
         assert_same(name, case, plain, other)
         return other
@@ -209,6 +217,15 @@ def test_random_calls_act_as_without_the_runtime(name, pool, compare):
     if "DATA" not in case.variables:
         need_thp()
     assert_huge(run, case, ("data",), case.variables.get("DATA", "copy"))
+
+
+@pytest.mark.parametrize("name", SHM_CASES)
+def test_on_shm_so_do_calls_that_bypass_the_hooks(name, mount, compare):
+    need_shm()
+    case = SHM_CASES[name]
+    cache = {"CACHE": mount("tmpfs", "cache")} if name == "shm-shared" else {}
+    env = runtime(BACKEND="shm", DATA="", **cache, **case.variables)
+    assert_huge(compare(name, case, env, {"TWIN_RAW": 1}), case, ("code", "rodata"), "shm")
 
 
 def test_two_plain_runs_agree_and_split_widely(compare):

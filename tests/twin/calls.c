@@ -1,15 +1,29 @@
 /* The mmap family. The numbers are longs, because that is what syscall() reads. */
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libhp/base/sys.h"
 #include "tests/twin/twin.h"
 
 static const char *pick_way(void)
 {
+	if (getenv("TWIN_RAW") && one_in(2))
+		return "raw ";
 	return one_in(4) && !is_skipped("syscall") ? "SYS_" : "";
 }
 
-#define CALL(way, name, ...) (*(way) ? syscall(SYS_##name, __VA_ARGS__) : (long)name(__VA_ARGS__))
+static long as_libc(long result)
+{
+	if (result < 0)
+		errno = (int)-result;
+	return result < 0 ? -1 : result;
+}
+
+#define CALL(way, name, ...)                                  \
+	(*(way) == 'r' ? as_libc(hp_sys(name, __VA_ARGS__)) : \
+	 *(way)	       ? syscall(SYS_##name, __VA_ARGS__) :   \
+			 (long)name(__VA_ARGS__))
 #define PAGES(span) (span).addr, (page_size * (span).count)
 
 bool call_mmap(struct span span, long prot, long flags, long fd, long offset)

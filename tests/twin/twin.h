@@ -126,7 +126,8 @@ struct span first_pages(struct span span, unsigned limit);
 uint8_t *marks_of(struct span span);
 void mark(struct span span, enum mark mark);
 
-/* calls.c: each makes one traced call, by libc's function or by its syscall(). */
+/* calls.c: each makes one traced call, by libc's function, by its syscall(), or with TWIN_RAW past
+ * libc. */
 bool call_mmap(struct span span, long prot, long flags, long fd, long offset);
 bool call_munmap(struct span span);
 bool call_mprotect(struct span span, long prot);

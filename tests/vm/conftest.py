@@ -29,7 +29,7 @@ class Cgroup:
 
 @pytest.fixture
 def cgroup(work):
-    """A new cgroup with the hugetlb and cpuset controllers. It lasts as long as the guest."""
-    (CGROUPS / "cgroup.subtree_control").write_text("+hugetlb +cpuset")
+    """A new cgroup with the controllers that matter here. It lasts as long as the guest."""
+    (CGROUPS / "cgroup.subtree_control").write_text("+hugetlb +cpuset +memory")
     (CGROUPS / work.name).mkdir()
     return Cgroup(CGROUPS / work.name)

@@ -40,9 +40,10 @@ def test_code_stays_guarded_on_the_pool_and_back_on_the_file(pool, twins, variab
     pair.do("sum")
 
 
-def test_a_copy_stays_guarded(twins):
-    pair = twins(runtime(BACKEND="copy")).open(GUARDED)
-    assert pair.huge("copy") >= AREA and guards(pair.remapped, GUARDED) == {True}
+@pytest.mark.parametrize("backend", ["shm", "copy"])
+def test_a_copy_stays_guarded(twins, backend):
+    pair = twins(runtime(BACKEND=backend)).open(GUARDED)
+    assert pair.huge(backend) >= AREA and guards(pair.remapped, GUARDED) == {True}
     pair.do("sum")
 
 

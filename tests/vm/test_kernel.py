@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CTL, HUGE
+from harness import CTL, HUGE, need_shm
 from host import AREA, BIG, HOST, LINKED, reasons, runtime
 
 THP = Path("/sys/kernel/mm/transparent_hugepage")
@@ -20,8 +20,10 @@ def thp_policy():
     file.write_text(before)
 
 
-@pytest.mark.parametrize("backend", ["thp", "copy"])
+@pytest.mark.parametrize("backend", ["thp", "shm", "copy"])
 def test_thp_policy_never_is_respected(thp_policy, work, twins, backend):
+    if backend == "shm":
+        need_shm()
     thp_policy("never")
     pair = twins(runtime(BACKEND=backend, LOG=work / "log")).open()
     pair.do("sum")
@@ -29,6 +31,18 @@ def test_thp_policy_never_is_respected(thp_policy, work, twins, backend):
     assert reasons(log) == reasons(log, kind="data") == ["thp-off"]
     assert not any(each.sizes["AnonHugePages"] or each.sizes["FilePmdMapped"]
                    for each in pair.remapped.smaps())
+
+
+@pytest.mark.parametrize("policy", ["always", "advise", "never", "deny"])
+def test_shm_works_under_every_policy_for_shared_memory_but_deny(start, policy):
+    need_shm()
+    try:
+        (THP / "shmem_enabled").write_text(policy)
+        host = start(LINKED, env=runtime(BACKEND="shm", LOG="stderr"))
+        assert (host.huge("shm") >= AREA) == (policy != "deny")
+        assert reasons(host.stderr()) == ["shm-unsupported" if policy == "deny" else "ok"]
+    finally:
+        (THP / "shmem_enabled").write_text("never")
 
 
 def test_the_pool_works_with_thp_policy_never(thp_policy, pool, twins):

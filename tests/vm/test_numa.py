@@ -72,7 +72,7 @@ def test_nodes_share_one_image_by_default(pool, start):
 
 @pytest.mark.parametrize("through_run", [False, True], ids=["HUGEPAGE_NUMA", "run --per-node"])
 def test_each_node_gets_its_own_image_on_request(pool, start, through_run):
-    prefix = (CTL, "run", "--per-node", "--align=on", "--") if through_run else ()
+    prefix = (CTL, "run", "--per-node", "--") if through_run else ()
     env = pool.env if through_run else runtime(pool, INHERIT=1, SEGMENTS="code", NUMA=1)
     hosts = [start("numactl", f"--cpunodebind={node}", *prefix, HOST, env=env).open()
              for node in (0, 1, 1)]
