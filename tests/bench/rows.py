@@ -43,6 +43,13 @@ def with_thp(stage: Stage, row: Timed) -> Timed:
                                on_overlayfs=False, shows_verdict=False)
 
 
+def with_shm(stage: Stage, row: Timed) -> Timed:
+    """Every run pays for its copy, however short it is."""
+    return dataclasses.replace(
+        row, name=f"{row.name}-shm", title=f"{row.title}, `shm`", shows_verdict=False,
+        ours=["HUGEPAGE_COPIES=always", *stage.launcher("--backend", "shm")])
+
+
 def gains(stage: Stage) -> list[Timed]:
     step = Timed("torch-step", "PyTorch training step",
                  [sys.executable, stage.files / "transformer.py"], servers.workers, 20, width=FINE,
@@ -52,7 +59,10 @@ def gains(stage: Stage) -> list[Timed]:
                         SLICED, 150, width=0.02, on_overlayfs=False, shows_verdict=True)
                   for name in ("g++", "clang++"))
     return [
-        step, with_thp(stage, step),
+        step, with_thp(stage, step), with_shm(stage, step),
+        dataclasses.replace(with_shm(stage, step), name="torch-step-shm-pool", target=Target(1.01),
+                            title=f"{step.title}, `shm` against `pool`", baseline=stage.launcher(),
+                            is_baseline_huge=True, width=0.01, seconds=12, nr_sets=6),
         Timed("postgresql", "PostgreSQL transaction", [servers.postgres_tool("postgres")],
               servers.databases, 15, width=FINE, nr_sets=4, probe=["--version"],
               on_overlayfs=False),
@@ -115,6 +125,11 @@ def profiles(stage: Stage, conda_python: Path | None) -> list[Timed | Counted]:
 def starts(stage: Stage) -> list[Timed]:
     clang: Command = ["clang", "-O2", "-c", "one.c", "-o", "/dev/null"]
     title, tiny = "one-line `clang -O2 -c`", commands.method("wall", batch=500)
+    torch = Timed("import-torch", "`import torch`", [sys.executable, "-c", "import torch"], SLICED,
+                  35, Target(1.02), width=FINE)
+    script = "for i in $(seq 200); do clang -O2 -c one.c -o /dev/null -DN=$i || exit; done"
+    build = Timed("clang-200", "200 one-line compiles under one `run`", ["sh", "-c", script],
+                  commands.method("sliced", is_cold=True), 100, Target(1.10), remaps=None)
     return [
         Timed("clang-read", title, clang, commands.method("wall", batch=20), 18, Target(1.05),
               width=FINE),
@@ -132,8 +147,10 @@ def starts(stage: Stage) -> list[Timed]:
               tiny, 30, Target(1.03), width=0.01, remaps=False, on_overlayfs=False,
               ours=[f"LD_PRELOAD={stage.files}/usr/lib/libhp/lib64/libhp-host.so"],
               baseline=[f"LD_PRELOAD={stage.files}/usr/lib/libhp/lib64/libempty.so"]),
-        Timed("import-torch", "`import torch`", [sys.executable, "-c", "import torch"], SLICED, 35,
-              Target(1.02), width=FINE),
+        torch, dataclasses.replace(with_shm(stage, torch), target=Target(1.05)),
+        dataclasses.replace(build, name="clang-200-shm", title=f"{build.title}, `shm`",
+                            ours=stage.launcher("--backend", "shm")),
+        with_thp(stage, build),
         Timed("dlopen", f"{NR_SMALL_LIBRARIES:,} `dlopen`s of small libraries",
               ["./micro", "dlopen", stage.files / "small", str(NR_SMALL_LIBRARIES)],
               commands.method("wall", batch=10), 45, Target(1.05), width=FINE, remaps=False),

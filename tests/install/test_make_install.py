@@ -37,7 +37,7 @@ def moved(stage, work):
 
 
 def test_install_puts_the_promised_files_under_the_prefix(stage):
-    documents = ["LICENSE", *(path.name for path in ROOT.glob("README*.md"))]
+    documents = ["LICENSE", "CHANGELOG.md", *(path.name for path in ROOT.glob("README*.md"))]
     documents += [f"{top}/{name}" for top in ("docs", "examples")
                   for name in files_under(ROOT / top)]
     expected = PROMISED + [f"share/doc/libhp/{name}" for name in documents]

@@ -19,9 +19,8 @@ from typing_in import Terminal, blocks
 
 ALICE = 1234
 CONDA = os.environ.get("HP_CONDA")
-(TWO_COMMANDS, PROFILE, RESERVE, MEASURE, RELEASE, WITHOUT_ROOT,
- EVERY_LIBRARY, MARKED, UNDO) = blocks("README.md")
-SHORTAGES = re.compile("pool-empty|pool-short|over-budget|cache-full|no-cache")
+ONE_COMMAND, PROFILE, MEASURE, WITH_POOL, RELEASE, EVERY_LIBRARY, MARKED, UNDO = blocks("README.md")
+SHORTAGES = re.compile("pool-empty|pool-short|over-budget|cache-full|no-cache|memory-")
 
 
 @pytest.fixture
@@ -84,26 +83,25 @@ def measure(terminal, block):
     return terminal.type(run_job)
 
 
-def test_the_two_commands_of_the_first_screen(terminal):
+def test_the_one_command_of_the_first_screen(terminal):
     alice = terminal(ALICE)
-    assert "hugepagectl:" not in alice.type(TWO_COMMANDS) and torch_bytes(alice, "pool") > 50 * MIB
+    assert "hugepagectl:" not in alice.type(ONE_COMMAND)
+    assert torch_bytes(alice, "thp", "shm") > 50 * MIB
 
 
 @pytest.mark.parametrize("uid", [0, ALICE] if CONDA else [ALICE])
-def test_the_path_from_a_bare_host_to_a_measurement_and_back(terminal, uid):
-    user, size_before = terminal(uid), borrow.counter("nr")
-    size = re.search(r"hugepagectl pool reserve (\d+M)", profile(user))[1]
-    user.type(RESERVE.replace("100M", size))
-    assert not SHORTAGES.search(measure(user, MEASURE)) and torch_bytes(user, "pool") >= 5 * HUGE
-    user.type(RELEASE)
+def test_the_path_from_a_bare_host_to_a_measurement(terminal, uid):
+    user = terminal(uid)
+    assert "sudo" not in profile(user)
+    assert not SHORTAGES.search(measure(user, MEASURE))
+    assert torch_bytes(user, "thp", "shm") >= 5 * HUGE
+
+
+def test_the_pool_and_back(terminal):
+    alice, size_before = terminal(ALICE), borrow.counter("nr")
+    assert "hugepagectl:" not in alice.type(WITH_POOL) and torch_bytes(alice, "pool") > 50 * MIB
+    alice.type(RELEASE)
     assert borrow.counter("nr") == size_before
-
-
-def test_the_path_without_root(terminal):
-    alice = terminal(ALICE)
-    assert "--backend copy" in profile(alice)
-    assert not SHORTAGES.search(measure(alice, WITHOUT_ROOT))
-    assert torch_bytes(alice, "thp", "copy") >= 5 * HUGE
 
 
 def test_openeulers_interface_and_turning_it_all_off(terminal):

@@ -1,6 +1,7 @@
 """PyTorch: libraries that arrive through dlopen, in a tree of processes that fork and exec."""
 import json
 import shutil
+import statistics
 import sys
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 import hot_code
 import hostwide
 import smaps
-from harness import CTL, EDIT, HUGE, MIB, PRELOAD, environment, need, run
+from harness import CTL, EDIT, HUGE, MIB, NOBODY, PRELOAD, environment, need, run
 from typing_in import OFFLINE
 
 pytestmark = pytest.mark.usefixtures("torch")
@@ -26,9 +27,9 @@ def torchrun(workloads, name, *launcher, env, nr_ranks=2):
     return out
 
 
-def losses(out):
+def losses(out, nr_ranks=2):
     return [[float(word) for word in (out / f"rank-{rank}.loss").read_text().split()]
-            for rank in range(2)]
+            for rank in range(nr_ranks)]
 
 
 def distinct_bytes(processes):
@@ -58,6 +59,32 @@ def test_torchrun_trains_to_the_same_loss_on_one_copy_of_the_code(big_pool, work
     assert len(workers) == 2 + 2 * 2
     assert min(sizes) > 100 * MIB
     assert distinct_bytes(workers) == max(sizes) == big_pool.used() * HUGE
+
+
+def test_without_root_or_a_pool_a_container_gets_what_a_pool_gives(dev_shm, big_pool, workloads,
+                                                                   in_container, prefix):
+    """With libraries of a few MiB, the number of whole pages depends on the load address."""
+    def huge_bytes(backend, env):
+        run(*in_container, "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups",
+            prefix / "bin" / CTL.name, "run", "--", sys.executable, workloads / "step.py", 5,
+            workloads / "report.json", env={**env, "HOME": workloads})
+        return smaps.huge_bytes(
+            smaps.parse(json.loads((workloads / "report.json").read_text())["smaps"]), backend)
+
+    on_shm = statistics.median(huge_bytes("shm", {}) for _ in range(5))
+    assert big_pool.used() == 0
+    assert on_shm >= 0.95 * huge_bytes("pool", big_pool.env) > 100 * MIB
+
+
+def test_four_ranks_on_shm_train_to_the_same_loss(dev_shm, workloads, in_container):
+    need("torchrun", "ip")
+    plain = torchrun(workloads, "plain", nr_ranks=4, env={})
+    huge = torchrun(workloads, "huge", *in_container, CTL, "run", "--", nr_ranks=4,
+                    env={"HUGEPAGE_COPIES": None})
+    assert losses(huge, 4) == losses(plain, 4)
+    for rank in range(4):
+        mappings = smaps.parse((huge / f"rank-{rank}.smaps").read_text())
+        assert smaps.huge_bytes(mappings, "shm") > 100 * MIB
 
 
 @pytest.mark.parametrize("variable", ["LD_HUGEPAGE_LIB", "HUGEPAGE_PROBE"])

@@ -31,7 +31,7 @@ def test_the_manual_has_every_function():
 
 
 def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
-    pages = [*ROOT.glob("README*.md"), *(ROOT / "docs").rglob("*.md")]
+    pages = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]
     links = {page: {(page.parent / to).resolve() for to in found(r"\]\(([^)#:]+)[)#]", page)}
              for page in pages}
     assert [target for targets in links.values() for target in targets if not target.exists()] == []
