@@ -86,11 +86,16 @@ enum hp_reason hp_thp_map(size_t len, uintptr_t *addr)
 	return HP_OK;
 }
 
-/* MADV_COLLAPSE succeeds only when the pages end up mapped huge, which is the proof. */
+/*
+ * MADV_COLLAPSE succeeds only when the pages end up mapped huge, which is the proof. Older kernels,
+ * such as 6.1, refuse a range that has no page table yet, so one byte of each is mapped first.
+ */
 enum hp_reason hp_thp_collapse(struct hp_span pages)
 {
 	long err = -EAGAIN;
 
+	for (uintptr_t page = pages.start; page < pages.end; page += HP_HUGE_SIZE)
+		hp_sys(madvise, page, 1, MADV_POPULATE_READ);
 	for (int i = 0; i < MAX_TRIES && err == -EAGAIN; i++)
 		err = hp_sys(madvise, pages.start, hp_span_len(pages), MADV_COLLAPSE);
 	if (!err)
