@@ -67,20 +67,20 @@ static const char *remedy_for(int err, bool replace)
 	case ETXTBSY:
 		return "the program is running: stop it, or use --replace";
 	case EACCES:
-		return replace ? "--replace needs write permission on the directory" :
-				 "make it writable (chmod u+w), use --replace, or edit a copy";
+		return replace ?
+			       "a file with hard links, or --replace, needs write permission on the directory" :
+			       "make it writable (chmod u+w), use --replace, or edit a copy";
 	case EPERM:
 		return "it may be immutable (see lsattr) or another user's; edit a copy";
 	case EROFS:
 		return "edit a copy, or use hugepagectl run, which needs no marks";
 	case ENOSPC:
 	case EDQUOT:
-		return replace ? "free some space, or edit in place, without --replace" :
-				 "free some space";
+		return replace ? "free some space for a copy of the file" : "free some space";
 	case EFBIG:
 		return "raise ulimit -f";
 	case EBUSY:
-		return "it is a mount point: edit in place, without --replace";
+		return "it is a mount point, so only an edit in place works: no --replace, and no hard links";
 	default:
 		return "try again, or edit a copy";
 	}
@@ -135,7 +135,8 @@ static bool save(const struct options *options, struct hp_elf *elf, const struct
 
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &former);
-	ok = options->replace ? replace_all(elf, target) : save_in_place(elf, target);
+	ok = options->replace || hp_elf_is_linked(elf) ? replace_all(elf, target) :
+							 save_in_place(elf, target);
 	sigprocmask(SIG_SETMASK, &former, NULL);
 	return ok;
 }
@@ -188,6 +189,5 @@ enum file_status change_file(const struct options *options, struct target *targe
 	if (ok && (options->dry_run || options->verbose))
 		say("%s: %s%s", path, options->dry_run ? "would " : "", changes);
 	free(changes);
-	target->edited_in_place = ok && !options->replace;
 	return ok ? STATUS_CHANGED : STATUS_FAILED;
 }

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 
 #include "hugepageedit/change.h"
-#include "hugepageedit/links.h"
 #include "hugepageedit/list.h"
 #include "hugepageedit/output.h"
 #include "libhp/elf/edit.h"
@@ -88,7 +87,6 @@ static bool visit_all(const struct options *options, const struct targets *targe
 		counts[visit(options, targets->items[i], listed)]++;
 	}
 	progress_clear();
-	links_warn(targets, options->dry_run);
 	if (options->json)
 		list_print_json(listed);
 	if (options->recursive && !options->list && has_progress())

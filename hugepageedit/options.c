@@ -27,7 +27,7 @@ static const char help[] =
 	"     --json       the same, as JSON\n"
 	" -r, --recursive  walk directories, for files that cover a whole huge page\n"
 	" -n, --dry-run    say what would change, and write nothing\n"
-	"     --replace    rename an edited copy over FILE: for hard-linked or running files\n"
+	"     --replace    rename an edited copy over FILE: for a program that runs\n"
 	" -v, --verbose    say what changed\n"
 	" -h, --help       show this help\n"
 	" -V, --version    show the version\n"

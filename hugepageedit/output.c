@@ -27,7 +27,7 @@ void *must(void *pointer)
 	return pointer;
 }
 
-long long now_ms(void)
+static long long now_ms(void)
 {
 	struct timespec now;
 

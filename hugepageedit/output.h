@@ -23,7 +23,5 @@ void progress_clear(void);
 void *must(void *pointer) __attribute__((returns_nonnull));
 /* A new string, which the caller frees. */
 char *text_of(const char *format, ...) PRINTF_LIKE;
-/* A monotonic clock. */
-long long now_ms(void);
 
 #endif

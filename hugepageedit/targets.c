@@ -42,7 +42,6 @@ static struct target *add(struct targets *targets, const char *path, const struc
 		target = must(calloc(1, sizeof(*target)));
 		target->device = file->st_dev;
 		target->inode = file->st_ino;
-		target->nr_links = file->st_nlink;
 		targets->items = grow(targets->items, targets->count);
 		targets->items[targets->count++] = target;
 		must(tsearch(target, &targets->by_inode, compare_inodes));

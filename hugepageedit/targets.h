@@ -11,9 +11,7 @@ struct target {
 	size_t nr_paths;
 	dev_t device;
 	ino_t inode;
-	nlink_t nr_links;
-	bool is_named;	      /* on the command line, so it is never passed over */
-	bool edited_in_place; /* or would be, in a dry run */
+	bool is_named; /* on the command line, so it is never passed over */
 };
 
 struct targets {

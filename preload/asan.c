@@ -1,39 +1,81 @@
 /*
- * GCC's AddressSanitizer refuses to start unless it is the first library, since an earlier one
- * could replace malloc(). We do not, so we switch that check off where only we would trip it.
+ * GCC's AddressSanitizer refuses to start unless dl_iterate_phdr() lists it as the first library,
+ * since an earlier one could replace malloc(). We do not. So in a process where only we come before
+ * it, that function lists us last. In every other process the call goes straight to libc.
+ *
+ * The sanitizer has an option for this, but a program can hide any default that we would give it.
  */
-#include <string.h>
+#include <stdatomic.h>
 #include <sys/auxv.h>
 
-#include "libhp/base/string.h"
+#include "libhp/loader/linkmap.h"
 #include "preload/preload.h"
+#include "preload/stub.h"
 
-#define NO_CHECK "verify_asan_link_order=0:"
+typedef int visit_fn(struct dl_phdr_info *info, size_t size, void *context);
+typedef int iterate_fn(visit_fn *visit, void *context);
 
-static bool would_be_first(void)
+struct pass {
+	visit_fn *visit;
+	void *context;
+	bool wants_ours;
+};
+
+/* The first library that is neither the vDSO nor ours. It stops early at one of ours at @bias. */
+static const struct link_map *skip_ours(uintptr_t bias)
 {
 	const struct link_map *map = hp_linkmap_head();
 
 	while (map && (map = map->l_next))
-		if (map->l_addr != getauxval(AT_SYSINFO_EHDR) && !hp_preload_is_instance(map))
-			return hp_linkmap_function(map, "__asan_init");
-	return false;
+		if (map->l_addr != getauxval(AT_SYSINFO_EHDR) &&
+		    (!hp_preload_is_instance(map) || map->l_addr == bias))
+			break;
+	return map;
 }
 
-/* This hides the function of that name in any later library, so it passes their options on. */
-HP_EXPORT const char *__asan_default_options(void);
-const char *__asan_default_options(void)
+static bool is_sanitizer_next(void)
 {
-	static char options[4096] HP_BULK;
-	const char *(*next)(void) = HP_NEXT(__asan_default_options);
-	const char *theirs = next ? next() : NULL;
-	struct hp_strbuf text = HP_STRBUF(options);
+	static atomic_int answer; /* 0 until it is known */
+	const struct link_map *map = answer ? NULL : skip_ours(0);
 
-	if (!theirs)
-		theirs = "";
-	if (!would_be_first() || sizeof(NO_CHECK) + strlen(theirs) > sizeof(options))
-		return theirs;
-	hp_strbuf_add(&text, NO_CHECK);
-	hp_strbuf_add(&text, theirs);
-	return options;
+	if (map)
+		answer = hp_linkmap_function(map, "__asan_init") ? 1 : -1;
+	return answer > 0;
 }
+
+static int visit_some(struct dl_phdr_info *info, size_t size, void *context)
+{
+	const struct pass *pass = context;
+	bool is_ours = hp_preload_is_instance(skip_ours(info->dlpi_addr));
+
+	return is_ours == pass->wants_ours ? pass->visit(info, size, pass->context) : 0;
+}
+
+/* As with syscall(), libc is out of reach until the loader has relocated us. */
+static int iterate_nothing(visit_fn *visit, void *context)
+{
+	(void)visit;
+	(void)context;
+	return 0;
+}
+
+static iterate_fn *next_iterate(void)
+{
+	iterate_fn *next = HP_NEXT(dl_iterate_phdr);
+
+	return next ? next : iterate_nothing;
+}
+
+static int iterate_ours_last(visit_fn *visit, void *context)
+{
+	int result = next_iterate()(visit_some, &(struct pass){ visit, context, false });
+
+	return result ? result : next_iterate()(visit_some, &(struct pass){ visit, context, true });
+}
+
+/* A jump, because glibc takes the namespace from the return address. */
+HP_CHOOSER choose_dl_iterate_phdr(void)
+{
+	return is_sanitizer_next() ? iterate_ours_last : next_iterate();
+}
+HP_STUB(dl_iterate_phdr);

@@ -1,10 +1,12 @@
-/* The exported functions of the mmap family, and syscall(), which reaches the same handlers. */
+/* The exported functions of the mmap family; syscall(), which reaches the same handlers; prctl().
+ */
 #undef _FILE_OFFSET_BITS /* it would rename mmap */
 #include "preload/call.h"
 
 #include <stdarg.h>
 #include <sys/shm.h>
 
+#include "libhp/loader/sandbox.h"
 #include "preload/preload.h"
 #include "preload/stub.h"
 
@@ -182,8 +184,23 @@ static long wrap_syscall(long number, long a, long b, long c, long d, long e, lo
 }
 
 /* A jump, because some calls, such as clone, do not return to the stack that they came from. */
-HP_CHOOSER choose_syscall(long number)
+HP_CHOOSER choose_syscall(long number, long a, long b, long c)
 {
+	hp_sandbox_note_call(number, a, b, c);
 	return handler_of(number) ? wrap_syscall : next_syscall();
 }
 HP_STUB(syscall);
+
+static long prctl_without_libc(long option, long a, long b, long c, long d)
+{
+	return syscall_without_libc(SYS_prctl, option, a, b, c, d, 0);
+}
+
+HP_CHOOSER choose_prctl(long option, long a, long b)
+{
+	void *next = HP_NEXT(prctl);
+
+	hp_sandbox_note_call(SYS_prctl, option, a, b);
+	return next ? next : (void *)prctl_without_libc;
+}
+HP_STUB(prctl);

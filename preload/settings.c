@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "libhp/base/lock.h"
+#include "libhp/base/proc.h"
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 #include "libhp/loader/engine.h"
-#include "libhp/plan/glob.h"
 #include "libhp/remap/log.h"
 #include "preload/preload.h"
 
@@ -97,26 +97,25 @@ static void remove_own_process_variables(void)
 	environ += nr_removed;
 }
 
-/* The program's own file, and the name that it was started by, which may be a script's. */
-static bool is_this_program(const char *globs)
+/* A section may name the program's own file, or the name that it was started by, such as a
+ * script's. */
+static struct hp_values read_conf(struct hp_conf_error *error)
 {
+	static struct hp_conf conf HP_BULK;
 	static char file[PATH_MAX] HP_BULK;
-	const char *started_as = (const char *)getauxval(AT_EXECFN);
+	const char *names[] = { file, (const char *)getauxval(AT_EXECFN), NULL };
 
-	if (!*file)
-		hp_sys(readlinkat, AT_FDCWD, "/proc/self/exe", file, sizeof(file) - 1);
-	return (*file && hp_glob_any(globs, file)) ||
-	       (started_as && hp_glob_any(globs, started_as));
+	hp_sys(readlinkat, AT_FDCWD, HP_SELF "/exe", file, sizeof(file) - 1);
+	return hp_conf_values(&conf, HP_CONF_PATH, *file ? names : names + 1, error);
 }
 
 const struct hp_settings *hp_preload_read_settings(bool is_host_wide, bool with_environment)
 {
-	static struct hp_conf conf HP_BULK;
 	struct hp_conf_error error = { 0 };
 	struct hp_values values = { 0 };
 
 	if (is_host_wide)
-		values = hp_conf_values(&conf, HP_CONF_PATH, is_this_program, &error);
+		values = read_conf(&error);
 	hp_values_read(&values, with_environment ? environ : NULL);
 	hp_settings_make(&settings, &values);
 	if (settings.log && (settings.undefined || error.text))

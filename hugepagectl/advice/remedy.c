@@ -13,6 +13,7 @@
 #include "libhp/cache/cache.h"
 #include "libhp/elf/alignment.h"
 #include "libhp/elf/edit.h"
+#include "libhp/elf/save.h"
 
 #define MIB_A_PAGE (long)(HP_HUGE_SIZE >> 20)
 
@@ -149,17 +150,17 @@ static char *use_edges(const struct hp_settings *settings, const struct hp_elf *
 	return cli_text("run with --edges");
 }
 
-/* A copy leaves other hard links alone, as conda makes them, and works on a running program. */
+/* --replace works on a running program too. */
 static char *edit_command(const struct hp_elf *elf, const char *path)
 {
-	bool replaces = elf->stat.st_nlink > 1 || elf->is_program;
+	bool replaces = hp_elf_is_linked(elf) || elf->is_program;
 	char *copy = cli_text("%s", path);
 	bool may_write = !access(replaces ? dirname(copy) : path, W_OK);
 
 	free(copy);
-	return command_on(may_write ? "" : "sudo ",
-			  replaces ? "hugepageedit --align --replace" : "hugepageedit --align",
-			  path);
+	return command_on(
+		may_write ? "" : "sudo ",
+		elf->is_program ? "hugepageedit --align --replace" : "hugepageedit --align", path);
 }
 
 /* Changes the headers of @elf in memory, to see whether the editor could. */

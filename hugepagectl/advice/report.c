@@ -14,8 +14,8 @@
 #define THP_REASONS REASONS(HP_THP_OFF, HP_THP_SHORT)
 #define IMAGE_REASONS                                                                             \
 	(REASONS(HP_NO_HOOKS, HP_RANDOM_PHASE) | REASONS(HP_SHM_UNSUPPORTED, HP_MEMORY_UNKNOWN) | \
-	 REASONS(HP_UNPROVEN_FILE, HP_SHORT_LIVED) | HP_REASON_BIT(HP_OVER_BUDGET) |              \
-	 HP_REASON_BIT(HP_HEADER_PAGE) | HP_REASON_BIT(HP_EXEC_ONLY))
+	 REASONS(HP_UNPROVEN_FILE, HP_SHORT_LIVED) | HP_REASON_BIT(HP_HEADER_PAGE) |              \
+	 HP_REASON_BIT(HP_EXEC_ONLY))
 
 /* One outcome of one segment, however many processes had it. */
 struct group {
@@ -186,7 +186,8 @@ static void print_reach(const struct report *report)
 	if (report->reasons & ~HP_REASON_BIT(HP_NO_WHOLE_PAGE))
 		return;
 	for (size_t i = 0; i < report->nr_groups; i++)
-		if (report->groups[i].logged.outcome.huge_bytes)
+		if (report->groups[i].logged.outcome.huge_bytes ||
+		    report->groups[i].logged.size >= HP_HUGE_SIZE)
 			return;
 	fprintf(stderr,
 		"The runtime saw no large code. If the command starts another program, the runtime did not\n"

@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #include "hugepagectl/cli/cli.h"
-#include "hugepagectl/process/areas.h"
 #include "hugepagectl/remote/lend.h"
 #include "libhp/base/string.h"
 #include "libhp/cache/cache.h"
@@ -16,7 +15,6 @@
 struct visit {
 	struct peer *peer;
 	struct hp_settings settings;
-	bool is_rehearsed;
 	struct changes *changes;
 };
 
@@ -47,38 +45,49 @@ void attach_map_back(struct attachment *attachment, struct injector *injector, s
 		inject(injector, close, lent);
 }
 
-/* An earlier `attach`, or the runtime, may have taken some of the pages. */
-static struct hp_extents pages_on_file(struct attachment *attachment)
+/* An earlier `attach`, or the runtime, may have taken some of the pages. Whether any is left. */
+static bool find_on_file(struct attachment *attachment)
 {
 	struct hp_job *job = &attachment->job;
-	struct hp_extents pages = job->segment.pages;
 
+	attachment->wanted = job->segment.pages;
 	hp_extents_foreach_page(page, &job->segment.pages) {
 		const struct hp_mapping *mapping = peer_mapping_at(attachment->peer, page);
 
 		if (!mapping || !mapping_may_be_moved(mapping))
 			continue;
-		hp_extents_cut(&pages, hp_span_page(page));
+		hp_extents_cut(&attachment->wanted, hp_span_page(page));
 		hp_job_note(job, HP_ALREADY);
 		job->outcome.backend =
 			mapping->inode ? hp_cache_origin(mapping->path).backend : HP_COPY;
 		job->outcome.shared = mapping_is_image(mapping);
 	}
-	return pages;
+	return attachment->wanted.count;
+}
+
+void attach_note_done(struct attachment *attachment, struct hp_span span)
+{
+	attachment->job.outcome.huge_bytes += hp_span_len(span);
+	hp_extents_cut(&attachment->job.segment.pages, span);
+	hp_extents_cut(&attachment->wanted, span);
 }
 
 /* The same check as in a pause, but early, so that no memory is spent on pages that must stay. */
-static void find_wanted(struct attachment *attachment, const struct hp_extents *on_file)
+static enum hp_reason find_movable(struct attachment *attachment, struct hp_extents *movable)
 {
-	attachment->wanted = *on_file;
-	hp_extents_cut(&attachment->wanted, attachment->job.segment.kept);
-	hp_extents_foreach_page(page, on_file) {
+	enum hp_reason last = HP_OK;
+
+	*movable = attachment->wanted;
+	hp_extents_cut(movable, attachment->job.segment.kept);
+	hp_extents_foreach_page(page, &attachment->wanted) {
 		enum hp_reason reason = attach_check(attachment, hp_span_page(page));
 
-		hp_job_note(&attachment->job, reason);
-		if (reason)
-			hp_extents_cut(&attachment->wanted, hp_span_page(page));
+		if (reason) {
+			hp_extents_cut(movable, hp_span_page(page));
+			last = reason;
+		}
 	}
+	return last;
 }
 
 static enum hp_reason check_switches(const struct peer *peer, enum hp_backend backend)
@@ -87,47 +96,27 @@ static enum hp_reason check_switches(const struct peer *peer, enum hp_backend ba
 
 	if (backend == HP_POOL)
 		return HP_OK;
-	proc_status_read(peer->pid, peer->pid, &status);
+	proc_status_read(peer->pid, peer->thread, &status);
 	if (proc_status_number(&status, "THP_enabled") == 0)
 		return HP_THP_OFF;
 	return backend == HP_SHM ? hp_shm_check() : hp_thp_check();
 }
 
-static enum hp_reason run_backend(struct visit *visit, struct attachment *attachment,
-				  enum hp_backend backend, const struct hp_extents *on_file)
+static enum hp_reason run_backend(struct hp_job *job)
 {
-	enum hp_reason reason = check_switches(visit->peer, backend);
+	struct attachment *attachment = (struct attachment *)job;
+	enum hp_reason reason = check_switches(attachment->peer, job->backend), failure;
+	struct hp_extents movable;
 
-	if (reason || backend == HP_THP)
+	if (reason || job->backend == HP_THP)
 		return reason ? reason : attach_thp(attachment);
-	if (!visit->is_rehearsed) {
-		attachment->refusal = errand_rehearse(visit->peer);
-		if (attachment->refusal)
-			return HP_OK;
-		visit->is_rehearsed = true;
-	}
-	find_wanted(attachment, on_file);
-	attachment->job.backend = backend;
-	return attachment->wanted.count ? attach_image(attachment) : HP_OK;
-}
-
-static void try_backends(struct visit *visit, struct attachment *attachment)
-{
-	struct hp_extents on_file = pages_on_file(attachment);
-	struct hp_job *job = &attachment->job;
-	hp_backends tried = 0;
-
-	while (on_file.count && !job->outcome.huge_bytes && !attachment->refusal) {
-		enum hp_backend backend = hp_backend_choose(job->settings, &job->segment, tried,
-							    &job->outcome.reasons);
-
-		if (backend == HP_SMALL)
-			break;
-		tried |= HP_BACKEND_BIT(backend);
-		hp_job_note(job, run_backend(visit, attachment, backend, &on_file));
-		if (job->outcome.huge_bytes)
-			job->outcome.backend = backend;
-	}
+	if (!attachment->refusal && !attachment->peer->nr_pauses)
+		attachment->refusal = errand_rehearse(attachment->peer);
+	if (attachment->refusal)
+		return HP_OK;
+	reason = find_movable(attachment, &movable);
+	failure = movable.count ? attach_image(attachment, &movable) : HP_OK;
+	return failure ? failure : reason;
 }
 
 /* Nothing is said of a segment that the user did not ask for, or that has no huge page. */
@@ -149,8 +138,8 @@ static enum refusal attach_segment(struct visit *visit, const struct loaded *loa
 	hp_job_narrow(job);
 	if (!loaded->is_ready)
 		hp_job_note(job, HP_MAPPING_CHANGED);
-	else if (job->segment.pages.count)
-		try_backends(visit, &attachment);
+	else if (find_on_file(&attachment))
+		hp_job_try_backends(job, run_backend);
 	change = changes_add(visit->changes, loaded->path);
 	change->kind = segment->kind;
 	change->size = hp_span_len(segment->bytes);
@@ -204,24 +193,24 @@ static void go_to_its_cpus(pid_t pid)
 
 static void measure(pid_t pid, struct changes *changes)
 {
-	struct hp_areas areas;
+	struct mappings mappings;
 
-	hp_areas_read(pid, &areas);
+	mappings_read_huge(pid, &mappings);
 	for (struct change *each = changes->items; each < changes->items + changes->count; each++)
-		each->outcome.huge_bytes = hp_areas_huge_bytes(&areas, each->pages);
-	hp_areas_free(&areas);
+		each->outcome.huge_bytes = mappings_huge_bytes(&mappings, each->pages);
+	mappings_free(&mappings);
 }
 
 enum refusal attach_process(struct peer *peer, const struct hp_settings *settings,
 			    struct changes *changes)
 {
-	struct visit visit = { peer, *settings, false, changes };
+	struct visit visit = { peer, *settings, changes };
 	enum refusal refusal = REFUSAL_NONE;
 	struct objects objects;
 
 	visit.settings.always_copies = true;
 	if (settings->image_per_node)
-		go_to_its_cpus(peer->pid);
+		go_to_its_cpus(peer->thread);
 	objects_find(peer, &objects);
 	await_loaded(&visit, &objects);
 	for (size_t i = 0; i < objects.count && !refusal; i++)

@@ -14,14 +14,16 @@ struct attachment {
 	struct hp_job job; /* first, so that job.hand_over finds the rest */
 	struct peer *peer;
 	const struct loaded *loaded;
-	struct hp_extents wanted; /* the movable pages that are still as the loader mapped them */
+	struct hp_extents wanted; /* the pages that are still on the file, and not huge by us */
 	int image;		  /* what the runtime's backend has handed over */
 	enum refusal refusal;
 };
 
-/* Each adds what it has made huge to the job's outcome, and returns why that is not all. */
+/* Each calls attach_note_done() for what it has made huge, and returns why that is not all. */
 enum hp_reason attach_thp(struct attachment *attachment);
-enum hp_reason attach_image(struct attachment *attachment); /* the pool or shm: job.backend */
+/* The pool or shm, as job.backend says. */
+enum hp_reason attach_image(struct attachment *attachment, const struct hp_extents *pages);
+void attach_note_done(struct attachment *attachment, struct hp_span span);
 
 /* During a pause: HP_OK when @span may still be taken from the file. */
 enum hp_reason attach_check(struct attachment *attachment, struct hp_span span);

@@ -17,7 +17,7 @@ static enum hp_reason keep_image(struct hp_job *job, int fd)
 	attachment->image = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	if (attachment->image < 0)
 		return HP_NO_DESCRIPTOR;
-	job->outcome.huge_bytes = hp_extents_len(&job->movable);
+	job->outcome.huge_bytes += hp_extents_len(&job->movable);
 	return HP_OK;
 }
 
@@ -40,7 +40,7 @@ static void swap_step(void *context, struct injector *injector, struct hp_span s
 		attach_map_back(swapping->attachment, injector, step);
 		return;
 	}
-	job->outcome.huge_bytes += hp_span_len(step);
+	attach_note_done(swapping->attachment, step);
 	if (job->backend == HP_POOL)
 		inject_if_allowed(injector, madvise, step.start, hp_span_len(step), MADV_DONTDUMP);
 }
@@ -67,21 +67,21 @@ static enum hp_reason fill_as_owner(struct attachment *attachment)
 }
 
 /* The image has all movable pages, as the runtime's would, so that both can share it. */
-enum hp_reason attach_image(struct attachment *attachment)
+enum hp_reason attach_image(struct attachment *attachment, const struct hp_extents *pages)
 {
 	struct swapping swapping = { attachment, HP_OK };
 	struct hp_job *job = &attachment->job;
+	size_t before = job->outcome.huge_bytes;
 	struct steps steps = { 0 };
 	enum hp_reason reason;
 
 	attachment->image = -1;
-	job->movable = hp_segment_movable(&job->segment);
 	job->hand_over = keep_image;
 	reason = fill_as_owner(attachment);
-	job->outcome.huge_bytes = 0;
+	job->outcome.huge_bytes = before;
 	if (attachment->image < 0)
 		return reason;
-	hp_extents_foreach(wanted, &attachment->wanted)
+	hp_extents_foreach(wanted, pages)
 		hp_extents_foreach(filled, &job->movable)
 			steps_add(&steps, hp_span_common(*wanted, *filled), MAX_STEP);
 	attachment->refusal = errand_run(
@@ -89,6 +89,6 @@ enum hp_reason attach_image(struct attachment *attachment)
 						    swap_step, &swapping });
 	close(attachment->image);
 	free(steps.items);
-	hp_job_note(job, swapping.reason);
-	return reason;
+	hp_job_note(job, reason);
+	return swapping.reason ? swapping.reason : reason;
 }

@@ -28,16 +28,10 @@ static enum hp_reason collapse_through_us(const struct attachment *attachment, u
 static enum hp_reason collapse(const struct attachment *attachment, uintptr_t page)
 {
 	struct iovec range = { (void *)page, HP_HUGE_SIZE };
-	int pidfd = attachment->peer->pidfd;
-	long result = hp_sys(process_madvise, pidfd, &range, 1, MADV_COLLAPSE);
 
-	if (result == -EAGAIN)
-		result = hp_sys(process_madvise, pidfd, &range, 1, MADV_COLLAPSE);
-	if (result >= 0)
+	if (hp_sys(process_madvise, attachment->peer->pidfd, &range, 1, MADV_COLLAPSE) >= 0)
 		return HP_OK;
-	if (pidfd < 0 || result == -EPERM || result == -EACCES || result == -ENOSYS)
-		return collapse_through_us(attachment, page);
-	return result == -EINVAL ? HP_THP_UNSUPPORTED : HP_THP_SHORT;
+	return collapse_through_us(attachment, page);
 }
 
 /* An edge would have to become executable first, which cannot be done from outside. */
@@ -45,22 +39,22 @@ enum hp_reason attach_thp(struct attachment *attachment)
 {
 	struct hp_job *job = &attachment->job;
 	struct hp_span whole = hp_span_interior(job->segment.bytes);
+	struct hp_extents pages = attachment->wanted;
 	enum hp_reason reason = HP_OK;
 	int nr_failures = 0;
 
 	if (!hp_span_len(whole))
 		return HP_NO_WHOLE_PAGE;
-	hp_extents_foreach_page(page, &job->segment.pages) {
-		const struct hp_mapping *mapping = peer_mapping_at(attachment->peer, page);
+	hp_extents_foreach_page(page, &pages) {
 		enum hp_reason failure;
 
-		if (!hp_span_has(whole, page) || !mapping || mapping_may_be_moved(mapping) ||
-		    nr_failures == HP_MAX_FAILURES_IN_A_ROW)
+		if (!hp_span_has(whole, page) || nr_failures == HP_MAX_FAILURES_IN_A_ROW)
 			continue;
 		failure = collapse(attachment, page);
 		nr_failures = failure ? nr_failures + 1 : 0;
 		reason = failure ? failure : reason;
-		job->outcome.huge_bytes += failure ? 0 : HP_HUGE_SIZE;
+		if (!failure)
+			attach_note_done(attachment, hp_span_page(page));
 	}
 	return reason;
 }

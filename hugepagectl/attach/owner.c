@@ -37,7 +37,7 @@ static bool is_plain_process(struct owner *owner, const struct peer *peer)
 	struct proc_status status;
 	struct stat st;
 
-	proc_status_read(peer->pid, peer->pid, &status);
+	proc_status_read(peer->pid, peer->thread, &status);
 	if (!has_one_id(proc_status_text(&status, "Uid"), &owner->uid) ||
 	    !has_one_id(proc_status_text(&status, "Gid"), &owner->gid) ||
 	    fstat(peer->other.memory, &st) || st.st_uid != owner->uid)
@@ -69,8 +69,8 @@ static bool try_mount(const char *path, void *context)
 static bool try_table(void *context)
 {
 	const struct search *search = context;
-	char *name = cli_text("/proc/%d/mountinfo", search->peer->pid), *line = NULL;
-	FILE *table = fopen(name, "re");
+	FILE *table = fopen(process_path(search->peer->pid, "mountinfo").text, "re");
+	char *line = NULL;
 	bool has_found = false;
 	size_t size = 0;
 
@@ -83,7 +83,6 @@ static bool try_table(void *context)
 	if (table)
 		fclose(table);
 	free(line);
-	free(name);
 	return has_found;
 }
 

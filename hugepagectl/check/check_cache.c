@@ -167,7 +167,8 @@ static void advise_other_place(struct hp_checklist *list, struct cache_place pla
 
 static void check_room(struct hp_check *check, struct cache_place place)
 {
-	size_t needed = check->plan.nr_pages * HP_HUGE_SIZE, max_size = place.mount->max_size;
+	size_t needed = check->plan.nr_shared_pages * HP_HUGE_SIZE,
+	       max_size = place.mount->max_size;
 	struct hp_checklist *list = &check->list;
 
 	if (max_size && max_size < needed) {

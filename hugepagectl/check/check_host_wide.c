@@ -15,7 +15,11 @@ static void check_entry(struct hp_checklist *list, const char *root)
 {
 	char *library = hp_sysroot_is_live(root) ? launch_find_library(LAUNCH_PRELOAD) : NULL;
 
-	if (!library || runtime_is_current(root, library)) {
+	if (!hostwide_is_public(root)) {
+		hp_checklist_nok(list, "host-wide", "not every user can read " HOSTWIDE_LIST);
+		hp_checklist_fix(list, "sudo chmod 644 " HOSTWIDE_LIST);
+		hp_checklist_why(list, "the programs of those users load nothing that it lists");
+	} else if (!library || runtime_is_current(root, library)) {
 		hp_checklist_ok(list, "host-wide",
 				HOSTWIDE_LIST " loads the runtime into every program");
 	} else {

@@ -136,7 +136,7 @@ static void check_nodes(struct hp_checklist *list, const struct hp_host *host)
 	struct hp_pool pool;
 
 	for (size_t i = 0; i < nr_nodes; i++) {
-		if (!hp_nodes_have(host->allowed_nodes, nodes[i]) ||
+		if (!hp_list_has(host->allowed_nodes, nodes[i]) ||
 		    hp_pool_read(host->root, HP_HUGE_SIZE, nodes[i], &pool))
 			continue;
 		nr_free += pool.nr_free;

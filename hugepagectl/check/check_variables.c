@@ -5,6 +5,7 @@
 #include "hugepagectl/check/environment.h"
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/launch/launch.h"
+#include "libhp/loader/linkmap.h"
 #include "libhp/profile/profile.h"
 
 static const char *meaningful_values(enum hp_variable variable)
@@ -20,6 +21,9 @@ static const char *meaningful_values(enum hp_variable variable)
 		return "reserved or all";
 	case HP_VAR_COPIES:
 		return "auto or always";
+	case HP_VAR_ONLY:
+	case HP_VAR_SKIP:
+		return "patterns without braces";
 	case HP_VAR_CACHE_MAX:
 		return "a size such as 2G";
 	default:
@@ -49,9 +53,22 @@ static void check_values(struct hp_check *check)
 static void check_preload(struct hp_check *check)
 {
 	const char *preload = hp_environment_get(check->envp, "LD_PRELOAD");
-	bool is_loaded = preload && strstr(preload, "libhp-preload");
+	bool is_loaded = preload && strstr(preload, LAUNCH_PRELOAD);
 	struct hp_checklist *list = &check->list;
 
+	/* This process was started with the same list, so it shows what the loader makes of it. */
+	if (is_loaded && !hp_linkmap_find_preload(LAUNCH_PRELOAD)) {
+		hp_checklist_nok(list, "preload",
+				 "LD_PRELOAD names a " LAUNCH_PRELOAD
+				 " that cannot be loaded here");
+		hp_checklist_fix(
+			list,
+			"unset LD_PRELOAD; hugepagectl check --env-script hp.env; source hp.env");
+		hp_checklist_why(
+			list,
+			"its path may be from another host, or from outside the container; 'hugepagectl run' corrects it by itself");
+		return;
+	}
 	if (check->is_host_wide) {
 		hp_checklist_ok(list, "preload", "LD_PRELOAD is not needed on this host");
 		return;
@@ -97,31 +114,11 @@ static void check_inheritance(struct hp_check *check)
 		"it is removed before main(), so the workers of torchrun or of a wrapper script get nothing");
 }
 
-static void check_profile(struct hp_check *check)
-{
-	struct hp_settings settings = check->settings;
-	struct hp_checklist *list = &check->list;
-	const char *path = hp_checklist_quote(list, settings.profile_path);
-	char *mistake = launch_try_profile(&settings);
-
-	if (mistake) {
-		hp_checklist_nok(list, "profile", "%s", mistake);
-		hp_checklist_fix(list, "unset HUGEPAGE_PROFILE");
-		hp_checklist_why(list, "nothing is remapped until it is unset or corrected");
-	} else {
-		hp_checklist_ok(list, "profile", "only the hot pages of %s move", path);
-	}
-	free(mistake);
-	hp_profile_unload(&settings);
-}
-
 void hp_check_variables(struct hp_check *check)
 {
 	check_values(check);
 	check_preload(check);
 	check_inheritance(check);
-	if (check->settings.profile_path)
-		check_profile(check);
 }
 
 /* "0 or 1". The caller frees it. */

@@ -22,21 +22,12 @@ static struct hp_check_item *add_item(struct hp_checklist *list, const char *nam
 	return &list->items[list->count++];
 }
 
-__attribute__((format(printf, 1, 0))) static char *format_text(const char *format, va_list args)
-{
-	char *text;
-
-	if (vasprintf(&text, format, args) < 0)
-		text = NULL;
-	return cli_must(text);
-}
-
 void hp_checklist_ok(struct hp_checklist *list, const char *name, const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
-	add_item(list, name, true)->summary = format_text(format, args);
+	add_item(list, name, true)->summary = cli_vtext(format, args);
 	va_end(args);
 }
 
@@ -45,7 +36,7 @@ void hp_checklist_nok(struct hp_checklist *list, const char *name, const char *f
 	va_list args;
 
 	va_start(args, format);
-	add_item(list, name, false)->summary = format_text(format, args);
+	add_item(list, name, false)->summary = cli_vtext(format, args);
 	va_end(args);
 }
 
@@ -54,7 +45,7 @@ void hp_checklist_fix(struct hp_checklist *list, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	list->items[list->count - 1].fix = format_text(format, args);
+	list->items[list->count - 1].fix = cli_vtext(format, args);
 	va_end(args);
 }
 
@@ -63,7 +54,7 @@ void hp_checklist_why(struct hp_checklist *list, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	list->items[list->count - 1].reason = format_text(format, args);
+	list->items[list->count - 1].reason = cli_vtext(format, args);
 	va_end(args);
 }
 

@@ -49,6 +49,8 @@ bool hp_check_suits_thp(const struct hp_check *check);
 void hp_check_runtime(struct hp_check *check);
 /* libhp's own variables. */
 void hp_check_variables(struct hp_check *check);
+/* Needs settings.profile_path. */
+void hp_check_profile(struct hp_check *check);
 void hp_check_rules(struct hp_check *check, const struct hp_rules *rules);
 
 #endif

@@ -18,16 +18,24 @@ void *cli_must(void *pointer)
 	return pointer;
 }
 
+char *cli_vtext(const char *format, va_list args)
+{
+	char *text;
+
+	if (vasprintf(&text, format, args) < 0)
+		text = NULL;
+	return cli_must(text);
+}
+
 char *cli_text(const char *format, ...)
 {
 	va_list args;
 	char *text;
 
 	va_start(args, format);
-	if (vasprintf(&text, format, args) < 0)
-		text = NULL;
+	text = cli_vtext(format, args);
 	va_end(args);
-	return cli_must(text);
+	return text;
 }
 
 void cli_warn(const char *format, ...)
@@ -36,10 +44,9 @@ void cli_warn(const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	if (vasprintf(&message, format, args) < 0)
-		message = NULL;
+	message = cli_vtext(format, args);
 	va_end(args);
-	escaped = cli_must(hp_format_name(cli_must(message)));
+	escaped = cli_must(hp_format_name(message));
 	fprintf(stderr, "hugepagectl: %s\n", escaped);
 	free(escaped);
 	free(message);

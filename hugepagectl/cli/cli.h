@@ -3,6 +3,7 @@
 #define HUGEPAGECTL_CLI_CLI_H
 
 #include <jansson.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,6 +25,8 @@ void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void *cli_must(void *pointer) __attribute__((returns_nonnull));
 /* A new string, as printf() would print it. The caller frees it. */
 char *cli_text(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *cli_vtext(const char *format, va_list args)
+	__attribute__((format(printf, 1, 0), returns_nonnull));
 /* Grows @array, which has @count elements, by one, and is a pointer to that one. */
 #define cli_append(array, count)                                                 \
 	((array) = cli_must(reallocarray(array, (count) + 1, sizeof(*(array)))), \

@@ -27,12 +27,10 @@ static const char help[] =
 	"Usage:\n"
 	" hugepagectl bench [options] -- COMMAND [ARG...]\n\n"
 	"Time a command with and without huge pages, in interleaved pairs.\n\n"
-	"--sliced is far less noisy: the sides take turns of 25 ms. Both then run at\n"
-	"once, so they must not share a port or an output.\n\n"
+	"COMMAND runs to its end 2 N + 2 times, one after the other.\n\n"
 	"Options:\n"
 	" -n, --pairs N         timed pairs of runs, at least 6 (default: 20)\n"
-	"     --sliced          let the sides take turns, and compare CPU time\n"
-	"     --prepare SCRIPT  run this with sh before every run or sliced pair, untimed\n"
+	"     --prepare SCRIPT  run this with sh before every run, untimed\n"
 	"     --baseline-env NAME=VALUE\n"
 	"                       set a variable for the baseline only; may be repeated\n"
 	"     --json            print JSON\n"
@@ -65,9 +63,6 @@ static bool take_option(struct bench *bench, int option)
 	case 'p':
 		bench->pairs.prepare = optarg;
 		return true;
-	case 's':
-		bench->pairs.sliced = true;
-		return true;
 	case 'j':
 		bench->json = true;
 		return true;
@@ -83,7 +78,6 @@ static int parse(struct bench *bench, int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "pairs", required_argument, NULL, 'n' },
-		{ "sliced", no_argument, NULL, 's' },
 		{ "prepare", required_argument, NULL, 'p' },
 		{ "baseline-env", required_argument, NULL, 'e' },
 		{ "json", no_argument, NULL, 'j' },
@@ -135,10 +129,9 @@ static void print_json(const struct pairs *pairs)
 	json_t *nr_needed = number_or_null(conclusion == HP_IS_INCONCLUSIVE,
 					   (json_int_t)hp_stats_nr_needed(ratio, pairs->count));
 	json_t *root = cli_must(json_pack(
-		"{sI ss sb sf sf sf ss ss sf so so so}", "pairs", (json_int_t)pairs->count, "clock",
-		pairs->sliced ? "cpu" : "wall", "one_cpu", pairs->on_one_cpu, "ratio", ratio.median,
-		"ratio_low", ratio.low, "ratio_high", ratio.high, "verdict",
-		hp_verdict_name(hp_stats_verdict(ratio)), "conclusion",
+		"{sI ss sf sf sf ss ss sf so so so}", "pairs", (json_int_t)pairs->count, "clock",
+		"wall", "ratio", ratio.median, "ratio_low", ratio.low, "ratio_high", ratio.high,
+		"verdict", hp_verdict_name(hp_stats_verdict(ratio)), "conclusion",
 		hp_conclusion_name(conclusion), "bound", hp_stats_bound(ratio), "pairs_needed",
 		nr_needed, "baseline", describe_side(&pairs->baseline), "huge",
 		describe_side(&pairs->huge)));
@@ -174,31 +167,24 @@ static void print_verdict(const struct pairs *pairs)
 		/* Rounded up, so that the sentence stays true. */
 		printf(" larger than %.1f%%\n", ceil(hp_stats_bound(ratio) * 1000) / 10);
 	else if (conclusion == HP_IS_INCONCLUSIVE)
-		printf("; it would take about %zu pairs (-n)%s\n",
-		       hp_stats_nr_needed(ratio, pairs->count),
-		       pairs->sliced ? "" : ", or try --sliced");
+		printf("; it would take about %zu pairs (-n)\n",
+		       hp_stats_nr_needed(ratio, pairs->count));
 	else
-		printf("; the huge side takes %.1f%% %s %s\n", fabs(ratio.median - 1) * 100,
-		       conclusion == HP_IS_FASTER ? "less" : "more",
-		       pairs->sliced ? "CPU time" : "time");
+		printf("; the huge side takes %.1f%% %s time\n", fabs(ratio.median - 1) * 100,
+		       conclusion == HP_IS_FASTER ? "less" : "more");
 }
 
 static void print_text(const struct pairs *pairs)
 {
 	struct hp_estimate ratio = pairs->ratio;
 
-	printf("%-8s  %11s  %12s  %s\n", "SIDE", pairs->sliced ? "CPU TIME" : "MEDIAN TIME",
-	       "ITLB MISSES", "CODE ON HUGE PAGES");
+	printf("%-8s  %11s  %12s  %s\n", "SIDE", "MEDIAN TIME", "ITLB MISSES",
+	       "CODE ON HUGE PAGES");
 	print_side("baseline", &pairs->baseline);
 	print_side("huge", &pairs->huge);
 	printf("\nRatio:    %.3f (95%% interval %.3f to %.3f, %ld pairs)\n", ratio.median,
 	       ratio.low, ratio.high, pairs->count);
 	print_verdict(pairs);
-	if (pairs->sliced)
-		puts("Sliced:   this compares CPU time; time spent waiting does not count.\n"
-		     "          Both sides ran at once, so they must not share a port or an output.");
-	if (pairs->on_one_cpu)
-		puts("          They ran on one CPU, since the command used no more than one.");
 }
 
 static void warn_of_huge_baseline(const struct hp_census *baseline)

@@ -49,7 +49,8 @@ static void print_item(const struct hp_check_item *item, bool has_colour)
 	print_line(": ", item->summary);
 	if (item->is_ok)
 		return;
-	print_line("      fix: ", item->fix);
+	fputs("      fix: ", stdout);
+	cli_print_command(stdout, item->fix);
 	print_line("      why: ", item->reason);
 }
 

@@ -21,9 +21,9 @@ static const char help[] =
 	"read standard input:\n\n"
 	" mpirun --pernode --tag-output hugepagectl dump | hugepagectl compare\n\n"
 	"Options:\n"
-	"     --json            print JSON, with every host's name\n"
+	"     --json            print JSON\n"
 	" -h, --help            show this help\n\n"
-	"Exit status: 0 the hosts are equal, 1 they differ, 2 an error.\n";
+	"Exit status: 0 the hosts are equal, 1 they differ or one has failed, 2 an error.\n";
 
 static const struct option options[] = {
 	{ "json", no_argument, NULL, 'j' },
@@ -91,20 +91,22 @@ static json_t *describe_difference(const struct hp_difference *difference)
 
 	for (size_t i = 0; i < difference->nr_groups; i++) {
 		const struct hp_host_group *group = &difference->groups[i];
-		json_t *hosts = describe_hosts(group->hosts, group->nr_hosts);
+		json_t *hosts = describe_hosts(group->hosts, group->nr_named);
 
-		json_array_append_new(groups, cli_must(json_pack("{sO so}", "value", group->value,
-								 "hosts", hosts)));
+		json_array_append_new(
+			groups, cli_must(json_pack("{sO sI so}", "value", group->value, "count",
+						   (json_int_t)group->nr_hosts, "hosts", hosts)));
 	}
 	return cli_must(json_pack("{ss so}", "key", difference->key, "groups", groups));
 }
 
-static void print_json(const struct hp_comparison *comparison)
+static void print_json(const struct hp_comparison *comparison, bool is_complete)
 {
 	json_t *hosts =
 		describe_hosts((const char *const *)comparison->hosts, comparison->nr_hosts);
 	json_t *differences = cli_must(json_array());
-	json_t *root = cli_must(json_pack("{so so}", "hosts", hosts, "differences", differences));
+	json_t *root = cli_must(json_pack("{so sb so}", "hosts", hosts, "complete", is_complete,
+					  "differences", differences));
 
 	for (size_t i = 0; i < comparison->nr_differences; i++)
 		json_array_append_new(differences,
@@ -170,10 +172,13 @@ static int compare(const struct hp_dumps *dumps, bool as_json)
 
 	hp_compare(dumps, &comparison);
 	if (as_json)
-		print_json(&comparison);
+		print_json(&comparison, !dumps->nr_failed);
 	else
 		print_text(&comparison);
-	status = comparison.nr_differences ? EXIT_FINDING : EXIT_FINE;
+	fflush(stdout);
+	if (dumps->nr_failed)
+		cli_warn("a host may be missing: some lines are from no host that gave a dump");
+	status = comparison.nr_differences || dumps->nr_failed ? EXIT_FINDING : EXIT_FINE;
 	hp_comparison_free(&comparison);
 	return status;
 }

@@ -10,8 +10,8 @@
 static const char help[] =
 	"Usage:\n"
 	" hugepagectl dump [options] [FILE...]\n\n"
-	"Write a snapshot of this host as JSON, with the marks of each FILE. Of the\n"
-	"environment it holds only the variables that libhp or the rules know.\n\n"
+	"Write a snapshot of this host as JSON, with the build and marks of each FILE. Of\n"
+	"the environment it holds only the variables that libhp or the rules know.\n\n"
 	"Options:\n"
 	" -o, --output FILE     write it indented to FILE, not as one line to stdout\n"
 	"     --rules FILE      also record the variables that these rules name\n"

@@ -6,6 +6,7 @@
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
 #include "hugepagectl/perfmap/perf_map_once.h"
+#include "hugepagectl/process/process_state.h"
 
 static const char help[] =
 	"Usage:\n"
@@ -67,7 +68,7 @@ int cmd_perf_map(int argc, char **argv)
 	};
 	bool tree = false, json = false;
 	int option;
-	long pid;
+	pid_t pid;
 
 	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
 		if (option == '?')
@@ -81,7 +82,7 @@ int cmd_perf_map(int argc, char **argv)
 	}
 	if (optind != argc - 1)
 		return cli_error("perf-map takes one PID; try 'hugepagectl perf-map --help'");
-	if (!cli_parse_number("PID", argv[optind], 1, INT_MAX, &pid))
+	if (!process_parse_pid(argv[optind], &pid))
 		return EXIT_ERROR;
 	return write_maps(pid, tree, json);
 }

@@ -91,7 +91,6 @@ static bool take_option(struct request *request, int option)
 static int parse_operands(struct recorder *recorder, char **argv, const char *after_dashes)
 {
 	const char *first = argv[optind];
-	long pid;
 
 	if (first && first == after_dashes) {
 		recorder->argv = argv + optind;
@@ -99,9 +98,8 @@ static int parse_operands(struct recorder *recorder, char **argv, const char *af
 	}
 	if (!first || argv[optind + 1] || first[strspn(first, "0123456789")])
 		return cli_error("profile needs one PID, or a COMMAND behind '--'");
-	if (!cli_parse_number("PID", first, 1, INT_MAX, &pid))
+	if (!process_parse_pid(first, &recorder->pid))
 		return EXIT_ERROR;
-	recorder->pid = (pid_t)pid;
 	if (recorder->seconds <= 0)
 		recorder->seconds = DEFAULT_SECONDS;
 	return 0;

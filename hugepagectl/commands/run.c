@@ -43,8 +43,8 @@ static void warn_of_perf_map(int err)
 static void write_perf_maps(const struct supervision *supervision)
 {
 	struct perf_map_history *history = supervision->context;
-	pid_t *pids;
-	size_t count = hp_process_tree(supervision->pid, &pids);
+	pid_t *pids = NULL;
+	size_t count = proc_has_our_pids() ? hp_process_tree(supervision->pid, &pids) : 0;
 
 	warn_of_perf_map(perf_map_from_log(history, supervision->log));
 	for (size_t i = 0; i < count; i++)

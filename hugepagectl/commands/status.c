@@ -6,6 +6,7 @@
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/commands/commands.h"
+#include "hugepagectl/process/process_state.h"
 #include "hugepagectl/process/status_show.h"
 #include "hugepagectl/survey/survey.h"
 
@@ -73,7 +74,7 @@ int cmd_status(int argc, char **argv)
 	};
 	bool tree = false, all = false, json = false, prometheus = false;
 	int option;
-	long pid;
+	pid_t pid;
 
 	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
 		if (option == 'h') {
@@ -94,7 +95,7 @@ int cmd_status(int argc, char **argv)
 					       show_all(json, prometheus);
 	if (argc - optind != 1)
 		return cli_error("status needs one PID, or --all; try 'hugepagectl status --help'");
-	if (!cli_parse_number("PID", argv[optind], 1, INT_MAX, &pid))
+	if (!process_parse_pid(argv[optind], &pid))
 		return EXIT_ERROR;
-	return show((pid_t)pid, tree, json);
+	return show(pid, tree, json);
 }

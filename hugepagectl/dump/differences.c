@@ -1,76 +1,83 @@
-/* The JSON objects that are made here are only hash maps, with keys that come from the dumps. */
 #include "hugepagectl/dump/differences.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/cli/map.h"
 
-/* Takes over @value. */
-static void put(json_t *map, const char *key, json_t *value)
-{
-	cli_must(json_object_set_new(map, key, value) ? NULL : map);
-}
+/*
+ * Hosts can have settings of their own, such as the mounts of their pods. To name all the others
+ * for each would take the square of the input. So at most this many are named for each that has it.
+ */
+#define MAX_LACKING 32
 
-/* For a host name that several dumps have: adds the label or the file, and a number if need be. */
-static char *distinct_name(const struct hp_gathered_dump *dump, const json_t *taken, size_t index)
-{
-	const char *source = *dump->label ? dump->label : dump->file;
-	char *name;
-	int len = asprintf(&name, "%s (%s)", dump->host, source);
+struct setting {
+	char *key;
+	struct given {
+		size_t host;
+		json_t *value;
+	} * values; /* in the order of the hosts */
+	size_t count;
+};
 
-	while (len >= 0 && json_object_get(taken, name)) {
-		free(name);
-		len = asprintf(&name, "%s (%s #%zu)", dump->host, source, ++index);
-	}
-	return cli_must(len < 0 ? NULL : name);
-}
+struct settings {
+	struct setting *items;
+	size_t count;
+	struct map indexes;
+};
 
+/* A host name that several dumps have gets the label or the file, and a number if need be. */
 static char **name_hosts(const struct hp_dumps *dumps)
 {
-	json_t *is_repeated = cli_must(json_object()), *taken = cli_must(json_object());
 	char **names = cli_must(calloc(dumps->count + 1, sizeof(*names)));
+	struct map nr_dumps = { 0 }, taken = { 0 };
 
+	for (size_t i = 0; i < dumps->count; i++)
+		++*map_at(&nr_dumps, "%s", dumps->items[i].host);
 	for (size_t i = 0; i < dumps->count; i++) {
-		const char *host = dumps->items[i].host;
+		const struct hp_gathered_dump *dump = &dumps->items[i];
+		const char *source = *dump->label ? dump->label : dump->file;
 
-		put(is_repeated, host, json_boolean(json_object_get(is_repeated, host)));
+		names[i] = *map_at(&nr_dumps, "%s", dump->host) > 1 ?
+				   cli_text("%s (%s)", dump->host, source) :
+				   cli_text("%s", dump->host);
+		for (size_t number = i + 1; (*map_at(&taken, "%s", names[i]))++; number++) {
+			free(names[i]);
+			names[i] = cli_text("%s (%s #%zu)", dump->host, source, number);
+		}
 	}
-	for (size_t i = 0; i < dumps->count; i++) {
-		const char *host = dumps->items[i].host;
-
-		if (json_is_true(json_object_get(is_repeated, host)) ||
-		    json_object_get(taken, host))
-			names[i] = distinct_name(&dumps->items[i], taken, i);
-		else
-			names[i] = cli_must(strdup(host));
-		put(taken, names[i], json_null());
-	}
-	json_decref(is_repeated);
-	json_decref(taken);
+	map_free(&nr_dumps);
+	map_free(&taken);
 	return names;
 }
 
-/* Stores each leaf of @tree as table[key][host], where the key is its path, joined by dots. */
-static void tabulate(json_t *table, const char *host, const char *path, json_t *tree)
+static void add_value(struct settings *settings, size_t host, const char *key, json_t *value)
+{
+	size_t index = map_index(&settings->indexes, "%s", key);
+	struct setting *setting;
+
+	if (index >= settings->count)
+		*cli_append(settings->items, settings->count) =
+			(struct setting){ .key = cli_text("%s", key) };
+	setting = &settings->items[index];
+	/* With dots in its names, a dump can have one key twice. */
+	if (!setting->count || setting->values[setting->count - 1].host != host)
+		*cli_append(setting->values, setting->count) = (struct given){ host, value };
+}
+
+/* The key of each leaf of @tree is its path, joined by dots. */
+static void add_tree(struct settings *settings, size_t host, const char *path, json_t *tree)
 {
 	const char *name;
 	json_t *branch;
 
-	if (json_is_null(tree))
-		return;
-	if (!json_is_object(tree)) {
-		if (!json_object_get(table, path))
-			put(table, path, json_object());
-		put(json_object_get(table, path), host, json_incref(tree));
-		return;
-	}
+	if (!json_is_object(tree) && !json_is_null(tree))
+		add_value(settings, host, path, tree);
 	json_object_foreach(tree, name, branch) {
-		char *longer;
+		char *longer = cli_text("%s%s%s", path, *path ? "." : "", name);
 
-		if (asprintf(&longer, "%s%s%s", path, *path ? "." : "", name) < 0)
-			longer = NULL;
-		tabulate(table, host, cli_must(longer), branch);
+		add_tree(settings, host, longer, branch);
 		free(longer);
 	}
 }
@@ -84,50 +91,46 @@ static char *canonical(const json_t *value)
 	free(text);
 	text = json_dumps(with_reals, JSON_ENCODE_ANY | JSON_SORT_KEYS);
 	json_decref(with_reals);
-	return text;
+	return cli_must(text);
 }
 
-/* Room for one more in @array. It doubles when @count is a power of two, to copy little in all. */
-static void *with_room(void *array, size_t count, size_t size)
+static void group_values(const struct hp_comparison *comparison, const struct setting *setting,
+			 struct hp_difference *difference)
 {
-	return count & (count - 1) ? array :
-				     cli_must(reallocarray(array, count ? 2 * count : 1, size));
-}
+	struct map indexes = { 0 };
 
-/* Finds or adds the group for @value. @indexes maps a canonical value to its group's index. */
-static struct hp_host_group *group_for(struct hp_difference *difference, json_t *indexes,
-				       json_t *value)
-{
-	char *text = cli_must(canonical(value));
-	const json_t *known = json_object_get(indexes, text);
-	size_t index = known ? (size_t)json_integer_value(known) : difference->nr_groups;
+	for (const struct given *each = setting->values; each < setting->values + setting->count;
+	     each++) {
+		char *text = canonical(each->value);
+		size_t index = map_index(&indexes, "%s", text);
+		struct hp_host_group *group;
 
-	if (index == difference->nr_groups) {
-		put(indexes, text, json_integer((json_int_t)index));
-		difference->groups =
-			with_room(difference->groups, index, sizeof(*difference->groups));
-		difference->groups[difference->nr_groups++] =
-			(struct hp_host_group){ .value = value };
+		if (index >= difference->nr_groups)
+			*cli_append(difference->groups, difference->nr_groups) =
+				(struct hp_host_group){ .value = each->value };
+		group = &difference->groups[index];
+		*cli_append(group->hosts, group->nr_named) = comparison->hosts[each->host];
+		group->nr_hosts++;
+		free(text);
 	}
-	free(text);
-	return &difference->groups[index];
+	map_free(&indexes);
 }
 
-/* @values has one setting's value for each host that has it. */
-static void group_hosts(const struct hp_comparison *comparison, const json_t *values,
-			struct hp_difference *difference)
+static struct hp_host_group group_lacking(const struct hp_comparison *comparison,
+					  const struct setting *setting)
 {
-	json_t *indexes = cli_must(json_object());
+	struct hp_host_group group = { json_null(),
+				       .nr_hosts = comparison->nr_hosts - setting->count };
+	size_t next = 0;
 
-	for (size_t i = 0; i < comparison->nr_hosts; i++) {
-		json_t *value = json_object_get(values, comparison->hosts[i]);
-		struct hp_host_group *group =
-			group_for(difference, indexes, value ? value : json_null());
-
-		group->hosts = with_room(group->hosts, group->nr_hosts, sizeof(*group->hosts));
-		group->hosts[group->nr_hosts++] = comparison->hosts[i];
+	for (size_t host = 0;
+	     host < comparison->nr_hosts && group.nr_named < MAX_LACKING * setting->count; host++) {
+		if (next < setting->count && setting->values[next].host == host)
+			next++;
+		else
+			*cli_append(group.hosts, group.nr_named) = comparison->hosts[host];
 	}
-	json_decref(indexes);
+	return group;
 }
 
 static int by_size(const void *a, const void *b)
@@ -154,38 +157,40 @@ static void free_difference(struct hp_difference *difference)
 	free(difference->key);
 }
 
-static void list_differences(struct hp_comparison *comparison, json_t *table)
+/* Frees what @setting has. */
+static void add_if_different(struct hp_comparison *comparison, struct setting *setting)
 {
-	const char *key;
-	json_t *values;
+	struct hp_difference difference = { .key = setting->key };
 
-	comparison->differences =
-		cli_must(calloc(json_object_size(table) + 1, sizeof(struct hp_difference)));
-	json_object_foreach(table, key, values) {
-		struct hp_difference difference = { .key = cli_must(strdup(key)) };
-
-		group_hosts(comparison, values, &difference);
-		if (difference.nr_groups < 2) {
-			free_difference(&difference);
-			continue;
-		}
-		qsort(difference.groups, difference.nr_groups, sizeof(*difference.groups), by_size);
-		comparison->differences[comparison->nr_differences++] = difference;
+	group_values(comparison, setting, &difference);
+	if (setting->count < comparison->nr_hosts)
+		*cli_append(difference.groups, difference.nr_groups) =
+			group_lacking(comparison, setting);
+	free(setting->values);
+	if (difference.nr_groups < 2) {
+		free_difference(&difference);
+		return;
 	}
-	qsort(comparison->differences, comparison->nr_differences, sizeof(struct hp_difference),
-	      by_key);
+	qsort(difference.groups, difference.nr_groups, sizeof(*difference.groups), by_size);
+	comparison->differences[comparison->nr_differences++] = difference;
 }
 
 void hp_compare(const struct hp_dumps *dumps, struct hp_comparison *comparison)
 {
-	json_t *table = cli_must(json_object());
+	struct settings settings = { 0 };
 
 	*comparison =
 		(struct hp_comparison){ .hosts = name_hosts(dumps), .nr_hosts = dumps->count };
 	for (size_t i = 0; i < dumps->count; i++)
-		tabulate(table, comparison->hosts[i], "", dumps->items[i].settings);
-	list_differences(comparison, table);
-	json_decref(table);
+		add_tree(&settings, i, "", dumps->items[i].settings);
+	comparison->differences =
+		cli_must(calloc(settings.count + 1, sizeof(struct hp_difference)));
+	for (size_t i = 0; i < settings.count; i++)
+		add_if_different(comparison, &settings.items[i]);
+	qsort(comparison->differences, comparison->nr_differences, sizeof(struct hp_difference),
+	      by_key);
+	map_free(&settings.indexes);
+	free(settings.items);
 }
 
 void hp_comparison_free(struct hp_comparison *comparison)

@@ -7,8 +7,10 @@
 /* The hosts that have one value for a setting. */
 struct hp_host_group {
 	json_t *value; /* from the first one's dump; a JSON null when the setting is missing */
-	const char **hosts;
 	size_t nr_hosts;
+	/* All of them; but where very many lack a setting that few have, only the first few. */
+	const char **hosts;
+	size_t nr_named;
 };
 
 struct hp_difference {

@@ -7,6 +7,7 @@
 
 #include "hugepagectl/check/environment.h"
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/dump/digest.h"
 #include "hugepagectl/hostwide/mode.h"
 #include "libhp/elf/file.h"
 #include "libhp/format/format.h"
@@ -114,18 +115,20 @@ static json_t *describe_file(const char *path, const char **error)
 {
 	struct hp_elf elf;
 	int err = hp_elf_open(path, &elf);
-	json_t *marked;
+	json_t *marked, *build;
 
 	*error = err ? hp_elf_strerror(&elf, err) : NULL;
 	if (err)
 		return json_pack("{ss}", "error", *error);
 	marked = json_array();
+	build = digest_of_build(&elf);
 	for (size_t i = 0; i < elf.nr_phdr && !err; i++)
 		if (elf.phdr[i].p_type == PT_LOAD && elf.phdr[i].p_flags & HP_PF_MARK)
 			err = json_array_append_new(marked, json_integer((json_int_t)i));
 	hp_elf_close(&elf);
 	if (!err)
-		return json_pack("{so}", "marked", marked);
+		return json_pack("{so so}", "marked", marked, "build", build);
+	json_decref(build);
 	json_decref(marked);
 	return NULL;
 }
@@ -182,9 +185,28 @@ static json_t *describe_host_wide(const char *root)
 	return json_pack("{sb ss}", "enabled", true, "conf_error", error.text);
 }
 
+static void add_conf_profile(const struct hp_conf_entry *entry, void *profiles)
+{
+	if (entry->variable == HP_VAR_PROFILE && *entry->value)
+		*(json_t **)profiles =
+			with(*(json_t **)profiles, entry->value, digest_of_profile(entry->value));
+}
+
+static json_t *describe_profiles(const char *root, char *const *envp)
+{
+	const char *path = hp_environment_get(envp, hp_variable_name(HP_VAR_PROFILE));
+	json_t *profiles = json_object();
+	struct hp_conf_error error;
+
+	if (hp_sysroot_is_live(root) && hostwide_is_on(root))
+		hostwide_visit_conf(root, add_conf_profile, &profiles, &error);
+	return path && *path ? with(profiles, path, digest_of_profile(path)) : profiles;
+}
+
 static json_t *describe_host(const struct hp_host *host)
 {
-	json_t *settings = json_pack("{so}", "glibc", known_text(host->glibc));
+	json_t *settings =
+		json_pack("{ss so}", "libhp", HP_VERSION, "glibc", known_text(host->glibc));
 
 	settings = with(settings, "kernel",
 			json_pack("{so so so}", "release", known_text(host->kernel), "machine",
@@ -210,6 +232,7 @@ json_t *hp_dump_make(const struct hp_host *host, char *const *envp, const struct
 	struct tm utc;
 
 	settings = with(settings, "files", describe_files(files, errors));
+	settings = with(settings, "profiles", describe_profiles(host->root, envp));
 	settings = with(settings, "environment", describe_environment(envp, rules));
 	strftime(stamp, sizeof(stamp), "%FT%TZ", gmtime_r(&now, &utc));
 	return json_pack("{ss si so ss sI so}", "format", HP_DUMP_FORMAT, "version",

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "hugepagectl/cli/map.h"
 #include "hugepagectl/dump/dump.h"
 #include "libhp/format/format.h"
 
@@ -23,8 +24,15 @@ struct partial {
 	char *label;
 };
 
+enum label_state {
+	LABEL_NEW,
+	LABEL_HAS_STRAY,
+	LABEL_HAS_DUMP
+};
+
 struct gatherer {
-	void *partials; /* one a label, in a tree of tsearch() */
+	void *partials;	   /* one a label, in a tree of tsearch() */
+	struct map states; /* an enum label_state for each label */
 	const char *name;
 	struct hp_dumps *dumps;
 	struct hp_strays *strays;
@@ -109,6 +117,18 @@ static bool make_room(struct hp_dumps *dumps)
 	return true;
 }
 
+/* Open MPI has one label for each stream of a host. Without a label, a line may be any host's. */
+static void note_label(struct gatherer *gatherer, const char *label, enum label_state state)
+{
+	size_t *old = map_at(&gatherer->states, "%.*s", (int)strcspn(label, "<"), label);
+
+	if (state <= *old || (!*label && state == LABEL_HAS_DUMP))
+		return;
+	gatherer->dumps->nr_failed += state == LABEL_HAS_STRAY;
+	gatherer->dumps->nr_failed -= *old == LABEL_HAS_STRAY;
+	*old = state;
+}
+
 /* @document has passed hp_dump_validate(), so it has both members. */
 static int add_dump(struct gatherer *gatherer, const char *label, const json_t *document)
 {
@@ -116,6 +136,7 @@ static int add_dump(struct gatherer *gatherer, const char *label, const json_t *
 
 	if (!make_room(gatherer->dumps))
 		return out_of_memory(gatherer);
+	note_label(gatherer, label, LABEL_HAS_DUMP);
 	dump = &gatherer->dumps->items[gatherer->dumps->count++];
 	*dump = (struct hp_gathered_dump){
 		.host = strdup(json_string_value(json_object_get(document, "host"))),
@@ -208,6 +229,7 @@ static int note_stray(struct gatherer *gatherer, const char *label, const char *
 
 	if (!text[strspn(text, " \t[],")])
 		return 0;
+	note_label(gatherer, label, LABEL_HAS_STRAY);
 	index = gatherer->strays->count++;
 	if (index >= HP_GATHER_MAX_STRAYS)
 		return 0;
@@ -321,6 +343,7 @@ int hp_gather(FILE *file, const char *name, struct hp_dumps *dumps, struct hp_st
 	if (!err && first_open)
 		err = hp_input_fail(error, first_open,
 				    "the dump that starts here is cut short; " TORN_REMEDY);
+	map_free(&gatherer.states);
 	free(text);
 	return err;
 }

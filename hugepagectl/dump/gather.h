@@ -22,6 +22,8 @@ struct hp_gathered_dump {
 struct hp_dumps {
 	struct hp_gathered_dump *items;
 	size_t count, capacity;
+	/* Labels that gave other lines and no dump, as a host does whose dump has failed. */
+	size_t nr_failed;
 };
 
 /* A line that belongs to no dump. */

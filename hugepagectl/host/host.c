@@ -116,7 +116,7 @@ void hp_host_free(struct hp_host *host)
 	hp_mounts_free(&host->mounts);
 }
 
-bool hp_nodes_have(const char *list, long node)
+bool hp_list_has(const char *list, long number)
 {
 	char *end;
 
@@ -126,7 +126,7 @@ bool hp_nodes_have(const char *list, long node)
 		long first = strtol(list, &end, 10);
 		long last = *end == '-' ? strtol(end + 1, &end, 10) : first;
 
-		if (first <= node && node <= last)
+		if (first <= number && number <= last)
 			return true;
 		list = end + 1;
 	} while (*end == ',');

@@ -29,7 +29,7 @@ struct hp_host {
 int hp_host_read(const char *root, struct hp_host *host);
 void hp_host_free(struct hp_host *host);
 
-/* Whether @node is in @list, which is like hp_host.allowed_nodes. An empty list has them all. */
-bool hp_nodes_have(const char *list, long node);
+/* Whether a @list of CPUs or nodes, such as "0-1,4", has @number. An empty list has them all. */
+bool hp_list_has(const char *list, long number);
 
 #endif

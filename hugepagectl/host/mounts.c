@@ -94,7 +94,7 @@ static int add_line(struct hp_mounts *mounts, char *line)
 
 int hp_mounts_read(const char *root, struct hp_mounts *mounts)
 {
-	FILE *mountinfo = hp_sysroot_open(root, HP_OWN_MOUNTINFO);
+	FILE *mountinfo = hp_sysroot_open(root, "/proc/self/mountinfo");
 	size_t capacity = 0;
 	char *line = NULL;
 	int err = 0;

@@ -1,9 +1,13 @@
 #include "hugepagectl/hostwide/mode.h"
 
 #include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
 
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/hostwide/tree.h"
+#include "libhp/base/span.h"
+#include "libhp/base/string.h"
 
 #define SEPARATORS " \t\n:"
 
@@ -28,40 +32,84 @@ const char hostwide_template[] =
 	"#LD_HUGEPAGE_LIB=1\n"
 	"#HUGEPAGE_ELF=1\n";
 
-/* The loader's rules: words between separators, and comments from '#' to the end of the line. */
-static const char *find_entry(const char *text)
+/*
+ * A copy of @text with blanks in the place of the comments that glibc sees. It does not see all:
+ * for each comment it searches from the start of the file again, but over a length that it has
+ * reduced by the place and the length of the last one. The words of a comment that it misses are
+ * loaded.
+ */
+static char *as_glibc_reads(const char *text)
 {
-	while (*(text += strspn(text, SEPARATORS))) {
-		size_t len = strcspn(text, *text == '#' ? "\n" : SEPARATORS "#");
+	char *copy = cli_text("%s", text), *comment;
+	size_t len = strlen(copy);
 
-		if (len == strlen(HOSTWIDE_ENTRY) && !strncmp(text, HOSTWIDE_ENTRY, len))
-			return text;
-		text += len;
+	while ((comment = memchr(copy, '#', len))) {
+		size_t before = comment - copy, inside = MIN(strcspn(comment, "\n"), len - before);
+
+		memset(comment, ' ', inside);
+		len -= before + inside;
 	}
-	return NULL;
+	return copy;
 }
 
-/* Last, since sanitizers and allocators want to be first. Without a final newline, none is added.
- */
+/* Where the loader finds a word that @is_wanted, as [start, end) in @text; empty without one. */
+static struct hp_span find_word(const char *text, bool (*is_wanted)(const char *word))
+{
+	char *copy = as_glibc_reads(text), *rest = copy;
+	struct hp_span found = { 0 };
+	const char *word;
+
+	while (!found.end && (word = strsep(&rest, SEPARATORS)))
+		if (is_wanted(word))
+			found = (struct hp_span){ word - copy, word - copy + strlen(word) };
+	free(copy);
+	return found;
+}
+
+static bool is_entry(const char *word)
+{
+	return strcmp(word, HOSTWIDE_ENTRY) == 0;
+}
+
+/* `disable` removes that directory, so no name in it may stay in the list. */
+static bool is_in_our_directory(const char *word)
+{
+	return hp_string_starts(word, HOSTWIDE_DIRECTORY "/");
+}
+
+/* A comment that is loaded today may be seen after the next edit, so it does not count. */
+static bool has_entry_outside_comments(const char *text)
+{
+	char *copy = cli_text("%s", text), *rest = copy, *line;
+	bool has_entry = false;
+
+	while (!has_entry && (line = strsep(&rest, "\n")))
+		has_entry = find_word(strsep(&line, "#"), is_entry).end;
+	free(copy);
+	return has_entry;
+}
+
+/* Last, since sanitizers and allocators want to be first. A missing final newline stays missing. */
 char *hostwide_list_with(const char *text)
 {
-	if (find_entry(text))
+	if (has_entry_outside_comments(text) && find_word(text, is_entry).end)
 		return cli_text("%s", text);
 	if (*text && text[strlen(text) - 1] != '\n')
 		return cli_text("%s\n" HOSTWIDE_ENTRY, text);
 	return cli_text("%s" HOSTWIDE_ENTRY "\n", text);
 }
 
+/* Each removal can change which comments glibc sees, so the search starts again. */
 char *hostwide_list_without(const char *text)
 {
-	char *rest = cli_text("%s", text), *start;
+	char *rest = cli_text("%s", text);
+	struct hp_span word;
 
-	while ((start = (char *)find_entry(rest))) {
-		char *end = start + strlen(HOSTWIDE_ENTRY);
+	while ((word = find_word(rest, is_in_our_directory)).end) {
+		char *start = rest + word.start, *end = rest + word.end;
 		bool starts_line = start == rest || start[-1] == '\n';
 
-		/* One separator goes with it, but never the newline of a comment or of another
-		 * entry. */
+		/* One separator goes with it, but never the newline of another line. */
 		if (starts_line && *end && *end != '#')
 			end++;
 		else if (start > rest && (!starts_line || !*end))
@@ -74,10 +122,20 @@ char *hostwide_list_without(const char *text)
 bool hostwide_is_on(const char *root)
 {
 	struct bytes list;
-	bool is_on = !tree_read(root, HOSTWIDE_LIST, &list) && find_entry(list.data);
+	bool is_on = !tree_read(root, HOSTWIDE_LIST, &list) && find_word(list.data, is_entry).end;
 
 	free(list.data);
 	return is_on;
+}
+
+bool hostwide_is_public(const char *root)
+{
+	char *path = cli_text("%s" HOSTWIDE_LIST, root);
+	struct stat st;
+	bool is_public = stat(path, &st) || (st.st_mode & S_IROTH && st.st_mode & S_IRGRP);
+
+	free(path);
+	return is_public;
 }
 
 struct hp_values hostwide_values(const char *root)
@@ -93,6 +151,19 @@ struct hp_values hostwide_values(const char *root)
 						(struct hp_values){ 0 };
 	free(last_path);
 	last_path = path;
+	return values;
+}
+
+struct hp_values hostwide_values_for(const char *root, const char *program)
+{
+	static struct hp_conf conf;
+	char *path = cli_text("%s" HP_CONF_PATH, root);
+	struct hp_values values = { 0 };
+	struct hp_conf_error error;
+
+	if (hostwide_is_on(root))
+		values = hp_conf_values(&conf, path, (const char *[]){ program, NULL }, &error);
+	free(path);
 	return values;
 }
 

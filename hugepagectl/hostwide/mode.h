@@ -13,12 +13,17 @@
 #define HOSTWIDE_ENTRY HOSTWIDE_DIRECTORY "/$LIB/" HP_HOST_LIBRARY
 
 bool hostwide_is_on(const char *root);
+/* Whether every user can read the list. A loader that cannot ignores it, and says nothing. */
+bool hostwide_is_public(const char *root);
 
 /*
  * What libhp.conf sets for every program; no values when the mode is off. Reads the files at the
  * first call for each @root, and the strings last until a call for another.
  */
 struct hp_values hostwide_values(const char *root);
+/* The same with the sections of @program, which may be NULL. The strings last until the next call.
+ */
+struct hp_values hostwide_values_for(const char *root, const char *program);
 /* Visits every entry of libhp.conf, in either mode. @visit may be NULL. False after a mistake. */
 bool hostwide_visit_conf(const char *root, hp_conf_visit_fn *visit, void *context,
 			 struct hp_conf_error *error);

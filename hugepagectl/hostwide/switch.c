@@ -52,19 +52,49 @@ static int write_list(struct tree *tree, struct bytes old, char *text)
 	return status;
 }
 
-int switch_on(struct tree *tree, const char *library)
+static int install(struct tree *tree, const char *library, struct bytes list)
 {
-	struct tree quiet = { tree->root, tree->is_dry_run, true, 0 };
-	struct bytes list;
-	int status = read_list(tree, &list);
+	int status = runtime_install(tree, library);
 	struct stat st;
 
-	if (!status && (status = runtime_install(tree, library)) && !hostwide_is_on(tree->root))
-		runtime_remove(&quiet);
 	if (!status && !find(tree, HP_CONF_PATH, &st))
 		status = tree_put(tree, HP_CONF_PATH, bytes_of(hostwide_template));
-	if (!status)
-		status = write_list(tree, list, hostwide_list_with(list.data));
+	if (status)
+		return status;
+	tree_touch(tree, HOSTWIDE_LIST);
+	return write_list(tree, list, hostwide_list_with(list.data));
+}
+
+/* After a failure. What the list named before must stay. */
+static void undo_install(const struct tree *tree, struct bytes list, bool had_list, bool had_conf)
+{
+	struct tree quiet = { tree->root, tree->is_dry_run, true, 0 };
+	char *without = hostwide_list_without(list.data);
+
+	if (strcmp(without, list.data) == 0 && !hostwide_is_on(tree->root)) {
+		if (!had_list)
+			tree_remove(&quiet, HOSTWIDE_LIST);
+		if (!had_conf)
+			tree_remove(&quiet, HP_CONF_PATH);
+		runtime_remove(&quiet);
+	}
+	free(without);
+}
+
+int switch_on(struct tree *tree, const char *library)
+{
+	struct stat st;
+	bool had_list = find(tree, HOSTWIDE_LIST, &st), had_conf = find(tree, HP_CONF_PATH, &st);
+	struct bytes list;
+	int status = read_list(tree, &list);
+
+	if (!status && !hostwide_is_public(tree->root))
+		status = cli_error(
+			"not every user can read %s" HOSTWIDE_LIST
+			", so their programs would not get the runtime; if they may load all that it lists, run: chmod 644 %s" HOSTWIDE_LIST,
+			tree->root, tree->root);
+	if (!status && (status = install(tree, library, list)))
+		undo_install(tree, list, had_list, had_conf);
 	free(list.data);
 	return status;
 }

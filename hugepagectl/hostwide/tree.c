@@ -11,6 +11,7 @@
 #include "libhp/base/file.h"
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
+#include "libhp/elf/attributes.h"
 
 #define MAX_FILE_SIZE (64 << 20)
 #define DRAFT ".libhp-new"
@@ -68,13 +69,21 @@ static int open_parent(const struct tree *tree, const char *path, bool makes)
 	return dir;
 }
 
+static const char *explain(const struct tree *tree, int err)
+{
+	if (err == -EBUSY)
+		return "it is a mount point; unmount it, or edit the file that is mounted there";
+	if (err == -EPERM && !geteuid())
+		return "it, or its directory, may be immutable; see lsattr";
+	if (*tree->root && (err == -ELOOP || err == -ENOTDIR))
+		return "a directory on the way is a symlink, or is no directory";
+	return strerror(-err);
+}
+
 static int report(struct tree *tree, const char *verb, const char *path, int err)
 {
 	if (err)
-		return cli_error("cannot %s %s%s: %s", verb, tree->root, path,
-				 *tree->root && (err == -ELOOP || err == -ENOTDIR) ?
-					 "a directory on the way is a symlink, or is no directory" :
-					 strerror(-err));
+		return cli_error("cannot %s %s%s: %s", verb, tree->root, path, explain(tree, err));
 	tree->nr_changes++;
 	if (tree->is_quiet)
 		return 0;
@@ -95,23 +104,37 @@ static int finish_draft(int dir, const char *path, int err)
 	return err;
 }
 
+/* The old file's attributes include its SELinux label, without which services may not read it. */
 static int write_draft(int dir, const char *name, struct bytes content)
 {
-	struct stat old = { .st_mode = 0644, .st_uid = geteuid(), .st_gid = getegid() };
-	int fd, err = 0;
+	int old = hp_sys_open(dir, name, O_RDONLY), fd, err;
 
-	fstatat(dir, name, &old, 0);
 	unlinkat(dir, DRAFT, 0);
-	fd = hp_sys_open(dir, DRAFT, O_WRONLY | O_CREAT | O_EXCL);
-	if (fd < 0)
-		return fd;
+	fd = err = hp_sys_open(dir, DRAFT, O_WRONLY | O_CREAT | O_EXCL);
 	errno = ENOSPC; /* for a short write */
-	if (write(fd, content.data, content.len) != (ssize_t)content.len ||
-	    fchown(fd, old.st_uid, old.st_gid) || fchmod(fd, old.st_mode & ACCESSPERMS) ||
-	    fsync(fd))
+	if (fd >= 0)
+		err = write(fd, content.data, content.len) != (ssize_t)content.len ||
+				      fchmod(fd, 0644) ?
+			      -errno :
+			      0;
+	if (!err && old >= 0)
+		err = hp_attributes_copy(old, fd);
+	if (!err && fsync(fd))
 		err = -errno;
-	close(fd);
+	hp_sys_close(fd);
+	hp_sys_close(old);
 	return err;
+}
+
+void tree_touch(const struct tree *tree, const char *path)
+{
+	int dir = tree->is_dry_run ? -1 : open_parent(tree, path, false);
+	int fd = hp_sys_open(dir, hp_string_base_name(path), O_WRONLY | O_CREAT | O_EXCL);
+
+	if (fd >= 0)
+		fchmod(fd, 0644);
+	hp_sys_close(fd);
+	hp_sys_close(dir);
 }
 
 int tree_put(struct tree *tree, const char *path, struct bytes content)

@@ -26,11 +26,13 @@ bool tree_has(const struct tree *tree, const char *path, struct bytes content);
 
 /*
  * These do nothing where the tree is already as asked. They make missing directories, and return 0,
- * or EXIT_ERROR after a message. A file that exists keeps its mode and its owner.
+ * or EXIT_ERROR after a message. A file that exists keeps its mode, owner and label.
  */
 int tree_put(struct tree *tree, const char *path, struct bytes content);
 int tree_link(struct tree *tree, const char *path, const char *target);
 int tree_remove(struct tree *tree, const char *path);
+/* Makes a missing file, empty. SELinux labels a new file by the name that it is made under. */
+void tree_touch(const struct tree *tree, const char *path);
 /* Removes the directories above @path while they are empty, up to and with @top. */
 void tree_remove_empty(const struct tree *tree, const char *path, const char *top);
 

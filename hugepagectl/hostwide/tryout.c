@@ -2,25 +2,45 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/hostwide/mode.h"
 #include "libhp/base/string.h"
 
 #define SHELL "/bin/sh"
 #define TIMEOUT_SECONDS 30
 #define CANNOT_ENTER 125
+#define NOBODY 65534
 
-__attribute__((noreturn)) static void start_shell(const char *root, const char *library, int output)
+struct tryout {
+	const char *root, *library;
+	bool as_user;
+};
+
+static bool enter(struct tryout tryout)
+{
+	if (*tryout.root && (chroot(tryout.root) || chdir("/")))
+		return false;
+	if (tryout.as_user && (setgroups(0, NULL) || setgid(NOBODY) || setuid(NOBODY)))
+		return false;
+	return !access(SHELL, X_OK);
+}
+
+__attribute__((noreturn)) static void start_shell(struct tryout tryout, int output)
 {
 	/* It selects the shell and has no backend, so it logs each segment and moves none. */
-	char *envp[] = { cli_text("LD_PRELOAD=%s", library), (char *)"HUGEPAGE_ELF=1",
-			 (char *)"HUGEPAGE_BACKEND=none",    (char *)"HUGEPAGE_SEGMENTS=code",
-			 (char *)"HUGEPAGE_LOG=stderr",	     NULL };
+	char *envp[] = { cli_text("LD_PRELOAD=%s", tryout.library),
+			 (char *)"HUGEPAGE_ELF=1",
+			 (char *)"HUGEPAGE_BACKEND=none",
+			 (char *)"HUGEPAGE_SEGMENTS=code",
+			 (char *)"HUGEPAGE_LOG=stderr",
+			 NULL };
 
-	if (*root && (chroot(root) || chdir("/") || access(SHELL, X_OK)))
+	if (!enter(tryout))
 		_exit(CANNOT_ENTER);
 	dup2(output, STDERR_FILENO);
 	alarm(TIMEOUT_SECONDS);
@@ -51,7 +71,7 @@ static bool read_output(int fd, char **complaint)
 }
 
 /* Returns the wait status, or -1 when the shell has ended well and the runtime was silent. */
-static int run_shell(const char *root, const char *library, char **complaint)
+static int run_shell(struct tryout tryout, char **complaint)
 {
 	int ends[2], status = 0;
 	bool has_answer;
@@ -63,7 +83,7 @@ static int run_shell(const char *root, const char *library, char **complaint)
 		return -1;
 	}
 	if (!child)
-		start_shell(root, library, ends[1]);
+		start_shell(tryout, ends[1]);
 	close(ends[1]);
 	has_answer = read_output(ends[0], complaint);
 	waitpid(child, &status, 0);
@@ -73,21 +93,46 @@ static int run_shell(const char *root, const char *library, char **complaint)
 	return status;
 }
 
+static bool cannot_enter(int status)
+{
+	return status > 0 && WIFEXITED(status) && WEXITSTATUS(status) == CANNOT_ENTER;
+}
+
+static const char *cause_of(int status, const char *complaint)
+{
+	if (complaint)
+		return complaint;
+	return status > 0 && WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) :
+						   "the runtime did not start";
+}
+
+/* A policy such as fapolicyd's, or a directory's mode, may deny to users what it allows to root. */
+static int try_as_user(const char *root, const char *library)
+{
+	char *complaint = NULL;
+	int status = run_shell((struct tryout){ root, library, true }, &complaint);
+
+	if (status && !cannot_enter(status))
+		cli_warn(
+			"%s%s works for root but not for other users, so it is not installed: %s; let every user read " HOSTWIDE_DIRECTORY
+			", also in the rules of fapolicyd, or use hugepagectl run",
+			root, library, cause_of(status, complaint));
+	free(complaint);
+	return status && !cannot_enter(status) ? EXIT_ERROR : 0;
+}
+
 int tryout_library(const char *root, const char *library)
 {
 	char *complaint = NULL, *from_outside = cli_text("%s%s", root, library);
-	int status = run_shell(root, library, &complaint);
+	int status = run_shell((struct tryout){ root, library, false }, &complaint);
 
-	if (status > 0 && WIFEXITED(status) && WEXITSTATUS(status) == CANNOT_ENTER)
-		status = run_shell("", from_outside, &complaint);
+	if (cannot_enter(status))
+		status = run_shell((struct tryout){ "", from_outside, false }, &complaint);
 	if (status)
 		cli_warn("%s does not work in " SHELL
 			 ", so it is not installed: %s; it must be built for this system's glibc",
-			 from_outside,
-			 complaint			   ? complaint :
-			 status > 0 && WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) :
-							     "the runtime did not start");
+			 from_outside, cause_of(status, complaint));
 	free(from_outside);
 	free(complaint);
-	return status ? EXIT_ERROR : 0;
+	return status ? EXIT_ERROR : try_as_user(root, library);
 }

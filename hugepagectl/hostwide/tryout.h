@@ -3,9 +3,9 @@
 #define HUGEPAGECTL_HOSTWIDE_TRYOUT_H
 
 /*
- * Starts the shell of the tree @root with @library preloaded, and sees the runtime answer. Where
- * that shell is missing, or we may not chroot(), it takes this system's. Returns 0, or EXIT_ERROR
- * after a message.
+ * Starts the shell of the tree @root with @library preloaded, and sees the runtime answer. Root
+ * tries it as an ordinary user too. Where that shell is missing, or we may not chroot(), it takes
+ * this system's. Returns 0, or EXIT_ERROR after a message.
  */
 int tryout_library(const char *root, const char *library);
 

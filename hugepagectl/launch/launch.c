@@ -10,6 +10,7 @@
 #include "hugepagectl/host/hugetlbfs.h"
 #include "hugepagectl/host/sysroot.h"
 #include "hugepagectl/hostwide/mode.h"
+#include "libhp/base/string.h"
 #include "libhp/cache/cache.h"
 #include "libhp/profile/profile.h"
 
@@ -54,9 +55,9 @@ bool launch_option(struct launch *launch, int option, const char *value)
 		return set_list(launch, HP_VAR_BACKEND, value,
 				"--backend takes a list from pool,thp,shm,copy");
 	case LAUNCH_ONLY:
-		return set_list(launch, HP_VAR_ONLY, value, "--only takes patterns");
+		return set_list(launch, HP_VAR_ONLY, value, "--only takes patterns without braces");
 	case LAUNCH_SKIP:
-		return set_list(launch, HP_VAR_SKIP, value, "--skip takes patterns");
+		return set_list(launch, HP_VAR_SKIP, value, "--skip takes patterns without braces");
 	case LAUNCH_PROFILE:
 		return set_list(launch, HP_VAR_PROFILE, value, "--profile takes a file");
 	case LAUNCH_EDGES:
@@ -111,7 +112,7 @@ static const char *default_backends(const struct launch *launch)
 /* The variable's value for the command: NULL leaves it as it is, and "" means the default. */
 static const char *value_of(const struct launch *launch, enum hp_variable variable)
 {
-	if (launch->values[variable])
+	if (launch->values[variable] || launch->is_bare)
 		return launch->values[variable];
 	switch (variable) {
 	case HP_VAR_LD_LIB:
@@ -212,30 +213,34 @@ char *launch_find_library(const char *name)
 	return path;
 }
 
-/* Adds @item behind the user's own, unless they already have something that contains @key. */
-static void append(const char *variable, const char *key, const char *item)
+/* Another entry for the runtime may be another host's path, or another release, so it goes. */
+char *launch_preload_list(const char *preload)
 {
-	const char *old = getenv(variable);
-	char *value;
+	char *old = cli_text("%s", getenv("LD_PRELOAD") ? getenv("LD_PRELOAD") : ""), *rest = old;
+	char *list = NULL;
+	const char *entry;
+	size_t len;
+	FILE *out = cli_must(open_memstream(&list, &len));
 
-	if (old && strstr(old, key))
-		return;
-	if (asprintf(&value, "%s%s%s", old ? old : "", old && *old ? ":" : "", item) < 0)
-		value = NULL;
-	setenv(variable, cli_must(value), 1);
-	free(value);
+	while ((entry = strsep(&rest, " :")))
+		if (*entry && strcmp(hp_string_base_name(entry), LAUNCH_PRELOAD) != 0)
+			fprintf(out, "%s:", entry);
+	fputs(preload, out);
+	fclose(out);
+	free(old);
+	return cli_must(list);
 }
 
 int launch_export(const struct launch *launch)
 {
-	char *preload = launch_find_library(LAUNCH_PRELOAD);
+	char *preload = launch_find_library(LAUNCH_PRELOAD), *list;
 
 	if (!preload)
 		return EXIT_ERROR;
-	append("LD_PRELOAD", LAUNCH_PRELOAD, preload);
+	list = launch_preload_list(preload);
+	setenv("LD_PRELOAD", list, 1);
+	free(list);
 	free(preload);
-	/* The preload says the same, but a program's own __asan_default_options() hides that. */
-	append("ASAN_OPTIONS", "verify_asan_link_order", "verify_asan_link_order=0");
 	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++) {
 		const char *value = value_of(launch, variable), *name = hp_variable_name(variable);
 

@@ -11,6 +11,7 @@
 /* All zeros is `run` without options. */
 struct launch {
 	bool marked;
+	bool is_bare;	   /* started without `run`: only the values below are set */
 	bool assumes_pool; /* for a plan of the pool that the user is going to reserve */
 	bool avoids_thp;   /* by default; it would make the files huge for a baseline too */
 	const char *values[HP_NR_VARIABLES]; /* what the options set; NULL leaves the variable */
@@ -49,7 +50,7 @@ enum {
 	"     --marked          only the segments that hugepageedit marked\n" \
 	"     --segments LIST   from " kinds " (default: code)\n" \
 	"     --backend LIST    in order, from " backends "\n" \
-	"     --only GLOBS      only files that match; colon-separated\n" \
+	"     --only GLOBS      only files that match, such as libtorch*,libLLVM*\n" \
 	"     --skip GLOBS      no files that match\n" \
 	"     --edges           also the partial pages at the ends of code\n" \
 	"     --per-node        one image for each NUMA node\n" \
@@ -79,6 +80,9 @@ void launch_settings(const struct launch *launch, struct hp_settings *settings);
  * 0, or EXIT_ERROR after a message.
  */
 int launch_export(const struct launch *launch);
+
+/* LD_PRELOAD with @preload last, since sanitizers insist on being first. The caller frees it. */
+char *launch_preload_list(const char *preload);
 
 /* The path of one of our libraries, in the build tree or the prefix; NULL after a message. */
 char *launch_find_library(const char *name);

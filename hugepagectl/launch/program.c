@@ -122,17 +122,15 @@ static const char *own_loader(void)
 static char **tracing_environment(const char *preload)
 {
 	static char trace[] = "LD_TRACE_LOADED_OBJECTS=1";
-	const char *own = getenv("LD_PRELOAD");
+	char *list = launch_preload_list(preload ? preload : "");
 	size_t count = 0;
 	char **envp;
 
 	while (environ[count])
 		count++;
 	envp = cli_must(calloc(count + 3, sizeof(*envp)));
-	if (!preload || (own && strstr(own, LAUNCH_PRELOAD)))
-		preload = "";
-	if (asprintf(&envp[0], "LD_PRELOAD=%s:%s", own ? own : "", preload) < 0)
-		cli_must(NULL);
+	envp[0] = cli_text("LD_PRELOAD=%s", list);
+	free(list);
 	envp[1] = trace;
 	count = 2;
 	for (char **entry = environ; *entry; entry++)

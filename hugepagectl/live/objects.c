@@ -109,10 +109,9 @@ static bool is_ready(const struct peer *peer, const struct hp_object *object)
 static bool is_program(const struct peer *peer, const struct hp_elf *elf)
 {
 	struct stat st;
-	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%d/exe", peer->pid);
-	return !stat(path, &st) && st.st_dev == elf->stat.st_dev && st.st_ino == elf->stat.st_ino;
+	return !stat(process_path(peer->pid, "exe").text, &st) && st.st_dev == elf->stat.st_dev &&
+	       st.st_ino == elf->stat.st_ino;
 }
 
 /* @code is an executable mapping of @file, or was one. Returns where the object ends, or 0. */

@@ -110,13 +110,11 @@ int live_run(struct live_request *request, const char *command, char **operands)
 {
 	json_t *root;
 	int status;
-	long pid;
 
 	if (!operands[0] || operands[1])
 		return cli_error("%s needs one PID; try 'hugepagectl %s --help'", command, command);
-	if (!cli_parse_number("PID", operands[0], 1, INT_MAX, &pid))
+	if (!process_parse_pid(operands[0], &request->work.pid))
 		return EXIT_ERROR;
-	request->work.pid = (pid_t)pid;
 	request->work.report = report;
 	request->work.context = request;
 	if (!request->work.max_pause_ms)

@@ -42,29 +42,12 @@ static void run_worker(const struct work *work, pid_t pid, struct changes *chang
 		continue;
 }
 
-/* A thread's number works in /proc too, but not for the calls that we make. */
-static int check_pid(pid_t pid)
-{
-	struct proc_status status;
-	long process;
-
-	if (!proc_has_our_pids())
-		return cli_error("/proc is missing, or is of another PID namespace; mount it");
-	proc_status_read(pid, pid, &status);
-	process = proc_status_number(&status, "Tgid");
-	if (process < 0)
-		return cli_error("there is no process %d", pid);
-	return process == pid ? 0 : cli_error("%d is a thread; its process is %ld", pid, process);
-}
-
 int work_do(const struct work *work)
 {
 	struct changes *changes;
 	pid_t *pids;
 	size_t count;
 
-	if (check_pid(work->pid))
-		return EXIT_ERROR;
 	changes = mmap(NULL, sizeof(*changes), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
 		       -1, 0);
 	if (changes == MAP_FAILED)

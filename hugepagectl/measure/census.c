@@ -2,25 +2,37 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <jansson.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/cli/map.h"
+#include "hugepagectl/process/process_state.h"
 #include "hugepagectl/process/usage.h"
 
 /* Threads are followed too, because they may fork. */
 #define TRACE_OPTIONS \
 	(PTRACE_O_TRACEEXIT | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE)
 
-/* Hash maps from a file's path to a number of bytes, which is never 0. */
+#define MIN_SECONDS 1e-6 /* where the CPU time cannot be read, all processes count the same */
+
+/* One file, summed over the processes that had it. */
+struct file_sum {
+	char *path;
+	size_t code_bytes; /* the most */
+	double seconds, huge_byte_seconds;
+};
+
 struct tally {
-	json_t *code, *huge;
+	struct file_sum *files;
+	size_t nr_files;
+	struct map indexes;
 };
 
 /* What the tracer sends first. For each file, its huge bytes and its path with a NUL follow. */
@@ -28,52 +40,48 @@ struct totals {
 	size_t code_bytes, huge_bytes, nr_files;
 };
 
-static void keep_largest(json_t *sizes, const char *path, json_int_t size)
-{
-	if (size > json_integer_value(json_object_get(sizes, path)))
-		json_object_set_new_nocheck(sizes, path, json_integer(size));
-}
-
 static void count_process(struct tally *tally, pid_t pid)
 {
+	double seconds = process_cpu_seconds(pid) + MIN_SECONDS;
 	struct hp_usage usage;
 
 	if (hp_usage_read(pid, &usage))
 		return;
-	for (size_t i = 0; i < usage.nr_files; i++) {
-		keep_largest(tally->code, usage.files[i].path, usage.files[i].code_bytes);
-		keep_largest(tally->huge, usage.files[i].path, usage.files[i].huge_bytes);
+	for (const struct hp_file_usage *file = usage.files; file < usage.files + usage.nr_files;
+	     file++) {
+		size_t i = map_index(&tally->indexes, "%s", file->path);
+
+		if (i >= tally->nr_files)
+			*cli_append(tally->files, tally->nr_files) =
+				(struct file_sum){ .path = cli_text("%s", file->path) };
+		tally->files[i].code_bytes = MAX(tally->files[i].code_bytes, file->code_bytes);
+		tally->files[i].seconds += seconds;
+		tally->files[i].huge_byte_seconds += seconds * (double)file->huge_bytes;
 	}
 	hp_usage_free(&usage);
 }
 
-static size_t sum(json_t *sizes)
+static size_t mean_huge_bytes(const struct file_sum *file)
 {
-	size_t total = 0;
-	const char *path;
-	json_t *size;
-
-	json_object_foreach(sizes, path, size)
-		total += json_integer_value(size);
-	return total;
+	return hp_round_down((size_t)(file->huge_byte_seconds / file->seconds) + HP_HUGE_SIZE / 2,
+			     HP_HUGE_SIZE);
 }
 
 static bool send_census(const struct tally *tally, int fd)
 {
-	struct totals totals = { sum(tally->code), sum(tally->huge),
-				 json_object_size(tally->code) };
+	struct totals totals = { .nr_files = tally->nr_files };
 	FILE *out = fdopen(fd, "w");
-	const char *path;
-	json_t *size;
 
 	if (!out)
 		return false;
+	for (size_t i = 0; i < tally->nr_files; i++) {
+		totals.code_bytes += tally->files[i].code_bytes;
+		totals.huge_bytes += mean_huge_bytes(&tally->files[i]);
+	}
 	fwrite(&totals, sizeof(totals), 1, out);
-	json_object_foreach(tally->code, path, size) {
-		size_t huge_bytes = json_integer_value(json_object_get(tally->huge, path));
-
-		fwrite(&huge_bytes, sizeof(huge_bytes), 1, out);
-		fwrite(path, strlen(path) + 1, 1, out);
+	for (size_t i = 0; i < tally->nr_files; i++) {
+		fwrite(&(size_t){ mean_huge_bytes(&tally->files[i]) }, sizeof(size_t), 1, out);
+		fwrite(tally->files[i].path, strlen(tally->files[i].path) + 1, 1, out);
 	}
 	return fclose(out) == 0;
 }
@@ -152,7 +160,7 @@ static _Noreturn void run_starter(const struct hp_command *command, const int ga
 /* A process of its own, because its exit releases whatever the command has left running. */
 static _Noreturn void run_tracer(const struct hp_command *command, int out)
 {
-	struct tally tally = { json_object(), json_object() };
+	struct tally tally = { 0 };
 	pid_t starter;
 	int gate[2];
 

@@ -12,7 +12,7 @@ struct hp_census_file {
 	size_t huge_bytes;
 };
 
-/* A file counts once, with the most that any process had of it. */
+/* A file counts once. Its huge bytes are the mean over its processes, by their CPU time. */
 struct hp_census {
 	bool is_known; /* else the rest is zeros */
 	size_t code_bytes, huge_bytes;

@@ -3,15 +3,12 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "hugepagectl/cli/cli.h"
-#include "hugepagectl/measure/slices.h"
-
-/* A command that keeps no more CPUs busy than this loses nothing on a single one. */
-#define MAX_SERIAL_CPUS 1.1
+#include "libhp/cache/waste.h"
 
 /* The timed runs of one side. */
 struct series {
@@ -53,53 +50,59 @@ static int run_checked(const struct pairs *pairs, const struct hp_command *comma
 	return check_run(pairs, command, title, err, sample);
 }
 
+/* A pipe can be read only once. One that stays empty, as under ssh or in a CI job, does no harm. */
+static int check_input(const struct pairs *pairs)
+{
+	int nr_bytes = 0;
+
+	if (pairs->input_start >= 0 || isatty(STDIN_FILENO) ||
+	    ioctl(STDIN_FILENO, FIONREAD, &nr_bytes) || !nr_bytes)
+		return 0;
+	show_progress(pairs, -1);
+	return cli_error(
+		"standard input is a pipe, which only one run could read; redirect it from a file, or from /dev/null");
+}
+
+/*
+ * Makes the next run like the first. Short runs before it would make the runtime stop copying, and
+ * then the timed runs would not have the huge pages that the report shows.
+ */
 static int prepare(const struct pairs *pairs)
 {
 	char *argv[] = { (char *)"sh", (char *)"-c", pairs->prepare, NULL };
 	struct hp_command command = { argv, pairs->prepare_envp, .shows_errors = true };
 	struct hp_sample sample;
 
-	return pairs->prepare ? run_checked(pairs, &command, "in --prepare", &sample) : 0;
+	if (check_input(pairs) ||
+	    (pairs->prepare && run_checked(pairs, &command, "in --prepare", &sample)))
+		return EXIT_ERROR;
+	if (pairs->input_start >= 0)
+		lseek(STDIN_FILENO, pairs->input_start, SEEK_SET);
+	hp_waste_forget();
+	return 0;
 }
 
-struct clocks {
-	double wall, cpu;
-};
-
-static struct clocks read_clocks(void)
+static struct hp_command command_of(const struct pairs *pairs, const struct pairs_side *side)
 {
-	return (struct clocks){ hp_now_seconds(), hp_children_cpu_seconds() };
-}
-
-static double nr_busy_cpus_since(struct clocks start)
-{
-	struct clocks now = read_clocks();
-
-	return (now.cpu - start.cpu) / (now.wall - start.wall);
+	return (struct hp_command){ pairs->argv, side->envp,
+				    .reads_input = pairs->input_start >= 0 };
 }
 
 /* The untimed run that fills the caches also tells how much code is huge. */
 static int warm_up(const struct pairs *pairs, struct pairs_side *side)
 {
-	struct hp_command command = { pairs->argv, side->envp, .shows_errors = false };
+	struct hp_command command = command_of(pairs, side);
 	struct hp_sample sample;
-	struct clocks start;
 
 	if (prepare(pairs))
 		return EXIT_ERROR;
-	start = read_clocks();
 	side->census = hp_census_take(&command);
-	side->nr_busy_cpus = nr_busy_cpus_since(start);
 	if (side->census.is_known)
 		return 0;
 	/* Either the command fails anyway, and its own message helps, or tracing is to blame. */
 	command.shows_errors = true;
-	if (prepare(pairs))
+	if (prepare(pairs) || run_checked(pairs, &command, side->title, &sample))
 		return EXIT_ERROR;
-	start = read_clocks();
-	if (run_checked(pairs, &command, side->title, &sample))
-		return EXIT_ERROR;
-	side->nr_busy_cpus = nr_busy_cpus_since(start);
 	cli_warn("%s cannot be traced %s, so how much code is huge stays unknown", pairs->argv[0],
 		 side->title);
 	return 0;
@@ -107,64 +110,34 @@ static int warm_up(const struct pairs *pairs, struct pairs_side *side)
 
 int pairs_warm_up(struct pairs *pairs)
 {
+	pairs->input_start = isatty(STDIN_FILENO) ? -1 : lseek(STDIN_FILENO, 0, SEEK_CUR);
 	/* The baseline second, to see what the huge side has done to the page cache. */
 	return warm_up(pairs, &pairs->huge) || warm_up(pairs, &pairs->baseline) ? EXIT_ERROR : 0;
 }
 
-static void record(struct series *series, long pair, const struct hp_sample *sample)
-{
-	series->seconds[pair] = sample->seconds;
-	series->misses[pair] = sample->events;
-}
-
 static int time_run(const struct pairs *pairs, struct series *series, long pair)
 {
-	struct hp_command command = { pairs->argv, series->side->envp, .shows_errors = false };
+	struct hp_command command = command_of(pairs, series->side);
 	struct hp_sample sample;
 
 	if (prepare(pairs) || run_checked(pairs, &command, series->side->title, &sample))
 		return EXIT_ERROR;
-	record(series, pair, &sample);
+	series->seconds[pair] = sample.seconds;
+	series->misses[pair] = sample.events;
 	return 0;
-}
-
-static int time_sliced_pair(const struct pairs *pairs, struct series *order[2], long pair)
-{
-	struct sliced_run runs[2] = { { .command = { pairs->argv, order[0]->side->envp } },
-				      { .command = { pairs->argv, order[1]->side->envp } } };
-
-	if (prepare(pairs))
-		return EXIT_ERROR;
-	slices_run(runs);
-	for (size_t i = 0; i < 2; i++) {
-		if (check_run(pairs, &runs[i].command, order[i]->side->title, runs[i].err,
-			      &runs[i].sample))
-			return cli_error("with --sliced both sides run at once; "
-					 "do they share a port or an output?");
-		record(order[i], pair, &runs[i].sample);
-	}
-	return 0;
-}
-
-static int time_pair(const struct pairs *pairs, struct series *order[2], long pair)
-{
-	if (pairs->sliced)
-		return time_sliced_pair(pairs, order, pair);
-	return time_run(pairs, order[0], pair) || time_run(pairs, order[1], pair) ? EXIT_ERROR : 0;
 }
 
 /* The sides take turns to go first, so that drift and warm caches favour neither. */
 static int time_runs(const struct pairs *pairs, struct series both[2])
 {
 	for (long pair = 0; pair < pairs->count; pair++) {
-		struct series *order[2] = { &both[pair % 2], &both[1 - pair % 2] };
-
 		show_progress(pairs, pair);
-		if (time_pair(pairs, order, pair))
+		if (time_run(pairs, &both[pair % 2], pair) ||
+		    time_run(pairs, &both[1 - pair % 2], pair))
 			return EXIT_ERROR;
 	}
 	show_progress(pairs, -1);
-	return 0;
+	return check_input(pairs);
 }
 
 static struct hp_estimate estimate_ratio(const double *baseline, const double *huge, long nr_pairs)
@@ -207,9 +180,6 @@ int pairs_time(struct pairs *pairs)
 		both[i].seconds = cli_must(calloc(pairs->count, sizeof(double)));
 		both[i].misses = cli_must(calloc(pairs->count, sizeof(double)));
 	}
-	if (pairs->sliced &&
-	    MAX(pairs->baseline.nr_busy_cpus, pairs->huge.nr_busy_cpus) <= MAX_SERIAL_CPUS)
-		pairs->on_one_cpu = slices_use_one_cpu();
 	status = time_runs(pairs, both);
 	if (!status)
 		summarise(pairs, both);

@@ -8,11 +8,12 @@
 #include "hugepagectl/measure/census.h"
 #include "hugepagectl/measure/stats.h"
 
+#include <sys/types.h>
+
 struct pairs_side {
 	const char *title; /* for messages, as in "exited with 1 in the baseline" */
 	char **envp;
 	struct hp_census census; /* set by pairs_warm_up(); the caller frees it */
-	double nr_busy_cpus;	 /* on average, in its warm-up run */
 	/* Medians, set by pairs_time() */
 	double seconds;
 	long long nr_misses; /* of the iTLB; negative when there is no such counter */
@@ -21,11 +22,10 @@ struct pairs_side {
 struct pairs {
 	char **argv;
 	long count;
-	bool sliced;   /* the runs of a pair take turns, and their CPU time is compared */
-	char *prepare; /* a script for sh, run untimed before every run or sliced pair; or NULL */
+	char *prepare; /* a script for sh, run untimed before every run; or NULL */
 	char **prepare_envp;
 	struct pairs_side baseline, huge;
-	bool on_one_cpu; /* set by pairs_time() */
+	off_t input_start; /* set by pairs_warm_up(); negative when the runs get no input */
 	/* The huge side's time over the baseline's; set by pairs_time() */
 	struct hp_estimate ratio;
 };

@@ -5,7 +5,6 @@
 #include <linux/perf_event.h>
 #include <math.h>
 #include <spawn.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -71,15 +70,6 @@ double hp_now_seconds(void)
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-double hp_children_cpu_seconds(void)
-{
-	struct rusage used = { 0 };
-
-	getrusage(RUSAGE_CHILDREN, &used);
-	return (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) +
-	       (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6;
-}
-
 int hp_command_start(const struct hp_command *command, pid_t *pid)
 {
 	int last_silent = command->shows_errors ? STDOUT_FILENO : STDERR_FILENO;
@@ -88,9 +78,9 @@ int hp_command_start(const struct hp_command *command, pid_t *pid)
 
 	if (err)
 		return -err;
-	err = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
-	for (int fd = STDOUT_FILENO; !err && fd <= last_silent; fd++)
-		err = posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, fd);
+	for (int fd = command->reads_input ? STDOUT_FILENO : STDIN_FILENO;
+	     !err && fd <= last_silent; fd++)
+		err = posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
 	if (!err)
 		err = posix_spawnp(pid, command->argv[0], &actions, NULL, command->argv,
 				   command->envp);

@@ -6,11 +6,12 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Its standard input and output are /dev/null. */
+/* Its standard input, output and error are /dev/null, but for these two flags. */
 struct hp_command {
 	char *const *argv; /* argv[0] is looked up in this process's PATH */
 	char *const *envp;
 	bool shows_errors; /* it keeps our standard error */
+	bool reads_input;  /* and our standard input */
 };
 
 /* What to count, as perf_event_open(2) names it. */
@@ -38,8 +39,6 @@ double hp_counter_close(int counter);
 
 /* The wall clock, which never jumps. */
 double hp_now_seconds(void);
-/* Of all descendants that have ended and been waited for. */
-double hp_children_cpu_seconds(void);
 
 /* Returns 0 or a negative errno. The caller waits for @pid. */
 int hp_command_start(const struct hp_command *command, pid_t *pid);

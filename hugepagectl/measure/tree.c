@@ -26,27 +26,6 @@ struct tree tree_list(pid_t root)
 	return tree;
 }
 
-static double own_seconds(pid_t pid)
-{
-	struct timespec used;
-	clockid_t clock;
-
-	if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used))
-		return 0;
-	return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
-}
-
-double tree_cpu_seconds(pid_t root)
-{
-	struct tree tree = tree_list(root);
-	double seconds = 0;
-
-	for (size_t i = 0; i < tree.count; i++)
-		seconds += own_seconds(tree.pids[i]) + process_children_seconds(tree.pids[i]);
-	free(tree.pids);
-	return seconds;
-}
-
 static bool is_alive(pid_t pid)
 {
 	int fd = process_state_open(pid);

@@ -17,9 +17,6 @@ struct tree {
 /* Empty when /proc cannot be read, or belongs to another PID namespace. */
 struct tree tree_list(pid_t root);
 
-/* The CPU time of those that nobody has waited for yet, with that of their ended children. */
-double tree_cpu_seconds(pid_t root);
-
 /* Ends them all, stopped ones too: with SIGTERM, and with SIGKILL two seconds later. */
 void tree_end(pid_t root);
 

@@ -8,15 +8,14 @@
 
 #include "hugepagectl/host/sysroot.h"
 #include "hugepagectl/perfmap/mapfile.h"
+#include "hugepagectl/process/process_state.h"
 
 static bool has_own_mounts(pid_t pid)
 {
 	struct stat ours, theirs;
-	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%d/ns/mnt", pid);
-	return !stat(path, &theirs) && !stat("/proc/self/ns/mnt", &ours) &&
-	       ours.st_ino != theirs.st_ino;
+	return !stat(process_path(pid, "ns/mnt").text, &theirs) &&
+	       !stat("/proc/self/ns/mnt", &ours) && ours.st_ino != theirs.st_ino;
 }
 
 /* What getpid() gives in the process: the last of its ids, one for each nested namespace. */
@@ -34,23 +33,25 @@ static pid_t innermost_pid(pid_t pid)
 
 uid_t hp_process_owner(pid_t pid, uid_t otherwise)
 {
-	char path[32], ids[64];
+	struct proc_status status;
+	long uid;
 
 	/* Not the owner of /proc/PID, which is root once a process has changed its user. */
-	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	if (!hp_sysroot_field(HP_LIVE, path, "Uid:", ids, sizeof(ids)))
-		return otherwise;
-	return (uid_t)strtoul(ids, NULL, 10);
+	proc_status_read(pid, pid, &status);
+	uid = proc_status_number(&status, "Uid");
+	return uid < 0 ? otherwise : (uid_t)uid;
 }
 
 void hp_perfmap_init(struct hp_perfmap *map, pid_t pid, uid_t owner)
 {
+	pid_t live = process_live_thread(pid);
+
 	*map = (struct hp_perfmap){ .owner = owner, .nr_paths = 1, .lines = json_object() };
 	snprintf(map->paths[0], sizeof(map->paths[0]), "/tmp/perf-%d.map", pid);
 	if (!has_own_mounts(pid))
 		return;
-	snprintf(map->root, sizeof(map->root), "/proc/%d/root", pid);
-	snprintf(map->paths[1], sizeof(map->paths[1]), "/proc/%d/root/tmp/perf-%d.map", pid,
+	snprintf(map->root, sizeof(map->root), "/proc/%d/root", live);
+	snprintf(map->paths[1], sizeof(map->paths[1]), "/proc/%d/root/tmp/perf-%d.map", live,
 		 innermost_pid(pid));
 	map->nr_paths = 2;
 }

@@ -5,11 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "libhp/base/anon.h"
 #include "libhp/base/lock.h"
+#include "libhp/base/sys.h"
+#include "libhp/elf/scratch.h"
 #include "libhp/undo/ranges.h"
 
 static bool map_parts(const struct hp_segment *segment, int fd)
@@ -56,28 +57,8 @@ struct hp_remap_outcome hp_trial_segment(const struct hp_settings *settings,
 	return outcome;
 }
 
-/* Read-only, since a file that is open for writing gets no transparent huge pages. */
-static int open_scratch(const char *directory, off_t size)
+hp_reasons hp_trial(enum hp_backend backend, bool *huge)
 {
-	char path[PATH_MAX];
-	int writer, fd = -1;
-
-	snprintf(path, sizeof(path), "%s/.libhp-trial-XXXXXX", directory);
-	writer = mkostemp(path, O_CLOEXEC);
-	if (writer < 0)
-		return -1;
-	if (ftruncate(writer, size) == 0)
-		fd = open(path, O_RDONLY | O_CLOEXEC);
-	unlink(path);
-	close(writer);
-	return fd;
-}
-
-/* @fs gets the filesystem of the scratch file. */
-static hp_reasons try_scratch(enum hp_backend backend, bool *huge, struct statfs *fs)
-{
-	/* /var/tmp first: /tmp is often tmpfs, where no library lives. */
-	const char *places[] = { "/var/tmp", "/tmp", getenv("HOME") };
 	const Elf64_Phdr code = { .p_type = PT_LOAD,
 				  .p_flags = PF_R | PF_X,
 				  .p_offset = HP_HUGE_SIZE,
@@ -94,14 +75,13 @@ static hp_reasons try_scratch(enum hp_backend backend, bool *huge, struct statfs
 	struct hp_remap_outcome outcome = { .reasons = HP_REASON_BIT(HP_REFUSED) };
 
 	/* Go on to the next place when this one is not writable, or is mounted noexec. */
-	for (size_t i = 0;
-	     i < HP_ARRAY_SIZE(places) && outcome.reasons == HP_REASON_BIT(HP_REFUSED); i++) {
-		int fd = places[i] ? open_scratch(places[i], 2 * HP_HUGE_SIZE) : -1;
+	for (size_t i = 0; i < HP_NR_SCRATCH_PLACES && outcome.reasons == HP_REASON_BIT(HP_REFUSED);
+	     i++) {
+		int fd = hp_scratch_open(i);
 		struct hp_span mapping;
 
 		if (fd < 0)
 			continue;
-		fstatfs(fd, fs);
 		outcome = hp_trial_segment(&settings, &object, 0, fd, &mapping);
 		munmap((void *)mapping.start, hp_span_len(mapping));
 		close(fd);
@@ -110,20 +90,11 @@ static hp_reasons try_scratch(enum hp_backend backend, bool *huge, struct statfs
 	return outcome.reasons & ~HP_REASON_BIT(HP_NO_CACHE);
 }
 
-hp_reasons hp_trial(enum hp_backend backend, bool *huge)
-{
-	return try_scratch(backend, huge, &(struct statfs){ 0 });
-}
-
-/* A trial on the file itself would leave it huge for everyone, and spoil a later benchmark. */
 bool hp_trial_thp_like(const char *path)
 {
-	static struct statfs scratch;
-	static bool has_tried, works;
-	struct statfs fs;
+	int fd = hp_sys_open(AT_FDCWD, path, O_PATH);
+	bool works = fd >= 0 && hp_thp_works_like(fd);
 
-	if (!has_tried)
-		try_scratch(HP_THP, &works, &scratch);
-	has_tried = true;
-	return works && !statfs(path, &fs) && fs.f_type == scratch.f_type;
+	hp_sys_close(fd);
+	return works;
 }

@@ -1,12 +1,12 @@
 #include "hugepagectl/process/logfile.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "libhp/base/string.h"
+#include "libhp/format/format.h"
 
 static bool skip(const char **cursor, const char *text)
 {
@@ -56,20 +56,6 @@ static hp_reasons parse_reasons(const char *list)
 	return reasons;
 }
 
-static void unescape(char *text, const char *end)
-{
-	for (const char *in = text; in < end; in++) {
-		if (hp_string_starts(in, "\\x") && isxdigit((unsigned char)in[2]) &&
-		    isxdigit((unsigned char)in[3])) {
-			*text++ = (char)strtol((char[]){ in[2], in[3], '\0' }, NULL, 16);
-			in += 3;
-		} else {
-			*text++ = *in;
-		}
-	}
-	*text = '\0';
-}
-
 bool hp_logfile_parse(char *line, struct hp_logged_outcome *logged)
 {
 	const char *cursor = line, *path_end;
@@ -93,7 +79,8 @@ bool hp_logfile_parse(char *line, struct hp_logged_outcome *logged)
 	logged->outcome.reasons = parse_reasons(cursor);
 	logged->pid = (pid_t)pid;
 	logged->path = path;
-	unescape(path, path_end);
+	path[path_end - path] = '\0';
+	hp_unescape_name(path);
 	return true;
 }
 

@@ -1,17 +1,25 @@
-/* The mappings of another process, from /proc/PID/maps. Unlike smaps, that walks no page table. */
+/* The mappings of another process, from /proc/PID/maps or smaps. */
 #ifndef HUGEPAGECTL_PROCESS_MAPPINGS_H
 #define HUGEPAGECTL_PROCESS_MAPPINGS_H
 
 #include "libhp/base/maps.h"
+
+#include <stdio.h>
 
 struct mappings {
 	struct hp_mapping *items; /* in address order; they own their paths */
 	size_t count;
 };
 
-/* @pid may be any thread's. 0 or a negative errno; call mappings_free() in either case. */
+/* All three return 0 or a negative errno; call mappings_free() in either case. */
 int mappings_read(pid_t pid, struct mappings *mappings);
+/* With their huge pages. That is slower, since the kernel walks the page tables. */
+int mappings_read_huge(pid_t pid, struct mappings *mappings);
+int mappings_parse(FILE *file, struct mappings *mappings);
 void mappings_free(struct mappings *mappings);
+
+/* Those of the mappings that @span touches. */
+size_t mappings_huge_bytes(const struct mappings *mappings, struct hp_span span);
 
 bool mapping_is_image(const struct hp_mapping *mapping);
 /* Whether it is what a remap leaves: an image, a private copy or anonymous memory. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/cli/map.h"
 #include "hugepagectl/process/process_state.h"
 
 size_t process_list(pid_t **pids)
@@ -22,39 +23,35 @@ size_t process_list(pid_t **pids)
 	return count;
 }
 
+struct child {
+	pid_t pid;
+	size_t sibling; /* the index of the next one; 0 at the end */
+};
+
 size_t hp_process_tree(pid_t pid, pid_t **pids)
 {
+	struct map first_child = { 0 };
 	pid_t *all;
 	size_t nr_all = process_list(&all), count = 0;
-	pid_t *parents = cli_must(calloc(nr_all + 1, sizeof(*parents)));
+	struct child *children = cli_must(calloc(nr_all + 1, sizeof(*children)));
 
-	for (size_t i = 0; i < nr_all; i++)
-		parents[i] = process_parent(all[i]);
+	for (size_t i = nr_all; i; i--) {
+		size_t *first = map_at(&first_child, "%d", process_parent(all[i - 1]));
+
+		children[i] = (struct child){ all[i - 1], *first };
+		*first = i;
+	}
 	*pids = cli_must(calloc(nr_all + 1, sizeof(**pids)));
 	(*pids)[count++] = pid;
 	for (size_t next = 0; next < count; next++)
-		for (size_t i = 0; i < nr_all; i++)
-			if (parents[i] == (*pids)[next] && all[i] != pid)
-				(*pids)[count++] = all[i];
-	free(parents);
+		for (size_t i = *map_at(&first_child, "%d", (*pids)[next]); i;
+		     i = children[i].sibling)
+			if (children[i].pid != pid)
+				(*pids)[count++] = children[i].pid;
+	map_free(&first_child);
+	free(children);
 	free(all);
 	return count;
-}
-
-void process_add_threads(pid_t pid, struct thread **threads, size_t *count)
-{
-	const struct dirent *entry;
-	char path[32];
-	DIR *tasks;
-
-	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	tasks = opendir(path);
-	while (tasks && (entry = readdir(tasks)))
-		if (entry->d_name[0] != '.')
-			*cli_append(*threads, *count) =
-				(struct thread){ pid, (pid_t)strtol(entry->d_name, NULL, 10) };
-	if (tasks)
-		closedir(tasks);
 }
 
 size_t process_tree_threads(pid_t pid, struct thread **threads)

@@ -4,17 +4,13 @@
 
 #include <sys/types.h>
 
+#include "hugepagectl/process/process_state.h"
+
 /* All processes that /proc shows. Returns their number; free *@pids. */
 size_t process_list(pid_t **pids);
 /* @pid and its descendants, parents first. Returns their number; free *@pids. */
 size_t hp_process_tree(pid_t pid, pid_t **pids);
 
-struct thread {
-	pid_t pid, tid;
-};
-
-/* Appends the threads of @pid to the *@count in *@threads. */
-void process_add_threads(pid_t pid, struct thread **threads, size_t *count);
 /* All threads of those processes, in the same order. Returns their number; free *@threads. */
 size_t process_tree_threads(pid_t pid, struct thread **threads);
 

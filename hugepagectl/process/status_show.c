@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/cli/map.h"
 #include "libhp/format/format.h"
 
 /* A large file, in the process that has the least of it on huge pages. */
@@ -61,14 +62,12 @@ static void print_process(const struct process_status *process)
 	puts("total");
 }
 
-static void note_file(struct worst **files, size_t *count, const struct hp_file_usage *file)
+static void note_file(struct worst **files, struct map *paths, const struct hp_file_usage *file)
 {
-	size_t i = 0;
+	size_t count = paths->count, i = map_index(paths, "%s", file->path);
 
-	while (i < *count && strcmp((*files)[i].file->path, file->path) != 0)
-		i++;
-	if (i == *count)
-		*cli_append(*files, *count) = (struct worst){ file, 0 };
+	if (i >= count)
+		*cli_append(*files, count) = (struct worst){ file, 0 };
 	if (file->huge_bytes < (*files)[i].file->huge_bytes)
 		(*files)[i].file = file;
 	(*files)[i].nr_processes++;
@@ -77,24 +76,25 @@ static void note_file(struct worst **files, size_t *count, const struct hp_file_
 static void print_files(const struct status *status)
 {
 	struct worst *files = NULL;
-	size_t count = 0;
+	struct map paths = { 0 };
 
 	for (size_t i = 0; i < status->nr_processes; i++) {
 		const struct hp_usage *usage = &status->processes[i].usage;
 
 		for (size_t j = 0; j < usage->nr_files; j++)
 			if (status_is_large(&usage->files[j]))
-				note_file(&files, &count, &usage->files[j]);
+				note_file(&files, &paths, &usage->files[j]);
 	}
-	if (count) {
+	if (paths.count) {
 		puts("\nEach large file, in the process that has the least of it on huge pages:");
 		print_heading("BACKEND", "FILE");
 	}
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < paths.count; i++) {
 		print_file(files[i].file);
 		printf(" (%zu process%s)\n", files[i].nr_processes,
 		       files[i].nr_processes == 1 ? "" : "es");
 	}
+	map_free(&paths);
 	free(files);
 }
 

@@ -2,7 +2,7 @@
 #ifndef HUGEPAGECTL_PROCESS_USAGE_H
 #define HUGEPAGECTL_PROCESS_USAGE_H
 
-#include "hugepagectl/process/areas.h"
+#include "hugepagectl/process/mappings.h"
 #include "libhp/plan/settings.h"
 
 struct hp_file_usage {
@@ -24,9 +24,9 @@ struct hp_usage {
 	size_t code_bytes, huge_bytes;
 };
 
-/* Both return 0 or a negative errno. */
+/* Returns 0 or a negative errno. */
 int hp_usage_read(pid_t pid, struct hp_usage *usage);
-int hp_usage_count(const struct hp_areas *areas, struct hp_usage *usage);
+void hp_usage_count(const struct mappings *mappings, struct hp_usage *usage);
 void hp_usage_free(struct hp_usage *usage);
 
 #endif

@@ -4,6 +4,8 @@
 #include "libhp/base/string.h"
 #include "libhp/headers/headers.h"
 
+#include <unistd.h>
+
 /* As for `hugepagectl run`. */
 static struct hp_settings settings_for(enum reach reach)
 {
@@ -38,7 +40,7 @@ static void make_entry(struct heat *heat, const struct hp_object *object)
 	size_t count = 0;
 
 	for (size_t page = 0; page < file->nr_pages; page++) {
-		uint32_t number = page >> (HP_BLOCK_SHIFT - SMALL_PAGE_SHIFT);
+		uint32_t number = page * object->page_size >> HP_BLOCK_SHIFT;
 
 		if (!file->samples[page])
 			continue;
@@ -168,7 +170,7 @@ struct page_counts heat_count_hot(const struct heat *heat, enum reach reach, uin
 	/* A program that is not PIE has one address. */
 	uintptr_t end = heat->nr_segments && heat->file->elf.type == ET_DYN ? HP_HUGE_SIZE : 1;
 
-	for (uintptr_t bias = 0; bias < end; bias += 1U << SMALL_PAGE_SHIFT) {
+	for (uintptr_t bias = 0; bias < end; bias += getpagesize()) {
 		size_t count = count_hot_at(heat, reach, threshold, bias);
 
 		counts.fewest = count < counts.fewest ? count : counts.fewest;

@@ -20,8 +20,12 @@ static void print_name(FILE *out, const char *name)
 			*c);
 }
 
-static void print_entry(FILE *out, const struct hp_profile_file *entry, struct room *room)
+static void print_entry(FILE *out, const struct heat *heat, struct room *room)
 {
+	const struct hp_profile_file *entry = &heat->entry;
+
+	fputs("\n" HP_PROFILE_PATH_COMMENT, out);
+	print_name(out, heat->file->path);
 	fputs("\nfile ", out);
 	print_name(out, entry->name);
 	fprintf(out, " %" PRIu64 "%s", entry->size, entry->build_id.len ? " " : "");
@@ -73,7 +77,7 @@ static void print_profile(FILE *out, const struct summary *summary)
 		const struct hp_profile_file *entry = &summary->files[i].heat.entry;
 
 		if (is_hot[i] || (entry->name && has_namesake(summary, is_hot, entry->name)))
-			print_entry(out, entry, &room);
+			print_entry(out, &summary->files[i].heat, &room);
 	}
 	free(is_hot);
 }

@@ -94,9 +94,10 @@ static void print_figures(const struct summary *summary, const struct verdict *v
 	printf("\nTime:     %.0f%% in user mode, %.0f%% in the kernel, %.0f%% waiting\n",
 	       verdict->user * 100, verdict->kernel * 100, verdict->waiting * 100);
 	if (recording->spaces.nr_samples)
-		printf("Spread:   %d%% of the samples lie in %s%zu page%s of 4 KiB\n", BULK_PERCENT,
-		       summary->may_have_more ? "at least " : "", summary->nr_bulk_pages,
-		       cli_plural(summary->nr_bulk_pages));
+		printf("Spread:   %d%% of the samples lie in %s%zu page%s of %d KiB\n",
+		       BULK_PERCENT, summary->may_have_more ? "at least " : "",
+		       summary->nr_bulk_pages, cli_plural(summary->nr_bulk_pages),
+		       getpagesize() >> 10);
 	if (isnan(recording->itlb_misses) || recording->user_seconds <= 0)
 		puts("iTLB:     no counter of misses is available");
 	else
@@ -209,6 +210,9 @@ void show_json(const struct summary *summary, const struct verdict *verdict, con
 	for (size_t i = 0; i < summary->nr_files; i++)
 		if (summary->files[i].heat.file->nr_samples || summary->files[i].nr_pages)
 			json_array_append_new(files, describe_file(&summary->files[i]));
+	json_object_set_new(root, "small_page_bytes", json_integer(getpagesize()));
+	json_object_set_new(root, "itlb_entries",
+			    json_integer((json_int_t)summary->nr_tlb_entries));
 	json_object_update(root, words);
 	cli_print_json(stdout, root);
 	json_decref(words);

@@ -3,6 +3,10 @@
 #include <string.h>
 
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/host/sysroot.h"
+#include "libhp/base/sys.h"
+
+#define MADE_BY_ARM 0x41
 
 struct small_page {
 	uint32_t nr_samples;
@@ -13,6 +17,21 @@ struct small_pages {
 	struct small_page *items;
 	size_t count;
 };
+
+/*
+ * A thread of an x86-64 server has 64 entries or more. arm64 cannot be asked, but Arm's own server
+ * cores have 48, and the smallest others 32.
+ */
+static size_t count_tlb_entries(void)
+{
+	char id[32];
+
+	if (HP_BY_ARCH(true, false))
+		return 64;
+	hp_sysroot_field(HP_LIVE, "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1", "",
+			 id, sizeof(id));
+	return (strtoull(id, NULL, 16) >> 24 & 0xff) == MADE_BY_ARM ? 48 : 32;
+}
 
 static void add_file(struct summary *summary, const struct code_file *file,
 		     struct small_pages *pages)
@@ -26,7 +45,7 @@ static void add_file(struct summary *summary, const struct code_file *file,
 
 		if (!page.nr_samples)
 			continue;
-		page.reach = heat_reach(&own->heat, i << SMALL_PAGE_SHIFT);
+		page.reach = heat_reach(&own->heat, i * getpagesize());
 		own->nr_samples[page.reach] += page.nr_samples;
 		summary->nr_samples[page.reach] += page.nr_samples;
 		*cli_append(pages->items, pages->count) = page;
@@ -51,7 +70,7 @@ static void measure_spread(struct summary *summary, struct small_pages *pages)
 	for (size_t i = 0; i < pages->count; i++) {
 		const struct small_page *page = &pages->items[i];
 
-		if (i >= TLB_PAGES)
+		if (i >= summary->nr_tlb_entries)
 			summary->nr_outside[page->reach] += page->nr_samples;
 		if (sum * 100 < total * BULK_PERCENT) {
 			summary->nr_bulk_pages++;
@@ -115,7 +134,9 @@ void summary_make(struct summary *summary, const struct recording *recording, do
 	struct small_pages pages = { 0 };
 	uint64_t plain, with_edges;
 
-	*summary = (struct summary){ .recording = recording, .share = share };
+	*summary = (struct summary){ .recording = recording,
+				     .share = share,
+				     .nr_tlb_entries = count_tlb_entries() };
 	for (size_t i = 0; i < files->count; i++)
 		if (files->items[i]->nr_samples || files->items[i]->kind == CODE_LARGE)
 			add_file(summary, files->items[i], &pages);

@@ -5,8 +5,6 @@
 #include "hugepagectl/profile/heat.h"
 #include "hugepagectl/sampling/sampler.h"
 
-/* The first-level iTLB of a server CPU holds about so many small pages, or more. */
-#define TLB_PAGES 64
 #define BULK_PERCENT 95
 
 /* Pages are counted as if the file were aligned. Another offset can change that a little. */
@@ -25,7 +23,9 @@ struct summary {
 	uint64_t threshold; /* the hottest pages that carry that share have at least so many */
 	uint64_t nr_samples[NR_REACHES];
 	uint64_t nr_generated;		 /* among those of REACH_NONE */
-	uint64_t nr_outside[NR_REACHES]; /* the samples outside the TLB_PAGES hottest small pages */
+	size_t nr_tlb_entries;		 /* of the first-level iTLB */
+	uint64_t nr_outside[NR_REACHES]; /* the samples outside the hottest small pages that fit it
+					  */
 	size_t nr_pages, nr_hot_pages;
 	size_t nr_bulk_pages; /* the small pages that hold BULK_PERCENT of the samples */
 	bool may_have_more;   /* such pages, which more samples would have shown */

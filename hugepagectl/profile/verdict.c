@@ -6,6 +6,7 @@
 #include "hugepagectl/profile/verdict.h"
 
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "hugepagectl/advice/shortfall.h"
@@ -16,7 +17,7 @@
 /* Code that does nothing but miss gains a tenth. So less than this gains under 1%. */
 #define MIN_EXPOSED 0.10
 #define MIN_BY_EDGES 0.05 /* to be worth a word */
-/* With fewer, the hottest TLB_PAGES pages hold most of the samples in any program. */
+/* With fewer, the pages that fit the iTLB hold most of the samples in any program. */
 #define MIN_SAMPLES 500
 /* That can only hide exposed time, so fewer are enough to find some. */
 #define MIN_SAMPLES_TO_GAIN 200
@@ -31,17 +32,22 @@ const char *verdict_name(enum verdict_kind kind)
 	return names[kind];
 }
 
-/* A job that keeps one CPU busy does not count as waiting, whatever its other threads do. */
+/*
+ * A job that keeps one CPU busy does not count as waiting, whatever its other threads do. Time in
+ * which it waits only for a CPU counts as the work that it wants to do.
+ */
 static void split_time(struct verdict *verdict, const struct recording *recording)
 {
-	double cpu = recording->cpu_seconds, user = recording->user_seconds;
-	double total = recording->seconds > cpu ? recording->seconds : cpu;
+	double cpu = recording->cpu_seconds, user = MIN(recording->user_seconds, cpu);
 
-	if (total <= 0)
+	if (cpu <= 0) {
+		verdict->waiting = recording->seconds > 0;
 		return;
-	verdict->user = (user < cpu ? user : cpu) / total;
-	verdict->kernel = cpu / total - verdict->user;
-	verdict->waiting = 1 - cpu / total;
+	}
+	verdict->waiting = MIN(1 - cpu / MAX(recording->seconds, cpu),
+			       activity_idle_part(&recording->activity));
+	verdict->user = (1 - verdict->waiting) * user / cpu;
+	verdict->kernel = (1 - verdict->waiting) * (cpu - user) / cpu;
 }
 
 static enum verdict_kind why_not(const struct verdict *verdict, const struct summary *summary)
@@ -53,7 +59,7 @@ static enum verdict_kind why_not(const struct verdict *verdict, const struct sum
 		return verdict->waiting > verdict->kernel ? VERDICT_WAITING : VERDICT_KERNEL;
 	if (generated >= 0.5)
 		return VERDICT_GENERATED;
-	if (summary->nr_bulk_pages <= TLB_PAGES || generated + fixed < 0.5)
+	if (summary->nr_bulk_pages <= summary->nr_tlb_entries || generated + fixed < 0.5)
 		return VERDICT_FITS_TLB;
 	return generated > fixed ? VERDICT_GENERATED : VERDICT_CANNOT_MOVE;
 }
@@ -115,8 +121,8 @@ static char *explain(const struct verdict *verdict, const struct summary *summar
 			generated * 100);
 	case VERDICT_FITS_TLB:
 		return cli_text(
-			"Nothing to gain: the hot code fits the iTLB already. Only %.0f%% of the time is in code that can move and lies outside the %d hottest small pages.",
-			verdict->exposed * 100, TLB_PAGES);
+			"Nothing to gain: the hot code fits the iTLB already. Only %.0f%% of the time is in code that can move and lies outside the %zu hottest small pages.",
+			verdict->exposed * 100, summary->nr_tlb_entries);
 	default:
 		return cli_text(
 			"Nothing to gain: %.0f%% of the samples are in code that cannot move. The table says why.",
@@ -202,7 +208,7 @@ void verdict_make(struct verdict *verdict, const struct summary *summary, char *
 	nr_pages = summary_pool_pages(summary, verdict->wants_edges ? REACH_EDGES : REACH_PLAIN,
 				      output);
 	add_room(verdict, (long)nr_pages);
-	add_job(verdict, "bench --sliced -n 10", command, output);
+	add_job(verdict, "bench -n 10", command, output);
 	add_job(verdict, "run", command, output);
 	verdict->marking = marking_of(verdict, summary);
 }

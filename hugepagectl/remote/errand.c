@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 
 #include "hugepagectl/measure/sample.h"
 #include "hugepagectl/remote/gadgets.h"
@@ -83,6 +84,7 @@ static enum refusal try_next(struct peer *peer, const struct errand *errand, siz
 {
 	bool has_gadgets = gadgets_find(peer);
 
+	peer_find_thread(peer);
 	if (process_has_ended(peer->pid) || !peer_read(peer, peer->random_at, &(char){ 0 }, 1))
 		return REFUSAL_GONE;
 	if (!has_gadgets)
@@ -131,12 +133,17 @@ static void do_nothing(void *context, struct injector *injector, struct hp_span 
 enum refusal errand_rehearse(struct peer *peer)
 {
 	struct errand errand = { &(struct hp_span){ 0 }, 1, -1, do_nothing, NULL };
+	struct thread *threads = NULL;
 	struct proc_status status;
+	size_t count = 0;
 
-	proc_status_read(peer->pid, peer->pid, &status);
+	proc_status_read(peer->pid, peer->thread, &status);
 	if (proc_status_number(&status, "TracerPid") > 0)
 		return REFUSAL_TRACED;
 	if (peer->other.memory == -EACCES || peer->other.memory == -EPERM)
 		return REFUSAL_DENIED;
+	process_add_threads(peer->pid, &threads, &count);
+	waits_watch(&peer->waits, threads, count);
+	free(threads);
 	return errand_run(peer, &errand);
 }

@@ -139,11 +139,14 @@ enum refusal filters_read(struct filters *filters, pid_t pid, pid_t tid,
 	long mode = proc_status_number(status, "Seccomp"), len;
 
 	*filters = (struct filters){ 0 };
+	if (mode < 0)
+		return REFUSAL_FILTER_UNKNOWN;
 	if (mode != SECCOMP_MODE_FILTER)
 		return mode > 0 ? REFUSAL_FILTER_FORBIDS : REFUSAL_NONE;
 	while ((len = hp_sys(ptrace, GET_FILTER, tid, filters->count)) > 0) {
 		struct sock_filter *steps = cli_must(calloc(len, sizeof(*steps)));
 
+		/* If this fails, the steps stay zeros, and that program allows nothing. */
 		hp_sys(ptrace, GET_FILTER, tid, filters->count, steps);
 		*cli_append(filters->items, filters->count) = (struct sock_fprog){ len, steps };
 	}

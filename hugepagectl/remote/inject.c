@@ -1,7 +1,10 @@
 #include "hugepagectl/remote/inject.h"
 
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
@@ -18,25 +21,57 @@
 #define RSEQ_SECTION_OFFSET 8
 /* The net, and below it the frame of a signal that may come when we have died. */
 #define STACK_ROOM (CPU_RED_ZONE + INJECT_SCRATCH_SIZE + 2 * CPU_MAX_NET)
+#define MAX_STACK_PAGES 16384 /* in which we look for its guard */
+#define PAGEMAP_SWAPPED ((uint64_t)1 << 62)
+#define PAGEMAP_GUARD ((uint64_t)1 << 58)
+#define SET_DISPATCH 59 /* PR_SET_SYSCALL_USER_DISPATCH */
 #define CALL_LEN HP_BY_ARCH(2, 4)
+
+/* Since glibc 2.42 a stack's guard is a mark in the page table, and not a mapping of its own. */
+static bool is_guard(const struct peer *peer, uintptr_t page, uint64_t entry)
+{
+	return entry & (PAGEMAP_SWAPPED | PAGEMAP_GUARD) && !peer_read(peer, page, &(char){ 0 }, 1);
+}
+
+/* The end of the nearest guard below @top, which is in @stack; 0 without one. */
+static uintptr_t find_stack_bottom(const struct peer *peer, const struct hp_mapping *stack,
+				   uintptr_t top)
+{
+	static uint64_t entries[MAX_STACK_PAGES];
+	size_t page_size = getpagesize(), end = top / page_size;
+	size_t count = MIN(end - stack->span.start / page_size, HP_ARRAY_SIZE(entries));
+	long len = (long)(count * sizeof(entries[0]));
+
+	if (peer_mapping_at(peer, stack->span.start - 1) && !stack[-1].prot)
+		return stack->span.start;
+	if (pread(peer->pagemap, entries, len, (off_t)((end - count) * sizeof(entries[0]))) != len)
+		return 0;
+	for (; count; count--, end--)
+		if (is_guard(peer, (end - 1) * page_size, entries[count - 1]))
+			return end * page_size;
+	return 0;
+}
 
 /*
  * Coroutines, such as Go's, have small stacks that lie side by side, and the net would overwrite
- * one. A thread's real stack is the main one, or has the thread's own data at its top.
+ * one. A thread's real stack is the main one, or has the thread's own data at its top and a guard
+ * at its bottom.
  */
 static bool is_on_real_stack(const struct peer *peer, const struct cpu_view *view)
 {
 	const struct hp_mapping *stack = peer_mapping_at(peer, view->sp);
 	const struct hp_mapping *below = peer_mapping_at(peer, view->sp - STACK_ROOM);
+	uintptr_t bottom;
 
 	if (!stack || !(stack->prot & PROT_WRITE))
 		return false;
 	/* The kernel lets that one grow for our write. */
 	if (strcmp(stack->path, "[stack]") == 0)
 		return !below || below == stack;
-	return below == stack && hp_span_has(stack->span, view->thread_pointer) &&
-	       view->thread_pointer > view->sp && peer_mapping_at(peer, stack->span.start - 1) &&
-	       !stack[-1].prot;
+	if (!hp_span_has(stack->span, view->thread_pointer) || view->thread_pointer <= view->sp)
+		return false;
+	bottom = find_stack_bottom(peer, stack, view->thread_pointer);
+	return bottom && bottom <= view->sp - STACK_ROOM;
 }
 
 /*
@@ -87,16 +122,31 @@ static struct paused_thread *choose_thread(struct pause *pause, struct cpu_view 
 	return chosen;
 }
 
+/*
+ * With syscall user dispatch, our call would raise SIGSYS. We can hold that signal back, but the
+ * kernel has removed the program's handler for it by then. Linux 5.11 to 6.3 have dispatch, and do
+ * not tell who uses it. So there, any such handler rules the process out.
+ */
+static bool may_dispatch(pid_t tid, const struct proc_status *status)
+{
+	uint64_t handled = strtoull(proc_status_text(status, "SigCgt"), NULL, 16),
+		 dispatch[4] = { 0 };
+
+	if (!hp_sys(ptrace, GET_DISPATCH, tid, sizeof(dispatch), dispatch))
+		return dispatch[0];
+	return hp_sys(prctl, SET_DISPATCH) != -EINVAL && handled >> (SIGSYS - 1) & 1;
+}
+
 /* With a shadow stack, the return into the net would kill the process. */
 static bool is_supported(pid_t tid, const struct proc_status *status)
 {
-	uint64_t dispatch[4] = { 0 }, guarded_stack[3] = { 0 };
 	const char *features = proc_status_text(status, "x86_Thread_features");
+	uint64_t guarded_stack[3] = { 0 };
 
-	hp_sys(ptrace, GET_DISPATCH, tid, sizeof(dispatch), dispatch);
 	if (HP_BY_ARCH(false, true))
 		cpu_get_set(tid, SET_GUARDED_STACK, guarded_stack, sizeof(guarded_stack));
-	return !dispatch[0] && !guarded_stack[0] && strncmp(features, "shstk", 5) != 0;
+	return !may_dispatch(tid, status) && !guarded_stack[0] &&
+	       strncmp(features, "shstk", 5) != 0;
 }
 
 static bool is_same_program(const struct peer *peer, pid_t tid)
@@ -233,7 +283,7 @@ static bool make_call(struct injector *injector, long number, const long args[6]
 
 long inject_call(struct injector *injector, const char *name, long number, const long args[6])
 {
-	if (injector->refusal == REFUSAL_GONE || injector->refusal == REFUSAL_STUCK)
+	if (injector->refusal && injector->refusal != REFUSAL_FILTER_FORBIDS)
 		return -ESRCH;
 	if (!inject_may_call(injector, number, args)) {
 		snprintf(injector->peer->forbidden_call, sizeof(injector->peer->forbidden_call),
@@ -243,7 +293,7 @@ long inject_call(struct injector *injector, const char *name, long number, const
 	}
 	if (make_call(injector, number, args))
 		return cpu_result(injector->thread->tid);
-	injector->refusal = REFUSAL_STUCK;
+	injector->refusal = injector->thread->has_faulted ? REFUSAL_UNSUPPORTED : REFUSAL_STUCK;
 	return -ESRCH;
 }
 

@@ -127,23 +127,6 @@ static bool has_running(const struct pause *pause)
 	return false;
 }
 
-/* A call that has moved some of its bytes would return with just those. */
-static bool is_transfer(const struct thread_call *call)
-{
-	switch (call->number) {
-	case SYS_write:
-	case SYS_sendto:
-		return call->args[2] > PIPE_BUF;
-	case SYS_recvfrom:
-		return call->args[3] & MSG_WAITALL;
-	case SYS_recvmsg:
-		return call->args[2] & MSG_WAITALL;
-	default:
-		return call->number == SYS_writev || call->number == SYS_sendmsg ||
-		       call->number == SYS_sendfile;
-	}
-}
-
 /* Whether there is a thread that we have not seen before. */
 static bool list_threads(struct pause *pause)
 {
@@ -256,11 +239,10 @@ enum refusal pause_begin(struct pause *pause, struct peer *peer)
 	if (!list_threads(pause))
 		return REFUSAL_GONE;
 	for (struct paused_thread *each = pause->threads; each < pause->threads + pause->count;
-	     each++) {
-		thread_call_read(peer->pid, each->tid, &each->call);
-		if (is_transfer(&each->call))
+	     each++)
+		if (!waits_allow_stop(&peer->waits, (struct thread){ peer->pid, each->tid },
+				      &each->call))
 			return REFUSAL_TRANSFER;
-	}
 	set_alarm(for_stopping);
 	pause->start = hp_now_seconds();
 	refusal = stop_all(pause, pause->start + for_stopping);

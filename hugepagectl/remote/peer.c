@@ -9,10 +9,13 @@
 
 static int open_own(const struct peer *peer, const char *name, int flags)
 {
-	char path[48];
+	return hp_sys_open(AT_FDCWD, process_path(peer->pid, name).text, flags);
+}
 
-	snprintf(path, sizeof(path), "/proc/%d/%s", peer->pid, name);
-	return hp_sys_open(AT_FDCWD, path, flags);
+void peer_find_thread(struct peer *peer)
+{
+	peer->thread = process_live_thread(peer->pid);
+	snprintf(peer->other.maps, sizeof(peer->other.maps), "/proc/%d/maps", peer->thread);
 }
 
 static void read_random(struct peer *peer)
@@ -41,8 +44,8 @@ enum refusal peer_read_mappings(struct peer *peer)
 
 enum refusal peer_open(struct peer *peer, pid_t pid)
 {
-	*peer = (struct peer){ .pid = pid, .pidfd = (int)hp_sys(pidfd_open, pid) };
-	snprintf(peer->other.maps, sizeof(peer->other.maps), "/proc/%d/maps", pid);
+	*peer = (struct peer){ .pid = pid, .pidfd = process_open_pidfd(pid) };
+	peer_find_thread(peer);
 	peer->other.memory = open_own(peer, "mem", O_RDWR);
 	peer->pagemap = open_own(peer, "pagemap", O_RDONLY);
 	peer->root = open_own(peer, "root", O_PATH | O_DIRECTORY);
@@ -56,6 +59,7 @@ void peer_close(struct peer *peer)
 	hp_sys_close(peer->other.memory);
 	hp_sys_close(peer->pagemap);
 	hp_sys_close(peer->root);
+	map_free(&peer->waits.unsafe_until);
 	mappings_free(&peer->mappings);
 }
 

@@ -3,13 +3,14 @@
 #define HUGEPAGECTL_REMOTE_PEER_H
 
 #include "hugepagectl/process/mappings.h"
+#include "hugepagectl/process/waits.h"
 #include "hugepagectl/remote/cpu.h"
 #include "hugepagectl/remote/refusal.h"
 #include "libhp/remap/source.h"
 
 struct peer {
-	pid_t pid;
-	int pidfd; /* negative where the kernel or a filter denies it */
+	pid_t pid, thread; /* one that was alive at the last peer_find_thread() */
+	int pidfd;	   /* negative where the kernel or a filter denies it */
 	int root;
 	/* These stay with the program that it ran at first. They are negative when denied. */
 	struct hp_other other;
@@ -19,6 +20,7 @@ struct peer {
 	uint64_t random;
 	uintptr_t random_at;
 	struct cpu_gadgets gadgets;
+	struct waits waits;
 	pid_t parent;			 /* ours, who waits for the result */
 	double max_pause, longest_pause; /* in seconds */
 	size_t nr_pauses;
@@ -28,6 +30,7 @@ struct peer {
 /* Call peer_close() in any case. */
 enum refusal peer_open(struct peer *peer, pid_t pid);
 void peer_close(struct peer *peer);
+void peer_find_thread(struct peer *peer);
 enum refusal peer_read_mappings(struct peer *peer);
 /* In those mappings; NULL when there is none. */
 const struct hp_mapping *peer_mapping_at(const struct peer *peer, uintptr_t addr);

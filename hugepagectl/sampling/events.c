@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/host/host.h"
+#include "hugepagectl/host/sysroot.h"
 #include "hugepagectl/measure/sample.h"
 
 /* The records of perf_event_open(2), for the attributes below. */
@@ -144,13 +146,14 @@ static int open_clock(const struct events *events, pid_t tid, int cpu)
 	return fd < 0 ? -errno : fd;
 }
 
-static int follow_thread(struct events *events, pid_t tid, int nr_cpus)
+/* The kernel accepts an event on a CPU that is only possible, and its buffer takes locked memory.
+ */
+static int follow_thread(struct events *events, pid_t tid, int nr_cpus, const char *online)
 {
 	int fd, err = 0;
 
 	for (int cpu = 0; cpu < nr_cpus && !err; cpu++) {
-		fd = open_clock(events, tid, cpu);
-		/* That CPU is offline. */
+		fd = hp_list_has(online, cpu) ? open_clock(events, tid, cpu) : -ENODEV;
 		if (fd == -ENODEV)
 			continue;
 		if (fd < 0)
@@ -172,10 +175,12 @@ int events_open(struct events *events)
 	pid_t top = events->sampler->target->pid, last_read = 0;
 	struct thread *threads;
 	size_t count = process_tree_threads(top, &threads);
+	char online[4096];
 
+	hp_sysroot_field(HP_LIVE, "/sys/devices/system/cpu/online", "", online, sizeof(online));
 	recording->nr_threads_denied = 0;
 	for (size_t i = 0; i < count && !err; i++) {
-		err = follow_thread(events, threads[i].tid, nr_cpus);
+		err = follow_thread(events, threads[i].tid, nr_cpus, online);
 		if (!err && threads[i].pid != last_read)
 			spaces_read(&recording->spaces, threads[i]);
 		last_read = err ? last_read : threads[i].pid;

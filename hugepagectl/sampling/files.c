@@ -3,21 +3,28 @@
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/process/process_state.h"
 #include "libhp/base/string.h"
 #include "libhp/plan/offset.h"
 
 /* Generated code can be anywhere, so its addresses are folded into this many pages. */
 #define NR_FOLDED_PAGES 65521
 
-static struct code_file *add_file(struct code_files *files, const struct hp_mapping *mapping,
-				  enum code_kind kind)
+/* Adds it with @kind, if it is new. */
+static struct code_file *find_file(struct code_files *files, const struct hp_mapping *mapping,
+				   enum code_kind kind)
 {
-	struct code_file *file = cli_must(calloc(1, sizeof(*file)));
+	size_t index = map_index(&files->indexes, "%ju %ju %s", (uintmax_t)mapping->device,
+				 (uintmax_t)mapping->inode, mapping->path);
+	struct code_file *file;
 
+	if (index < files->count)
+		return files->items[index];
+	file = cli_must(malloc(sizeof(*file)));
 	*file = (struct code_file){ .path = cli_must(strdup(mapping->path)),
-				    .device = mapping->device,
 				    .inode = mapping->inode,
 				    .kind = kind };
 	/* NOLINTNEXTLINE(bugprone-sizeof-expression): it is an array of pointers */
@@ -25,26 +32,14 @@ static struct code_file *add_file(struct code_files *files, const struct hp_mapp
 	return file;
 }
 
-static struct code_file *find_file(const struct code_files *files, const struct hp_mapping *mapping)
-{
-	for (size_t i = files->count; i--;) {
-		struct code_file *file = files->items[i];
-
-		if (file->inode == mapping->inode && file->device == mapping->device &&
-		    strcmp(file->path, mapping->path) == 0)
-			return file;
-	}
-	return NULL;
-}
-
 /* A process in a container has other files under the same names. A @pid of 0 is ourselves. */
 static int open_in(pid_t pid, struct code_file *file, bool needs_same_inode)
 {
-	char path[PATH_MAX + 32];
+	char path[PATH_MAX + sizeof(struct proc_path)];
 	struct stat st;
 
 	if (pid)
-		snprintf(path, sizeof(path), "/proc/%d/root%s", pid, file->path);
+		snprintf(path, sizeof(path), "%s%s", process_path(pid, "root").text, file->path);
 	else
 		snprintf(path, sizeof(path), "%s", file->path);
 	if (needs_same_inode && (stat(path, &st) || st.st_ino != file->inode))
@@ -82,29 +77,20 @@ static bool is_anonymous(const struct hp_mapping *mapping)
 	return !mapping->inode;
 }
 
-static struct code_file *get_nameless(struct code_files *files, const char *name,
-				      enum code_kind kind)
-{
-	struct hp_mapping mapping = { .path = name };
-	struct code_file *file = find_file(files, &mapping);
-
-	return file ? file : add_file(files, &mapping, kind);
-}
-
 struct code_file *code_files_get(struct code_files *files, pid_t pid,
 				 const struct hp_mapping *mapping)
 {
+	size_t nr_known = files->count;
 	struct code_file *file;
 
 	if (strcmp(mapping->path, "[vdso]") == 0)
-		return get_nameless(files, mapping->path, CODE_SMALL);
+		return find_file(files, &(struct hp_mapping){ .path = "[vdso]" }, CODE_SMALL);
 	if (is_anonymous(mapping))
-		return get_nameless(files, "[generated code]", CODE_GENERATED);
-	file = find_file(files, mapping);
-	if (!file) {
-		file = add_file(files, mapping, CODE_UNREADABLE);
+		return find_file(files, &(struct hp_mapping){ .path = "[generated code]" },
+				 CODE_GENERATED);
+	file = find_file(files, mapping, CODE_UNREADABLE);
+	if (files->count > nr_known)
 		file->kind = open_file(files, pid, file);
-	}
 	return file;
 }
 
@@ -118,13 +104,14 @@ void code_files_free(struct code_files *files)
 		free(files->items[i]);
 	}
 	free(files->items);
+	map_free(&files->indexes);
 	*files = (struct code_files){ 0 };
 }
 
 void code_file_add_sample(struct code_file *file, uint64_t offset)
 {
 	bool is_in_file = file->kind == CODE_LARGE && offset < (uint64_t)file->elf.stat.st_size;
-	size_t page = offset >> SMALL_PAGE_SHIFT;
+	size_t page = offset / getpagesize();
 
 	if (!is_in_file)
 		page %= NR_FOLDED_PAGES;

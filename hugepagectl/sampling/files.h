@@ -2,10 +2,9 @@
 #ifndef HUGEPAGECTL_SAMPLING_FILES_H
 #define HUGEPAGECTL_SAMPLING_FILES_H
 
+#include "hugepagectl/cli/map.h"
 #include "libhp/base/maps.h"
 #include "libhp/elf/file.h"
-
-#define SMALL_PAGE_SHIFT 12
 
 enum code_kind {
 	CODE_LARGE, /* an ELF file with room for a huge page; only these stay open */
@@ -16,12 +15,11 @@ enum code_kind {
 
 struct code_file {
 	char *path; /* as the process has it */
-	dev_t device;
 	ino_t inode;
 	enum code_kind kind;
 	struct hp_elf elf;
 	uint64_t nr_samples;
-	uint32_t *samples; /* for each 4 KiB of the file, as far as the last that has any */
+	uint32_t *samples; /* for each small page of the file, as far as the last that has any */
 	size_t nr_pages;
 };
 
@@ -29,6 +27,7 @@ struct code_files {
 	pid_t top; /* the job's first process, whose root is tried for those that have ended */
 	struct code_file **items;
 	size_t count;
+	struct map indexes;
 };
 
 /* The file of @mapping in process @pid. It is opened when it is first seen. */

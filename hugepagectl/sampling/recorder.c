@@ -1,6 +1,7 @@
 #include "hugepagectl/sampling/recorder.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -52,6 +53,8 @@ static void run_for(struct recorder *recorder, double seconds, bool shows_progre
 
 		if (target_has_ended(&recorder->target))
 			break;
+		if (recorder->sampler->is_counting)
+			activity_look(&recorder->recording.activity, recorder->target.pid);
 		if (shows_progress && elapsed >= next_progress) {
 			show_progress(recorder, elapsed, seconds);
 			next_progress = elapsed + PROGRESS_SECONDS;
@@ -170,6 +173,7 @@ void recorder_free(struct recorder *recorder)
 {
 	if (recorder->sampler)
 		recorder->sampler->free(recorder->sampler);
+	free(recorder->recording.activity.threads);
 	spaces_free(&recorder->recording.spaces);
 	target_close(&recorder->target);
 }

@@ -2,6 +2,7 @@
 #ifndef HUGEPAGECTL_SAMPLING_SAMPLER_H
 #define HUGEPAGECTL_SAMPLING_SAMPLER_H
 
+#include "hugepagectl/sampling/activity.h"
 #include "hugepagectl/sampling/spaces.h"
 #include "hugepagectl/sampling/target.h"
 
@@ -9,6 +10,7 @@
 struct recording {
 	const char *method;
 	struct spaces spaces;
+	struct activity activity;
 	double seconds;		  /* on the wall clock */
 	double cpu_seconds;	  /* of all threads, in the kernel too */
 	double user_seconds;	  /* the part of that which the samples stand for */

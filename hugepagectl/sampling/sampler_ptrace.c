@@ -14,6 +14,7 @@
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/measure/sample.h"
 #include "hugepagectl/process/process_state.h"
+#include "hugepagectl/process/waits.h"
 #include "hugepagectl/remote/cpu.h"
 #include "hugepagectl/sampling/sampler.h"
 
@@ -36,6 +37,7 @@ struct ptrace_sampler {
 	struct sampler base;
 	struct thread *threads;
 	size_t nr_threads;
+	struct waits waits;
 	size_t nr_attached;
 	struct stop *stops; /* of this round */
 	size_t nr_stops;
@@ -96,7 +98,8 @@ static void stop_running_threads(struct ptrace_sampler *self)
 	for (size_t i = 0; i < self->nr_threads; i++) {
 		struct thread thread = self->threads[i];
 
-		if (!thread_is_at_work(thread.pid, thread.tid))
+		if (!thread_is_at_work(thread.pid, thread.tid) ||
+		    !waits_allow_running(&self->waits, thread))
 			continue;
 		if (ptrace(PTRACE_SEIZE, thread.tid, NULL, NULL) == 0) {
 			ptrace(PTRACE_INTERRUPT, thread.tid, NULL, NULL);
@@ -154,6 +157,16 @@ static void take_round(struct ptrace_sampler *self)
 	sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
+static void list_threads(struct ptrace_sampler *self)
+{
+	struct thread_call call;
+
+	free(self->threads);
+	self->nr_threads = process_tree_threads(self->base.target->pid, &self->threads);
+	for (size_t i = 0; i < self->nr_threads; i++)
+		waits_allow_stop(&self->waits, self->threads[i], &call);
+}
+
 static double work(struct sampler *sampler)
 {
 	struct ptrace_sampler *self = (struct ptrace_sampler *)sampler;
@@ -165,8 +178,7 @@ static double work(struct sampler *sampler)
 	if (now < self->next_round)
 		return self->next_round - now;
 	if (now >= self->next_list) {
-		free(self->threads);
-		self->nr_threads = process_tree_threads(sampler->target->pid, &self->threads);
+		list_threads(self);
 		self->next_list = after_rest(now, LIST_SECONDS);
 	}
 	self->last_round = hp_now_seconds();
@@ -177,7 +189,11 @@ static double work(struct sampler *sampler)
 
 static void begin(struct sampler *sampler)
 {
-	((struct ptrace_sampler *)sampler)->last_round = hp_now_seconds();
+	struct ptrace_sampler *self = (struct ptrace_sampler *)sampler;
+
+	list_threads(self);
+	waits_watch(&self->waits, self->threads, self->nr_threads);
+	self->last_round = hp_now_seconds();
 }
 
 static void end(struct sampler *sampler)
@@ -192,6 +208,7 @@ static void free_sampler(struct sampler *sampler)
 
 	free(self->threads);
 	free(self->stops);
+	map_free(&self->waits.unsafe_until);
 	free(self);
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/cli/map.h"
 #include "hugepagectl/host/images.h"
 #include "hugepagectl/host/pool.h"
 #include "hugepagectl/process/mappings.h"
@@ -25,7 +26,7 @@ struct reading {
 	atomic_size_t next;
 	pthread_mutex_t lock; /* for the two below */
 	struct survey *survey;
-	json_t *copies;
+	struct map copies; /* the size of each private one, by its inode */
 };
 
 struct holder_words holder_words(enum holder holder)
@@ -60,37 +61,37 @@ static bool is_uncertain(const struct hp_mapping *mapping)
 }
 
 /* smaps walks all of a process's page tables. For most processes maps says enough. */
-static int read_areas(pid_t pid, struct hp_areas *areas)
+static int read_mappings(pid_t pid, struct mappings *all)
 {
-	int err = hp_areas_read_file(pid, "maps", areas);
+	int err = mappings_read(pid, all);
 
-	for (struct hp_area *area = areas->items; !err && area < areas->items + areas->count;
-	     area++) {
-		if (is_uncertain(&area->mapping)) {
-			hp_areas_free(areas);
-			return hp_areas_read(pid, areas);
+	for (struct hp_mapping *each = all->items; !err && each < all->items + all->count; each++) {
+		if (is_uncertain(each)) {
+			mappings_free(all);
+			return mappings_read_huge(pid, all);
 		}
-		area->is_hugetlb = is_pool_image(&area->mapping);
-		area->huge_bytes = area->is_hugetlb ? hp_span_len(area->mapping.span) : 0;
+		each->is_hugetlb = is_pool_image(each);
+		each->huge_bytes = each->is_hugetlb ? hp_span_len(each->span) : 0;
 	}
 	return err;
 }
 
-/* @sizes has the size of each copy so far, by its inode. A profile leaves one in several pieces. */
-static void note_private_copies(const struct hp_areas *areas, json_t *sizes)
+/* A profile leaves a copy in several pieces, so its size is the end of the last one. */
+static void note_private_copies(struct reading *reading, const struct mappings *all)
 {
-	for (const struct hp_area *area = areas->items; area < areas->items + areas->count;
-	     area++) {
-		uint64_t end = area->mapping.offset + hp_span_len(area->mapping.span);
-		struct hp_origin origin = hp_cache_origin(area->mapping.path);
-		char inode[24];
+	for (const struct hp_mapping *each = all->items; each < all->items + all->count; each++) {
+		struct hp_origin origin = hp_cache_origin(each->path);
+		size_t end = each->offset + hp_span_len(each->span), *size;
 
-		if (!area->is_hugetlb || origin.backend != HP_POOL || origin.is_shared)
+		if (!each->is_hugetlb || origin.backend != HP_POOL || origin.is_shared)
 			continue;
-		snprintf(inode, sizeof(inode), "%ju", (uintmax_t)area->mapping.inode);
-		if (json_integer_value(json_object_get(sizes, inode)) < (json_int_t)end)
-			json_object_set_new(sizes, inode, json_integer((json_int_t)end));
+		size = map_at(&reading->copies, "%ju", (uintmax_t)each->inode);
+		if (end > *size) {
+			reading->survey->private_copies.bytes += end - *size;
+			*size = end;
+		}
 	}
+	reading->survey->private_copies.count = reading->copies.count;
 }
 
 static bool count_holders(struct surveyed *process)
@@ -120,11 +121,13 @@ static void add_process(struct reading *reading, pid_t pid)
 	struct surveyed process = { .status.pid = pid };
 	struct survey *survey = reading->survey;
 	struct proc_status status;
-	struct hp_areas areas;
-	int err = read_areas(pid, &areas);
-	bool is_large =
-		!err && !hp_usage_count(&areas, &process.status.usage) && count_holders(&process);
+	struct mappings mappings;
+	int err = read_mappings(pid, &mappings);
+	bool is_large;
 
+	if (!err)
+		hp_usage_count(&mappings, &process.status.usage);
+	is_large = count_holders(&process);
 	if (is_large) {
 		status_complete(&process.status);
 		proc_status_read(pid, pid, &status);
@@ -135,11 +138,11 @@ static void add_process(struct reading *reading, pid_t pid)
 	pthread_mutex_lock(&reading->lock);
 	survey->nr_unreadable += err == -EACCES || err == -EPERM;
 	if (is_large) {
-		note_private_copies(&areas, reading->copies);
+		note_private_copies(reading, &mappings);
 		*cli_append(survey->processes, survey->nr_processes) = process;
 	}
 	pthread_mutex_unlock(&reading->lock);
-	hp_areas_free(&areas);
+	mappings_free(&mappings);
 }
 
 static void *read_processes(void *context)
@@ -191,22 +194,16 @@ static void count_images(struct survey *survey)
 
 void survey_take(struct survey *survey)
 {
-	struct reading reading = { .lock = PTHREAD_MUTEX_INITIALIZER,
-				   .survey = survey,
-				   .copies = cli_must(json_object()) };
-	const char *inode;
-	json_t *size;
+	struct reading reading = { .lock = PTHREAD_MUTEX_INITIALIZER, .survey = survey };
 
 	*survey = (struct survey){ 0 };
 	reading.count = process_list(&reading.pids);
 	read_all(&reading);
 	if (survey->nr_processes)
 		qsort(survey->processes, survey->nr_processes, sizeof(*survey->processes), by_code);
-	json_object_foreach(reading.copies, inode, size)
-		add(&survey->private_copies, json_integer_value(size));
 	count_images(survey);
 	hp_pool_read(HP_LIVE, HP_HUGE_SIZE, HP_ALL_NODES, &survey->pool);
-	json_decref(reading.copies);
+	map_free(&reading.copies);
 	free(reading.pids);
 }
 

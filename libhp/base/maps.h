@@ -4,9 +4,10 @@
 
 #include <sys/types.h>
 
+#include "libhp/base/proc.h"
 #include "libhp/base/span.h"
 
-#define HP_OWN_MAPS "/proc/self/maps"
+#define HP_OWN_MAPS HP_SELF "/maps"
 
 /* A line of /proc/PID/maps. */
 struct hp_mapping {
@@ -17,6 +18,9 @@ struct hp_mapping {
 	dev_t device;
 	ino_t inode;
 	const char *path; /* points into the line */
+	/* Only smaps has the rest, and only the tools read that. */
+	size_t huge_bytes;
+	bool is_hugetlb, is_advised;
 };
 
 bool hp_mapping_parse(const char *line, struct hp_mapping *mapping);

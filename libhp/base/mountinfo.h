@@ -4,8 +4,6 @@
 
 #include <stdbool.h>
 
-#define HP_OWN_MOUNTINFO "/proc/self/mountinfo"
-
 /* The strings lie in the line. */
 struct hp_mountinfo {
 	char *subtree; /* the directory of the filesystem that is seen at path */

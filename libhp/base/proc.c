@@ -99,7 +99,7 @@ struct hp_fd_link hp_proc_fd_link(int fd)
 	struct hp_fd_link link;
 	struct hp_strbuf text = HP_STRBUF(link.path);
 
-	hp_strbuf_add(&text, "/proc/self/fd/");
+	hp_strbuf_add(&text, HP_SELF "/fd/");
 	hp_strbuf_number(&text, fd, 10, 1);
 	return link;
 }
@@ -132,5 +132,5 @@ bool hp_proc_is_single_threaded(void)
 
 bool hp_proc_has_no_other_writer(void)
 {
-	return hp_proc_is_single_threaded() && hp_proc_field("/proc/self/status", "VmPin:") == 0;
+	return hp_proc_is_single_threaded() && hp_proc_field(HP_SELF "/status", "VmPin:") == 0;
 }

@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Not /proc/self: that is the main thread, which shows nothing once it has ended. */
+#define HP_SELF "/proc/thread-self"
+
 /*
  * Calls @visit for each line, without its newline, until it returns false. Passes over lines too
  * long to hold a path. Returns 0 or a negative errno.
@@ -29,7 +32,7 @@ struct hp_fd_link {
 	char path[32];
 };
 
-/* "/proc/self/fd/N" */
+/* The name of the descriptor in /proc. */
 struct hp_fd_link hp_proc_fd_link(int fd);
 /* The absolute path of the file @name, without symlinks, until the next call; or @name. */
 const char *hp_proc_real_path(const char *name);

@@ -145,7 +145,7 @@ static bool open_from_table(void *context)
 {
 	struct search *search = context;
 
-	hp_proc_lines(HP_OWN_MOUNTINFO, try_mount_line, search);
+	hp_proc_lines(HP_SELF "/mountinfo", try_mount_line, search);
 	return search->dir >= 0;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 
 #include "libhp/base/file.h"
+#include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/cache.h"
 
@@ -53,7 +54,7 @@ struct run {
 /* Returns their number. */
 static size_t read_words(struct words *words)
 {
-	int fd = hp_sys_open(AT_FDCWD, "/proc/self/cmdline", O_RDONLY);
+	int fd = hp_sys_open(AT_FDCWD, HP_SELF "/cmdline", O_RDONLY);
 	uint64_t hashes[NR_WORDS] = { 0 };
 	unsigned char bytes[512] = { 0 };
 	size_t count = 0;
@@ -78,7 +79,7 @@ static uint64_t name_program(size_t nr_words)
 	struct stat pid_namespace = { 0 };
 	struct hp_hash name = { nr_words, 0 };
 
-	hp_sys(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &pid_namespace, 0);
+	hp_sys(newfstatat, AT_FDCWD, HP_SELF "/ns/pid", &pid_namespace, 0);
 	hp_hash_add(&name, pid_namespace.st_ino);
 	for (size_t i = 0; i < getauxval(AT_PHNUM); i++)
 		hp_hash_add(&name, phdr[i].p_memsz);
@@ -206,4 +207,13 @@ void hp_waste_end(const struct hp_copy *copy)
 	*oldest = (struct recent_copy){ run.now_us + payback_us, run.pid, (uint32_t)cost_us,
 					(uint32_t)copy->segment, run.words };
 	close_history(&run);
+}
+
+void hp_waste_forget(void)
+{
+	int dir = hp_cache_open_history();
+
+	if (dir >= 0)
+		hp_sys(unlinkat, dir, HP_HISTORY_FILE, 0);
+	hp_sys_close(dir);
 }

@@ -11,7 +11,7 @@
  * starts again when the short runs stop coming, and after half a minute in any case.
  *
  * The history is only advice. Processes update it without a lock, and may lose each other's
- * entries. Both functions need the remap lock.
+ * entries. The first two functions need the remap lock.
  */
 #ifndef HP_CACHE_WASTE_H
 #define HP_CACHE_WASTE_H
@@ -30,5 +30,8 @@ struct hp_copy {
 /* Whether this process may make @copy. If so, call the second when the copying has ended. */
 bool hp_waste_begin(struct hp_copy *copy);
 void hp_waste_end(const struct hp_copy *copy);
+
+/* Removes this user's history. */
+void hp_waste_forget(void);
 
 #endif

@@ -48,11 +48,11 @@ bool hp_conf_read(struct hp_conf *conf, const char *path, struct hp_conf_error *
 
 /*
  * The values that hold in host-wide mode before the environment is applied. After a mistake they
- * are as for an empty file. @is_program says whether a section's patterns match; with NULL, none
- * do. The strings lie in @conf.
+ * are as for an empty file. A section counts if it matches one of @programs: paths up to a NULL, or
+ * NULL itself. The strings lie in @conf.
  */
-struct hp_values hp_conf_values(struct hp_conf *conf, const char *path,
-				bool (*is_program)(const char *globs), struct hp_conf_error *error);
+struct hp_values hp_conf_values(struct hp_conf *conf, const char *path, const char *const *programs,
+				struct hp_conf_error *error);
 
 /* What host-wide mode sets without any file. */
 static inline struct hp_values hp_conf_defaults(void)

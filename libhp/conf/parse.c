@@ -3,6 +3,7 @@
 
 #include "libhp/base/string.h"
 #include "libhp/conf/conf.h"
+#include "libhp/plan/glob.h"
 
 struct parser {
 	struct hp_conf_entry entry;
@@ -39,20 +40,6 @@ static char *find_comment(char *text)
 	return text;
 }
 
-/* Makes "a:b" of "a : b". */
-static char *close_up_patterns(char *globs)
-{
-	char *to = globs;
-
-	for (char *from = globs; *from; from = *from == ':' ? skip_blanks(from + 1) : from + 1) {
-		while (*from == ':' && to > globs && to[-1] == ' ')
-			to--;
-		*to++ = *from;
-	}
-	*to = '\0';
-	return globs;
-}
-
 /* A pattern may have brackets of its own, so the last one ends the section's name. */
 static const char *parse_section(struct parser *parser, char *line)
 {
@@ -60,7 +47,9 @@ static const char *parse_section(struct parser *parser, char *line)
 
 	if (line[len - 1] != ']')
 		return "a section's line must end with ']'";
-	parser->entry.section = close_up_patterns(trim(line + 1, line + len - 1));
+	parser->entry.section = trim(line + 1, line + len - 1);
+	if (!hp_glob_is_valid(parser->entry.section))
+		return "patterns have no braces; write each name in full";
 	return *parser->entry.section ? NULL : "a section needs a pattern, as in [postgres]";
 }
 
@@ -116,8 +105,6 @@ static const char *parse_assignment(struct parser *parser, char *line)
 	value = take_value(equals + 1);
 	if (!value)
 		return "quotes must enclose the whole value";
-	if (entry->variable == HP_VAR_ONLY || entry->variable == HP_VAR_SKIP)
-		close_up_patterns(value);
 	entry->value = value;
 	mistake = check_value(entry->variable, value);
 	if (!mistake && parser->visit)

@@ -2,10 +2,11 @@
 #include "libhp/base/file.h"
 #include "libhp/base/sys.h"
 #include "libhp/conf/conf.h"
+#include "libhp/plan/glob.h"
 
 struct choice {
 	struct hp_values values;
-	bool (*is_program)(const char *globs);
+	const char *const *programs;
 };
 
 static bool fail(struct hp_conf_error *error, long err, const char *text)
@@ -55,15 +56,18 @@ bool hp_conf_read(struct hp_conf *conf, const char *path, struct hp_conf_error *
 static void choose(const struct hp_conf_entry *entry, void *context)
 {
 	struct choice *choice = context;
+	bool counts = !entry->section;
 
-	if (!entry->section || (choice->is_program && choice->is_program(entry->section)))
+	for (const char *const *each = choice->programs; !counts && each && *each; each++)
+		counts = hp_glob_any(entry->section, *each);
+	if (counts)
 		hp_values_set(&choice->values, entry->variable, entry->value);
 }
 
-struct hp_values hp_conf_values(struct hp_conf *conf, const char *path,
-				bool (*is_program)(const char *globs), struct hp_conf_error *error)
+struct hp_values hp_conf_values(struct hp_conf *conf, const char *path, const char *const *programs,
+				struct hp_conf_error *error)
 {
-	struct choice choice = { hp_conf_defaults(), is_program };
+	struct choice choice = { hp_conf_defaults(), programs };
 
 	if (hp_conf_read(conf, path, error) && hp_conf_parse(conf, choose, &choice, error))
 		return choice.values;

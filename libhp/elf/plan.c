@@ -5,64 +5,42 @@
 #include "libhp/base/lock.h"
 #include "libhp/cache/cache.h"
 #include "libhp/cache/proof.h"
+#include "libhp/elf/scratch.h"
 #include "libhp/headers/headers.h"
 #include "libhp/headers/tables.h"
 #include "libhp/memory/shm.h"
 #include "libhp/memory/thp.h"
 
-/* The backend has the segment as soon as one page works, and tries the first few of each extent. */
-static bool can_collapse(int fd, const struct hp_object *object, const struct hp_segment *segment)
+static bool works(enum hp_backend backend, int fd)
 {
-	const Elf64_Phdr *phdr = &object->phdr[segment->index];
+	struct hp_held_lock held;
+	enum hp_reason reason;
+	uintptr_t page = 0;
 
-	if (hp_thp_check())
-		return false;
-	hp_extents_foreach(extent, &segment->pages) {
-		uint64_t offset =
-			hp_round_down(extent->start - phdr->p_vaddr + phdr->p_offset, HP_HUGE_SIZE);
-
-		for (size_t i = 0;
-		     i < HP_MAX_FAILURES_IN_A_ROW && i < hp_span_len(*extent) / HP_HUGE_SIZE; i++)
-			if (!hp_thp_collapse_file(fd, offset + i * HP_HUGE_SIZE, HP_HUGE_SIZE,
-						  segment->prot))
-				return true;
-	}
-	return false;
-}
-
-static bool can_copy(void)
-{
-	uintptr_t page;
-
-	return !hp_thp_map(HP_HUGE_SIZE, &page) && !munmap((void *)page, HP_HUGE_SIZE);
-}
-
-static bool works(enum hp_backend backend, int fd, const struct hp_object *object,
-		  const struct hp_segment *segment)
-{
 	if (backend == HP_THP)
-		return can_collapse(fd, object, segment);
-	return backend == HP_SHM ? !hp_shm_check() : can_copy();
+		return hp_thp_works_like(fd);
+	held = hp_lock_take(HP_REMAP_LOCK);
+	reason = backend == HP_SHM ? hp_shm_check() : hp_thp_map(HP_HUGE_SIZE, &page);
+	hp_lock_drop(held);
+	if (page)
+		munmap((void *)page, HP_HUGE_SIZE);
+	return !reason;
 }
 
 /*
  * Only the backends before the pool matter. The pool is taken to work: the plan is to size it. A
  * plan for shm gives the most that it can take, so there all others are taken to fail.
  */
-static hp_backends find_failing(const struct hp_settings *settings, int fd,
-				const struct hp_object *object, const struct hp_segment *segment)
+static hp_backends find_failing(const struct hp_settings *settings, int fd, enum hp_kind kind)
 {
 	hp_backends tried = 0, failing = 0;
 	enum hp_backend backend;
 
-	if (hp_backend_to_plan(settings, segment->kind) == HP_SHM)
+	if (hp_backend_to_plan(settings, kind) == HP_SHM)
 		return ~HP_BACKEND_BIT(HP_SHM);
-	while ((backend = hp_backend_next(settings, segment->kind, tried)) != HP_POOL) {
-		struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
-
-		if (!works(backend, fd, object, segment))
+	while ((backend = hp_backend_next(settings, kind, tried)) != HP_POOL) {
+		if (!works(backend, fd))
 			failing |= HP_BACKEND_BIT(backend);
-		hp_lock_drop(held);
 		tried |= HP_BACKEND_BIT(backend);
 	}
 	return failing;
@@ -88,9 +66,7 @@ void hp_plan_facts(const struct hp_settings *settings, const struct hp_elf *elf,
 	hp_notes_read(elf->fd, object, &facts->notes);
 	facts->listed =
 		hp_profile_find(settings->profile, object, &facts->notes, elf->stat.st_size);
-	hp_segment_limit(settings, &facts->contents, &segment);
-	hp_segment_keep_hot(settings, facts->listed, &segment);
-	facts->failing = find_failing(settings, elf->fd, object, &segment);
+	facts->failing = find_failing(settings, elf->fd, segment.kind);
 }
 
 /* Takes out the pages that stay small. Whether the planned backend gets the rest. */

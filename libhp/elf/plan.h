@@ -27,7 +27,7 @@ struct hp_segment_plan {
 
 /*
  * @object is @elf, with its names. False when header @index is not a PT_LOAD. A backend that comes
- * before the pool is tried on a huge page of the file.
+ * before the pool is tried, but never on this file.
  */
 bool hp_plan_segment(const struct hp_settings *settings, const struct hp_elf *elf,
 		     const struct hp_object *object, size_t index, enum hp_forecast forecast,

@@ -139,9 +139,14 @@ static int save_with(int (*save)(const struct hp_elf *, const char *), struct hp
 	return err;
 }
 
+bool hp_elf_is_linked(const struct hp_elf *elf)
+{
+	return elf->stat.st_nlink > 1;
+}
+
 int hp_elf_save(struct hp_elf *elf, const char *path)
 {
-	return save_with(save_in_place, elf, path);
+	return save_with(hp_elf_is_linked(elf) ? save_copy : save_in_place, elf, path);
 }
 
 int hp_elf_replace(struct hp_elf *elf, const char *path)

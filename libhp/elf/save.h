@@ -12,7 +12,10 @@
 
 #include "libhp/elf/file.h"
 
-/* Edits the inode, and so every hard link. -ETXTBSY for a running program. */
+/* Whether the file has other names, as conda's have in its package cache. Those must not change. */
+bool hp_elf_is_linked(const struct hp_elf *elf);
+
+/* Replaces such a file, and edits any other in place: -ETXTBSY for a running program. */
 int hp_elf_save(struct hp_elf *elf, const char *path);
 
 /* Renames an edited copy over @path, or over the file that the symlink @path leads to. */

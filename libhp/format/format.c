@@ -1,5 +1,6 @@
 #include "libhp/format/format.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,9 +29,9 @@ struct hp_pages_text hp_format_pages(long nr_pages)
 	return pages;
 }
 
-/* The length of the printable UTF-8 character at @text, or 0. */
-static size_t printable_len(const unsigned char *text)
+size_t hp_format_char_len(const char *string)
 {
+	const unsigned char *text = (const unsigned char *)string;
 	static const uint32_t lowest[] = { 0, 0, 0xa0, 0x800, 0x10000 };
 	size_t len = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
 	uint32_t code = text[0] & (0x7f >> len);
@@ -56,7 +57,7 @@ char *hp_format_name(const char *name)
 	if (!escaped)
 		return NULL;
 	while (*name) {
-		size_t len = printable_len((const unsigned char *)name);
+		size_t len = hp_format_char_len(name);
 
 		if (len)
 			out = mempcpy(out, name, len);
@@ -66,6 +67,20 @@ char *hp_format_name(const char *name)
 	}
 	*out = '\0';
 	return escaped;
+}
+
+void hp_unescape_name(char *text)
+{
+	for (const char *in = text; *in; in++) {
+		if (in[0] == '\\' && in[1] == 'x' && isxdigit((unsigned char)in[2]) &&
+		    isxdigit((unsigned char)in[3])) {
+			*text++ = (char)strtol((char[]){ in[2], in[3], '\0' }, NULL, 16);
+			in += 3;
+		} else {
+			*text++ = *in;
+		}
+	}
+	*text = '\0';
 }
 
 json_t *hp_json_name(const char *name)

@@ -4,6 +4,10 @@
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 
+#include <linux/seccomp.h>
+#include <stdatomic.h>
+#include <sys/prctl.h>
+
 /* Lines of the thread's status; 0 for one that the kernel does not have. */
 struct filters {
 	long mode, count, no_new_privs;
@@ -11,6 +15,7 @@ struct filters {
 
 static struct filters at_start;
 static bool has_started;
+static atomic_bool has_seen_filter;
 
 static bool note_line(char *line, void *context)
 {
@@ -23,7 +28,7 @@ static bool note_line(char *line, void *context)
 
 static bool read_filters(struct filters *filters)
 {
-	int fd = hp_sys(openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
+	int fd = hp_sys(openat, AT_FDCWD, HP_SELF "/status", O_RDONLY | O_CLOEXEC);
 	char room[2048];
 	int err = fd < 0 ? fd : hp_proc_lines_in(fd, room, sizeof(room), note_line, filters);
 
@@ -38,13 +43,23 @@ void hp_sandbox_note_start(bool is_awake)
 	has_started = true;
 }
 
+/* Libraries ask what the kernel can do by making these calls without a filter, or with bad flags.
+ */
+void hp_sandbox_note_call(long number, unsigned long a, unsigned long b, unsigned long c)
+{
+	if (number == SYS_seccomp && (a == SECCOMP_SET_MODE_FILTER ? c : !a && !b))
+		has_seen_filter = true;
+	if (number == SYS_prctl && (int)a == PR_SET_SECCOMP && (b == SECCOMP_MODE_STRICT || c))
+		has_seen_filter = true;
+}
+
 bool hp_sandbox_is_unchanged(void)
 {
 	struct filters now = { 0 };
 
 	if (!has_started)
 		return true;
-	if (!read_filters(&now))
+	if (has_seen_filter || !read_filters(&now))
 		return false;
 	if (!now.mode || now.count)
 		return !now.mode || now.count == at_start.count;

@@ -6,7 +6,7 @@
  * A filter that was there at the start, as in Docker or a systemd unit, was written for a whole
  * range of programs, and docs/safety.md lists our calls for it.
  *
- * Both functions only open, read and close a file, exactly as the loader does. They take no lock.
+ * These functions only open, read and close a file, exactly as the loader does. They take no lock.
  */
 #ifndef HP_LOADER_SANDBOX_H
 #define HP_LOADER_SANDBOX_H
@@ -22,5 +22,11 @@ bool hp_sandbox_is_unchanged(void);
  * added.
  */
 void hp_sandbox_note_start(bool is_awake);
+
+/*
+ * The program is about to call prctl() or seccomp(), as @number says, with these arguments. If that
+ * adds a filter, the runtime will not even look: the filter may forbid opening a file.
+ */
+void hp_sandbox_note_call(long number, unsigned long a, unsigned long b, unsigned long c);
 
 #endif

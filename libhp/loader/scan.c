@@ -54,7 +54,7 @@ static const char *path_of_program(const struct hp_object *object)
 		if (object->phdr[i].p_type == PT_LOAD && object->phdr[i].p_filesz &&
 		    !hp_mapping_find(object->bias + object->phdr[i].p_vaddr, &mapping))
 			path = hp_string_keep(mapping.path);
-	return path && *path == '/' ? path : "/proc/self/exe";
+	return path && *path == '/' ? path : HP_SELF "/exe";
 }
 
 static bool has_listener(const struct hp_scan *scan)

@@ -143,7 +143,7 @@ static bool is_root(const struct cgroup *cgroup)
 	struct stat st = { 0 };
 
 	return strcmp(cgroup->name, "/") == 0 &&
-	       !hp_sys(newfstatat, AT_FDCWD, "/proc/self/ns/cgroup", &st, 0) &&
+	       !hp_sys(newfstatat, AT_FDCWD, HP_SELF "/ns/cgroup", &st, 0) &&
 	       st.st_ino == HOST_CGROUP_NAMESPACE;
 }
 
@@ -154,10 +154,10 @@ static bool find_cgroup(struct cgroup *cgroup)
 
 	cgroup->version = NULL;
 	*cgroup->path = '\0';
-	err = hp_proc_lines("/proc/self/cgroup", note_membership, cgroup);
+	err = hp_proc_lines(HP_SELF "/cgroup", note_membership, cgroup);
 	if (err || !cgroup->version || is_root(cgroup))
 		return !err || err == -ENOENT;
-	hp_proc_lines(HP_OWN_MOUNTINFO, note_mount, cgroup);
+	hp_proc_lines(HP_SELF "/mountinfo", note_mount, cgroup);
 	return *cgroup->path;
 }
 

@@ -87,20 +87,22 @@ enum hp_reason hp_thp_map(size_t len, uintptr_t *addr)
 }
 
 /*
- * MADV_COLLAPSE succeeds only when the pages end up mapped huge, which is the proof. Older kernels,
- * such as 6.1, refuse a range that has no page table yet, so one byte of each is mapped first.
+ * MADV_COLLAPSE succeeds only when the pages end up mapped huge, which is the proof. Its EINVAL can
+ * mean many things, such as pages that are not written to disk yet. But for a range with no whole
+ * huge page, it means only that this mapping can never have any.
  */
 enum hp_reason hp_thp_collapse(struct hp_span pages)
 {
 	long err = -EAGAIN;
 
+	if (hp_sys(madvise, pages.start, 1, MADV_COLLAPSE) == -EINVAL)
+		return HP_THP_UNSUPPORTED;
+	/* Older kernels, such as 6.1, refuse a range that has no page table yet. */
 	for (uintptr_t page = pages.start; page < pages.end; page += HP_HUGE_SIZE)
 		hp_sys(madvise, page, 1, MADV_POPULATE_READ);
 	for (int i = 0; i < MAX_TRIES && err == -EAGAIN; i++)
 		err = hp_sys(madvise, pages.start, hp_span_len(pages), MADV_COLLAPSE);
-	if (!err)
-		return HP_OK;
-	return err == -EINVAL ? HP_THP_UNSUPPORTED : HP_THP_SHORT;
+	return err ? HP_THP_SHORT : HP_OK;
 }
 
 enum hp_reason hp_thp_collapse_file(int fd, uint64_t offset, size_t len, int prot)

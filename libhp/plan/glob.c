@@ -1,4 +1,6 @@
 #include "libhp/plan/glob.h"
+#include "libhp/base/span.h"
+#include "libhp/plan/words.h"
 
 #include <string.h>
 
@@ -62,6 +64,30 @@ static bool match(const char *glob, const char *end, const char *text)
 	}
 }
 
+static bool matches_file(struct hp_text glob, const char *path, const char *name)
+{
+	bool has_slash = false;
+
+	for (const char *c = glob.start; c < glob.end; c++)
+		has_slash |= *c == '/';
+	return glob.start < glob.end && match(glob.start, glob.end, has_slash ? path : name);
+}
+
+/* A name may have a comma or a blank in it, so each item is tried whole before it is split further.
+ */
+static bool any_matches(struct hp_text list, size_t level, const char *path, const char *name)
+{
+	static const char separators[][4] = { ":\n", ",;", " \t" };
+
+	while (level < HP_ARRAY_SIZE(separators) && list.start < list.end) {
+		struct hp_text item = hp_text_take(&list, separators[level]);
+
+		if (matches_file(item, path, name) || any_matches(item, level + 1, path, name))
+			return true;
+	}
+	return false;
+}
+
 bool hp_glob_any(const char *globs, const char *path)
 {
 	const char *name = path;
@@ -69,12 +95,10 @@ bool hp_glob_any(const char *globs, const char *path)
 	for (const char *c = path; *c; c++)
 		if (*c == '/')
 			name = c + 1;
-	while (*globs) {
-		const char *end = strchrnul(globs, ':');
+	return any_matches(hp_text_of(globs), 0, path, name);
+}
 
-		if (end > globs && match(globs, end, strchrnul(globs, '/') < end ? path : name))
-			return true;
-		globs = *end ? end + 1 : end;
-	}
-	return false;
+bool hp_glob_is_valid(const char *globs)
+{
+	return !*strchrnul(strchrnul(strchrnul(globs, '{'), ','), '}');
 }

@@ -5,9 +5,13 @@
 #include <stdbool.h>
 
 /*
- * Whether one of the colon-separated @globs matches: the whole @path if the glob has a slash, else
- * the file name. Knows "*" (which also matches slashes), "?", "[a-z]", "[!a-z]" and "\".
+ * Whether one of @globs matches: the whole @path if the glob has a slash, else the file name.
+ * Colons, commas, semicolons or blanks separate them. Knows "*" (which also matches slashes), "?",
+ * "[a-z]", "[!a-z]" and "\".
  */
 bool hp_glob_any(const char *globs, const char *path);
+
+/* False for a shell's "{a,b}", which would match nothing here. */
+bool hp_glob_is_valid(const char *globs);
 
 #endif

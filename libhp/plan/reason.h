@@ -38,6 +38,7 @@ enum hp_reason {
 	/* From the pool and the cache */
 	HP_POOL_EMPTY,
 	HP_POOL_SHORT,
+	HP_OVER_BUDGET,
 	HP_CGROUP_LIMIT,
 	HP_NUMA_POLICY,
 	HP_CACHE_FULL,
@@ -72,8 +73,6 @@ enum hp_reason {
 	HP_NO_SYMBOLS,
 	/* From detach */
 	HP_FILE_LOCKED,
-	/* From HUGEPAGE_BUDGET */
-	HP_OVER_BUDGET,
 	HP_NR_REASONS
 };
 

@@ -1,9 +1,12 @@
 #include "libhp/plan/settings.h"
+#include "libhp/plan/glob.h"
+#include "libhp/plan/words.h"
 
 #include <string.h>
 
 #define DEFAULT_CACHE_MAX ((size_t)1 << 30)
 #define MAX_DECIMALS 6 /* so that a fraction of a TiB cannot overflow */
+#define NO_WORD (-2)
 
 typedef char word[8];
 
@@ -63,31 +66,29 @@ enum hp_variable hp_variable_of(const char *entry)
 	return HP_NR_VARIABLES;
 }
 
-/* Takes the next word off a comma-separated list; returns its index in @names, or -1. */
-static int take_word(const char **list, const word *names, int nr_names)
+/* Takes the next word off a list. Returns its index in @names, -1, or NO_WORD at the end. */
+static int take_word(struct hp_text *list, const word *names, int nr_names)
 {
-	const char *start = *list, *end = strchrnul(start, ',');
+	struct hp_text next = { 0 };
 
-	*list = *end ? end + 1 : end;
-	while (start < end && *start == ' ')
-		start++;
-	while (start < end && end[-1] == ' ')
-		end--;
-	for (int i = 0; i < nr_names; i++)
-		if (!strncmp(start, names[i], end - start) && !names[i][end - start])
-			return i;
-	return -1;
+	while (next.start == next.end) {
+		if (list->start == list->end)
+			return NO_WORD;
+		next = hp_text_take(list, ",:; \t");
+	}
+	while (--nr_names >= 0 && !hp_text_is(next, names[nr_names]))
+		continue;
+	return nr_names;
 }
 
-static bool set_backends(struct hp_settings *settings, const char *list)
+static bool set_backends(struct hp_settings *settings, struct hp_text list)
 {
 	bool defined = true;
+	int backend;
 
 	settings->nr_backends = 0;
 	settings->backends_are_named = true;
-	while (*list) {
-		int backend = take_word(&list, backend_names, HP_NR_BACKENDS + 1);
-
+	while ((backend = take_word(&list, backend_names, HP_NR_BACKENDS + 1)) != NO_WORD) {
 		if (backend < 0)
 			defined = false;
 		else if (backend != HP_SMALL && !hp_settings_use(settings, backend))
@@ -96,15 +97,14 @@ static bool set_backends(struct hp_settings *settings, const char *list)
 	return defined;
 }
 
-static bool set_kinds(struct hp_settings *settings, const char *list)
+static bool set_kinds(struct hp_settings *settings, struct hp_text list)
 {
 	bool defined = true;
+	int kind;
 
 	settings->kinds = 0;
 	settings->kinds_are_named = true;
-	while (*list) {
-		int kind = take_word(&list, kind_names, HP_NR_KINDS);
-
+	while ((kind = take_word(&list, kind_names, HP_NR_KINDS)) != NO_WORD) {
 		if (kind < 0)
 			defined = false;
 		else
@@ -113,68 +113,99 @@ static bool set_kinds(struct hp_settings *settings, const char *list)
 	return defined;
 }
 
-static bool set_switch(bool *flag, const char *value, const char *on, const char *off)
+static bool is_on(struct hp_text value)
 {
-	*flag = strcmp(value, on) == 0;
-	return *flag || strcmp(value, off) == 0;
+	return hp_text_is(value, "1") || hp_text_is(value, "y") || hp_text_is(value, "yes") ||
+	       hp_text_is(value, "on") || hp_text_is(value, "true");
+}
+
+static bool is_off(struct hp_text value)
+{
+	return hp_text_is(value, "0") || hp_text_is(value, "n") || hp_text_is(value, "no") ||
+	       hp_text_is(value, "off") || hp_text_is(value, "false");
+}
+
+static bool set_switch(bool *flag, struct hp_text value)
+{
+	*flag = is_on(value);
+	return *flag || is_off(value);
+}
+
+static bool set_choice(bool *flag, struct hp_text value, const char *on, const char *off)
+{
+	*flag = hp_text_is(value, on);
+	return *flag || hp_text_is(value, off);
 }
 
 /* Saying where data goes asks for it to move, unless the kinds are named and leave it out. */
-static bool set_data(struct hp_settings *settings, const char *value)
+static bool set_data(struct hp_settings *settings, struct hp_text value)
 {
-	bool is_defined = set_switch(&settings->data_on_pool, value, "pool", "thp");
+	bool is_defined = set_choice(&settings->data_on_pool, value, "pool", "thp");
 
 	if (is_defined && !settings->kinds_are_named)
 		settings->kinds |= 1U << HP_DATA;
 	return is_defined;
 }
 
-bool hp_settings_set(struct hp_settings *settings, enum hp_variable variable, const char *value)
+/* For the variables that take words, and not names of files. */
+static bool set_words(struct hp_settings *settings, enum hp_variable variable, struct hp_text value)
 {
-	if (!*value)
-		return true;
 	switch (variable) {
 	case HP_VAR_LD_LIB:
-		settings->vetoed = strcmp(value, "0") == 0;
-		return set_switch(&settings->libraries, value, "1", "0");
+		settings->vetoed = is_off(value);
+		return set_switch(&settings->libraries, value);
 	case HP_VAR_LIB:
-		settings->libraries |= strcmp(value, "1") == 0;
-		return strcmp(value, "1") == 0 || strcmp(value, "0") == 0;
+		settings->libraries |= is_on(value);
+		return is_on(value) || is_off(value);
 	case HP_VAR_PROBE:
-		return set_switch(&settings->marked, value, "1", "0");
+		/* openEuler takes any value as on. */
+		settings->marked = !is_off(value);
+		return true;
 	case HP_VAR_ELF:
-		return set_switch(&settings->program, value, "1", "0");
+		return set_switch(&settings->program, value);
 	case HP_VAR_INHERIT:
-		return set_switch(&settings->inherit, value, "1", "0");
+		return set_switch(&settings->inherit, value);
 	case HP_VAR_EDGES:
-		return set_switch(&settings->edges, value, "1", "0");
+		return set_switch(&settings->edges, value);
 	case HP_VAR_SYMBOLS:
-		return set_switch(&settings->symbols, value, "1", "0");
+		return set_switch(&settings->symbols, value);
 	case HP_VAR_DATA:
 		return set_data(settings, value);
 	case HP_VAR_NUMA:
-		return set_switch(&settings->image_per_node, value, "1", "0");
+		return set_switch(&settings->image_per_node, value);
 	case HP_VAR_ALIGN:
-		settings->leaves_offsets = strcmp(value, "1") != 0;
-		return !settings->leaves_offsets || strcmp(value, "0") == 0;
+		settings->leaves_offsets = !is_on(value);
+		return is_on(value) || is_off(value);
 	case HP_VAR_COPIES:
-		return set_switch(&settings->always_copies, value, "always", "auto");
+		return set_choice(&settings->always_copies, value, "always", "auto");
 	case HP_VAR_BUDGET:
 		/* A mistake must not open somebody else's pool. */
-		settings->has_budget = strcmp(value, "all") != 0;
-		return !settings->has_budget || strcmp(value, "reserved") == 0;
+		settings->has_budget = !hp_text_is(value, "all");
+		return !settings->has_budget || hp_text_is(value, "reserved");
 	case HP_VAR_BACKEND:
 		return set_backends(settings, value);
 	case HP_VAR_SEGMENTS:
 		return set_kinds(settings, value);
+	default:
+		return false;
+	}
+}
+
+bool hp_settings_set(struct hp_settings *settings, enum hp_variable variable, const char *value)
+{
+	struct hp_text whole = hp_text_of(value), trimmed = hp_text_take(&whole, "");
+
+	if (trimmed.start == trimmed.end && (variable != HP_VAR_BUDGET || !*value))
+		return true;
+	switch (variable) {
 	case HP_VAR_CACHE_MAX:
 		return hp_size_parse(value, &settings->cache_max);
 	case HP_VAR_ONLY:
 		settings->only = value;
-		return true;
+		return hp_glob_is_valid(value);
 	case HP_VAR_SKIP:
 		settings->skip = value;
-		return true;
+		return hp_glob_is_valid(value);
 	case HP_VAR_CACHE:
 		settings->cache = value;
 		return true;
@@ -185,7 +216,7 @@ bool hp_settings_set(struct hp_settings *settings, enum hp_variable variable, co
 		settings->profile_path = value;
 		return true;
 	default:
-		return false;
+		return set_words(settings, variable, trimmed);
 	}
 }
 

@@ -3,6 +3,8 @@
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 #include "libhp/headers/headers.h"
+#include "libhp/memory/thp.h"
+#include "libhp/plan/choice.h"
 #include "libhp/profile/hot.h"
 #include "libhp/undo/stale.h"
 
@@ -33,6 +35,43 @@ void hp_job_narrow(struct hp_job *job)
 		hp_contents_read(job->source.file.fd, job->source.object, &job->segment, &contents);
 	job->outcome.reasons |= hp_segment_limit(job->settings, &contents, &job->segment);
 	follow_profile(job);
+}
+
+/* Whether the backend has finished the segment. One that fails half-way leaves the rest. */
+static bool try_backend(struct hp_job *job, enum hp_backend backend, hp_backend_fn *run)
+{
+	struct hp_remap_outcome before = job->outcome;
+	enum hp_reason reason;
+	bool has_taken;
+
+	job->backend = backend;
+	job->movable = hp_segment_movable(&job->segment);
+	reason = run(job);
+	has_taken = job->outcome.huge_bytes > before.huge_bytes;
+	/* Why it would not be shared matters only for a copy, or where a copy was refused. */
+	if (!has_taken && reason != HP_SHORT_LIVED)
+		job->outcome = before;
+	if (has_taken && before.backend == HP_SMALL)
+		job->outcome.backend = backend;
+	hp_job_note(job, reason);
+	return has_taken && (!reason || reason == HP_MODIFIED || !job->segment.pages.count);
+}
+
+void hp_job_try_backends(struct hp_job *job, hp_backend_fn *run)
+{
+	hp_reasons skipped = 0;
+	hp_backends tried = 0;
+	enum hp_backend backend;
+	enum hp_reason no_thp;
+
+	do {
+		backend = hp_backend_choose(job->settings, &job->segment, tried, &skipped);
+		tried |= HP_BACKEND_BIT(backend);
+	} while (backend != HP_SMALL && !try_backend(job, backend, run));
+	/* Aligning the file would not help on such a host, so do not advise it. */
+	if (skipped & HP_REASON_BIT(HP_THP_UNALIGNED) && (no_thp = hp_thp_check()))
+		skipped = (skipped & ~HP_REASON_BIT(HP_THP_UNALIGNED)) | HP_REASON_BIT(no_thp);
+	job->outcome.reasons |= skipped;
 }
 
 /* The file's own name does not count, since a temporary file has a new one each time. */

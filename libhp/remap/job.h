@@ -35,6 +35,11 @@ void hp_job_note(struct hp_job *job, enum hp_reason reason);
 /* Takes out the pages that must stay, and those that are not hot. The source is open. */
 void hp_job_narrow(struct hp_job *job);
 
+/* Runs job->backend, as backend.h describes. */
+typedef enum hp_reason hp_backend_fn(struct hp_job *job);
+/* Tries the backends in the user's order, until one has finished the segment. */
+void hp_job_try_backends(struct hp_job *job, hp_backend_fn *run);
+
 /* The segment's name for waste.h; 0 when the settings say that copies are always made. */
 uint64_t hp_job_name_copy(const struct hp_job *job);
 

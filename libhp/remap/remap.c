@@ -5,8 +5,6 @@
 #include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/cache.h"
-#include "libhp/memory/thp.h"
-#include "libhp/plan/choice.h"
 #include "libhp/remap/backend.h"
 #include "libhp/undo/restore.h"
 #include "libhp/undo/stale.h"
@@ -18,10 +16,10 @@ void hp_remap_note_bypass(void)
 	hooks_are_bypassed = true;
 }
 
-static enum hp_reason run_backend(struct hp_job *job, enum hp_backend backend)
+static enum hp_reason run_backend(struct hp_job *job)
 {
-	job->backend = backend;
-	job->movable = hp_segment_movable(&job->segment);
+	enum hp_backend backend = job->backend;
+
 	if (backend == HP_THP)
 		return hp_backend_thp(job);
 	if (backend == HP_SHM)
@@ -35,39 +33,6 @@ static enum hp_reason run_backend(struct hp_job *job, enum hp_backend backend)
 	if (job->segment.kind == HP_DATA)
 		return backend == HP_POOL ? hp_backend_data_pool(job) : hp_backend_data_copy(job);
 	return backend == HP_POOL ? hp_backend_image(job) : hp_backend_copy(job);
-}
-
-/* Whether the backend has finished the segment. One that fails half-way leaves the rest. */
-static bool try_backend(struct hp_job *job, enum hp_backend backend)
-{
-	struct hp_remap_outcome before = job->outcome;
-	enum hp_reason reason = run_backend(job, backend);
-	bool has_taken = job->outcome.huge_bytes > before.huge_bytes;
-
-	/* Why it would not be shared matters only for a copy, or where a copy was refused. */
-	if (!has_taken && reason != HP_SHORT_LIVED)
-		job->outcome = before;
-	if (has_taken && before.backend == HP_SMALL)
-		job->outcome.backend = backend;
-	hp_job_note(job, reason);
-	return has_taken && (!reason || reason == HP_MODIFIED || !job->segment.pages.count);
-}
-
-static void try_backends(struct hp_job *job)
-{
-	hp_reasons skipped = 0;
-	hp_backends tried = 0;
-	enum hp_backend backend;
-	enum hp_reason no_thp;
-
-	do {
-		backend = hp_backend_choose(job->settings, &job->segment, tried, &skipped);
-		tried |= HP_BACKEND_BIT(backend);
-	} while (backend != HP_SMALL && !try_backend(job, backend));
-	/* Aligning the file would not help on such a host, so do not advise it. */
-	if (skipped & HP_REASON_BIT(HP_THP_UNALIGNED) && (no_thp = hp_thp_check()))
-		skipped = (skipped & ~HP_REASON_BIT(HP_THP_UNALIGNED)) | HP_REASON_BIT(no_thp);
-	job->outcome.reasons |= skipped;
 }
 
 static void note_earlier(struct hp_job *job, struct hp_origin origin, size_t len)
@@ -132,7 +97,7 @@ static void remap(struct hp_job *job, const struct hp_request *request)
 		return;
 	}
 	job->is_locked = hp_sys_is_locked(pages.start, hp_span_len(pages));
-	try_backends(job);
+	hp_job_try_backends(job, run_backend);
 }
 
 /* A run without backends is a rehearsal, from which `plan` learns which offsets will come again. */

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
 #include "libhp/headers/headers.h"
 
@@ -81,7 +82,7 @@ static bool is_mapped_file(struct hp_source *source, const struct hp_mapping *ma
 static enum hp_reason open_file(struct hp_source *source, const struct hp_mapping *mapped)
 {
 	const struct hp_object *object = source->object;
-	const char *names[] = { object->path, object->is_main ? "/proc/self/exe" : object->name };
+	const char *names[] = { object->path, object->is_main ? HP_SELF "/exe" : object->name };
 	int err = 0;
 
 	if (source->is_self_mapped)
@@ -148,7 +149,7 @@ enum hp_reason hp_source_open(struct hp_source *source)
 	if (reason)
 		return reason;
 	if (source->segment->kind != HP_DATA)
-		source->pagemap = hp_sys_open(AT_FDCWD, "/proc/self/pagemap", O_RDONLY);
+		source->pagemap = hp_sys_open(AT_FDCWD, HP_SELF "/pagemap", O_RDONLY);
 	return hp_source_read_notes(source);
 }
 

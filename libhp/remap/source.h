@@ -10,7 +10,7 @@
 
 /* Another process, whose segments `hugepagectl attach` and `detach` look at. */
 struct hp_other {
-	char maps[32]; /* the path */
+	char maps[48]; /* the path */
 	int memory;
 };
 

@@ -138,7 +138,7 @@ static void after_fork_in_child(void)
 	if (nr_holding_off)
 		nr_holding_off = 0;
 	hp_ranges_note_fork();
-	hp_plugs_remove();
+	hp_plugs_note_fork();
 	if (!spares_owner)
 		return;
 	held = hp_lock_take(HP_RESTORE_LOCK);

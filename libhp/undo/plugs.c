@@ -97,7 +97,16 @@ void hp_plugs_hold_off(struct hp_span span)
 			hp_plugs_remove();
 }
 
+/* The count is 0 here only in a child that a signal handler has forked between the two calls. */
 void hp_plugs_allow(void)
 {
-	nr_holding_off--;
+	if (nr_holding_off)
+		nr_holding_off--;
+}
+
+void hp_plugs_note_fork(void)
+{
+	if (nr_holding_off)
+		nr_holding_off = 0;
+	hp_plugs_remove();
 }

@@ -31,4 +31,7 @@ bool hp_plugs_remove(void);
 void hp_plugs_hold_off(struct hp_span span);
 void hp_plugs_allow(void);
 
+/* In a new child, where the threads that inserted plugs, or held them off, do not exist. */
+void hp_plugs_note_fork(void);
+
 #endif

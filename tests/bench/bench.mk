@@ -34,6 +34,6 @@ $(BENCH)/programs/libchain-%.so: tests/bench/chain.S
 	@mkdir -p $(@D)
 	$(SAY_LD)$(CC) -shared -DSIZE_MIB=$* $< -o $@
 
-$(BENCH)/programs/meter: $(B)/obj/tests/bench/meter.o $(INTERNAL)
+$(BENCH)/programs/meter: $(call objects,$(addprefix tests/bench/,meter.c keeper.c slices.c)) $(INTERNAL)
 	@mkdir -p $(@D)
 	$(LINK) $(SANITIZER) $^ $(TOOL_LIBS) -o $@

@@ -6,6 +6,7 @@
  * meter wall N COMMAND vs COMMAND   prints the seconds of both, a line for each of N pairs
  * meter sliced N COMMAND vs COMMAND the same in CPU seconds, with the two taking turns
  *
+ * Sliced commands run at once, so they must not share a port or a file that they write.
  * The first command starts the first pair, and then the order alternates.
  */
 #include <err.h>
@@ -16,8 +17,8 @@
 #include "hugepagectl/cli/cli.h"
 #include "hugepagectl/measure/census.h"
 #include "hugepagectl/measure/guard.h"
-#include "hugepagectl/measure/slices.h"
 #include "hugepagectl/measure/variables.h"
+#include "tests/bench/slices.h"
 
 static struct hp_command parse_command(char **words)
 {

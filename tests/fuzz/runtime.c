@@ -39,15 +39,15 @@ static void fuzz_lines(char *text)
 static void fuzz_smaps(char *text, size_t size)
 {
 	FILE *file = fmemopen(text, size, "r");
-	struct hp_areas areas;
+	struct mappings mappings;
 	struct hp_usage usage;
 
 	if (!file)
 		return;
-	hp_areas_parse(file, &areas);
-	hp_usage_count(&areas, &usage);
+	mappings_parse(file, &mappings);
+	hp_usage_count(&mappings, &usage);
 	hp_usage_free(&usage);
-	hp_areas_free(&areas);
+	mappings_free(&mappings);
 	fclose(file);
 }
 

@@ -3,8 +3,8 @@
  * starts the command. It leads a new session and adopts orphans, so every process of the run stays
  * below it, and their CPU time adds up there.
  */
-#ifndef HUGEPAGECTL_MEASURE_KEEPER_H
-#define HUGEPAGECTL_MEASURE_KEEPER_H
+#ifndef BENCH_KEEPER_H
+#define BENCH_KEEPER_H
 
 #include <signal.h>
 

@@ -1,4 +1,5 @@
-#include "hugepagectl/measure/keeper.h"
+#include "tests/bench/keeper.h"
+#include "hugepagectl/process/process_state.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,6 +19,28 @@ struct message {
 	struct hp_sample sample;
 };
 
+/* The CPU time of those that nobody has waited for yet, with that of their ended children. */
+static double tree_cpu_seconds(pid_t root)
+{
+	struct tree tree = tree_list(root);
+	double seconds = 0;
+
+	for (size_t i = 0; i < tree.count; i++)
+		seconds +=
+			process_cpu_seconds(tree.pids[i]) + process_children_seconds(tree.pids[i]);
+	free(tree.pids);
+	return seconds;
+}
+
+static double reaped_cpu_seconds(void)
+{
+	struct rusage used = { 0 };
+
+	getrusage(RUSAGE_CHILDREN, &used);
+	return (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) +
+	       (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6;
+}
+
 static double cpu_seconds_below(void)
 {
 	double seconds;
@@ -24,7 +48,7 @@ static double cpu_seconds_below(void)
 
 	while ((pid = waitpid(-1, NULL, WNOHANG)) > 0)
 		;
-	seconds = hp_children_cpu_seconds();
+	seconds = reaped_cpu_seconds();
 	if (pid == 0)
 		seconds += tree_cpu_seconds(getpid());
 	return MAX(seconds, MIN_CPU_SECONDS);

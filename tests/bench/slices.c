@@ -1,8 +1,8 @@
-#include "hugepagectl/measure/slices.h"
+#include "tests/bench/slices.h"
 
 #include <sched.h>
 
-#include "hugepagectl/measure/keeper.h"
+#include "tests/bench/keeper.h"
 
 /* Long enough that refilling the CPU's caches is a small part of a turn. */
 #define TURN_MILLISECONDS 25

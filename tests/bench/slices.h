@@ -2,8 +2,8 @@
  * Two commands that run at once but take turns, so that each meets the same machine: the same clock
  * rate and the same neighbours. Most of the noise between two runs comes from changes in those.
  */
-#ifndef HUGEPAGECTL_MEASURE_SLICES_H
-#define HUGEPAGECTL_MEASURE_SLICES_H
+#ifndef BENCH_SLICES_H
+#define BENCH_SLICES_H
 
 #include "hugepagectl/measure/sample.h"
 
