@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "hugepagectl/cli/cli.h"
+#include "hugepagectl/cli/shell.h"
 #include "hugepagectl/hostwide/mode.h"
 #include "hugepagectl/hostwide/runtime.h"
 
@@ -81,6 +82,18 @@ static void undo_install(const struct tree *tree, struct bytes list, bool had_li
 	free(without);
 }
 
+static int refuse_private_list(const char *root)
+{
+	char *path = cli_text("%s" HOSTWIDE_LIST, root), *word = cli_must(hp_shell_quote(path));
+
+	cli_warn("not every user can read %s, so their programs would not get the runtime", path);
+	fputs("hugepagectl: if they may load all that it lists, run: chmod 644 ", stderr);
+	cli_print_command(stderr, word);
+	free(word);
+	free(path);
+	return EXIT_ERROR;
+}
+
 int switch_on(struct tree *tree, const char *library)
 {
 	struct stat st;
@@ -89,10 +102,7 @@ int switch_on(struct tree *tree, const char *library)
 	int status = read_list(tree, &list);
 
 	if (!status && !hostwide_is_public(tree->root))
-		status = cli_error(
-			"not every user can read %s" HOSTWIDE_LIST
-			", so their programs would not get the runtime; if they may load all that it lists, run: chmod 644 %s" HOSTWIDE_LIST,
-			tree->root, tree->root);
+		status = refuse_private_list(tree->root);
 	if (!status && (status = install(tree, library, list)))
 		undo_install(tree, list, had_list, had_conf);
 	free(list.data);

@@ -42,10 +42,8 @@ static void print_steps(const struct hp_steps *steps)
 
 	hp_script_make(steps, &script);
 	puts(script.count ? "# The steps, as root:" : "# There is nothing to do.");
-	for (size_t i = 0; i < script.count; i++) {
-		cli_print_name(stdout, script.commands[i]);
-		putchar('\n');
-	}
+	for (size_t i = 0; i < script.count; i++)
+		cli_print_command(stdout, script.commands[i]);
 	hp_script_free(&script);
 }
 

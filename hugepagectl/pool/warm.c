@@ -114,8 +114,10 @@ bool warm_images(const struct hp_settings *settings, const struct plan *plan)
 	for (; held.reasons; held.reasons &= held.reasons - 1) {
 		char *remedy = remedy_of_host(&own, plan, hp_reason_first(held.reasons));
 
-		if (*remedy)
-			cli_warn("remedy: %s", remedy);
+		if (*remedy) {
+			fputs("hugepagectl: remedy: ", stderr);
+			cli_print_command(stderr, remedy);
+		}
 		free(remedy);
 	}
 	return is_warm;
