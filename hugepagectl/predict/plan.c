@@ -52,6 +52,7 @@ void plan_free(struct plan *plan)
 		free(plan->files[i].segments);
 	}
 	free(plan->files);
+	map_free(&plan->indexes);
 	*plan = (struct plan){ 0 };
 }
 
@@ -139,14 +140,6 @@ static long count_shm_pages(struct planner planner, const struct hp_elf *elf,
 	return count_copies(&planner, &one, nr_processes);
 }
 
-static bool has_file(const struct plan *plan, const struct stat *st)
-{
-	for (size_t i = 0; i < plan->nr_files; i++)
-		if (plan->files[i].device == st->st_dev && plan->files[i].inode == st->st_ino)
-			return true;
-	return false;
-}
-
 static bool open_file(const char *name, struct hp_elf *elf)
 {
 	int err = hp_elf_open(name, elf);
@@ -179,7 +172,8 @@ static void add_file(const struct planner *planner, const struct hp_elf *elf, co
 	struct hp_segment_plan one;
 	char *path;
 
-	if (has_file(planner->plan, &elf->stat))
+	if (map_index(&planner->plan->indexes, "%ju %ju", (uintmax_t)elf->stat.st_dev,
+		      (uintmax_t)elf->stat.st_ino) < planner->plan->nr_files)
 		return;
 	if (hp_loads_aligned(name, elf))
 		place = PLACE_ALIGNED;
@@ -188,8 +182,6 @@ static void add_file(const struct planner *planner, const struct hp_elf *elf, co
 	path = realpath(name, NULL);
 	file = cli_append(planner->plan->files, planner->plan->nr_files);
 	*file = (struct planned_file){ .path = path ? path : cli_must(strdup(name)),
-				       .device = elf->stat.st_dev,
-				       .inode = elf->stat.st_ino,
 				       .place = place };
 	file->suits_thp = is_aligned(&place) && has_equal_offsets(elf);
 	object.name = name;
@@ -280,21 +272,20 @@ struct loads {
 				   */
 	} * files;
 	size_t nr_files;
+	struct map indexes; /* by path */
 };
 
 static void count_load(const struct hp_logged_outcome *logged, void *context)
 {
 	struct loads *loads = context;
-	struct loaded_file *file = NULL;
+	size_t index = map_index(&loads->indexes, "%s", logged->path);
+	struct loaded_file *file;
 
-	for (size_t i = 0; i < loads->nr_files && !file; i++)
-		if (strcmp(loads->files[i].path, logged->path) == 0)
-			file = &loads->files[i];
-	if (!file) {
-		file = cli_append(loads->files, loads->nr_files);
-		*file = (struct loaded_file){ .path = cli_must(strdup(logged->path)),
+	if (index >= loads->nr_files)
+		*cli_append(loads->files, loads->nr_files) =
+			(struct loaded_file){ .path = cli_must(strdup(logged->path)),
 					      .counted_index = logged->index };
-	}
+	file = &loads->files[index];
 	if (logged->index == file->counted_index) {
 		file->nr_loads++;
 		place_add_logged(&file->starts, logged);
@@ -322,6 +313,7 @@ void plan_of_log(const struct launch *launch, long nr_processes, const char *log
 		free(file->path);
 	}
 	free(loads.files);
+	map_free(&loads.indexes);
 }
 
 int plan_of_command(const struct launch *launch, long nr_processes, char *const *argv,

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "hugepagectl/cli/map.h"
 #include "hugepagectl/launch/launch.h"
 #include "hugepagectl/predict/place.h"
 
@@ -19,8 +20,6 @@ struct planned_segment {
 
 struct planned_file {
 	char *path;
-	dev_t device;
-	ino_t inode;
 	struct place place;
 	long nr_pages;	/* on the pool */
 	bool suits_thp; /* it is aligned, and its segments are aligned in the file too */
@@ -32,6 +31,7 @@ struct planned_file {
 struct plan {
 	struct planned_file *files;
 	size_t nr_files;
+	struct map indexes;		/* of the files, by device and inode */
 	long nr_pages, nr_shared_pages; /* on the pool */
 	long nr_shm_pages;		/* the most that shm takes if there is no pool */
 	bool is_exact;			/* else nr_pages is the most that it can be */
