@@ -33,8 +33,8 @@ ARCHIVE = $(SAY_AR)rm -f $@ && $(AR) qcs $@ $^
 objects = $(patsubst %.c,$(B)/obj/%.o,$(wildcard $(1)))
 
 # What runs inside other people's processes, and so links libc alone.
-RUNTIME_SOURCES := $(wildcard $(patsubst %,libhp/%/*.c,base plan conf headers memory cache profile undo remap loader))
-INTERNAL_SOURCES := $(filter-out hugepagectl/commands/%,$(wildcard libhp/*/*.c hugepagectl/*/*.c))
+RUNTIME_SOURCES := $(wildcard $(patsubst %,libhp/%/*.c,base settings plan conf headers memory cache profile undo remap loader))
+INTERNAL_SOURCES := $(wildcard libhp/*/*.c hugepagectl/*/*.c hugepagectl/*/*/*.c)
 # What the tools and the unit tests link; each takes only the members that it calls.
 INTERNAL := $(B)/obj/libhp-internal.a
 TOOL_LIBS := -lelf -ljansson -linih -ldl -lm -pthread
@@ -68,8 +68,8 @@ $(B)/obj/%.o: %.c | $(AFTER_DEPS)
 
 # hugepagectl finds the preload relative to itself, so an installed tree can be moved.
 LIBDIR_FROM_BIN := $(shell realpath -ms --relative-to='$(PREFIX)/bin' '$(LIBDIR)')
-$(B)/obj/hugepagectl/launch/launch.o: HP_CPPFLAGS += -DHP_LIBDIR_FROM_BIN='"$(LIBDIR_FROM_BIN)"'
-$(B)/obj/hugepagectl/launch/launch.o: $(B)/obj/libdir
+$(B)/obj/hugepagectl/spawn/launch.o: HP_CPPFLAGS += -DHP_LIBDIR_FROM_BIN='"$(LIBDIR_FROM_BIN)"'
+$(B)/obj/hugepagectl/spawn/launch.o: $(B)/obj/libdir
 $(B)/obj/libdir: FORCE
 	@mkdir -p $(@D)
 	@echo '$(LIBDIR_FROM_BIN)' | cmp -s - $@ || echo '$(LIBDIR_FROM_BIN)' > $@
@@ -78,7 +78,7 @@ $(INTERNAL): $(call objects,$(INTERNAL_SOURCES))
 	$(ARCHIVE)
 
 $(B)/bin/hugepageedit: $(call objects,hugepageedit/*.c)
-$(B)/bin/hugepagectl: $(call objects,hugepagectl/*.c hugepagectl/commands/*.c)
+$(B)/bin/hugepagectl: $(call objects,hugepagectl/*.c)
 $(TOOLS): $(INTERNAL)
 	@mkdir -p $(@D)
 	$(LINK) $(SANITIZER) $(filter %.o,$^) $(INTERNAL) $(TOOL_LIBS) -o $@

@@ -1,8 +1,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "hugepagectl/cli/cli.h"
-#include "hugepagectl/commands/commands.h"
+#include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/commands.h"
 #include "libhp/base/span.h"
 
 static const struct command {

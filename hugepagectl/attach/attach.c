@@ -2,8 +2,8 @@
 
 #include <sched.h>
 
-#include "hugepagectl/cli/cli.h"
-#include "hugepagectl/remote/lend.h"
+#include "hugepagectl/attach/remote/lend.h"
+#include "hugepagectl/util/cli.h"
 #include "libhp/base/string.h"
 #include "libhp/cache/cache.h"
 #include "libhp/memory/shm.h"

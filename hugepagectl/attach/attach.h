@@ -2,8 +2,8 @@
 #ifndef HUGEPAGECTL_ATTACH_ATTACH_H
 #define HUGEPAGECTL_ATTACH_ATTACH_H
 
-#include "hugepagectl/live/changes.h"
-#include "hugepagectl/live/swap.h"
+#include "hugepagectl/attach/live/changes.h"
+#include "hugepagectl/attach/live/swap.h"
 #include "libhp/remap/job.h"
 
 enum refusal attach_process(struct peer *peer, const struct hp_settings *settings,

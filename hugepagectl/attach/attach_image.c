@@ -2,7 +2,7 @@
  */
 #include "hugepagectl/attach/attach.h"
 #include "hugepagectl/attach/owner.h"
-#include "hugepagectl/cli/cli.h"
+#include "hugepagectl/util/cli.h"
 #include "libhp/remap/backend.h"
 
 struct swapping {

@@ -3,7 +3,7 @@
 #include <grp.h>
 #include <string.h>
 
-#include "hugepagectl/cli/cli.h"
+#include "hugepagectl/util/cli.h"
 #include "libhp/base/mountinfo.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/cache.h"

@@ -5,9 +5,9 @@
 #ifndef HUGEPAGECTL_ATTACH_OWNER_H
 #define HUGEPAGECTL_ATTACH_OWNER_H
 
-#include "hugepagectl/remote/peer.h"
+#include "hugepagectl/attach/remote/peer.h"
 #include "libhp/base/proc.h"
-#include "libhp/plan/settings.h"
+#include "libhp/settings/settings.h"
 
 struct owner {
 	uid_t uid, our_uid;

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "hugepagectl/cli/shell.h"
+#include "hugepagectl/util/shell.h"
 
 /* Only names go through eval; values are expanded by it, and never parsed. */
 static const char opening[] =

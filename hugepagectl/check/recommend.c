@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "hugepagectl/check/environment.h"
 #include "hugepagectl/check/envscript.h"
-#include "hugepagectl/cli/cli.h"
-#include "hugepagectl/launch/launch.h"
+#include "hugepagectl/check/input/environment.h"
+#include "hugepagectl/spawn/launch.h"
+#include "hugepagectl/util/cli.h"
 
 /* Leaves in this process's environment what `run` would export, with only our own preload. */
 static int rehearse_run(char *const *envp)

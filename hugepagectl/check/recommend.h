@@ -2,7 +2,7 @@
 #ifndef HUGEPAGECTL_CHECK_RECOMMEND_H
 #define HUGEPAGECTL_CHECK_RECOMMEND_H
 
-#include "hugepagectl/check/inspect.h"
+#include "hugepagectl/check/input/inspect.h"
 
 /*
  * Writes a script that sets what `run` would set, clears undefined values and obeys the rules. It

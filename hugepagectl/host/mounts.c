@@ -10,7 +10,7 @@
 #include "hugepagectl/host/sysroot.h"
 #include "libhp/base/mountinfo.h"
 #include "libhp/base/span.h"
-#include "libhp/plan/settings.h"
+#include "libhp/settings/settings.h"
 
 /* Returns whether the hugetlb controller is among @options. */
 static bool apply_options(struct hp_mount *mount, char *options)

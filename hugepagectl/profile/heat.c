@@ -1,6 +1,6 @@
 #include "hugepagectl/profile/heat.h"
 
-#include "hugepagectl/cli/cli.h"
+#include "hugepagectl/util/cli.h"
 #include "libhp/base/string.h"
 #include "libhp/headers/headers.h"
 

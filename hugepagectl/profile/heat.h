@@ -2,7 +2,7 @@
 #ifndef HUGEPAGECTL_PROFILE_HEAT_H
 #define HUGEPAGECTL_PROFILE_HEAT_H
 
-#include "hugepagectl/sampling/files.h"
+#include "hugepagectl/profile/sampling/files.h"
 #include "libhp/elf/plan.h"
 
 /* Where a piece of code can go. */

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "hugepagectl/cli/cli.h"
+#include "hugepagectl/util/cli.h"
 
 /* What the format's limits still allow. Hot files come first, so the coldest are left out. */
 struct room {

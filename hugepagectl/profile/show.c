@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "hugepagectl/cli/cli.h"
+#include "hugepagectl/util/cli.h"
 #include "libhp/format/format.h"
 
 #define MAX_ROWS 12

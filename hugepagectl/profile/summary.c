@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "hugepagectl/cli/cli.h"
 #include "hugepagectl/host/sysroot.h"
+#include "hugepagectl/util/cli.h"
 #include "libhp/base/sys.h"
 
 #define MADE_BY_ARM 0x41

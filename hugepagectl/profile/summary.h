@@ -3,7 +3,7 @@
 #define HUGEPAGECTL_PROFILE_SUMMARY_H
 
 #include "hugepagectl/profile/heat.h"
-#include "hugepagectl/sampling/sampler.h"
+#include "hugepagectl/profile/sampling/sampler.h"
 
 #define BULK_PERCENT 95
 

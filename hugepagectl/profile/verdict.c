@@ -9,9 +9,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "hugepagectl/advice/shortfall.h"
-#include "hugepagectl/cli/cli.h"
-#include "hugepagectl/cli/shell.h"
+#include "hugepagectl/plan/shortfall.h"
+#include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/shell.h"
 #include "libhp/memory/shm.h"
 
 /* Code that does nothing but miss gains a tenth. So less than this gains under 1%. */

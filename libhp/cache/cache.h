@@ -19,7 +19,7 @@
 #include "libhp/base/hash.h"
 #include "libhp/base/span.h"
 #include "libhp/plan/reason.h"
-#include "libhp/plan/settings.h"
+#include "libhp/settings/settings.h"
 
 /* Where `hugepagectl pool reserve` mounts, and where the runtime looks first. */
 #define HP_CACHE_MOUNT "/run/libhp/cache"

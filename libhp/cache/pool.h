@@ -11,7 +11,7 @@
 #include <stddef.h>
 
 #include "libhp/plan/reason.h"
-#include "libhp/plan/settings.h"
+#include "libhp/settings/settings.h"
 
 #define HP_POOL_SYSFS "/sys/kernel/mm/hugepages/hugepages-2048kB"
 #define HP_BUDGET_FILE "libhp-budget"

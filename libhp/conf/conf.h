@@ -9,7 +9,7 @@
 
 #include <sys/stat.h>
 
-#include "libhp/plan/settings.h"
+#include "libhp/settings/settings.h"
 
 #define HP_CONF_PATH "/etc/libhp.conf"
 #define HP_HOST_LIBRARY "libhp-host.so"

@@ -3,7 +3,7 @@
 
 #include "libhp/base/string.h"
 #include "libhp/conf/conf.h"
-#include "libhp/plan/glob.h"
+#include "libhp/settings/glob.h"
 
 struct parser {
 	struct hp_conf_entry entry;

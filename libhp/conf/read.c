@@ -2,7 +2,7 @@
 #include "libhp/base/file.h"
 #include "libhp/base/sys.h"
 #include "libhp/conf/conf.h"
-#include "libhp/plan/glob.h"
+#include "libhp/settings/glob.h"
 
 struct choice {
 	struct hp_values values;

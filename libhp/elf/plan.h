@@ -4,8 +4,8 @@
 #define HP_ELF_PLAN_H
 
 #include "libhp/elf/file.h"
-#include "libhp/plan/budget.h"
 #include "libhp/plan/choice.h"
+#include "libhp/plan/limits.h"
 #include "libhp/profile/hot.h"
 
 /* What is known of a file's offset from a 2 MiB boundary. */

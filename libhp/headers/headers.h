@@ -2,7 +2,7 @@
 #ifndef HP_HEADERS_HEADERS_H
 #define HP_HEADERS_HEADERS_H
 
-#include "libhp/plan/budget.h"
+#include "libhp/plan/limits.h"
 #include "libhp/plan/notes.h"
 
 #define HP_MAX_HEADERS 32

@@ -3,7 +3,7 @@
 #define HP_PLAN_OUTCOME_H
 
 #include "libhp/plan/reason.h"
-#include "libhp/plan/settings.h"
+#include "libhp/settings/settings.h"
 
 struct hp_remap_outcome {
 	enum hp_backend backend; /* the first that took any pages */

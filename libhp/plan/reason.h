@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "libhp/plan/settings.h"
+#include "libhp/settings/settings.h"
 
 enum hp_reason {
 	HP_OK,

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "libhp/plan/glob.h"
+#include "libhp/settings/glob.h"
 
 /* Beyond any user address, and low enough that no sum or rounding overflows. */
 #define LIMIT ((uint64_t)1 << 60)

@@ -9,7 +9,7 @@
 
 #include "libhp/plan/extents.h"
 #include "libhp/plan/reason.h"
-#include "libhp/plan/settings.h"
+#include "libhp/settings/settings.h"
 
 #define HP_PF_MARK 0x01000000U	    /* in p_flags; openEuler's PF_HUGEPAGE */
 #define HP_PF_HUGETLBFS 0x00100000U /* libhugetlbfs's bit: shown, never changed */

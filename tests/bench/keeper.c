@@ -1,5 +1,5 @@
 #include "tests/bench/keeper.h"
-#include "hugepagectl/process/process_state.h"
+#include "hugepagectl/proc/process_state.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -8,8 +8,8 @@
 
 #include <signal.h>
 
-#include "hugepagectl/measure/sample.h"
-#include "hugepagectl/measure/tree.h"
+#include "hugepagectl/bench/sample.h"
+#include "hugepagectl/bench/tree.h"
 
 struct keeper {
 	pid_t pid;	     /* 0 before the start and after the end */

@@ -14,10 +14,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "hugepagectl/cli/cli.h"
-#include "hugepagectl/measure/census.h"
-#include "hugepagectl/measure/guard.h"
-#include "hugepagectl/measure/variables.h"
+#include "hugepagectl/bench/census.h"
+#include "hugepagectl/bench/guard.h"
+#include "hugepagectl/bench/variables.h"
+#include "hugepagectl/util/cli.h"
 #include "tests/bench/slices.h"
 
 static struct hp_command parse_command(char **words)

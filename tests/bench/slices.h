@@ -5,7 +5,7 @@
 #ifndef BENCH_SLICES_H
 #define BENCH_SLICES_H
 
-#include "hugepagectl/measure/sample.h"
+#include "hugepagectl/bench/sample.h"
 
 struct sliced_run {
 	struct hp_command command;

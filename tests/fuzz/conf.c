@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "hugepagectl/hostwide/mode.h"
+#include "hugepagectl/host/hostwide/mode.h"
 #include "libhp/base/hash.h"
-#include "libhp/plan/glob.h"
+#include "libhp/settings/glob.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

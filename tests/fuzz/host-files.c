@@ -10,9 +10,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "hugepagectl/check/checks.h"
-#include "hugepagectl/dump/dump.h"
-#include "hugepagectl/host/steps.h"
+#include "hugepagectl/check/dump/dump.h"
+#include "hugepagectl/check/items/checks.h"
+#include "hugepagectl/pool/steps.h"
 #include "libhp/base/span.h"
 
 #define NODE "/sys/devices/system/node/node"

@@ -5,15 +5,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "hugepagectl/process/logfile.h"
-#include "hugepagectl/process/usage.h"
+#include "hugepagectl/proc/logfile.h"
+#include "hugepagectl/proc/usage.h"
 #include "libhp/base/maps.h"
 #include "libhp/base/mountinfo.h"
 #include "libhp/base/proc.h"
 #include "libhp/elf/edit.h"
 #include "libhp/format/format.h"
 #include "libhp/headers/headers.h"
-#include "libhp/plan/glob.h"
+#include "libhp/settings/glob.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "hugepagectl/check/rules.h"
-#include "hugepagectl/dump/differences.h"
-#include "hugepagectl/dump/gather.h"
+#include "hugepagectl/check/compare/differences.h"
+#include "hugepagectl/check/compare/gather.h"
+#include "hugepagectl/check/input/rules.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

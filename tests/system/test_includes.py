@@ -14,14 +14,14 @@ def check(work, files, status):
 
 def test_includes_that_point_down_pass(work):
     assert check(work, {"libhp/remap/a.c": ['"libhp/base/sys.h"', '"libhp/remap/a.h"'],
-                        "hugepagectl/commands/b.c": ['"hugepagectl/host/c.h"', "<jansson.h>"],
+                        "hugepagectl/run/b.c": ['"hugepagectl/host/c.h"', "<jansson.h>"],
                         "preload/d.c": ['"libhp/loader/e.h"']}, 0) == ""
 
 
 @pytest.mark.parametrize("name, header", [
-    ("libhp/cache/a.c", '"libhp/remap/b.h"'), ("libhp/elf/a.c", '"hugepagectl/cli/b.h"'),
-    ("hugepagectl/host/a.h", '"hugepagectl/launch/b.h"'), ("preload/a.c", '"libhp/elf/b.h"'),
-    ("hugepagectl/cli/a.c", '"hugepageedit/b.h"'), ("libhp/plan/a.c", '"libhp/base/sys.h"'),
+    ("libhp/cache/a.c", '"libhp/remap/b.h"'), ("libhp/elf/a.c", '"hugepagectl/util/b.h"'),
+    ("hugepagectl/host/a.h", '"hugepagectl/spawn/b.h"'), ("preload/a.c", '"libhp/elf/b.h"'),
+    ("hugepagectl/util/a.c", '"hugepageedit/b.h"'), ("libhp/plan/a.c", '"libhp/base/sys.h"'),
     ("libhp/undo/a.c", "<jansson.h>")])
 def test_an_include_that_points_the_wrong_way_fails_with_its_line(work, name, header):
     assert check(work, {name: ["<stdio.h>", header]}, 1).startswith(f"{name}:2: ")

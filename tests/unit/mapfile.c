@@ -11,7 +11,7 @@
 
 #include <cmocka.h>
 
-#include "hugepagectl/perfmap/mapfile.h"
+#include "hugepagectl/perf-map/mapfile.h"
 
 #define MAP "./map"
 #define OURS "1000 10 first\n1010 20 second\n"

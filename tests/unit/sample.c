@@ -10,7 +10,7 @@
 
 #include <cmocka.h>
 
-#include "hugepagectl/measure/sample.h"
+#include "hugepagectl/bench/sample.h"
 
 static struct hp_sample run_script(const char *script, struct hp_event event)
 {

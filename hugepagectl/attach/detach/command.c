@@ -1,0 +1,67 @@
+/* hugepagectl detach: put the code of a running process back on its files. */
+#include "hugepagectl/attach/detach/detach.h"
+
+#include <getopt.h>
+
+#include "hugepagectl/attach/live/request.h"
+#include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/commands.h"
+#include "libhp/format/format.h"
+
+static const char help[] =
+	"Usage:\n"
+	" hugepagectl detach [options] PID\n\n"
+	"Put the code of a running process back on its files, whether attach or run moved it.\n"
+	"Debuggers and profilers then see a plain process. attach returns it to huge pages.\n\n"
+	"Options:\n" LIVE_HELP "\n"
+	"Exit status: 0 fine, 1 some code could not go back, 2 an error.\n";
+
+static void print_change(const struct change *change)
+{
+	printf("  %10s %10s  ", hp_format_size(change->returned_bytes).text,
+	       hp_format_size(change->outcome.huge_bytes).text);
+}
+
+static json_t *describe_change(const struct change *change)
+{
+	return json_pack("{so sI sI}", "path", hp_json_name(change->path), "returned_bytes",
+			 (json_int_t)change->returned_bytes, "remaining_bytes",
+			 (json_int_t)change->outcome.huge_bytes);
+}
+
+static void print_summary(const struct live_request *request)
+{
+	for (enum hp_reason reason = HP_OK + 1; reason < HP_NR_REASONS; reason++)
+		if (request->reasons & HP_REASON_BIT(reason))
+			printf("%s: %s\n", hp_reason_name(reason), hp_reason_text(reason));
+	if (request->returned_bytes)
+		printf("%s went back to the files.\n",
+		       hp_format_size(request->returned_bytes).text);
+	else if (!request->reasons && !request->has_refused_descendant)
+		puts("Nothing to do: all code is on its files. Huge pages from thp hide nothing.");
+	if (request->freed_bytes)
+		printf("%s of images were freed.\n", hp_format_size(request->freed_bytes).text);
+}
+
+int cmd_detach(int argc, char **argv)
+{
+	static const struct option options[] = { LIVE_OPTIONS, { 0 } };
+	struct live_request request = { .work.change = detach_process,
+					.heading = "    RETURNED      STAYS  FILE",
+					.print = print_change,
+					.describe = describe_change };
+	int option;
+
+	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1)
+		if (!live_option(&request, option))
+			return cli_try_help("detach");
+	if (request.help) {
+		fputs(help, stdout);
+		return EXIT_FINE;
+	}
+	if (live_run(&request, "detach", argv + optind))
+		return EXIT_ERROR;
+	if (!request.json)
+		print_summary(&request);
+	return request.reasons || request.has_refused_descendant ? EXIT_FINDING : EXIT_FINE;
+}

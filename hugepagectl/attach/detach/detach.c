@@ -1,0 +1,144 @@
+#include "hugepagectl/attach/detach/detach.h"
+
+#include <libgen.h>
+#include <string.h>
+
+#include "hugepagectl/attach/detach/put_back.h"
+#include "hugepagectl/proc/usage.h"
+#include "hugepagectl/util/cli.h"
+#include "libhp/base/string.h"
+#include "libhp/cache/walk.h"
+
+/* Closing any descriptor of a file drops the POSIX locks that the process has on it. */
+static bool holds_lock(pid_t pid, const struct loaded *loaded)
+{
+	FILE *locks = fopen("/proc/locks", "re");
+	char line[256], holder[32], inode[32];
+	bool holds = false;
+
+	snprintf(holder, sizeof(holder), " %d ", pid);
+	snprintf(inode, sizeof(inode), ":%ju ", (uintmax_t)loaded->elf.stat.st_ino);
+	while (locks && !holds && fgets(line, sizeof(line), locks))
+		holds = strstr(line, "POSIX") && strstr(line, holder) && strstr(line, inode);
+	if (locks)
+		fclose(locks);
+	return holds;
+}
+
+static enum refusal detach_object(struct peer *peer, const struct loaded *loaded,
+				  struct changes *changes)
+{
+	struct put_back back = { .peer = peer, .loaded = loaded };
+	enum refusal refusal = REFUSAL_NONE;
+	struct hp_segment segment;
+	struct change *change;
+
+	for (size_t i = 0; i < loaded->object.nr_phdr && !refusal; i++) {
+		if (!hp_segment_describe(&loaded->object, i, true, &segment) ||
+		    segment.kind == HP_DATA || !put_back_is_needed(peer, &segment))
+			continue;
+		if (holds_lock(peer->pid, loaded))
+			back.reasons |= HP_REASON_BIT(HP_FILE_LOCKED);
+		else if (peer->nr_pauses || !(refusal = errand_rehearse(peer)))
+			refusal = put_back_segment(&back, &segment);
+	}
+	if (back.bytes || back.reasons) {
+		change = changes_add(changes, loaded->path);
+		change->returned_bytes = back.bytes;
+		change->outcome.reasons = back.reasons;
+	}
+	return refusal;
+}
+
+static struct change *change_for(struct changes *changes, const char *path)
+{
+	for (size_t i = 0; i < changes->count; i++)
+		if (strcmp(changes->items[i].path, path) == 0)
+			return &changes->items[i];
+	return changes_add(changes, path);
+}
+
+static bool is_known(const struct objects *objects, const char *path)
+{
+	for (size_t i = 0; i < objects->count; i++)
+		if (!objects->items[i].reason && strcmp(objects->items[i].path, path) == 0)
+			return true;
+	return false;
+}
+
+/* This also finds the code of a file that we could not open. */
+static void note_what_stays(pid_t pid, const struct objects *objects, enum refusal refusal,
+			    struct changes *changes)
+{
+	struct hp_usage usage;
+
+	hp_usage_read(pid, &usage);
+	for (struct hp_file_usage *file = usage.files; file < usage.files + usage.nr_files;
+	     file++) {
+		size_t moved =
+			file->bytes_on[HP_POOL] + file->bytes_on[HP_SHM] + file->bytes_on[HP_COPY];
+		struct hp_remap_outcome *outcome;
+
+		if (!moved)
+			continue;
+		outcome = &change_for(changes, file->path)->outcome;
+		outcome->huge_bytes = moved;
+		if (!outcome->reasons && !refusal)
+			outcome->reasons =
+				HP_REASON_BIT(is_known(objects, file->path) ? HP_MAPPING_CHANGED :
+									      HP_FILE_CHANGED);
+	}
+	hp_usage_free(&usage);
+}
+
+/* Returns the bytes that it has freed. What any process maps, or root has warmed, is left. */
+static size_t drop_image(const struct peer *peer, const struct hp_mapping *image)
+{
+	char *copy = cli_must(strdup(image->path));
+	const char *name = hp_string_base_name(image->path);
+	int dir = peer_find_path(peer, dirname(copy));
+	struct stat st;
+	bool is_dropped = dir >= 0 && hp_cache_backend(dir) != HP_SMALL &&
+			  !strstr(image->path, "/" HP_CACHE_FOR_ALL "/") &&
+			  !fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) &&
+			  st.st_ino == image->inode && hp_cache_evict(dir, name, 0);
+
+	hp_sys_close(dir);
+	free(copy);
+	return is_dropped ? st.st_size : 0;
+}
+
+static bool has_moved_code(const struct mappings *mappings)
+{
+	for (size_t i = 0; i < mappings->count; i++)
+		if (mappings->items[i].prot & PROT_EXEC &&
+		    mapping_may_be_moved(&mappings->items[i]) &&
+		    hp_span_len(mappings->items[i].span) >= HP_HUGE_SIZE)
+			return true;
+	return false;
+}
+
+enum refusal detach_process(struct peer *peer, const struct hp_settings *unused,
+			    struct changes *changes)
+{
+	enum refusal refusal = REFUSAL_NONE;
+	struct mappings before, after;
+	struct objects objects;
+
+	(void)unused;
+	mappings_read(peer->pid, &before);
+	objects_find(peer, &objects);
+	for (size_t i = 0; i < objects.count && !refusal; i++)
+		if (!objects.items[i].reason)
+			refusal = detach_object(peer, &objects.items[i], changes);
+	for (size_t i = 0; peer->nr_pauses && i < before.count; i++)
+		if (mapping_is_image(&before.items[i]))
+			changes->freed_bytes += drop_image(peer, &before.items[i]);
+	mappings_read(peer->pid, &after);
+	if (has_moved_code(&after))
+		note_what_stays(peer->pid, &objects, refusal, changes);
+	mappings_free(&after);
+	mappings_free(&before);
+	objects_free(&objects);
+	return refusal;
+}

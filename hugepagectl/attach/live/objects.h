@@ -1,0 +1,32 @@
+/* The large programs and libraries that another process has loaded, found from its mappings. */
+#ifndef HUGEPAGECTL_ATTACH_LIVE_OBJECTS_H
+#define HUGEPAGECTL_ATTACH_LIVE_OBJECTS_H
+
+#include "hugepagectl/attach/remote/peer.h"
+#include "libhp/elf/file.h"
+
+struct loaded {
+	char *path; /* as the process has it */
+	/* HP_FILE_CHANGED when the file is out of reach; then only the path and the size are set.
+	 */
+	enum hp_reason reason;
+	size_t code_bytes; /* of the mapping by which it was found */
+	struct hp_elf elf;
+	struct hp_object object;
+	uintptr_t anchor; /* an address that is still mapped from the file */
+	bool is_ready;	  /* the loader has finished with it */
+};
+
+struct objects {
+	struct loaded *items; /* in address order */
+	size_t count;
+};
+
+void objects_find(const struct peer *peer, struct objects *objects);
+void objects_free(struct objects *objects);
+
+/* The runtime's proofs, for a segment of @loaded. */
+struct hp_source loaded_source(const struct peer *peer, const struct loaded *loaded,
+			       const struct hp_segment *segment);
+
+#endif

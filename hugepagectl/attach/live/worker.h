@@ -1,0 +1,30 @@
+/*
+ * Each process is dealt with by a child of ours, the worker. When that exits, the kernel lets go of
+ * every thread that it still traces, and whatever it has changed about itself is gone. If we are
+ * killed, the worker ends its pause in good order first.
+ */
+#ifndef HUGEPAGECTL_ATTACH_LIVE_WORKER_H
+#define HUGEPAGECTL_ATTACH_LIVE_WORKER_H
+
+#include "hugepagectl/attach/live/changes.h"
+#include "hugepagectl/attach/remote/peer.h"
+
+#define DEFAULT_MAX_PAUSE_MS 10
+
+struct work {
+	pid_t pid;
+	bool with_descendants;
+	long max_pause_ms;
+	const struct hp_settings *settings; /* for `attach` */
+	/* Runs in the worker. */
+	enum refusal (*change)(struct peer *peer, const struct hp_settings *settings,
+			       struct changes *changes);
+	/* Runs here. A descendant that has ended meanwhile is left out. */
+	void (*report)(const struct changes *changes, void *context);
+	void *context;
+};
+
+/* Returns 0, or EXIT_ERROR after a message. */
+int work_do(const struct work *work);
+
+#endif

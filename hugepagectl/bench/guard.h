@@ -1,0 +1,20 @@
+/*
+ * Makes sure that a signal to a benchmark, even SIGKILL, leaves none of its processes behind. A
+ * killed process cannot clean up, so the job is split in three:
+ *
+ *     front       has the PID that the user knows, and only waits
+ *       guard     adopts all orphans, and has its own session, out of reach of signals to the group
+ *         worker  measures and prints, in the front's process group
+ *
+ * When the front or the worker gets a fatal signal, the guard ends every process below it.
+ */
+#ifndef HUGEPAGECTL_BENCH_GUARD_H
+#define HUGEPAGECTL_BENCH_GUARD_H
+
+/*
+ * Returns 0 in the worker; the front later ends as the worker does. Returns EXIT_ERROR, after a
+ * message, when there is no worker.
+ */
+int guard_start(void);
+
+#endif

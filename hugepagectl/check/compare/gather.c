@@ -1,0 +1,368 @@
+#include "hugepagectl/check/compare/gather.h"
+
+#include <errno.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "hugepagectl/check/dump/dump.h"
+#include "hugepagectl/util/map.h"
+#include "libhp/format/format.h"
+
+#define DIGITS "0123456789"
+#define HOST_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ._-@"
+#define TORN_REMEDY "if a launcher mixed the lines, label them: mpirun --tag-output, srun -l"
+
+/* A dump whose closing brace is still to come. It tracks just enough of JSON to find that. */
+struct partial {
+	long line;
+	int depth;
+	bool in_string, after_backslash;
+	char *text;
+	size_t len, capacity;
+	char *label;
+};
+
+enum label_state {
+	LABEL_NEW,
+	LABEL_HAS_STRAY,
+	LABEL_HAS_DUMP
+};
+
+struct gatherer {
+	void *partials;	   /* one a label, in a tree of tsearch() */
+	struct map states; /* an enum label_state for each label */
+	const char *name;
+	struct hp_dumps *dumps;
+	struct hp_strays *strays;
+	long line;
+	struct hp_input_error *error;
+};
+
+static int out_of_memory(struct gatherer *gatherer)
+{
+	hp_input_explain(gatherer->error, gatherer->line, "out of memory");
+	return -ENOMEM;
+}
+
+static int compare_labels(const void *a, const void *b)
+{
+	return strcmp(((const struct partial *)a)->label, ((const struct partial *)b)->label);
+}
+
+static void free_partial(void *item)
+{
+	struct partial *partial = item;
+
+	free(partial->label);
+	free(partial->text);
+	free(partial);
+}
+
+static struct partial *open_partial(struct gatherer *gatherer, const char *label)
+{
+	struct partial *partial = malloc(sizeof(*partial));
+
+	if (!partial)
+		return NULL;
+	*partial = (struct partial){ .line = gatherer->line, .label = strdup(label) };
+	if (partial->label && tsearch(partial, &gatherer->partials, compare_labels))
+		return partial;
+	free_partial(partial);
+	return NULL;
+}
+
+static struct partial *find_partial(const struct gatherer *gatherer, const char *label)
+{
+	struct partial **found = tfind(&(struct partial){ .label = (char *)label },
+				       &gatherer->partials, compare_labels);
+
+	return found ? *found : NULL;
+}
+
+static void drop_partial(struct gatherer *gatherer, struct partial *partial)
+{
+	tdelete(partial, &gatherer->partials, compare_labels);
+	free_partial(partial);
+}
+
+/* Returns the line of the first one, or 0. */
+static long drop_partials(struct gatherer *gatherer)
+{
+	long first = 0;
+
+	while (gatherer->partials) {
+		struct partial *top = *(struct partial **)gatherer->partials;
+
+		if (!first || top->line < first)
+			first = top->line;
+		drop_partial(gatherer, top);
+	}
+	return first;
+}
+
+static bool make_room(struct hp_dumps *dumps)
+{
+	size_t capacity = 2 * dumps->capacity + 1;
+	struct hp_gathered_dump *items;
+
+	if (dumps->count < dumps->capacity)
+		return true;
+	items = reallocarray(dumps->items, capacity, sizeof(*items));
+	if (!items)
+		return false;
+	dumps->items = items;
+	dumps->capacity = capacity;
+	return true;
+}
+
+/* Open MPI has one label for each stream of a host. Without a label, a line may be any host's. */
+static void note_label(struct gatherer *gatherer, const char *label, enum label_state state)
+{
+	size_t *old = map_at(&gatherer->states, "%.*s", (int)strcspn(label, "<"), label);
+
+	if (state <= *old || (!*label && state == LABEL_HAS_DUMP))
+		return;
+	gatherer->dumps->nr_failed += state == LABEL_HAS_STRAY;
+	gatherer->dumps->nr_failed -= *old == LABEL_HAS_STRAY;
+	*old = state;
+}
+
+/* @document has passed hp_dump_validate(), so it has both members. */
+static int add_dump(struct gatherer *gatherer, const char *label, const json_t *document)
+{
+	struct hp_gathered_dump *dump;
+
+	if (!make_room(gatherer->dumps))
+		return out_of_memory(gatherer);
+	note_label(gatherer, label, LABEL_HAS_DUMP);
+	dump = &gatherer->dumps->items[gatherer->dumps->count++];
+	*dump = (struct hp_gathered_dump){
+		.host = strdup(json_string_value(json_object_get(document, "host"))),
+		.label = hp_utf8_name(label),
+		.file = hp_utf8_name(gatherer->name),
+		.settings = json_incref(json_object_get(document, "settings")),
+	};
+	return dump->host && dump->label && dump->file ? 0 : out_of_memory(gatherer);
+}
+
+static int close_partial(struct gatherer *gatherer, struct partial *partial)
+{
+	json_error_t syntax;
+	json_t *dump;
+	int err;
+
+	dump = json_loadb(partial->text, partial->len, JSON_REJECT_DUPLICATES, &syntax);
+	if (!dump)
+		return hp_input_fail(gatherer->error, partial->line,
+				     "the dump that starts here is damaged (%s); " TORN_REMEDY,
+				     syntax.text);
+	err = hp_dump_validate(dump, partial->line, gatherer->error);
+	if (!err)
+		err = add_dump(gatherer, partial->label, dump);
+	json_decref(dump);
+	drop_partial(gatherer, partial);
+	return err;
+}
+
+static bool append(struct partial *partial, const char *text, size_t len)
+{
+	if (partial->len + len > partial->capacity) {
+		size_t capacity = 2 * (partial->len + len);
+		char *larger = realloc(partial->text, capacity);
+
+		if (!larger)
+			return false;
+		partial->text = larger;
+		partial->capacity = capacity;
+	}
+	memcpy(partial->text + partial->len, text, len);
+	partial->len += len;
+	return true;
+}
+
+/*
+ * Adds @text up to the closing brace, or to the first level that is too deep. Returns the rest, or
+ * NULL without memory.
+ */
+static const char *feed(struct partial *partial, const char *text)
+{
+	const char *end = text;
+
+	while (*end) {
+		char character = *end++;
+
+		if (partial->after_backslash)
+			partial->after_backslash = false;
+		else if (character == '"')
+			partial->in_string = !partial->in_string;
+		else if (partial->in_string)
+			partial->after_backslash = character == '\\';
+		else if (character == '{' || character == '[')
+			partial->depth++;
+		else if (character == '}' || character == ']')
+			partial->depth--;
+		if (!partial->depth || partial->depth > HP_GATHER_MAX_DEPTH)
+			break;
+	}
+	return append(partial, text, end - text) ? end : NULL;
+}
+
+/* The first brace that opens a JSON object. What precedes it is a prefix of an unknown kind. */
+static const char *find_start(const char *text)
+{
+	for (text = strchr(text, '{'); text; text = strchr(text + 1, '{')) {
+		char next = text[1 + strspn(text + 1, " \t")];
+
+		if (!next || next == '"')
+			break;
+	}
+	return text;
+}
+
+/* Blank text is not worth a mention, nor are the brackets and commas of a JSON array of dumps. */
+static int note_stray(struct gatherer *gatherer, const char *label, const char *text)
+{
+	struct hp_stray *stray;
+	size_t index;
+
+	if (!text[strspn(text, " \t[],")])
+		return 0;
+	note_label(gatherer, label, LABEL_HAS_STRAY);
+	index = gatherer->strays->count++;
+	if (index >= HP_GATHER_MAX_STRAYS)
+		return 0;
+	stray = &gatherer->strays->first[index];
+	*stray = (struct hp_stray){ gatherer->line, hp_utf8_name(label), hp_utf8_name(text) };
+	return stray->label && stray->text ? 0 : out_of_memory(gatherer);
+}
+
+static int take_piece(struct gatherer *gatherer, const char *label, const char *text)
+{
+	int err = 0;
+
+	while (*text && !err) {
+		struct partial *partial = find_partial(gatherer, label);
+		const char *start = partial ? text : find_start(text);
+
+		if (!start)
+			return note_stray(gatherer, label, text);
+		if (!partial && !(partial = open_partial(gatherer, label)))
+			return out_of_memory(gatherer);
+		text = feed(partial, start);
+		if (!text)
+			return out_of_memory(gatherer);
+		if (partial->depth > HP_GATHER_MAX_DEPTH)
+			return hp_input_fail(gatherer->error, gatherer->line,
+					     "nested deeper than the limit of %d; " TORN_REMEDY,
+					     HP_GATHER_MAX_DEPTH);
+		if (!partial->depth)
+			err = close_partial(gatherer, partial);
+	}
+	return err;
+}
+
+/* Open MPI's "[1,0]<stdout>:". It tags each block that it forwards, even in the middle of a line.
+ */
+static char *find_tag(char *text, size_t *len)
+{
+	for (char *start = strchr(text, '['); start; start = strchr(start + 1, '[')) {
+		char *end = start + 1 + strcspn(start + 1, "[]");
+
+		*len = end - start + strlen("]<stdout>:");
+		if (!strncmp(end, "]<stdout>:", strlen("]<stdout>:")) ||
+		    !strncmp(end, "]<stderr>:", strlen("]<stderr>:")))
+			return start;
+	}
+	return NULL;
+}
+
+/* With --timestamp-output, a date stands before each tag. */
+static void cut_time_stamp(char *text)
+{
+	const size_t width = strlen("Thu Jan  1 00:00:00 1970"), len = strlen(text);
+	struct tm unused = { 0 };
+
+	if (len >= width && strptime(text + len - width, "%a %b %d %T %Y", &unused) == text + len)
+		text[len - width] = '\0';
+}
+
+/* Moves srun's "0: ", pdsh's "host: " or MPICH's "[0] " from @line to @label. Returns the rest. */
+static char *take_prefix(char *line, char *label, size_t size)
+{
+	char *start = line + strspn(line, " "), *end;
+	bool is_bracketed = *start == '[';
+
+	end = is_bracketed ? start + 1 + strspn(start + 1, DIGITS) :
+			     start + strspn(start, HOST_CHARACTERS);
+	*label = '\0';
+	if (end == start + is_bracketed || *end != (is_bracketed ? ']' : ':') ||
+	    (end[1] && end[1] != ' '))
+		return line;
+	snprintf(label, size, "%.*s", (int)(end - start + is_bracketed), start);
+	return end + (end[1] ? 2 : 1);
+}
+
+static int take_line(struct gatherer *gatherer, char *line)
+{
+	char label[320], *tag;
+	size_t len;
+
+	line = take_prefix(line, label, sizeof(label));
+	while ((tag = find_tag(line, &len))) {
+		int err;
+
+		*tag = '\0';
+		cut_time_stamp(line);
+		err = take_piece(gatherer, label, line);
+		if (err)
+			return err;
+		snprintf(label, sizeof(label), "[%.*s", (int)len - 2, tag + 1);
+		line = tag + len;
+	}
+	return take_piece(gatherer, label, line);
+}
+
+int hp_gather(FILE *file, const char *name, struct hp_dumps *dumps, struct hp_strays *strays,
+	      struct hp_input_error *error)
+{
+	char *text = hp_input_read(file, HP_GATHER_MAX_SIZE, error), *unread = text;
+	struct gatherer gatherer = {
+		.name = name, .dumps = dumps, .strays = strays, .error = error
+	};
+	int err = text ? 0 : -EINVAL;
+	long first_open;
+
+	strays->count = 0;
+	while (unread && !err) {
+		gatherer.line++;
+		err = take_line(&gatherer, strsep(&unread, "\n"));
+	}
+	first_open = drop_partials(&gatherer);
+	if (!err && first_open)
+		err = hp_input_fail(error, first_open,
+				    "the dump that starts here is cut short; " TORN_REMEDY);
+	map_free(&gatherer.states);
+	free(text);
+	return err;
+}
+
+void hp_dumps_free(struct hp_dumps *dumps)
+{
+	for (size_t i = 0; i < dumps->count; i++) {
+		free(dumps->items[i].host);
+		free(dumps->items[i].label);
+		free(dumps->items[i].file);
+		json_decref(dumps->items[i].settings);
+	}
+	free(dumps->items);
+}
+
+void hp_strays_free(struct hp_strays *strays)
+{
+	for (size_t i = 0; i < strays->count && i < HP_GATHER_MAX_STRAYS; i++) {
+		free(strays->first[i].label);
+		free(strays->first[i].text);
+	}
+}

@@ -1,0 +1,128 @@
+#include "hugepagectl/enable/switch.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "hugepagectl/enable/runtime.h"
+#include "hugepagectl/host/hostwide/mode.h"
+#include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/shell.h"
+
+/* For a program that has just read the list, and has yet to open the library. */
+#define GRACE_US 200000
+
+static struct bytes bytes_of(const char *text)
+{
+	return (struct bytes){ (char *)text, strlen(text) };
+}
+
+static bool find(const struct tree *tree, const char *path, struct stat *st)
+{
+	char *name = cli_text("%s%s", tree->root, path);
+	bool exists = !lstat(name, st);
+
+	free(name);
+	return exists;
+}
+
+static int read_list(const struct tree *tree, struct bytes *list)
+{
+	int err = tree_read(tree->root, HOSTWIDE_LIST, list);
+	struct stat st;
+
+	if (find(tree, HOSTWIDE_LIST, &st) && !S_ISREG(st.st_mode))
+		return cli_error("%s" HOSTWIDE_LIST " is not a regular file; make it one",
+				 tree->root);
+	if (err && err != -ENOENT)
+		return cli_error("cannot read %s" HOSTWIDE_LIST ": %s", tree->root, strerror(-err));
+	if (strlen(list->data) != list->len)
+		return cli_error("%s" HOSTWIDE_LIST " has a NUL byte; correct it first",
+				 tree->root);
+	return 0;
+}
+
+static int write_list(struct tree *tree, struct bytes old, char *text)
+{
+	int status = 0;
+
+	if (strcmp(old.data, text) != 0)
+		status = *text ? tree_put(tree, HOSTWIDE_LIST, bytes_of(text)) :
+				 tree_remove(tree, HOSTWIDE_LIST);
+	free(text);
+	return status;
+}
+
+static int install(struct tree *tree, const char *library, struct bytes list)
+{
+	int status = runtime_install(tree, library);
+	struct stat st;
+
+	if (!status && !find(tree, HP_CONF_PATH, &st))
+		status = tree_put(tree, HP_CONF_PATH, bytes_of(hostwide_template));
+	if (status)
+		return status;
+	tree_touch(tree, HOSTWIDE_LIST);
+	return write_list(tree, list, hostwide_list_with(list.data));
+}
+
+/* After a failure. What the list named before must stay. */
+static void undo_install(const struct tree *tree, struct bytes list, bool had_list, bool had_conf)
+{
+	struct tree quiet = { tree->root, tree->is_dry_run, true, 0 };
+	char *without = hostwide_list_without(list.data);
+
+	if (strcmp(without, list.data) == 0 && !hostwide_is_on(tree->root)) {
+		if (!had_list)
+			tree_remove(&quiet, HOSTWIDE_LIST);
+		if (!had_conf)
+			tree_remove(&quiet, HP_CONF_PATH);
+		runtime_remove(&quiet);
+	}
+	free(without);
+}
+
+static int refuse_private_list(const char *root)
+{
+	char *path = cli_text("%s" HOSTWIDE_LIST, root), *word = cli_must(hp_shell_quote(path));
+
+	cli_warn("not every user can read %s, so their programs would not get the runtime", path);
+	fputs("hugepagectl: if they may load all that it lists, run: chmod 644 ", stderr);
+	cli_print_command(stderr, word);
+	free(word);
+	free(path);
+	return EXIT_ERROR;
+}
+
+int switch_on(struct tree *tree, const char *library)
+{
+	struct stat st;
+	bool had_list = find(tree, HOSTWIDE_LIST, &st), had_conf = find(tree, HP_CONF_PATH, &st);
+	struct bytes list;
+	int status = read_list(tree, &list);
+
+	if (!status && !hostwide_is_public(tree->root))
+		status = refuse_private_list(tree->root);
+	if (!status && (status = install(tree, library, list)))
+		undo_install(tree, list, had_list, had_conf);
+	free(list.data);
+	return status;
+}
+
+int switch_off(struct tree *tree)
+{
+	struct bytes list;
+	int status = read_list(tree, &list);
+
+	if (!status)
+		status = write_list(tree, list, hostwide_list_without(list.data));
+	free(list.data);
+	if (tree->nr_changes && !tree->is_dry_run && !*tree->root)
+		usleep(GRACE_US);
+	if (!status)
+		status = runtime_remove(tree);
+	/* What the administrator has written stays. */
+	if (!status && tree_has(tree, HP_CONF_PATH, bytes_of(hostwide_template)))
+		status = tree_remove(tree, HP_CONF_PATH);
+	return status;
+}

@@ -1,0 +1,181 @@
+#include "hugepagectl/host/hostwide/mode.h"
+
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "hugepagectl/host/hostwide/root.h"
+#include "hugepagectl/util/cli.h"
+#include "libhp/base/span.h"
+#include "libhp/base/string.h"
+
+#define SEPARATORS " \t\n:"
+
+const char hostwide_template[] =
+	"# Settings of libhp for every program on this host. See libhp.conf(5).\n"
+	"# A variable in a program's environment wins over this file.\n"
+	"# The file must be root's, and writable by nobody else. After a change, run\n"
+	"# 'hugepagectl check': a file with a mistake is ignored as a whole.\n"
+	"\n"
+	"# Try thp before the pool, since debuggers and profilers can see through thp.\n"
+	"HUGEPAGE_BACKEND=thp,pool,shm\n"
+	"\n"
+	"# Let 'export LD_HUGEPAGE_LIB=1' reach child processes, such as torchrun's ranks.\n"
+	"HUGEPAGE_INHERIT=1\n"
+	"\n"
+	"# So far nothing is selected. These two lines would select every program:\n"
+	"#LD_HUGEPAGE_LIB=1\n"
+	"#HUGEPAGE_ELF=1\n"
+	"\n"
+	"# A section is for the programs that it names. Put sections at the end.\n"
+	"#[postgres:mariadbd]\n"
+	"#LD_HUGEPAGE_LIB=1\n"
+	"#HUGEPAGE_ELF=1\n";
+
+/*
+ * A copy of @text with blanks in the place of the comments that glibc sees. It does not see all:
+ * for each comment it searches from the start of the file again, but over a length that it has
+ * reduced by the place and the length of the last one. The words of a comment that it misses are
+ * loaded.
+ */
+static char *as_glibc_reads(const char *text)
+{
+	char *copy = cli_text("%s", text), *comment;
+	size_t len = strlen(copy);
+
+	while ((comment = memchr(copy, '#', len))) {
+		size_t before = comment - copy, inside = MIN(strcspn(comment, "\n"), len - before);
+
+		memset(comment, ' ', inside);
+		len -= before + inside;
+	}
+	return copy;
+}
+
+/* Where the loader finds a word that @is_wanted, as [start, end) in @text; empty without one. */
+static struct hp_span find_word(const char *text, bool (*is_wanted)(const char *word))
+{
+	char *copy = as_glibc_reads(text), *rest = copy;
+	struct hp_span found = { 0 };
+	const char *word;
+
+	while (!found.end && (word = strsep(&rest, SEPARATORS)))
+		if (is_wanted(word))
+			found = (struct hp_span){ word - copy, word - copy + strlen(word) };
+	free(copy);
+	return found;
+}
+
+static bool is_entry(const char *word)
+{
+	return strcmp(word, HOSTWIDE_ENTRY) == 0;
+}
+
+/* `disable` removes that directory, so no name in it may stay in the list. */
+static bool is_in_our_directory(const char *word)
+{
+	return hp_string_starts(word, HOSTWIDE_DIRECTORY "/");
+}
+
+/* A comment that is loaded today may be seen after the next edit, so it does not count. */
+static bool has_entry_outside_comments(const char *text)
+{
+	char *copy = cli_text("%s", text), *rest = copy, *line;
+	bool has_entry = false;
+
+	while (!has_entry && (line = strsep(&rest, "\n")))
+		has_entry = find_word(strsep(&line, "#"), is_entry).end;
+	free(copy);
+	return has_entry;
+}
+
+/* Last, since sanitizers and allocators want to be first. A missing final newline stays missing. */
+char *hostwide_list_with(const char *text)
+{
+	if (has_entry_outside_comments(text) && find_word(text, is_entry).end)
+		return cli_text("%s", text);
+	if (*text && text[strlen(text) - 1] != '\n')
+		return cli_text("%s\n" HOSTWIDE_ENTRY, text);
+	return cli_text("%s" HOSTWIDE_ENTRY "\n", text);
+}
+
+/* Each removal can change which comments glibc sees, so the search starts again. */
+char *hostwide_list_without(const char *text)
+{
+	char *rest = cli_text("%s", text);
+	struct hp_span word;
+
+	while ((word = find_word(rest, is_in_our_directory)).end) {
+		char *start = rest + word.start, *end = rest + word.end;
+		bool starts_line = start == rest || start[-1] == '\n';
+
+		/* One separator goes with it, but never the newline of another line. */
+		if (starts_line && *end && *end != '#')
+			end++;
+		else if (start > rest && (!starts_line || !*end))
+			start--;
+		memmove(start, end, strlen(end) + 1);
+	}
+	return rest;
+}
+
+bool hostwide_is_on(const char *root)
+{
+	struct bytes list;
+	bool is_on = !tree_read(root, HOSTWIDE_LIST, &list) && find_word(list.data, is_entry).end;
+
+	free(list.data);
+	return is_on;
+}
+
+bool hostwide_is_public(const char *root)
+{
+	char *path = cli_text("%s" HOSTWIDE_LIST, root);
+	struct stat st;
+	bool is_public = stat(path, &st) || (st.st_mode & S_IROTH && st.st_mode & S_IRGRP);
+
+	free(path);
+	return is_public;
+}
+
+struct hp_values hostwide_values(const char *root)
+{
+	static struct hp_values values;
+	static struct hp_conf conf;
+	static char *last_path;
+	char *path = cli_text("%s" HP_CONF_PATH, root);
+	struct hp_conf_error error;
+
+	if (!last_path || strcmp(path, last_path) != 0)
+		values = hostwide_is_on(root) ? hp_conf_values(&conf, path, NULL, &error) :
+						(struct hp_values){ 0 };
+	free(last_path);
+	last_path = path;
+	return values;
+}
+
+struct hp_values hostwide_values_for(const char *root, const char *program)
+{
+	static struct hp_conf conf;
+	char *path = cli_text("%s" HP_CONF_PATH, root);
+	struct hp_values values = { 0 };
+	struct hp_conf_error error;
+
+	if (hostwide_is_on(root))
+		values = hp_conf_values(&conf, path, (const char *[]){ program, NULL }, &error);
+	free(path);
+	return values;
+}
+
+bool hostwide_visit_conf(const char *root, hp_conf_visit_fn *visit, void *context,
+			 struct hp_conf_error *error)
+{
+	struct hp_conf *conf = cli_must(malloc(sizeof(*conf)));
+	char *path = cli_text("%s" HP_CONF_PATH, root);
+	bool is_sound =
+		hp_conf_read(conf, path, error) && hp_conf_parse(conf, visit, context, error);
+
+	free(path);
+	free(conf);
+	return is_sound;
+}

@@ -1,0 +1,31 @@
+/*
+ * /tmp/perf-PID.map, where perf looks for the names of code that it takes for a JIT's: anonymous
+ * memory, and every hugetlb mapping. Each line is "START SIZE NAME", with numbers in hex.
+ */
+#ifndef HUGEPAGECTL_PERF_MAP_MAPFILE_H
+#define HUGEPAGECTL_PERF_MAP_MAPFILE_H
+
+#include <jansson.h>
+#include <sys/types.h>
+
+#include "hugepagectl/perf-map/symbols.h"
+
+/*
+ * Adds to @lines, an object used as an ordered set, a line for each function that lies in @code
+ * when its file is loaded at @bias. Code without a symbol is called "[@file_name]", so that its
+ * samples are still credited to their library. Returns 0 or -ENOMEM.
+ */
+int hp_mapfile_describe(json_t *lines, const struct hp_symbols *symbols, uintptr_t bias,
+			struct hp_span code, const char *file_name);
+
+/*
+ * Appends those of @lines that the file @path lacks. It is never truncated or replaced, because a
+ * JIT may have it open. A new file belongs to @owner, the process's user, whose JIT may want it
+ * later, and is private, since it gives addresses away.
+ *
+ * Returns 0 or a negative errno: -EPERM when @path is anything but a regular file with one name
+ * that belongs to @owner or to us, or when its directory is a symlink.
+ */
+int hp_mapfile_merge(const char *path, uid_t owner, json_t *lines);
+
+#endif

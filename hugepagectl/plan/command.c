@@ -1,0 +1,185 @@
+/* hugepagectl plan: the huge pages that a program will take. */
+#include "hugepagectl/plan/operands.h"
+#include "hugepagectl/plan/remedy.h"
+#include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/commands.h"
+#include "libhp/base/span.h"
+#include "libhp/base/string.h"
+#include "libhp/format/format.h"
+
+static void usage(void)
+{
+	fputs("Usage:\n"
+	      " hugepagectl plan [options] FILE...\n"
+	      " hugepagectl plan [options] -- COMMAND [ARGUMENT...]\n\n"
+	      "Count the huge pages that 'run' will take for a program and its libraries, with a pool\n"
+	      "and without. A FILE is not executed. A COMMAND is run, without remapping, to learn\n"
+	      "what it opens later.\n\n"
+	      "Options:\n" LAUNCH_HELP
+	      "     --processes N     how many run at once (default: 1, or as many as COMMAND starts)\n"
+	      "     --json            print JSON, with every file\n"
+	      " -h, --help            show this help\n\n"
+	      "Exit status: 0 fine, 2 an error.\n",
+	      stdout);
+}
+
+static json_t *describe_file(const struct planned_file *file)
+{
+	json_t *segments = cli_must(json_array());
+
+	for (size_t i = 0; i < file->nr_segments; i++) {
+		const struct planned_segment *segment = &file->segments[i];
+
+		json_array_append_new(
+			segments,
+			json_pack("{sI ss sI sI sb ss}", "index", (json_int_t)segment->index,
+				  "kind", hp_kind_name(segment->kind), "size",
+				  (json_int_t)segment->size, "pool_pages",
+				  (json_int_t)(segment->backend == HP_POOL ? segment->nr_pages : 0),
+				  "shared", segment->is_shared, "reason",
+				  hp_reason_name(segment->reason)));
+	}
+	return json_pack("{so sI sb so}", "path", hp_json_name(file->path), "pool_pages",
+			 (json_int_t)file->nr_pages, "stale_profile", file->is_stale, "segments",
+			 segments);
+}
+
+static void print_json(const struct plan *plan)
+{
+	json_t *files = cli_must(json_array());
+	json_t *root = cli_must(json_pack(
+		"{sI sI sI sb sb so}", "pool_pages", (json_int_t)plan->nr_pages, "shm_pages",
+		(json_int_t)plan->nr_shm_pages, "shared_pages", (json_int_t)plan->nr_shared_pages,
+		"exact", plan->is_exact, "suits_thp", plan_suits_thp(plan), "files", files));
+
+	for (size_t i = 0; i < plan->nr_files; i++)
+		json_array_append_new(files, describe_file(&plan->files[i]));
+	cli_print_json(stdout, root);
+	json_decref(root);
+}
+
+static const char *how_of(const struct planned_segment *segment)
+{
+	if (segment->reason)
+		return hp_reason_name(segment->reason);
+	if (segment->backend == HP_SHM)
+		return segment->is_shared ? "shm shared" : "shm private";
+	if (segment->is_shared)
+		return "shared";
+	return segment->nr_pages ? "private" : "not on the pool";
+}
+
+static void print_file(const struct planned_file *file)
+{
+	for (size_t i = 0; i < file->nr_segments; i++) {
+		const struct planned_segment *segment = &file->segments[i];
+
+		if (!segment->nr_pages && segment->size < HP_HUGE_SIZE)
+			continue;
+		printf("%6ld %10s  %-6s  %-15s  ", segment->nr_pages,
+		       hp_format_size(segment->size).text, hp_kind_name(segment->kind),
+		       how_of(segment));
+		cli_print_name(stdout, file->path);
+		putchar('\n');
+	}
+}
+
+/* Says why the first such segment of @file takes pool pages that are not shared. */
+static void print_unshared(const struct launch *launch, const struct planned_file *file)
+{
+	const struct planned_segment *segment = file->segments, *end = segment + file->nr_segments;
+	char *remedy;
+
+	while (segment < end && !(segment->nr_pages && segment->reason))
+		segment++;
+	if (segment == end)
+		return;
+	remedy = remedy_is_of_file(segment->reason) ?
+			 remedy_of_file(launch, segment->reason, file->path, segment->index, 0) :
+			 cli_text("%s", hp_reason_remedy(segment->reason));
+	printf("%s: each process takes its own copy of ", hp_reason_name(segment->reason));
+	cli_print_name(stdout, hp_string_base_name(file->path));
+	fputs(*remedy ? ".\n    Remedy: " : ".", stdout);
+	cli_print_command(stdout, remedy);
+	free(remedy);
+}
+
+static void print_stale(const struct planned_file *file)
+{
+	cli_print_name(stdout, file->path);
+	printf(": %s. Remedy: %s\n", hp_reason_text(HP_STALE_PROFILE),
+	       hp_reason_remedy(HP_STALE_PROFILE));
+}
+
+static void print_advice(const struct plan *plan, const struct launch *launch)
+{
+	size_t shared_bytes = plan->nr_shared_pages * HP_HUGE_SIZE;
+	struct hp_settings settings;
+
+	launch_settings(launch, &settings);
+	for (size_t i = 0; i < plan->nr_files; i++) {
+		print_unshared(launch, &plan->files[i]);
+		if (plan->files[i].is_stale)
+			print_stale(&plan->files[i]);
+	}
+	if (shared_bytes > settings.cache_max)
+		printf("The images are over the cache's size limit.\n    Remedy: export HUGEPAGE_CACHE_MAX=%zuM\n",
+		       shared_bytes >> 20);
+	if (plan->is_of_files)
+		puts("This leaves out what a program starts or loads later, as g++ and Python do. To count\n"
+		     "that too: hugepagectl plan -- COMMAND");
+	if (plan_suits_thp(plan))
+		puts("This host needs no pool for the shared files: the thp backend can take them, without root.");
+}
+
+static void print_text(const struct plan *plan, const struct launch *launch)
+{
+	printf("%6s %10s  %-6s  %-15s  %s\n", "PAGES", "SIZE", "KIND", "HOW", "FILE");
+	for (size_t i = 0; i < plan->nr_files; i++)
+		print_file(&plan->files[i]);
+	printf("%6ld pool page%s (%s)%s for %zu file%s\n", plan->nr_pages,
+	       cli_plural(plan->nr_pages), hp_format_size(plan->nr_pages * HP_HUGE_SIZE).text,
+	       plan->is_exact ? "" : " at most", plan->nr_files, cli_plural(plan->nr_files));
+	if (plan->nr_shm_pages)
+		printf("Without a pool, shm takes up to %ld page%s (%s) of ordinary memory.\n",
+		       plan->nr_shm_pages, cli_plural(plan->nr_shm_pages),
+		       hp_format_size(plan->nr_shm_pages * HP_HUGE_SIZE).text);
+	print_advice(plan, launch);
+}
+
+int cmd_plan(int argc, char **argv)
+{
+	static const struct option options[] = { LAUNCH_OPTIONS,
+						 { "processes", required_argument, NULL, 'n' },
+						 { "json", no_argument, NULL, 'j' },
+						 { "help", no_argument, NULL, 'h' },
+						 { 0 } };
+	const char *command = operands_after_dashes(argv);
+	struct launch launch = { 0 };
+	long nr_processes = 1;
+	bool json = false;
+	struct plan plan;
+	int option;
+
+	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
+		if (option == 'h') {
+			usage();
+			return EXIT_FINE;
+		}
+		if (option == 'j')
+			json = true;
+		else if (option == 'n' ? !cli_parse_number("--processes", optarg, 1, 1000000,
+							   &nr_processes) :
+					 !launch_option(&launch, option, optarg))
+			return cli_try_help("plan");
+	}
+	if (launch_load_profile(&launch) ||
+	    operands_plan(&launch, nr_processes, argv, command, &plan))
+		return EXIT_ERROR;
+	if (json)
+		print_json(&plan);
+	else
+		print_text(&plan, &launch);
+	plan_free(&plan);
+	return EXIT_FINE;
+}

@@ -1,0 +1,338 @@
+#include "hugepagectl/plan/plan.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "hugepagectl/host/pool.h"
+#include "hugepagectl/plan/trial.h"
+#include "hugepagectl/proc/logfile.h"
+#include "hugepagectl/spawn/program.h"
+#include "hugepagectl/spawn/supervise.h"
+#include "hugepagectl/util/cli.h"
+#include "libhp/elf/alignment.h"
+#include "libhp/elf/plan.h"
+
+struct planner {
+	struct hp_settings settings;
+	long nr_nodes; /* that get an image each */
+	struct plan *plan;
+};
+
+static struct planner start(const struct launch *launch, struct plan *plan)
+{
+	struct planner planner = { .nr_nodes = 1, .plan = plan };
+	struct launch with_pool = *launch;
+	long nodes[HP_MAX_NODES];
+	size_t nr_nodes;
+
+	*plan = (struct plan){ .is_exact = true };
+	with_pool.assumes_pool = true;
+	launch_settings(&with_pool, &planner.settings);
+	if (planner.settings.image_per_node && (nr_nodes = hp_pool_nodes(HP_LIVE, nodes)))
+		planner.nr_nodes = (long)nr_nodes;
+	return planner;
+}
+
+bool plan_suits_thp(const struct plan *plan)
+{
+	for (const struct planned_file *file = plan->files; file < plan->files + plan->nr_files;
+	     file++)
+		for (size_t i = 0; i < file->nr_segments; i++)
+			if (file->segments[i].is_shared &&
+			    !(file->suits_thp && hp_trial_thp_like(file->path)))
+				return false;
+	return plan->nr_shared_pages > 0;
+}
+
+void plan_free(struct plan *plan)
+{
+	for (size_t i = 0; i < plan->nr_files; i++) {
+		free(plan->files[i].path);
+		free(plan->files[i].segments);
+	}
+	free(plan->files);
+	map_free(&plan->indexes);
+	*plan = (struct plan){ 0 };
+}
+
+static int finish(struct plan *plan, bool is_fine)
+{
+	if (!is_fine)
+		plan_free(plan);
+	return is_fine ? 0 : EXIT_ERROR;
+}
+
+static long count_copies(const struct planner *planner, const struct hp_segment_plan *one,
+			 long nr_processes)
+{
+	long nr_images = nr_processes < planner->nr_nodes ? nr_processes : planner->nr_nodes;
+
+	return (long)one->nr_pages * (one->is_shared ? nr_images : nr_processes);
+}
+
+static void add_segment(const struct planner *planner, struct planned_file *file,
+			const struct hp_segment_plan *one, long nr_processes)
+{
+	long nr_pages = count_copies(planner, one, nr_processes);
+	struct plan *plan = planner->plan;
+
+	*cli_append(file->segments, file->nr_segments) = (struct planned_segment){
+		.index = one->segment.index,
+		.kind = one->segment.kind,
+		.size = hp_span_len(one->segment.bytes),
+		.backend = one->backend,
+		.nr_pages = nr_pages,
+		.is_shared = one->is_shared,
+		.reason = one->reason,
+	};
+	file->is_stale |= one->is_stale;
+	plan->is_exact &= one->is_exact;
+	if (one->backend == HP_POOL) {
+		file->nr_pages += nr_pages;
+		plan->nr_pages += nr_pages;
+		plan->nr_shared_pages += one->is_shared ? nr_pages : 0;
+	}
+}
+
+/* Each offset has an image of its own, while a private copy has just one of them. */
+static void join(struct hp_segment_plan *all, const struct hp_segment_plan *one)
+{
+	if (!all->nr_pages) {
+		*all = *one;
+	} else if (all->is_shared) {
+		all->nr_pages += one->nr_pages;
+	} else if (all->nr_pages != one->nr_pages) {
+		all->nr_pages = all->nr_pages > one->nr_pages ? all->nr_pages : one->nr_pages;
+		all->is_exact = false;
+	}
+}
+
+static bool plan_segment(const struct planner *planner, const struct hp_elf *elf,
+			 struct hp_object object, size_t index, const struct place *place,
+			 struct hp_segment_plan *all)
+{
+	struct hp_segment_plan one;
+	size_t i = 0;
+
+	*all = (struct hp_segment_plan){ 0 };
+	do {
+		object.bias = place->offsets[i];
+		if (!hp_plan_segment(&planner->settings, elf, &object, index, place->forecast,
+				     &one))
+			return false;
+		join(all, &one);
+	} while (++i < place->nr_offsets);
+	return planner->settings.kinds & 1U << one.segment.kind;
+}
+
+static long count_shm_pages(struct planner planner, const struct hp_elf *elf,
+			    struct hp_object object, size_t index, const struct place *place,
+			    long nr_processes)
+{
+	struct hp_segment_plan one;
+
+	if (!hp_settings_use(&planner.settings, HP_SHM))
+		return 0;
+	hp_settings_set(&planner.settings, HP_VAR_BACKEND, hp_backend_name(HP_SHM));
+	if (!plan_segment(&planner, elf, object, index, place, &one) || one.backend != HP_SHM)
+		return 0;
+	return count_copies(&planner, &one, nr_processes);
+}
+
+static bool open_file(const char *name, struct hp_elf *elf)
+{
+	int err = hp_elf_open(name, elf);
+
+	if (err)
+		cli_warn("%s: %s", name, hp_elf_strerror(elf, err));
+	return !err;
+}
+
+static bool is_aligned(const struct place *place)
+{
+	return place->forecast == HP_OFFSET_KNOWN && place->nr_offsets == 1 && !place->offsets[0];
+}
+
+static bool has_equal_offsets(const struct hp_elf *elf)
+{
+	for (const Elf64_Phdr *phdr = elf->phdr; phdr < elf->phdr + elf->nr_phdr; phdr++)
+		if (phdr->p_type == PT_LOAD && phdr->p_flags & PF_X &&
+		    (phdr->p_vaddr - phdr->p_offset) % HP_HUGE_SIZE)
+			return false;
+	return true;
+}
+
+/* @place holds unless the file is aligned anyway. */
+static void add_file(const struct planner *planner, const struct hp_elf *elf, const char *name,
+		     struct place place, long nr_processes)
+{
+	struct hp_object object = hp_elf_object(elf);
+	struct planned_file *file;
+	struct hp_segment_plan one;
+	char *path;
+
+	if (map_index(&planner->plan->indexes, "%ju %ju", (uintmax_t)elf->stat.st_dev,
+		      (uintmax_t)elf->stat.st_ino) < planner->plan->nr_files)
+		return;
+	if (hp_loads_aligned(name, elf))
+		place = PLACE_ALIGNED;
+	else if (elf->is_program || planner->settings.leaves_offsets)
+		place = PLACE_VARIES;
+	path = realpath(name, NULL);
+	file = cli_append(planner->plan->files, planner->plan->nr_files);
+	*file = (struct planned_file){ .path = path ? path : cli_must(strdup(name)),
+				       .place = place };
+	file->suits_thp = is_aligned(&place) && has_equal_offsets(elf);
+	object.name = name;
+	object.path = file->path;
+	for (size_t i = 0; i < object.nr_phdr; i++) {
+		if (!plan_segment(planner, elf, object, i, &place, &one))
+			continue;
+		add_segment(planner, file, &one, nr_processes);
+		planner->plan->nr_shm_pages +=
+			count_shm_pages(*planner, elf, object, i, &place, nr_processes);
+	}
+}
+
+static bool add_libraries(const struct planner *planner, const struct hp_program *program,
+			  long nr_processes)
+{
+	struct hp_anchor anchor = { 0 };
+	struct hp_elf elf;
+
+	for (size_t i = 0; i < program->nr_libraries; i++) {
+		if (!open_file(program->libraries[i].name, &elf))
+			return false;
+		add_file(planner, &elf, program->libraries[i].name,
+			 place_of_library(program, i, &elf, &anchor), nr_processes);
+		hp_elf_close(&elf);
+	}
+	return true;
+}
+
+static bool add_program(const struct planner *planner, struct hp_program *program,
+			const char *preload, long nr_processes)
+{
+	struct hp_elf elf;
+
+	if (program->obstacle) {
+		cli_warn("%s: %s; %s", program->path, hp_reason_text(program->obstacle),
+			 hp_reason_remedy(program->obstacle));
+		return true;
+	}
+	if (hp_program_list(program, preload))
+		cli_warn("%s: this system's loader cannot list its libraries, so they are left out",
+			 program->path);
+	if (program->missing)
+		cli_warn("%s: %s was not found, so it is left out; set LD_LIBRARY_PATH",
+			 program->path, program->missing);
+	if (!open_file(program->path, &elf))
+		return false;
+	/* A library is taken to be opened by its path, and then the plugs align it. */
+	add_file(planner, &elf, program->path, PLACE_ALIGNED, nr_processes);
+	hp_elf_close(&elf);
+	return add_libraries(planner, program, nr_processes);
+}
+
+int plan_of_files(const struct launch *launch, long nr_processes, char *const *files,
+		  struct plan *plan)
+{
+	struct planner planner = start(launch, plan);
+	char *preload = launch_find_library(LAUNCH_PRELOAD);
+	struct hp_program program;
+	bool is_fine = true;
+
+	plan->is_of_files = true;
+	for (; *files && is_fine; files++) {
+		int err = hp_program_find(*files, &program);
+
+		if (err) {
+			cli_warn("%s: %s", *files,
+				 err == -ENOEXEC ? "not a program, a library or a script" :
+						   strerror(-err));
+			is_fine = false;
+			break;
+		}
+		is_fine = add_program(&planner, &program, preload, nr_processes);
+		hp_program_free(&program);
+	}
+	free(preload);
+	return finish(plan, is_fine);
+}
+
+/* The files in the log of a command. */
+struct loads {
+	struct loaded_file {
+		char *path;
+		size_t counted_index; /* each load logs every segment once, so one is counted */
+		long nr_loads;
+		struct place starts; /* where that segment began */
+		bool is_filtered; /* the runtime has matched the patterns, with the loader's names
+				   */
+	} * files;
+	size_t nr_files;
+	struct map indexes; /* by path */
+};
+
+static void count_load(const struct hp_logged_outcome *logged, void *context)
+{
+	struct loads *loads = context;
+	size_t index = map_index(&loads->indexes, "%s", logged->path);
+	struct loaded_file *file;
+
+	if (index >= loads->nr_files)
+		*cli_append(loads->files, loads->nr_files) =
+			(struct loaded_file){ .path = cli_must(strdup(logged->path)),
+					      .counted_index = logged->index };
+	file = &loads->files[index];
+	if (logged->index == file->counted_index) {
+		file->nr_loads++;
+		place_add_logged(&file->starts, logged);
+	}
+	file->is_filtered |= (logged->outcome.reasons & HP_REASON_BIT(HP_FILTERED)) != 0;
+}
+
+void plan_of_log(const struct launch *launch, long nr_processes, const char *log, struct plan *plan)
+{
+	struct planner planner = start(launch, plan);
+	struct loads loads = { 0 };
+	struct hp_elf elf;
+
+	hp_logfile_read(log, count_load, &loads);
+	planner.settings.only = planner.settings.skip = NULL;
+	for (size_t i = 0; i < loads.nr_files; i++) {
+		struct loaded_file *file = &loads.files[i];
+
+		if (!file->is_filtered && open_file(file->path, &elf)) {
+			add_file(&planner, &elf, file->path,
+				 place_of_file(file->starts, &elf, file->counted_index),
+				 nr_processes > 1 ? nr_processes : file->nr_loads);
+			hp_elf_close(&elf);
+		}
+		free(file->path);
+	}
+	free(loads.files);
+	map_free(&loads.indexes);
+}
+
+int plan_of_command(const struct launch *launch, long nr_processes, char *const *argv,
+		    struct plan *plan)
+{
+	struct supervision supervision = { .stdout_to_stderr = true };
+	struct launch idle = *launch;
+
+	*plan = (struct plan){ 0 };
+	idle.values[HP_VAR_BACKEND] = hp_backend_name(HP_SMALL);
+	if (supervise(&supervision, &idle, argv))
+		return EXIT_ERROR;
+	if (!supervision.wait_status)
+		plan_of_log(launch, nr_processes, supervision.log, plan);
+	supervise_finish(&supervision);
+	if (!supervision.wait_status)
+		return 0;
+	return cli_error("%s failed, so we do not know what it loads%s", argv[0],
+			 getenv("SUDO_UID") && !strchr(argv[0], '/') ?
+				 "; sudo has its own PATH, so give the program's full path" :
+				 "");
+}

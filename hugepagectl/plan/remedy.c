@@ -1,0 +1,207 @@
+#include "hugepagectl/plan/remedy.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "hugepagectl/plan/shortfall.h"
+#include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/shell.h"
+#include "libhp/base/sys.h"
+#include "libhp/cache/cache.h"
+#include "libhp/elf/alignment.h"
+#include "libhp/elf/edit.h"
+#include "libhp/elf/save.h"
+
+#define MIB_A_PAGE (long)(HP_HUGE_SIZE >> 20)
+
+static char *nothing(void)
+{
+	return cli_text("%s", "");
+}
+
+/* @start, and then @path as a word of the shell. */
+static char *command_on(const char *sudo, const char *start, const char *path)
+{
+	char *word = cli_must(hp_shell_quote(path)),
+	     *command = cli_text("%s%s %s", sudo, start, word);
+
+	free(word);
+	return command;
+}
+
+static char *make_room(const struct shortfall *shortfall)
+{
+	char *command, *owners, *remedy;
+
+	if (!shortfall->nr_missing)
+		return cli_text("run it again; the pool has enough free pages now");
+	command = shortfall_command(shortfall);
+	owners = shortfall_name_owners(shortfall);
+	if (shortfall_calls_for_prune(shortfall))
+		remedy = cli_text("%s%s  # %s", cli_sudo(), command, owners);
+	else
+		remedy = cli_text("%s%s", cli_sudo(), command);
+	free(owners);
+	free(command);
+	return remedy;
+}
+
+static char *raise_cap(const struct hp_settings *settings, long nr_pages)
+{
+	if (nr_pages * HP_HUGE_SIZE > settings->cache_max)
+		return cli_text("export HUGEPAGE_CACHE_MAX=%ldM", nr_pages * MIB_A_PAGE);
+	return cli_text("use a mount with a larger size=, or end other jobs that use this one");
+}
+
+static char *raise_limit(const struct hp_cgroup *cgroup, long nr_pages)
+{
+	long needed = cgroup->used_bytes + nr_pages * (long)HP_HUGE_SIZE;
+	char *start, *command;
+
+	if (cgroup->limit_bytes == HP_NO_LIMIT || cgroup->limit_bytes >= needed) {
+		if (cgroup->memory_bytes == HP_NO_LIMIT)
+			return cli_text("%s", hp_reason_remedy(HP_CGROUP_LIMIT));
+		return cli_text("raise %s by %ld MiB; on this host, pool pages count against it",
+				cgroup->memory_file, nr_pages * MIB_A_PAGE);
+	}
+	start = cli_text("echo %ldM | %stee", needed >> 20, cli_sudo());
+	command = command_on("", start, cgroup->file);
+	free(start);
+	return command;
+}
+
+static char *get_cache(const struct hp_settings *settings)
+{
+	const char *mount = settings->cache ? settings->cache : HP_CACHE_MOUNT;
+	int fd = hp_sys_open(AT_FDCWD, mount, O_PATH | O_DIRECTORY);
+	bool is_fit = fd >= 0 && (hp_cache_is_fit(fd, HP_POOL) ||
+				  (settings->cache && hp_cache_is_fit(fd, HP_SHM)));
+
+	hp_sys_close(fd);
+	if (!is_fit && settings->cache)
+		return cli_text(
+			"unset HUGEPAGE_CACHE  # it must be on tmpfs or a 2 MiB hugetlbfs, and not noexec");
+	if (!is_fit)
+		return cli_text("%shugepagectl pool reserve 0  # any size mounts the cache",
+				cli_sudo());
+	if (!access(mount, W_OK | X_OK))
+		return cli_text(
+			"let the program create files in %s; its sandbox or security policy forbids that",
+			mount);
+	if (errno == EROFS)
+		return cli_text("mount %s writable; in a systemd unit, add it to ReadWritePaths=",
+				mount);
+	return command_on("sudo ", "chmod 1777", mount);
+}
+
+bool remedy_needs_plan(enum hp_reason reason)
+{
+	return reason == HP_POOL_EMPTY || reason == HP_POOL_SHORT || reason == HP_OVER_BUDGET ||
+	       reason == HP_CACHE_FULL || reason == HP_CGROUP_LIMIT || reason == HP_SHM_UNSUPPORTED;
+}
+
+char *remedy_of_host(const struct hp_settings *settings, const struct plan *plan,
+		     enum hp_reason reason)
+{
+	struct shortfall shortfall;
+	struct hp_host host;
+	char *remedy;
+
+	if (reason == HP_NO_CACHE)
+		return get_cache(settings);
+	if (reason == HP_SHM_UNSUPPORTED && !plan->nr_pages)
+		return cli_text("add pool to HUGEPAGE_BACKEND (run --backend)");
+	if (!remedy_needs_plan(reason) || hp_host_read(HP_LIVE, &host))
+		return cli_text("%s", hp_reason_remedy_under(settings, reason));
+	shortfall = shortfall_measure(&host, settings, plan);
+	if (reason == HP_CACHE_FULL)
+		remedy = raise_cap(settings,
+				   (plan->nr_pages ? plan->nr_shared_pages : plan->nr_shm_pages) +
+					   shortfall.nr_busy);
+	else if (reason == HP_CGROUP_LIMIT)
+		remedy = raise_limit(&host.cgroup, plan->nr_pages);
+	else
+		remedy = make_room(&shortfall);
+	hp_host_free(&host);
+	return remedy;
+}
+
+static bool has_page(const struct hp_object *object, size_t index, bool edges)
+{
+	struct hp_segment segment;
+
+	return hp_segment_describe(object, index, edges, &segment) &&
+	       hp_segment_movable(&segment).count;
+}
+
+/* Edges can take smaller code too, but too little of it to be worth the advice. */
+static char *use_edges(const struct hp_settings *settings, const struct hp_elf *elf, size_t index,
+		       uintptr_t address)
+{
+	struct hp_object object = hp_elf_object(elf);
+
+	object.bias = address - elf->phdr[index].p_vaddr;
+	if (settings->edges || elf->phdr[index].p_filesz < HP_HUGE_SIZE ||
+	    !has_page(&object, index, true))
+		return nothing();
+	return cli_text("run with --edges");
+}
+
+/* --replace works on a running program too. */
+static char *edit_command(const struct hp_elf *elf, const char *path)
+{
+	bool replaces = hp_elf_is_linked(elf) || elf->is_program;
+	char *copy = cli_text("%s", path);
+	bool may_write = !access(replaces ? dirname(copy) : path, W_OK);
+
+	free(copy);
+	return command_on(
+		may_write ? "" : "sudo ",
+		elf->is_program ? "hugepageedit --align --replace" : "hugepageedit --align", path);
+}
+
+/* Changes the headers of @elf in memory, to see whether the editor could. */
+static char *align(const struct hp_settings *settings, struct hp_elf *elf, const char *path,
+		   size_t index)
+{
+	struct hp_object object = hp_elf_object(elf);
+	char *command, *remedy;
+
+	if (hp_elf_is_aligned(elf) || hp_elf_align(elf) || !hp_loads_aligned(path, elf))
+		return nothing();
+	command = edit_command(elf, path);
+	if (settings->edges || has_page(&object, index, false) || !has_page(&object, index, true))
+		return command;
+	remedy = cli_text("%s  # then run with --edges", command);
+	free(command);
+	return remedy;
+}
+
+bool remedy_is_of_file(enum hp_reason reason)
+{
+	return reason == HP_NO_WHOLE_PAGE || reason == HP_RANDOM_PHASE ||
+	       reason == HP_THP_UNALIGNED;
+}
+
+char *remedy_of_file(const struct launch *launch, enum hp_reason reason, const char *path,
+		     size_t index, uintptr_t address)
+{
+	struct hp_settings settings;
+	struct hp_elf elf;
+	char *remedy;
+
+	launch_settings(launch, &settings);
+	if (hp_elf_open(path, &elf) || index >= elf.nr_phdr)
+		remedy = nothing();
+	else if (reason == HP_NO_WHOLE_PAGE)
+		remedy = use_edges(&settings, &elf, index, address);
+	else if (reason == HP_RANDOM_PHASE && launch->values[HP_VAR_ALIGN] && !elf.is_program)
+		remedy = cli_text("run without --align=off");
+	else
+		remedy = align(&settings, &elf, path, index);
+	hp_elf_close(&elf);
+	return remedy;
+}

@@ -1,0 +1,157 @@
+#include "hugepagectl/plan/shortfall.h"
+
+#include <pwd.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "hugepagectl/host/images.h"
+#include "hugepagectl/host/record.h"
+#include "hugepagectl/plan/idle.h"
+#include "hugepagectl/util/cli.h"
+#include "libhp/cache/cache.h"
+
+#define FIRST_PERSONAL_UID 1000
+
+static uid_t user_of_job(void)
+{
+	const char *caller = getenv("SUDO_UID");
+
+	return !geteuid() && caller ? (uid_t)strtoul(caller, NULL, 10) : geteuid();
+}
+
+/* Root and administrators also reserve for services, and then we cannot know the job's user. */
+static bool may_serve(const struct hp_image *image, uid_t user)
+{
+	return image->is_for_all || image->owner == user || !user ||
+	       (image->owner && image->owner < FIRST_PERSONAL_UID);
+}
+
+/* Other options give an image of the same file another size. */
+static bool is_planned(const struct plan *plan, const struct hp_image *image)
+{
+	for (const struct planned_file *file = plan->files; file < plan->files + plan->nr_files;
+	     file++)
+		for (size_t i = 0; i < file->nr_segments; i++)
+			if (file->segments[i].is_shared &&
+			    file->segments[i].nr_pages * HP_HUGE_SIZE == image->size &&
+			    hp_image_is_of(image, file->path))
+				return true;
+	return false;
+}
+
+/* Several users may have an image of one file, and the job needs only one of them. */
+static bool has_twin_before(const struct hp_images *images, const struct hp_image *image,
+			    uid_t user)
+{
+	for (const struct hp_image *other = images->items; other < image; other++)
+		if (may_serve(other, user) && other->size == image->size &&
+		    hp_image_is_of(other, image->library))
+			return true;
+	return false;
+}
+
+static void add_prunable(uid_t owner, long nr_pages, void *context)
+{
+	struct shortfall *shortfall = context;
+
+	shortfall->nr_prunable += nr_pages;
+	for (size_t i = 0; i < shortfall->nr_owners; i++)
+		if (shortfall->owners[i] == owner)
+			return;
+	if (shortfall->nr_owners < SHORTFALL_MAX_OWNERS)
+		shortfall->owners[shortfall->nr_owners++] = owner;
+}
+
+static void count_images(struct shortfall *shortfall, const struct hp_settings *settings,
+			 const struct plan *plan)
+{
+	uid_t user = user_of_job();
+	struct hp_images images;
+
+	hp_images_list(settings->cache, &images);
+	for (const struct hp_image *image = images.items; image < images.items + images.count;
+	     image++) {
+		long nr_pages = (long)(image->size / HP_HUGE_SIZE);
+		bool is_own = image->owner == user && !(image->is_for_all && settings->has_budget);
+		bool is_jobs = may_serve(image, user) && is_planned(plan, image) &&
+			       !has_twin_before(&images, image, user);
+
+		if (is_jobs || (is_own && !image->in_use))
+			shortfall->nr_usable += nr_pages;
+		else if (!image->in_use)
+			add_prunable(image->owner, nr_pages, shortfall);
+		else if (is_own)
+			shortfall->nr_busy += nr_pages;
+	}
+	free(images.items);
+}
+
+bool shortfall_may_use_pool(const struct hp_settings *settings)
+{
+	return hp_settings_use(settings, HP_POOL) &&
+	       (settings->backends_are_named || hp_cache_has_given_pool(settings));
+}
+
+struct shortfall shortfall_measure(const struct hp_host *host, const struct hp_settings *settings,
+				   const struct plan *plan)
+{
+	struct shortfall shortfall = { 0 };
+	struct hp_record record;
+
+	hp_record_read(host, &record);
+	shortfall.nr_usable = hp_pool_available(&host->pool);
+	if (settings->has_budget)
+		shortfall.nr_usable =
+			MIN(shortfall.nr_usable, hp_record_budget_left(host, &record));
+	if (hp_sysroot_is_live(host->root) && !shortfall_may_use_pool(settings)) {
+		shortfall.nr_usable = 0;
+	} else if (hp_sysroot_is_live(host->root)) {
+		count_images(&shortfall, settings, plan);
+		for (size_t i = 0; i < host->mounts.count; i++)
+			if (host->mounts.list[i].type == HP_MOUNT_HUGETLBFS)
+				idle_caches_visit(host->mounts.list[i].path, add_prunable,
+						  &shortfall);
+	}
+	shortfall.nr_missing = MAX(plan->nr_pages - shortfall.nr_usable, 0);
+	/* A pool that grows first turns its surplus pages, which are in use, into ordinary ones. */
+	shortfall.nr_to_reserve = record.nr_pages + shortfall.nr_missing +
+				  (shortfall.nr_missing ? host->pool.nr_surplus : 0);
+	return shortfall;
+}
+
+bool shortfall_calls_for_prune(const struct shortfall *shortfall)
+{
+	return shortfall->nr_missing && shortfall->nr_prunable >= shortfall->nr_missing;
+}
+
+char *shortfall_name_owners(const struct shortfall *shortfall)
+{
+	char *text = NULL;
+	size_t len;
+	FILE *out = cli_must(open_memstream(&text, &len));
+
+	fputs("unused images of ", out);
+	for (size_t i = 0; i < shortfall->nr_owners; i++) {
+		const struct passwd *account = getpwuid(shortfall->owners[i]);
+
+		fputs(!i ? "" : i + 1 < shortfall->nr_owners ? ", " : " and ", out);
+		if (account)
+			fputs(account->pw_name, out);
+		else
+			fprintf(out, "user %u", shortfall->owners[i]);
+	}
+	fprintf(out, " hold %ld page%s", shortfall->nr_prunable,
+		cli_plural(shortfall->nr_prunable));
+	fclose(out);
+	return cli_must(text);
+}
+
+char *shortfall_command(const struct shortfall *shortfall)
+{
+	if (!shortfall_calls_for_prune(shortfall))
+		return cli_text("hugepagectl pool reserve %zuM",
+				shortfall->nr_to_reserve * (HP_HUGE_SIZE >> 20));
+	if (shortfall->nr_owners == 1)
+		return cli_text("hugepagectl cache prune --user %u", shortfall->owners[0]);
+	return cli_text("hugepagectl cache prune");
+}

@@ -1,0 +1,100 @@
+#include "hugepagectl/plan/trial.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "libhp/base/anon.h"
+#include "libhp/base/lock.h"
+#include "libhp/base/sys.h"
+#include "libhp/elf/scratch.h"
+#include "libhp/undo/ranges.h"
+
+static bool map_parts(const struct hp_segment *segment, int fd)
+{
+	for (size_t i = 0; i < segment->nr_parts; i++) {
+		const struct hp_part *part = &segment->parts[i];
+
+		if (mmap((void *)part->span.start, hp_span_len(part->span), part->prot,
+			 MAP_PRIVATE | MAP_FIXED, fd, (off_t)part->offset) == MAP_FAILED)
+			return false;
+	}
+	return true;
+}
+
+struct hp_remap_outcome hp_trial_segment(const struct hp_settings *settings,
+					 const struct hp_object *object, size_t index, int fd,
+					 struct hp_span *mapping)
+{
+	struct hp_remap_outcome outcome = { .backend = HP_SMALL,
+					    .reasons = HP_REASON_BIT(HP_REFUSED) };
+	struct hp_object placed = *object;
+	struct hp_segment segment;
+	struct hp_request request = { settings,	  &placed,	   &segment,
+				      HP_AT_MMAP, HP_OFFSET_FIXED, .fd = fd };
+	struct hp_held_lock held;
+	struct hp_span pages;
+	long room;
+
+	*mapping = (struct hp_span){ 0 };
+	hp_segment_describe(object, index, settings->edges, &segment);
+	pages = hp_extents_hull(&segment.pages);
+	room = hp_anon_map(hp_span_len(pages));
+	if (room < 0)
+		return outcome;
+	placed.bias += room - pages.start;
+	*mapping = (struct hp_span){ room, room + hp_span_len(pages) };
+	hp_segment_describe(&placed, index, settings->edges, &segment);
+	if (map_parts(&segment, fd)) {
+		held = hp_lock_take(HP_REMAP_LOCK);
+		outcome = hp_remap_segment(&request);
+		hp_ranges_forget(*mapping);
+		hp_lock_drop(held);
+	}
+	return outcome;
+}
+
+hp_reasons hp_trial(enum hp_backend backend, bool *huge)
+{
+	const Elf64_Phdr code = { .p_type = PT_LOAD,
+				  .p_flags = PF_R | PF_X,
+				  .p_offset = HP_HUGE_SIZE,
+				  .p_vaddr = HP_HUGE_SIZE,
+				  .p_filesz = HP_HUGE_SIZE,
+				  .p_memsz = HP_HUGE_SIZE };
+	struct hp_object object = { .phdr = &code, .nr_phdr = 1, .page_size = getpagesize() };
+	struct hp_settings settings = { .libraries = true,
+					.always_copies = true,
+					.kinds = 1U << HP_CODE,
+					.nr_backends = 1,
+					.backends = { backend },
+					.cache = backend == HP_POOL ? "/proc" : NULL };
+	struct hp_remap_outcome outcome = { .reasons = HP_REASON_BIT(HP_REFUSED) };
+
+	/* Go on to the next place when this one is not writable, or is mounted noexec. */
+	for (size_t i = 0; i < HP_NR_SCRATCH_PLACES && outcome.reasons == HP_REASON_BIT(HP_REFUSED);
+	     i++) {
+		int fd = hp_scratch_open(i);
+		struct hp_span mapping;
+
+		if (fd < 0)
+			continue;
+		outcome = hp_trial_segment(&settings, &object, 0, fd, &mapping);
+		munmap((void *)mapping.start, hp_span_len(mapping));
+		close(fd);
+	}
+	*huge = outcome.huge_bytes > 0;
+	return outcome.reasons & ~HP_REASON_BIT(HP_NO_CACHE);
+}
+
+bool hp_trial_thp_like(const char *path)
+{
+	int fd = hp_sys_open(AT_FDCWD, path, O_PATH);
+	bool works = fd >= 0 && hp_thp_works_like(fd);
+
+	hp_sys_close(fd);
+	return works;
+}

@@ -1,0 +1,142 @@
+#include "hugepagectl/proc/mappings.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "hugepagectl/proc/process_state.h"
+#include "hugepagectl/util/cli.h"
+#include "libhp/base/string.h"
+#include "libhp/cache/cache.h"
+
+/* A JIT can have many thousands of adjacent mappings. The pieces of a moved segment are far fewer.
+ */
+#define MAX_DISTANCE 512
+
+static void read_field(struct hp_mapping *mapping, const char *line)
+{
+	if (hp_string_starts(line, "AnonHugePages:") || hp_string_starts(line, "FilePmdMapped:") ||
+	    hp_string_starts(line, "ShmemPmdMapped:"))
+		mapping->huge_bytes += strtoul(strchr(line, ':') + 1, NULL, 10) * 1024;
+	if (!hp_string_starts(line, "VmFlags:"))
+		return;
+	mapping->is_advised = strstr(line, " hg");
+	mapping->is_hugetlb = strstr(line, " ht");
+	/* Its pages are all there, whether or not this process has touched them yet. */
+	if (mapping->is_hugetlb)
+		mapping->huge_bytes = hp_span_len(mapping->span);
+}
+
+int mappings_parse(FILE *file, struct mappings *mappings)
+{
+	char *line = NULL;
+	size_t size = 0;
+	int err;
+
+	*mappings = (struct mappings){ 0 };
+	while (getline(&line, &size, file) > 0) {
+		struct hp_mapping mapping = { 0 };
+
+		/* Most lines are fields that do not matter here. */
+		if (*line >= 'B' && *line <= 'Z' && !strchr("FSV", *line))
+			continue;
+		*strchrnul(line, '\n') = '\0';
+		if (hp_mapping_parse(line, &mapping)) {
+			mapping.path = cli_must(strdup(mapping.path));
+			*cli_append(mappings->items, mappings->count) = mapping;
+		} else if (mappings->count) {
+			read_field(&mappings->items[mappings->count - 1], line);
+		}
+	}
+	err = ferror(file) ? -errno : 0;
+	free(line);
+	return err;
+}
+
+/* In maps, a newline looks the same as the four characters \012. The link has the real name. */
+static void read_real_path(pid_t pid, struct hp_mapping *mapping)
+{
+	char *link = cli_text("%s/%" PRIxPTR "-%" PRIxPTR, process_path(pid, "map_files").text,
+			      mapping->span.start, mapping->span.end);
+	char path[PATH_MAX] = "";
+
+	if (readlink(link, path, sizeof(path) - 1) > 0) {
+		free((char *)mapping->path);
+		mapping->path = cli_must(strdup(path));
+	}
+	free(link);
+}
+
+static int read_file(pid_t pid, const char *name, struct mappings *mappings)
+{
+	FILE *file = fopen(process_path(pid, name).text, "re");
+	char buffer[16384]; /* libc would read /proc in pieces of 1 KiB */
+	int err;
+
+	*mappings = (struct mappings){ 0 };
+	if (!file)
+		return errno == ENOENT ? -ESRCH : -errno;
+	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
+	err = mappings_parse(file, mappings);
+	fclose(file);
+	for (size_t i = 0; i < mappings->count; i++)
+		if (strstr(mappings->items[i].path, "\\012"))
+			read_real_path(pid, &mappings->items[i]);
+	return err;
+}
+
+int mappings_read(pid_t pid, struct mappings *mappings)
+{
+	return read_file(pid, "maps", mappings);
+}
+
+int mappings_read_huge(pid_t pid, struct mappings *mappings)
+{
+	return read_file(pid, "smaps", mappings);
+}
+
+size_t mappings_huge_bytes(const struct mappings *mappings, struct hp_span span)
+{
+	size_t sum = 0;
+
+	for (size_t i = 0; i < mappings->count; i++)
+		sum += MIN(mappings->items[i].huge_bytes,
+			   hp_span_len(hp_span_common(mappings->items[i].span, span)));
+	return sum;
+}
+
+void mappings_free(struct mappings *mappings)
+{
+	for (size_t i = 0; i < mappings->count; i++)
+		free((char *)mappings->items[i].path);
+	free(mappings->items);
+	*mappings = (struct mappings){ 0 };
+}
+
+bool mapping_is_image(const struct hp_mapping *mapping)
+{
+	return hp_cache_origin(mapping->path).is_shared;
+}
+
+bool mapping_may_be_moved(const struct hp_mapping *mapping)
+{
+	return !mapping->inode || mapping->is_hugetlb ||
+	       hp_cache_origin(mapping->path).backend != HP_SMALL;
+}
+
+const struct hp_mapping *mappings_next_file(const struct mappings *mappings, size_t index, int step)
+{
+	for (int i = 0; i < MAX_DISTANCE && index + step < mappings->count; i++, index += step) {
+		const struct hp_mapping *next = &mappings->items[index + step];
+		const struct hp_mapping *low = step > 0 ? next - 1 : next;
+
+		if (low->span.end != low[1].span.start)
+			return NULL;
+		if (!mapping_may_be_moved(next))
+			return next;
+	}
+	return NULL;
+}

@@ -1,0 +1,32 @@
+/* The mappings of another process, from /proc/PID/maps or smaps. */
+#ifndef HUGEPAGECTL_PROC_MAPPINGS_H
+#define HUGEPAGECTL_PROC_MAPPINGS_H
+
+#include "libhp/base/maps.h"
+
+#include <stdio.h>
+
+struct mappings {
+	struct hp_mapping *items; /* in address order; they own their paths */
+	size_t count;
+};
+
+/* All three return 0 or a negative errno; call mappings_free() in either case. */
+int mappings_read(pid_t pid, struct mappings *mappings);
+/* With their huge pages. That is slower, since the kernel walks the page tables. */
+int mappings_read_huge(pid_t pid, struct mappings *mappings);
+int mappings_parse(FILE *file, struct mappings *mappings);
+void mappings_free(struct mappings *mappings);
+
+/* Those of the mappings that @span touches. */
+size_t mappings_huge_bytes(const struct mappings *mappings, struct hp_span span);
+
+bool mapping_is_image(const struct hp_mapping *mapping);
+/* Whether it is what a remap leaves: an image, a private copy or anonymous memory. */
+bool mapping_may_be_moved(const struct hp_mapping *mapping);
+
+/* The nearest other file, in the direction @step, that no gap separates from mapping @index. */
+const struct hp_mapping *mappings_next_file(const struct mappings *mappings, size_t index,
+					    int step);
+
+#endif

@@ -1,0 +1,233 @@
+/*
+ * Sampling without perf events: attach to each thread that is running, stop it, read where it is,
+ * and detach again. Threads that wait are left alone, and no thread stays traced.
+ *
+ * If this process is killed at any point, the kernel detaches, and the thread runs on. A thread can
+ * also stop because a signal has just come for it. That signal is lost once the tracer has taken
+ * the stop's status, unless the tracer passes it on. So stops are only looked at, with WNOWAIT.
+ */
+#include <errno.h>
+#include <math.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "hugepagectl/attach/remote/cpu.h"
+#include "hugepagectl/proc/process_state.h"
+#include "hugepagectl/proc/waits.h"
+#include "hugepagectl/profile/sampling/sampler.h"
+#include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/clock.h"
+
+#define PERIOD_SECONDS 0.002003
+#define LIST_SECONDS 0.02 /* between two searches for new threads and children */
+#define MAPS_SECONDS 0.2  /* for which the mappings of a process are trusted */
+#define MAX_WAIT_NS 10000000
+/* Each kind of work is followed by a pause that is so many times longer. */
+#define REST 4
+
+#define WAIT_FLAGS (WEXITED | WNOHANG | WNOWAIT | __WALL)
+
+struct stop {
+	pid_t tid;
+	uintptr_t address;
+	bool is_in_kernel;
+};
+
+struct ptrace_sampler {
+	struct sampler base;
+	struct thread *threads;
+	size_t nr_threads;
+	struct waits waits;
+	size_t nr_attached;
+	struct stop *stops; /* of this round */
+	size_t nr_stops;
+	double last_round, next_round, next_list;
+};
+
+static void sample_and_detach(struct ptrace_sampler *self, const siginfo_t *info)
+{
+	/* Our own stop has an event above the signal's number. */
+	long passed_signal = info->si_status >> 8 ? 0 : info->si_status;
+	struct cpu_view view = cpu_look(info->si_pid);
+
+	/* The thread was running a moment ago, so it has only just begun to wait. */
+	cpu_restart_call(info->si_pid, NULL);
+	if (view.place != CPU_UNFIT)
+		*cli_append(self->stops, self->nr_stops) =
+			(struct stop){ info->si_pid, view.pc, view.place != CPU_IN_CODE };
+	/* This fails when the thread has been killed, and then its end is still to come. */
+	if (!ptrace(PTRACE_DETACH, info->si_pid, NULL, passed_signal))
+		self->nr_attached -= self->nr_attached > 0;
+}
+
+static void take_events(struct ptrace_sampler *self)
+{
+	siginfo_t info = { 0 };
+
+	while (!waitid(P_ALL, 0, &info, WAIT_FLAGS) && info.si_pid) {
+		if (info.si_code == CLD_TRAPPED) {
+			sample_and_detach(self, &info);
+		} else {
+			/* Its parent hears of it only after the tracer has. */
+			target_reap(self->base.target, &info);
+			self->nr_attached -= self->nr_attached > 0;
+		}
+		info.si_pid = 0;
+	}
+}
+
+/* A thread that sleeps in the kernel stops much later. It is let go in a later round. */
+static void await_stops(struct ptrace_sampler *self)
+{
+	sigset_t child;
+
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	do
+		take_events(self);
+	while (self->nr_attached &&
+	       sigtimedwait(&child, NULL, &(struct timespec){ .tv_nsec = MAX_WAIT_NS }) > 0);
+	self->nr_attached = 0;
+}
+
+/* New processes are left alone: a set-id program that starts while traced gets no privilege. */
+static void stop_running_threads(struct ptrace_sampler *self)
+{
+	size_t nr_denied = 0;
+
+	for (size_t i = 0; i < self->nr_threads; i++) {
+		struct thread thread = self->threads[i];
+
+		if (!thread_is_at_work(thread.pid, thread.tid) ||
+		    !waits_allow_running(&self->waits, thread))
+			continue;
+		if (ptrace(PTRACE_SEIZE, thread.tid, NULL, NULL) == 0) {
+			ptrace(PTRACE_INTERRUPT, thread.tid, NULL, NULL);
+			self->nr_attached++;
+		} else if (errno == EPERM &&
+			   ptrace(PTRACE_INTERRUPT, thread.tid, NULL, NULL) == 0) {
+			/* It is ours from an earlier round, and has not left the kernel since. */
+			*cli_append(self->stops, self->nr_stops) =
+				(struct stop){ .tid = thread.tid, .is_in_kernel = true };
+		} else {
+			nr_denied += thread_is_at_work(thread.pid, thread.tid);
+		}
+		take_events(self);
+	}
+	if (nr_denied > self->base.recording->nr_threads_denied)
+		self->base.recording->nr_threads_denied = nr_denied;
+}
+
+/* Only now that all threads run again, since this may read files. Each stop stands for @seconds. */
+static void count_stops(struct ptrace_sampler *self, double seconds)
+{
+	struct recording *recording = self->base.recording;
+
+	for (const struct stop *stop = self->stops; stop < self->stops + self->nr_stops; stop++) {
+		recording->cpu_seconds += seconds;
+		if (stop->is_in_kernel)
+			continue;
+		recording->user_seconds += seconds;
+		for (size_t i = 0; i < self->nr_threads; i++)
+			if (self->threads[i].tid == stop->tid)
+				spaces_add_sample(&recording->spaces, self->threads[i],
+						  stop->address);
+	}
+	self->nr_stops = 0;
+}
+
+static double after_rest(double start, double interval)
+{
+	double now = hp_now_seconds(), rest = REST * (now - start);
+
+	return start + interval > now + rest ? start + interval : now + rest;
+}
+
+/* Ctrl-Z must not stop us while a thread waits for us. */
+static void take_round(struct ptrace_sampler *self)
+{
+	sigset_t stops, before;
+
+	sigemptyset(&stops);
+	sigaddset(&stops, SIGTSTP);
+	sigprocmask(SIG_BLOCK, &stops, &before);
+	stop_running_threads(self);
+	self->next_round = after_rest(self->last_round, PERIOD_SECONDS);
+	await_stops(self);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+static void list_threads(struct ptrace_sampler *self)
+{
+	struct thread_call call;
+
+	free(self->threads);
+	self->nr_threads = process_tree_threads(self->base.target->pid, &self->threads);
+	for (size_t i = 0; i < self->nr_threads; i++)
+		waits_allow_stop(&self->waits, self->threads[i], &call);
+}
+
+static double work(struct sampler *sampler)
+{
+	struct ptrace_sampler *self = (struct ptrace_sampler *)sampler;
+	double now = hp_now_seconds(), before = self->last_round;
+
+	take_events(self);
+	if (!sampler->is_counting)
+		return LIST_SECONDS;
+	if (now < self->next_round)
+		return self->next_round - now;
+	if (now >= self->next_list) {
+		list_threads(self);
+		self->next_list = after_rest(now, LIST_SECONDS);
+	}
+	self->last_round = hp_now_seconds();
+	take_round(self);
+	count_stops(self, self->last_round - before);
+	return self->next_round - hp_now_seconds();
+}
+
+static void begin(struct sampler *sampler)
+{
+	struct ptrace_sampler *self = (struct ptrace_sampler *)sampler;
+
+	list_threads(self);
+	waits_watch(&self->waits, self->threads, self->nr_threads);
+	self->last_round = hp_now_seconds();
+}
+
+static void end(struct sampler *sampler)
+{
+	sampler->recording->nr_lost = sampler->recording->spaces.nr_unknown;
+	sampler->recording->itlb_misses = NAN;
+}
+
+static void free_sampler(struct sampler *sampler)
+{
+	struct ptrace_sampler *self = (struct ptrace_sampler *)sampler;
+
+	free(self->threads);
+	free(self->stops);
+	map_free(&self->waits.unsafe_until);
+	free(self);
+}
+
+int ptrace_sampler_open(struct target *target, struct recording *recording,
+			struct sampler **sampler)
+{
+	struct ptrace_sampler *self;
+	siginfo_t info;
+
+	/* Before Linux 4.7, waitid() cannot wait for another process's threads. */
+	if (waitid(P_ALL, 0, &info, WAIT_FLAGS) && errno != ECHILD)
+		return -ENOSYS;
+	/* Options with unknown bits are refused before anything else: this only asks the filter. */
+	if (ptrace(PTRACE_SEIZE, target->pid, NULL, -1L) && errno != EIO && errno != EINVAL)
+		return -errno;
+	self = cli_must(calloc(1, sizeof(*self)));
+	self->base = (struct sampler){ work, begin, end, free_sampler, recording, target, false };
+	recording->method = "ptrace";
+	recording->spaces.max_age = MAPS_SECONDS;
+	*sampler = &self->base;
+	return 0;
+}

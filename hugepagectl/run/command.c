@@ -1,0 +1,132 @@
+/* hugepagectl run: a command, with its code on huge pages. */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "hugepagectl/perf-map/perf_map_update.h"
+#include "hugepagectl/proc/process_tree.h"
+#include "hugepagectl/run/obstacles.h"
+#include "hugepagectl/run/report.h"
+#include "hugepagectl/spawn/reporter.h"
+#include "hugepagectl/spawn/supervise.h"
+#include "hugepagectl/spawn/temp_log.h"
+#include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/commands.h"
+
+struct run {
+	struct launch launch;
+	bool report, perf_map;
+};
+
+static void usage(void)
+{
+	fputs("Usage:\n"
+	      " hugepagectl run [options] -- COMMAND [ARGUMENT...]\n\n"
+	      "Run a command, and all that it starts, with its code on huge pages.\n\n"
+	      "Options:\n" LAUNCH_HELP
+	      "     --report          end with what went on huge pages, what did not, and why\n"
+	      "     --perf-map        write the files that let perf name remapped functions\n"
+	      " -h, --help            show this help\n\n"
+	      "Exit status: the command's; 2 for an error, 126 if it cannot run, 127 if not found.\n",
+	      stdout);
+}
+
+static void warn_of_perf_map(int err)
+{
+	if (err)
+		cli_warn(
+			"a map for perf is missing or incomplete: %s; 'hugepagectl perf-map PID' tells more",
+			strerror(-err));
+}
+
+/* The log has the processes that have ended; forked children are only in the tree. */
+static void write_perf_maps(const struct supervision *supervision)
+{
+	struct perf_map_history *history = supervision->context;
+	pid_t *pids = NULL;
+	size_t count = proc_has_our_pids() ? hp_process_tree(supervision->pid, &pids) : 0;
+
+	warn_of_perf_map(perf_map_from_log(history, supervision->log));
+	for (size_t i = 0; i < count; i++)
+		warn_of_perf_map(perf_map_write(history, pids[i]));
+	free(pids);
+}
+
+static int run_as_parent(const struct run *run, char **argv)
+{
+	struct perf_map_history history = { 0 };
+	struct supervision supervision = { .tick = run->perf_map ? write_perf_maps : NULL,
+					   .context = &history };
+	int status = supervise(&supervision, &run->launch, argv);
+
+	if (!status && run->perf_map)
+		warn_of_perf_map(perf_map_from_log(&history, supervision.log));
+	perf_map_history_free(&history);
+	if (status)
+		return EXIT_ERROR;
+	if (run->report)
+		report_print(supervision.log, &run->launch);
+	return supervise_exit(&supervision);
+}
+
+static int run_beside_reporter(const struct run *run, char **argv)
+{
+	struct launch logged = run->launch;
+	char log[PATH_MAX];
+
+	if (temp_log_create(log))
+		return EXIT_ERROR;
+	if (!reporter_start(log, &run->launch, report_print)) {
+		temp_log_finish(log);
+		return run_as_parent(run, argv);
+	}
+	logged.values[HP_VAR_LOG] = log;
+	return supervise_exec(&logged, argv);
+}
+
+/* A warning that nobody reads must not keep the command from running. */
+static void warn_of_obstacles(const struct run *run, char **argv)
+{
+	sighandler_t old_action = signal(SIGPIPE, SIG_IGN);
+
+	obstacles_warn(&run->launch, argv[0], run->report);
+	signal(SIGPIPE, old_action);
+}
+
+static int run_command(const struct run *run, char **argv)
+{
+	warn_of_obstacles(run, argv);
+	if (!run->report && !run->perf_map)
+		return supervise_exec(&run->launch, argv);
+	/* The maps must be complete when we end, since `perf report` may be the next command. */
+	if (run->perf_map || !reporter_is_safe())
+		return run_as_parent(run, argv);
+	return run_beside_reporter(run, argv);
+}
+
+int cmd_run(int argc, char **argv)
+{
+	static const struct option options[] = { LAUNCH_OPTIONS,
+						 { "report", no_argument, NULL, 'r' },
+						 { "perf-map", no_argument, NULL, 'p' },
+						 { "help", no_argument, NULL, 'h' },
+						 { 0 } };
+	struct run run = { 0 };
+	int option;
+
+	while ((option = getopt_long(argc, argv, "+h", options, NULL)) != -1) {
+		if (option == 'h') {
+			usage();
+			return EXIT_FINE;
+		}
+		if (option == 'r')
+			run.report = true;
+		else if (option == 'p')
+			run.perf_map = true;
+		else if (!launch_option(&run.launch, option, optarg))
+			return cli_try_help("run");
+	}
+	if (optind == argc)
+		return cli_error("run needs a command; try 'hugepagectl run --help'");
+	return launch_load_profile(&run.launch) ? EXIT_ERROR : run_command(&run, argv + optind);
+}

@@ -1,0 +1,17 @@
+/*
+ * What `run` can tell beforehand; afterwards the command has taken its place. Every command pays
+ * for this, so it starts no process, and tries no remap.
+ */
+#ifndef HUGEPAGECTL_RUN_OBSTACLES_H
+#define HUGEPAGECTL_RUN_OBSTACLES_H
+
+#include "hugepagectl/spawn/launch.h"
+
+/*
+ * Prints one line when @command is static or set-id, or when the host has none of its backends.
+ * With
+ * @has_report, it leaves the host to that report, which knows more.
+ */
+void obstacles_warn(const struct launch *launch, const char *command, bool has_report);
+
+#endif

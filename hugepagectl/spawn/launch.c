@@ -1,0 +1,252 @@
+#include "hugepagectl/spawn/launch.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "hugepagectl/host/hostwide/mode.h"
+#include "hugepagectl/host/hugetlbfs.h"
+#include "hugepagectl/host/sysroot.h"
+#include "hugepagectl/util/cli.h"
+#include "libhp/base/string.h"
+#include "libhp/cache/cache.h"
+#include "libhp/profile/profile.h"
+
+#ifndef HP_LIBDIR_FROM_BIN
+#define HP_LIBDIR_FROM_BIN "../lib"
+#endif
+
+static bool set_list(struct launch *launch, enum hp_variable variable, const char *value,
+		     const char *usage)
+{
+	struct hp_settings scratch = { 0 };
+
+	launch->values[variable] = value;
+	if (*value && hp_settings_set(&scratch, variable, value))
+		return true;
+	cli_warn("%s, not '%s'", usage, value);
+	return false;
+}
+
+static bool set_align(struct launch *launch, const char *value)
+{
+	bool is_off = strcmp(value, "off") == 0;
+
+	launch->values[HP_VAR_ALIGN] = is_off ? "0" : NULL;
+	if (is_off || strcmp(value, "auto") == 0)
+		return true;
+	cli_warn("--align takes auto or off, not '%s'; to align a file, use hugepageedit --align",
+		 value);
+	return false;
+}
+
+bool launch_option(struct launch *launch, int option, const char *value)
+{
+	switch (option) {
+	case LAUNCH_MARKED:
+		launch->marked = true;
+		return true;
+	case LAUNCH_SEGMENTS:
+		return set_list(launch, HP_VAR_SEGMENTS, value,
+				"--segments takes a list from code,rodata,data");
+	case LAUNCH_BACKEND:
+		return set_list(launch, HP_VAR_BACKEND, value,
+				"--backend takes a list from pool,thp,shm,copy");
+	case LAUNCH_ONLY:
+		return set_list(launch, HP_VAR_ONLY, value, "--only takes patterns without braces");
+	case LAUNCH_SKIP:
+		return set_list(launch, HP_VAR_SKIP, value, "--skip takes patterns without braces");
+	case LAUNCH_PROFILE:
+		return set_list(launch, HP_VAR_PROFILE, value, "--profile takes a file");
+	case LAUNCH_EDGES:
+		launch->values[HP_VAR_EDGES] = "1";
+		return true;
+	case LAUNCH_PER_NODE:
+		launch->values[HP_VAR_NUMA] = "1";
+		return true;
+	case LAUNCH_SYMBOLS:
+		launch->values[HP_VAR_SYMBOLS] = "1";
+		return true;
+	case LAUNCH_ALIGN:
+		return set_align(launch, value);
+	default:
+		return false;
+	}
+}
+
+static bool is_set(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value && *value;
+}
+
+/* That mode always gives the budget a value. This way its files are read only once. */
+static bool is_host_wide(void)
+{
+	return hostwide_values(HP_LIVE).of[HP_VAR_BUDGET];
+}
+
+/* NULL leaves the choice to the variable, or to the runtime, whose default starts with the pool. */
+static const char *default_backends(const struct launch *launch)
+{
+	struct hp_values values = hostwide_values(HP_LIVE);
+	struct hp_settings settings;
+	bool may_use_pool;
+
+	hp_values_read(&values, environ);
+	hp_settings_make(&settings, &values);
+	if (settings.backends_are_named)
+		return NULL;
+	/* A budget keeps to what was given. Then a section of libhp.conf may still name backends.
+	 */
+	may_use_pool =
+		launch->assumes_pool || settings.has_budget || hp_cache_has_given_pool(&settings);
+	if (!launch->avoids_thp)
+		return may_use_pool ? NULL : "thp,shm";
+	return may_use_pool ? "pool,shm" : "shm";
+}
+
+/* The variable's value for the command: NULL leaves it as it is, and "" means the default. */
+static const char *value_of(const struct launch *launch, enum hp_variable variable)
+{
+	if (launch->values[variable] || launch->is_bare)
+		return launch->values[variable];
+	switch (variable) {
+	case HP_VAR_LD_LIB:
+		/* openEuler's loader would take this one away, and use any pool that it finds. */
+		return "";
+	case HP_VAR_LIB:
+	case HP_VAR_ELF:
+		return launch->marked ? "" : "1";
+	case HP_VAR_INHERIT:
+		/* Children need the empty values too, or libhp.conf could select for them. */
+		return launch->marked && !is_host_wide() ? "" : "1";
+	case HP_VAR_PROBE:
+		return launch->marked ? "1" : NULL;
+	case HP_VAR_SEGMENTS:
+		return "code";
+	case HP_VAR_BACKEND:
+		return default_backends(launch);
+	case HP_VAR_CACHE:
+		return is_set("HUGEPAGE_CACHE") ? NULL : hp_hugetlbfs_named_mount();
+	default:
+		return NULL;
+	}
+}
+
+void launch_settings(const struct launch *launch, struct hp_settings *settings)
+{
+	struct hp_values values = hostwide_values(HP_LIVE);
+
+	hp_values_read(&values, environ);
+	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++) {
+		const char *value = value_of(launch, variable);
+
+		if (value)
+			values.of[variable] = value;
+	}
+	hp_settings_make(settings, &values);
+	settings->profile = launch->profile;
+}
+
+char *launch_try_profile(struct hp_settings *settings)
+{
+	struct hp_profile_error error;
+	char line[24] = "";
+
+	if (hp_profile_load(settings, &error))
+		return NULL;
+	if (error.line)
+		snprintf(line, sizeof(line), ":%zu", error.line);
+	return cli_text("%s%s: bad profile: %s%s%s", settings->profile_path, line, error.text,
+			error.err ? ": " : "", error.err ? strerror(-error.err) : "");
+}
+
+int launch_load_profile(struct launch *launch)
+{
+	static char absolute[PATH_MAX];
+	struct hp_settings settings;
+	char *mistake;
+
+	launch_settings(launch, &settings);
+	if (!settings.profile_path)
+		return 0;
+	mistake = launch_try_profile(&settings);
+	if (mistake) {
+		cli_warn("%s", mistake);
+		free(mistake);
+		return EXIT_ERROR;
+	}
+	launch->profile = settings.profile;
+	if (settings.profile_path == hostwide_values(HP_LIVE).of[HP_VAR_PROFILE])
+		return 0;
+	/* Each process reads it by itself, and may have another working directory. */
+	if (!realpath(settings.profile_path, absolute))
+		return cli_error("%s: %s", settings.profile_path, strerror(errno));
+	launch->values[HP_VAR_PROFILE] = absolute;
+	return 0;
+}
+
+char *launch_find_library(const char *name)
+{
+	static const char *const places[] = { "../lib", HP_LIBDIR_FROM_BIN };
+	char *self = realpath("/proc/self/exe", NULL), *path = NULL, candidate[PATH_MAX];
+
+	for (size_t i = 0; self && !path && i < HP_ARRAY_SIZE(places); i++) {
+		snprintf(candidate, sizeof(candidate), "%.*s/%s/%s",
+			 (int)(strrchr(self, '/') - self), self, places[i], name);
+		path = realpath(candidate, NULL);
+	}
+	free(self);
+	if (!path) {
+		cli_warn("cannot find %s in %s beside this program; is /proc mounted?", name,
+			 HP_LIBDIR_FROM_BIN);
+	} else if (strpbrk(path, " :$")) {
+		cli_warn("%s: the loader cannot take a path with a space, ':' or '$'; move it",
+			 path);
+		free(path);
+		path = NULL;
+	}
+	return path;
+}
+
+/* Another entry for the runtime may be another host's path, or another release, so it goes. */
+char *launch_preload_list(const char *preload)
+{
+	char *old = cli_text("%s", getenv("LD_PRELOAD") ? getenv("LD_PRELOAD") : ""), *rest = old;
+	char *list = NULL;
+	const char *entry;
+	size_t len;
+	FILE *out = cli_must(open_memstream(&list, &len));
+
+	while ((entry = strsep(&rest, " :")))
+		if (*entry && strcmp(hp_string_base_name(entry), LAUNCH_PRELOAD) != 0)
+			fprintf(out, "%s:", entry);
+	fputs(preload, out);
+	fclose(out);
+	free(old);
+	return cli_must(list);
+}
+
+int launch_export(const struct launch *launch)
+{
+	char *preload = launch_find_library(LAUNCH_PRELOAD), *list;
+
+	if (!preload)
+		return EXIT_ERROR;
+	list = launch_preload_list(preload);
+	setenv("LD_PRELOAD", list, 1);
+	free(list);
+	free(preload);
+	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++) {
+		const char *value = value_of(launch, variable), *name = hp_variable_name(variable);
+
+		/* Only an empty value can win over libhp.conf. */
+		if (value && (*value || is_host_wide() ? setenv(name, value, 1) : unsetenv(name)))
+			return cli_error("cannot set %s: %s", name, strerror(errno));
+	}
+	return 0;
+}

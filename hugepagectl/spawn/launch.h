@@ -1,0 +1,90 @@
+/* The options that `run`, `plan`, `bench` and `cache warm` share, and the environment they mean. */
+#ifndef HUGEPAGECTL_SPAWN_LAUNCH_H
+#define HUGEPAGECTL_SPAWN_LAUNCH_H
+
+#include <getopt.h>
+
+#include "libhp/settings/settings.h"
+
+#define LAUNCH_PRELOAD "libhp-preload.so"
+
+/* All zeros is `run` without options. */
+struct launch {
+	bool marked;
+	bool is_bare;	   /* started without `run`: only the values below are set */
+	bool assumes_pool; /* for a plan of the pool that the user is going to reserve */
+	bool avoids_thp;   /* by default; it would make the files huge for a baseline too */
+	const char *values[HP_NR_VARIABLES]; /* what the options set; NULL leaves the variable */
+	struct hp_profile *profile;	     /* set by launch_load_profile() */
+};
+
+enum {
+	LAUNCH_MARKED = 0x1000,
+	LAUNCH_SEGMENTS,
+	LAUNCH_BACKEND,
+	LAUNCH_ONLY,
+	LAUNCH_SKIP,
+	LAUNCH_EDGES,
+	LAUNCH_PER_NODE,
+	LAUNCH_ALIGN,
+	LAUNCH_PROFILE,
+	LAUNCH_SYMBOLS
+};
+
+/* clang-format off */
+/* These choose pages and images, also in a process that runs already. */
+#define LAUNCH_SELECTION_OPTIONS \
+	{ "profile", required_argument, NULL, LAUNCH_PROFILE }, \
+	{ "marked", no_argument, NULL, LAUNCH_MARKED }, \
+	{ "segments", required_argument, NULL, LAUNCH_SEGMENTS }, \
+	{ "backend", required_argument, NULL, LAUNCH_BACKEND }, \
+	{ "only", required_argument, NULL, LAUNCH_ONLY }, \
+	{ "skip", required_argument, NULL, LAUNCH_SKIP }, \
+	{ "edges", no_argument, NULL, LAUNCH_EDGES }, \
+	{ "per-node", no_argument, NULL, LAUNCH_PER_NODE }, \
+	{ "symbols", no_argument, NULL, LAUNCH_SYMBOLS }
+#define LAUNCH_OPTIONS LAUNCH_SELECTION_OPTIONS, { "align", required_argument, NULL, LAUNCH_ALIGN }
+
+#define LAUNCH_SELECTION_HELP(kinds, backends) \
+	"     --profile FILE    only the hot pages, from hugepagectl profile -o FILE\n" \
+	"     --marked          only the segments that hugepageedit marked\n" \
+	"     --segments LIST   from " kinds " (default: code)\n" \
+	"     --backend LIST    in order, from " backends "\n" \
+	"     --only GLOBS      only files that match, such as libtorch*,libLLVM*\n" \
+	"     --skip GLOBS      no files that match\n" \
+	"     --edges           also the partial pages at the ends of code\n" \
+	"     --per-node        one image for each NUMA node\n" \
+	"     --symbols         put symbols into shared images, for crash traces\n"
+#define LAUNCH_HELP \
+	LAUNCH_SELECTION_HELP("code,rodata,data", "pool,thp,shm,copy (default: thp,shm, and\n" \
+			      "                       pool before them if one was given to libhp)") \
+	"     --align WHEN      auto, or off to leave load addresses alone\n"
+/* clang-format on */
+
+/* Takes one result of getopt_long(). False, with a message, for a bad value; false for '?'. */
+bool launch_option(struct launch *launch, int option, const char *value);
+
+/*
+ * After the last option: reads the profile that they or the environment name, if any. It stays
+ * until the process ends. Returns 0, or EXIT_ERROR after a message.
+ */
+int launch_load_profile(struct launch *launch);
+/* Loads the profile of @settings. Returns NULL, or a message that the caller frees. */
+char *launch_try_profile(struct hp_settings *settings);
+
+/* The settings that the command's runtime will have, but for a section of libhp.conf. */
+void launch_settings(const struct launch *launch, struct hp_settings *settings);
+
+/*
+ * Changes this process's environment so that a command and its children run on huge pages. Returns
+ * 0, or EXIT_ERROR after a message.
+ */
+int launch_export(const struct launch *launch);
+
+/* LD_PRELOAD with @preload last, since sanitizers insist on being first. The caller frees it. */
+char *launch_preload_list(const char *preload);
+
+/* The path of one of our libraries, in the build tree or the prefix; NULL after a message. */
+char *launch_find_library(const char *name);
+
+#endif

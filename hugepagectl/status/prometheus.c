@@ -1,0 +1,131 @@
+/* A survey as metrics. Processes are summed by command: a label for each PID would never end. */
+#include <string.h>
+
+#include "hugepagectl/status/survey.h"
+#include "hugepagectl/util/cli.h"
+#include "libhp/format/format.h"
+
+struct group {
+	char *command; /* valid UTF-8 */
+	size_t nr_huge, nr_small, code_bytes, bytes_in[NR_HOLDERS];
+};
+
+struct groups {
+	struct group *items;
+	size_t count;
+};
+
+static struct group *group_for(struct groups *groups, const char *command)
+{
+	char *name = cli_must(hp_utf8_name(command));
+
+	for (size_t i = 0; i < groups->count; i++) {
+		if (strcmp(groups->items[i].command, name) == 0) {
+			free(name);
+			return &groups->items[i];
+		}
+	}
+	*cli_append(groups->items, groups->count) = (struct group){ .command = name };
+	return &groups->items[groups->count - 1];
+}
+
+static void add_process(struct groups *groups, const struct surveyed *process)
+{
+	struct group *group = group_for(groups, process->status.command);
+
+	++*(process->status.usage.huge_bytes ? &group->nr_huge : &group->nr_small);
+	group->code_bytes += process->status.usage.code_bytes;
+	for (enum holder holder = 0; holder < NR_HOLDERS; holder++)
+		group->bytes_in[holder] += process->bytes_in[holder];
+}
+
+static void begin(const char *name, const char *help)
+{
+	printf("# HELP libhp_%s %s\n# TYPE libhp_%s gauge\n", name, help, name);
+}
+
+static void print_sample(const char *name, const struct group *group, const char *labels,
+			 size_t value)
+{
+	printf("libhp_%s{command=\"", name);
+	for (const char *c = group->command; *c; c++)
+		printf(*c == '"' || *c == '\\' ? "\\%c" : "%c", *c);
+	printf("\"%s} %zu\n", labels, value);
+}
+
+static void print_holders(const struct group *group)
+{
+	char labels[48];
+
+	for (enum holder holder = 0; holder < NR_HOLDERS; holder++) {
+		struct holder_words words = holder_words(holder);
+
+		snprintf(labels, sizeof(labels), ",backend=\"%s\",shared=\"%s\"", words.backend,
+			 words.is_shared ? "yes" : "no");
+		print_sample("huge_code_bytes", group, labels, group->bytes_in[holder]);
+	}
+}
+
+static void print_groups(const struct groups *groups)
+{
+	const struct group *end = groups->items + groups->count;
+
+	begin("processes", "Processes with large code, by whether any of it is on huge pages.");
+	for (const struct group *group = groups->items; group < end; group++) {
+		print_sample("processes", group, ",huge=\"yes\"", group->nr_huge);
+		print_sample("processes", group, ",huge=\"no\"", group->nr_small);
+	}
+	begin("code_bytes", "The code that those processes have mapped.");
+	for (const struct group *group = groups->items; group < end; group++)
+		print_sample("code_bytes", group, "", group->code_bytes);
+	begin("huge_code_bytes", "The part of that code that is on huge pages.");
+	for (const struct group *group = groups->items; group < end; group++)
+		print_holders(group);
+}
+
+static void print_gauge(const char *name, const char *help, size_t value)
+{
+	begin(name, help);
+	printf("libhp_%s %zu\n", name, value);
+}
+
+static void print_by_use(const char *name, const char *help, size_t used, size_t unused)
+{
+	begin(name, help);
+	printf("libhp_%s{state=\"used\"} %zu\nlibhp_%s{state=\"unused\"} %zu\n", name, used, name,
+	       unused);
+}
+
+static void print_host(const struct survey *survey)
+{
+	const struct hp_pool *pool = &survey->pool;
+
+	print_gauge("unreadable_processes", "Processes that could not be read.",
+		    survey->nr_unreadable);
+	print_gauge("pool_bytes", "The size of the pool of 2 MiB pages.",
+		    pool->nr_pages * HP_HUGE_SIZE);
+	print_gauge("pool_free_bytes", "The free part of the pool.", pool->nr_free * HP_HUGE_SIZE);
+	print_gauge("pool_promised_bytes",
+		    "The free part that is set aside for mappings that exist.",
+		    pool->nr_reserved * HP_HUGE_SIZE);
+	print_by_use("images", "Shared images.", survey->used_images.count,
+		     survey->unused_images.count);
+	print_by_use("image_bytes", "The pool that shared images take.", survey->used_images.bytes,
+		     survey->unused_images.bytes);
+	print_gauge("private_copies", "Private copies on the pool.", survey->private_copies.count);
+	print_gauge("private_copy_bytes", "The pool that private copies take.",
+		    survey->private_copies.bytes);
+}
+
+void survey_print_prometheus(const struct survey *survey)
+{
+	struct groups groups = { 0 };
+
+	for (size_t i = 0; i < survey->nr_processes; i++)
+		add_process(&groups, &survey->processes[i]);
+	print_groups(&groups);
+	print_host(survey);
+	for (size_t i = 0; i < groups.count; i++)
+		free(groups.items[i].command);
+	free(groups.items);
+}

@@ -1,0 +1,54 @@
+/* The whole host, for `status --all`: its processes with large code, the pool, and the images. */
+#ifndef HUGEPAGECTL_STATUS_SURVEY_H
+#define HUGEPAGECTL_STATUS_SURVEY_H
+
+#include "hugepagectl/status/status.h"
+#include "libhp/cache/pool.h"
+
+/* Where huge code lies. */
+enum holder {
+	HOLDER_SHARED_POOL,
+	HOLDER_PRIVATE_POOL,
+	HOLDER_THP,
+	HOLDER_SHARED_SHM,
+	HOLDER_PRIVATE_SHM,
+	HOLDER_COPY,
+	HOLDER_KERNEL, /* the page cache, without advice in the process */
+	NR_HOLDERS
+};
+
+struct holder_words {
+	const char *key, *backend;
+	bool is_shared;
+};
+
+struct holder_words holder_words(enum holder holder);
+
+struct surveyed {
+	struct process_status status;
+	uid_t uid;
+	size_t bytes_in[NR_HOLDERS];
+};
+
+struct amount {
+	size_t count, bytes;
+};
+
+struct survey {
+	struct surveyed *processes; /* that with the most code comes first */
+	size_t nr_processes;
+	size_t nr_unreadable;
+	struct hp_pool pool;
+	struct amount used_images, unused_images;
+	struct amount private_copies; /* on the pool; one that forked processes share counts once */
+};
+
+void survey_take(struct survey *survey);
+void survey_free(struct survey *survey);
+
+void survey_print_text(const struct survey *survey);
+void survey_print_json(const struct survey *survey);
+/* In the text format of node_exporter's textfile collector. */
+void survey_print_prometheus(const struct survey *survey);
+
+#endif

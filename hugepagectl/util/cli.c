@@ -1,0 +1,107 @@
+#include "hugepagectl/util/cli.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "libhp/format/format.h"
+
+#define BAR_WIDTH 10
+
+void *cli_must(void *pointer)
+{
+	if (!pointer) {
+		fputs("hugepagectl: out of memory\n", stderr);
+		exit(EXIT_ERROR);
+	}
+	return pointer;
+}
+
+char *cli_vtext(const char *format, va_list args)
+{
+	char *text;
+
+	if (vasprintf(&text, format, args) < 0)
+		text = NULL;
+	return cli_must(text);
+}
+
+char *cli_text(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	text = cli_vtext(format, args);
+	va_end(args);
+	return text;
+}
+
+void cli_warn(const char *format, ...)
+{
+	char *message, *escaped;
+	va_list args;
+
+	va_start(args, format);
+	message = cli_vtext(format, args);
+	va_end(args);
+	escaped = cli_must(hp_format_name(message));
+	fprintf(stderr, "hugepagectl: %s\n", escaped);
+	free(escaped);
+	free(message);
+}
+
+bool cli_parse_number(const char *what, const char *text, long min, long max, long *number)
+{
+	char *end;
+
+	errno = 0;
+	*number = strtol(text, &end, 10);
+	if (!errno && end != text && !*end && *number >= min && *number <= max)
+		return true;
+	cli_warn("%s must be a number from %ld to %ld, not '%s'", what, min, max, text);
+	return false;
+}
+
+void cli_print_name(FILE *out, const char *name)
+{
+	char *escaped = cli_must(hp_format_name(name));
+
+	fputs(escaped, out);
+	free(escaped);
+}
+
+void cli_print_json(FILE *out, const json_t *root)
+{
+	json_dumpf(root, out, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+	fputc('\n', out);
+}
+
+bool cli_has_colour(FILE *out)
+{
+	const char *no_color = getenv("NO_COLOR");
+
+	return isatty(fileno(out)) && !(no_color && *no_color);
+}
+
+void cli_print_bar(double fraction)
+{
+	int filled = (int)(fraction * 2 * BAR_WIDTH + 1) / 2;
+	bool colour = cli_has_colour(stdout);
+
+	printf("[%s%.*s%s%.*s]", colour ? "\033[32m" : "", filled, "##########",
+	       colour ? "\033[0m" : "", BAR_WIDTH - filled, "..........");
+}
+
+const char *cli_sudo(void)
+{
+	return geteuid() || getenv("SUDO_UID") ? "sudo " : "";
+}
+
+void cli_print_command(FILE *out, const char *command)
+{
+	for (const unsigned char *c = (const unsigned char *)command; *c; c++)
+		fputc((*c < ' ' && *c != '\n' && *c != '\t') || *c == 0x7f ? '?' : *c, out);
+	fputc('\n', out);
+}

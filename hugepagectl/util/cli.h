@@ -1,0 +1,53 @@
+/* What every subcommand shares: exit codes, diagnostics and output. */
+#ifndef HUGEPAGECTL_UTIL_CLI_H
+#define HUGEPAGECTL_UTIL_CLI_H
+
+#include <jansson.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+	EXIT_FINE = 0,
+	EXIT_FINDING = 1,
+	EXIT_ERROR = 2
+};
+
+/* Prints "hugepagectl: ..." and a newline on stderr, escaped for a terminal. */
+void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* The same, and is EXIT_ERROR. */
+#define cli_error(...) (cli_warn(__VA_ARGS__), EXIT_ERROR)
+/* Points to "hugepagectl COMMAND --help", after getopt's message or our own. Is EXIT_ERROR. */
+#define cli_try_help(command) cli_error("try 'hugepagectl %s --help'", command)
+
+/* Returns @pointer; exits with EXIT_ERROR when an allocation gave NULL. */
+void *cli_must(void *pointer) __attribute__((returns_nonnull));
+/* A new string, as printf() would print it. The caller frees it. */
+char *cli_text(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *cli_vtext(const char *format, va_list args)
+	__attribute__((format(printf, 1, 0), returns_nonnull));
+/* Grows @array, which has @count elements, by one, and is a pointer to that one. */
+#define cli_append(array, count)                                                 \
+	((array) = cli_must(reallocarray(array, (count) + 1, sizeof(*(array)))), \
+	 &(array)[(count)++])
+/* Reads a decimal number from @min to @max; says what is wrong with @what otherwise. */
+bool cli_parse_number(const char *what, const char *text, long min, long max, long *number);
+
+/* What a noun ends with, after the number @count. */
+#define cli_plural(count) ((count) == 1 ? "" : "s")
+/* What a command for root starts with. */
+const char *cli_sudo(void);
+
+/* Prints a file name, escaped. */
+void cli_print_name(FILE *out, const char *name);
+/* Prints a line for the user to paste. Its quotes stay, and only control characters are replaced.
+ */
+void cli_print_command(FILE *out, const char *command);
+/* Prints @root, indented. main() checks stdout for write errors. */
+void cli_print_json(FILE *out, const json_t *root);
+bool cli_has_colour(FILE *out);
+/* Prints "[###.......]" on stdout, for a @fraction from 0 to 1. */
+void cli_print_bar(double fraction);
+
+#endif
