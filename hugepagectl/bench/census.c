@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -40,12 +39,12 @@ struct totals {
 	size_t code_bytes, huge_bytes, nr_files;
 };
 
-static void count_process(struct tally *tally, pid_t pid)
+static void count_process(struct tally *tally, struct thread thread)
 {
-	double seconds = process_cpu_seconds(pid) + MIN_SECONDS;
+	double seconds = process_cpu_seconds(thread.pid) + MIN_SECONDS;
 	struct hp_usage usage;
 
-	if (hp_usage_read(pid, &usage))
+	if (hp_usage_read(thread.tid, &usage))
 		return;
 	for (const struct hp_file_usage *file = usage.files; file < usage.files + usage.nr_files;
 	     file++) {
@@ -109,9 +108,16 @@ static void receive_census(FILE *in, struct hp_census *census)
 	}
 }
 
-static bool is_main_thread(pid_t tid)
+/* The main thread may end long before the others, which can still load libraries. */
+static void note_exit(struct tally *tally, pid_t tid)
 {
-	return syscall(SYS_tgkill, tid, tid, 0) == 0;
+	struct proc_status status;
+	pid_t pid;
+
+	proc_status_read(tid, tid, &status);
+	pid = (pid_t)proc_status_number(&status, "Tgid");
+	if (pid == tid || (pid > 0 && thread_state(pid, pid) == 'Z'))
+		count_process(tally, (struct thread){ pid, tid });
 }
 
 /* Lets a stopped tracee go on as if nobody watched: it gets its signals, and SIGSTOP holds. */
@@ -138,8 +144,8 @@ static bool follow(pid_t starter, struct tally *tally)
 				return status == 0;
 			continue;
 		}
-		if (status >> 16 == PTRACE_EVENT_EXIT && tid != starter && is_main_thread(tid))
-			count_process(tally, tid);
+		if (status >> 16 == PTRACE_EVENT_EXIT && tid != starter)
+			note_exit(tally, tid);
 		resume(tid, status);
 	}
 	return false;
@@ -172,7 +178,7 @@ static _Noreturn void run_tracer(const struct hp_command *command, int out)
 		run_starter(command, gate);
 	}
 	if (starter < 0 || ptrace(PTRACE_SEIZE, starter, NULL, (long)TRACE_OPTIONS) ||
-	    write(gate[1], "", 1) != 1 || !follow(starter, &tally))
+	    write(gate[1], "", 1) != 1 || !follow(starter, &tally) || !tally.nr_files)
 		_exit(EXIT_FAILURE);
 	_exit(send_census(&tally, out) ? EXIT_SUCCESS : EXIT_FAILURE);
 }
@@ -184,7 +190,7 @@ struct hp_census hp_census_take(const struct hp_command *command)
 	pid_t tracer;
 	FILE *in;
 
-	if (pipe2(channel, O_CLOEXEC))
+	if (!proc_has_our_pids() || pipe2(channel, O_CLOEXEC))
 		return census;
 	tracer = fork();
 	if (tracer == 0)

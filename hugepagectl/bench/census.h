@@ -23,8 +23,8 @@ struct hp_census {
 /*
  * Runs @command under ptrace. A process that outlives the command is let go, and not counted.
  *
- * The census is unknown when ptrace is denied or the command fails, which a debugger or
- * LeakSanitizer does just because it is traced.
+ * The census is unknown when ptrace is denied, when /proc shows none of the processes, and when the
+ * command fails, which a debugger or LeakSanitizer does just because it is traced.
  */
 struct hp_census hp_census_take(const struct hp_command *command);
 void hp_census_free(struct hp_census *census);

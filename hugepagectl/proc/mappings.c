@@ -98,11 +98,28 @@ int mappings_read_huge(pid_t pid, struct mappings *mappings)
 	return read_file(pid, "smaps", mappings);
 }
 
+/* The index of the first mapping that ends after @addr. */
+static size_t find_index(const struct mappings *mappings, uintptr_t addr)
+{
+	size_t low = 0, high = mappings->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (mappings->items[middle].span.end > addr)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
 size_t mappings_huge_bytes(const struct mappings *mappings, struct hp_span span)
 {
 	size_t sum = 0;
 
-	for (size_t i = 0; i < mappings->count; i++)
+	for (size_t i = find_index(mappings, span.start);
+	     i < mappings->count && mappings->items[i].span.start < span.end; i++)
 		sum += MIN(mappings->items[i].huge_bytes,
 			   hp_span_len(hp_span_common(mappings->items[i].span, span)));
 	return sum;

@@ -115,13 +115,15 @@ double process_children_seconds(pid_t pid)
 	return (double)ticks / (double)sysconf(_SC_CLK_TCK);
 }
 
-bool thread_is_at_work(pid_t pid, pid_t tid)
+struct thread_stat thread_stat_read(pid_t pid, pid_t tid)
 {
+	double tick = 1 / (double)sysconf(_SC_CLK_TCK);
 	char text[TEXT_SIZE];
 
 	read_of_thread(pid, tid, "stat", text, sizeof(text));
-	return *field(text, FIELD_STATE) == 'R' &&
-	       number_in(text, FIELD_USER_TICKS) + number_in(text, FIELD_SYSTEM_TICKS) > 0;
+	return (struct thread_stat){ *field(text, FIELD_STATE),
+				     (double)number_in(text, FIELD_USER_TICKS) * tick,
+				     (double)number_in(text, FIELD_SYSTEM_TICKS) * tick };
 }
 
 enum process_state process_state_read(int fd)
@@ -158,10 +160,7 @@ void process_add_threads(pid_t pid, struct thread **threads, size_t *count)
 
 char thread_state(pid_t pid, pid_t tid)
 {
-	char text[TEXT_SIZE];
-
-	read_of_thread(pid, tid, "stat", text, sizeof(text));
-	return *field(text, FIELD_STATE);
+	return thread_stat_read(pid, tid).state;
 }
 
 bool process_has_ended(pid_t pid)

@@ -52,9 +52,13 @@ pid_t process_parent(pid_t pid);
 double process_cpu_seconds(pid_t pid);
 /* The CPU time of the children that it has waited for. */
 double process_children_seconds(pid_t pid);
-/* Whether the thread runs or could run just now, and has used at least one clock tick. */
-bool thread_is_at_work(pid_t pid, pid_t tid);
-/* Its letter in ps, such as R or S; 0 when it is gone. */
+
+struct thread_stat {
+	char state; /* its letter in ps, such as R or S */
+	double user_seconds, kernel_seconds;
+};
+
+struct thread_stat thread_stat_read(pid_t pid, pid_t tid);
 char thread_state(pid_t pid, pid_t tid);
 /* A zombie has ended too, unless it has other threads. */
 bool process_has_ended(pid_t pid);

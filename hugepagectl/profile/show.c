@@ -151,8 +151,9 @@ void show_text(const struct summary *summary, const struct verdict *verdict, con
 	putchar('\n');
 	print_wrapped("Verdict:  ", verdict->text);
 	if (verdict->nr_commands)
-		printf("\nNext, %smeasure the gain, and run the job:\n",
-		       verdict->needs_room ? "make room in the pool, " : "");
+		printf("\nWhen the job has ended, %smeasure the gain, and run the job.\n"
+		       "bench repeats it %d times, so give it a short one that is safe to repeat:\n",
+		       verdict->needs_room ? "make room in the pool, " : "", 2 * ADVISED_PAIRS + 2);
 	for (size_t i = 0; i < verdict->nr_commands; i++)
 		print_command(verdict->commands[i]);
 	if (verdict->needs_room && geteuid())

@@ -40,14 +40,28 @@ static void split_time(struct verdict *verdict, const struct recording *recordin
 {
 	double cpu = recording->cpu_seconds, user = MIN(recording->user_seconds, cpu);
 
-	if (cpu <= 0) {
-		verdict->waiting = recording->seconds > 0;
+	if (recording->seconds > 0)
+		verdict->waiting = MIN(1 - cpu / MAX(recording->seconds, cpu),
+				       activity_idle_part(&recording->activity));
+	if (cpu <= 0)
 		return;
-	}
-	verdict->waiting = MIN(1 - cpu / MAX(recording->seconds, cpu),
-			       activity_idle_part(&recording->activity));
 	verdict->user = (1 - verdict->waiting) * user / cpu;
 	verdict->kernel = (1 - verdict->waiting) * (cpu - user) / cpu;
+}
+
+/*
+ * Few samples are enough for a job that is mostly asleep or in the kernel, if we saw it do that for
+ * long enough. Time in which it had no CPU shows neither.
+ */
+static bool has_enough_samples(const struct verdict *verdict, const struct recording *recording)
+{
+	double seconds_seen = MIN(recording->seconds,
+				  verdict->waiting * recording->seconds + recording->cpu_seconds);
+
+	if (seconds_seen >= MIN_SECONDS && verdict->user < MIN_EXPOSED)
+		return true;
+	return recording->spaces.nr_samples >=
+	       (verdict->exposed < MIN_EXPOSED ? MIN_SAMPLES : MIN_SAMPLES_TO_GAIN);
 }
 
 static enum verdict_kind why_not(const struct verdict *verdict, const struct summary *summary)
@@ -66,15 +80,12 @@ static enum verdict_kind why_not(const struct verdict *verdict, const struct sum
 
 static enum verdict_kind decide(struct verdict *verdict, const struct summary *summary)
 {
-	const struct recording *recording = summary->recording;
 	double plain = verdict->user * summary_fraction(summary, summary->nr_outside[REACH_PLAIN]);
 	double edges = verdict->user * summary_fraction(summary, summary->nr_outside[REACH_EDGES]);
 
 	verdict->exposed = plain + edges;
 	verdict->exposed_at_edges = edges;
-	if (recording->spaces.nr_samples <
-		    (verdict->exposed < MIN_EXPOSED ? MIN_SAMPLES : MIN_SAMPLES_TO_GAIN) &&
-	    (recording->seconds < MIN_SECONDS || verdict->user >= MIN_EXPOSED))
+	if (!has_enough_samples(verdict, summary->recording))
 		return VERDICT_TOO_FEW_SAMPLES;
 	if (verdict->exposed < MIN_EXPOSED)
 		return why_not(verdict, summary);
@@ -198,6 +209,7 @@ void verdict_make(struct verdict *verdict, const struct summary *summary, char *
 		  const char *output)
 {
 	size_t nr_pages;
+	char bench[32];
 
 	*verdict = (struct verdict){ 0 };
 	split_time(verdict, summary->recording);
@@ -208,7 +220,8 @@ void verdict_make(struct verdict *verdict, const struct summary *summary, char *
 	nr_pages = summary_pool_pages(summary, verdict->wants_edges ? REACH_EDGES : REACH_PLAIN,
 				      output);
 	add_room(verdict, (long)nr_pages);
-	add_job(verdict, "bench -n 10", command, output);
+	snprintf(bench, sizeof(bench), "bench -n %d", ADVISED_PAIRS);
+	add_job(verdict, bench, command, output);
 	add_job(verdict, "run", command, output);
 	verdict->marking = marking_of(verdict, summary);
 }

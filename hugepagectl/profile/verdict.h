@@ -4,6 +4,8 @@
 
 #include "hugepagectl/profile/summary.h"
 
+#define ADVISED_PAIRS 10 /* for bench */
+
 enum verdict_kind {
 	VERDICT_MAY_GAIN,
 	VERDICT_TOO_FEW_SAMPLES,

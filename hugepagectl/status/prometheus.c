@@ -1,8 +1,8 @@
 /* A survey as metrics. Processes are summed by command: a label for each PID would never end. */
-#include <string.h>
 
 #include "hugepagectl/status/survey.h"
 #include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/map.h"
 #include "libhp/format/format.h"
 
 struct group {
@@ -13,20 +13,19 @@ struct group {
 struct groups {
 	struct group *items;
 	size_t count;
+	struct map indexes; /* by command */
 };
 
 static struct group *group_for(struct groups *groups, const char *command)
 {
 	char *name = cli_must(hp_utf8_name(command));
+	size_t index = map_index(&groups->indexes, "%s", name);
 
-	for (size_t i = 0; i < groups->count; i++) {
-		if (strcmp(groups->items[i].command, name) == 0) {
-			free(name);
-			return &groups->items[i];
-		}
-	}
-	*cli_append(groups->items, groups->count) = (struct group){ .command = name };
-	return &groups->items[groups->count - 1];
+	if (index >= groups->count)
+		*cli_append(groups->items, groups->count) = (struct group){ .command = name };
+	else
+		free(name);
+	return &groups->items[index];
 }
 
 static void add_process(struct groups *groups, const struct surveyed *process)
@@ -128,4 +127,5 @@ void survey_print_prometheus(const struct survey *survey)
 	for (size_t i = 0; i < groups.count; i++)
 		free(groups.items[i].command);
 	free(groups.items);
+	map_free(&groups.indexes);
 }

@@ -1,4 +1,5 @@
 """Profiles that a test writes by itself, and the fixtures that they are about."""
+import os
 import struct
 
 import smaps
@@ -40,3 +41,9 @@ def huge_pages(pid, library, backend="pool"):
     middles = range(own[0].start + HUGE // 2, own[-1].end, HUGE)
     return [number for number, middle in enumerate(middles)
             if any(each.start <= middle < each.end for each in huge)]
+
+
+def other_thread(pid):
+    """Of a process with two threads, the one that is not the main one."""
+    (tid,) = {int(name) for name in os.listdir(f"/proc/{pid}/task")} - {pid}
+    return tid

@@ -10,8 +10,10 @@ import sys
 
 import pytest
 
-from harness import CTL, MIB, NOBODY, PRELOAD, TIMEOUT, as_user, environment, need, run
-from host import AREA, BIG, LINKED
+import smaps
+from harness import CTL, MIB, NOBODY, PRELOAD, TIMEOUT, as_user, environment, need, need_root, run
+from host import AREA, BIG, LINKED, build
+from profiles import HOT, SPIN
 
 # Prints which side it runs on.
 SIDE = 'case "$LD_PRELOAD" in *libhp-preload*) echo huge;; *) echo baseline;; esac'
@@ -52,6 +54,42 @@ def test_each_side_gets_its_own_variables_and_keeps_the_rest(work):
                                                             "huge mine,kept,1"}
 
 
+def test_one_run_ends_before_the_next_starts(work):
+    (work / "step").write_text("100\n")
+    bench("--", "sh", "-c", "read n <step; : >step; sleep 0.04; echo $((n + 1)) >step", cwd=work)
+    assert (work / "step").read_text() == "114\n"
+
+
+def test_every_run_reads_a_redirected_file_from_where_it_stood(work):
+    (work / "input").write_text("header\nwork\n")
+    with open(work / "input", "rb", buffering=0) as file:
+        file.seek(len("header\n"))
+        bench("--prepare", "cat >>seen", "--", "sh", "-c", "cat >>seen", stdin=file, cwd=work)
+    assert (work / "seen").read_text() == "work\n" * 14
+
+
+def test_input_from_a_pipe_is_refused_before_any_run(work):
+    reader, writer = os.pipe()
+    os.write(writer, b"work\n")
+    with open(reader) as pipe, open(writer, "w"):
+        done = run(CTL, "bench", "touch", "ran", stdin=pipe, cwd=work, status=2)
+    assert "redirect it from a file" in done.stderr and not (work / "ran").exists()
+
+
+def test_input_that_reaches_a_pipe_late_gives_no_figures(work):
+    os.mkfifo(work / "fifo")
+    script = "echo >>runs; [ $(wc -l <runs) != 14 ] || echo work >fifo"
+    with open(work / "fifo", "r+b", buffering=0) as pipe:
+        done = run(CTL, "bench", "-n6", "sh", "-c", script, stdin=pipe, cwd=work, status=2)
+    assert "redirect it from a file" in done.stderr and not done.stdout
+
+
+def test_a_pipe_that_stays_empty_as_under_ssh_makes_no_run_wait():
+    reader, writer = os.pipe()
+    with open(reader) as pipe, open(writer, "w"):
+        assert bench("--", "cat", stdin=pipe)[0]["pairs"] == 6
+
+
 def test_the_ratio_is_huge_over_baseline():
     data, _ = bench("--baseline-env", "NAP=0", "--", "sh", "-c", "sleep $NAP", env={"NAP": 0.1})
     low, high = data["ratio_low"], data["ratio_high"]
@@ -63,9 +101,8 @@ def test_the_ratio_is_huge_over_baseline():
                                "no measurable difference")
 
 
-@pytest.mark.parametrize("options", [[], ["--sliced"]])
-def test_the_conclusion_follows_from_the_interval(options):
-    data, _ = bench(*options, "--", "true")
+def test_the_conclusion_follows_from_the_interval():
+    data, _ = bench("--", "true")
     bound = max(data["ratio_high"] - 1, 1 - data["ratio_low"])
     undecided = "no difference" if bound <= 0.02 else "inconclusive"
     assert data["bound"] == pytest.approx(bound, abs=1e-4)
@@ -77,15 +114,14 @@ def test_an_inconclusive_verdict_says_what_would_help(work):
     """The first run of each pair is the long one, so half of the ratios lie on each side of 1."""
     script = "echo >>runs; [ $(($(wc -l <runs) % 2)) = 0 ] || sleep 0.2"
     done = run(CTL, "bench", "-n6", "sh", "-c", script, status=None, cwd=work)
-    assert re.search(r"Verdict:  inconclusive; it would take about \d+ pairs \(-n\), "
-                     r"or try --sliced\n", done.stdout)
+    assert re.search(r"Verdict:  inconclusive; it would take about \d+ pairs \(-n\)\n", done.stdout)
 
 
 def test_the_json_fields_are_the_documented_ones():
     data, _ = bench("--", "sh", "-c", "echo noise")
     assert set(data) == {"pairs", "ratio", "ratio_low", "ratio_high", "verdict", "baseline", "huge",
-                         "clock", "one_cpu", "conclusion", "bound", "pairs_needed"}
-    assert data["clock"] == "wall" and not data["one_cpu"]
+                         "clock", "conclusion", "bound", "pairs_needed"}
+    assert data["clock"] == "wall"
     assert set(data["baseline"]) == set(data["huge"]) == {"seconds", "itlb_misses", "code_bytes",
                                                           "huge_bytes", "huge_files"}
 
@@ -102,6 +138,40 @@ def test_the_huge_code_of_a_process_that_exits_at_once_is_counted(pool, program,
     assert AREA <= data["huge"]["huge_bytes"] <= 10 * MIB < data["huge"]["code_bytes"]
     assert str(work / "libbig.so") not in data["baseline"]["huge_files"]
     assert done.returncode == (data["verdict"] == "slower" or data["baseline"]["huge_bytes"] > 0)
+
+
+def test_every_timed_run_of_a_short_process_has_the_huge_pages_that_are_reported(dev_shm, work):
+    """So many short runs in a row would make the runtime stop copying."""
+    program = build(work / "short", "-Wl,--no-as-needed", HOT, source=r"""
+        #include <fcntl.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        int main(void)
+        {
+            char name[] = "smaps-XXXXXX", text[4096];
+            int in = open("/proc/self/smaps", O_RDONLY), out = mkstemp(name);
+            for (long len; (len = read(in, text, sizeof(text))) > 0;)
+                write(out, text, len);
+        }""")
+    data, _ = bench("-n", 80, "--backend=copy", "--", program, env={"HUGEPAGE_COPIES": None},
+                    cwd=work)
+    sizes = [smaps.huge_bytes(smaps.parse(path.read_text()), "copy")
+             for path in work.glob("smaps-*")]
+    assert len(sizes) == 162 and len([size for size in sizes if size >= 2 * AREA]) == 81
+    assert data["huge"]["huge_files"] == [str(HOT)] and data["huge"]["huge_bytes"] >= 2 * AREA
+
+
+def test_a_library_that_is_opened_after_the_main_thread_has_ended_is_counted(pool):
+    data, _ = bench("--backend=pool", "--", SPIN, "leave", f"open:{HOT}", env=pool.env)
+    assert data["huge"]["huge_files"] == [str(HOT)] and data["huge"]["huge_bytes"] >= 2 * AREA
+
+
+def test_with_the_proc_of_another_pid_namespace_the_huge_code_is_unknown():
+    need_root()
+    need("unshare")
+    done = run("unshare", "--pid", "--fork", CTL, "bench", "-n6", "--json", "true", status=None)
+    assert json.loads(done.stdout)["huge"]["huge_bytes"] is None
+    assert "no code went on huge pages" not in done.stderr
 
 
 def test_an_ordinary_user_gets_the_same_count(pool, prefix, program):

@@ -12,8 +12,8 @@ from harness import CTL, TIMEOUT, environment, need
 
 # Stays for ever, with a child, and with an orphan in a session of its own.
 STAY = "sleep 600 & (setsid sleep 600 &); echo >>staying; wait"
-# Options; after how many runs of --prepare the command stays; how many sides do.
-PHASES = {"warm-up": ([], 1, 1), "timed": ([], 3, 1), "sliced": (["--sliced"], 3, 2)}
+# After how many runs of --prepare the command stays.
+PHASES = {"warm-up": 1, "timed": 3}
 ENDING = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGKILL]
 
 
@@ -42,20 +42,18 @@ def staying(work):
     started = []
 
     def start(phase, script=STAY, ignored=()):
-        options, nr_prepared, nr_sides = PHASES[phase]
-
         def become_job():
             os.setpgid(0, 0)
             for number in {*ENDING, signal.SIGTSTP} - {signal.SIGKILL}:
                 signal.signal(number, signal.SIG_IGN if number in ignored else signal.SIG_DFL)
 
-        script = f"ulimit -c 0; [ $(wc -l <prepared) -ge {nr_prepared} ] || exit 0; {script}"
+        script = f"ulimit -c 0; [ $(wc -l <prepared) -ge {PHASES[phase]} ] || exit 0; {script}"
         (work / "staying").touch()
         started.append(subprocess.Popen(
-            [CTL, "bench", "-n6", *options, "--prepare", "echo >>prepared", "sh", "-c", script],
+            [CTL, "bench", "-n6", "--prepare", "echo >>prepared", "sh", "-c", script],
             cwd=work, env=environment(), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
             preexec_fn=become_job))
-        until(lambda: len((work / "staying").read_text()) >= nr_sides)
+        until(lambda: (work / "staying").read_text())
         return started[-1]
 
     yield start
@@ -80,24 +78,24 @@ def test_a_signal_leaves_no_process_behind(staying, work, phase, number, send):
 
 
 def test_a_process_that_ignores_sigterm_is_killed(staying, work):
-    bench = staying("sliced", f"trap '' TERM; {STAY}")
+    bench = staying("timed", f"trap '' TERM; {STAY}")
     bench.terminate()
     assert bench.wait(TIMEOUT) == -signal.SIGTERM
     assert states(work) == {}
 
 
-def test_both_sides_get_to_clean_up_although_one_is_stopped(staying, work):
-    bench = staying("sliced", f"trap 'echo cleaned >>log; exit' TERM; {STAY}")
+def test_the_command_gets_to_clean_up(staying, work):
+    bench = staying("timed", f"trap 'echo cleaned >>log; exit' TERM; {STAY}")
     bench.terminate()
     bench.wait(TIMEOUT)
-    assert (work / "log").read_text().split() == ["cleaned"] * 2
+    assert (work / "log").read_text().split() == ["cleaned"]
 
 
 WAIT_FOR_GO = "echo >>staying; until [ -e go ]; do :; done"
 
 
 def test_an_ignored_signal_stays_ignored(staying, work):
-    bench = staying("sliced", WAIT_FOR_GO, ignored=[signal.SIGHUP])
+    bench = staying("timed", WAIT_FOR_GO, ignored=[signal.SIGHUP])
     os.killpg(bench.pid, signal.SIGHUP)
     (work / "go").touch()
     assert b"Verdict" in bench.communicate(timeout=TIMEOUT)[0]
@@ -109,9 +107,8 @@ def suspend(bench, work):
     until(lambda: [state for state in states(work).values() if state != "T"] == ["S"])
 
 
-@pytest.mark.parametrize("phase", ["timed", "sliced"])
-def test_ctrl_z_stops_both_sides_and_fg_goes_on(staying, work, phase):
-    bench = staying(phase, WAIT_FOR_GO)
+def test_ctrl_z_stops_the_command_and_fg_goes_on(staying, work):
+    bench = staying("timed", WAIT_FOR_GO)
     suspend(bench, work)
     (work / "go").touch()
     os.killpg(bench.pid, signal.SIGCONT)
@@ -119,7 +116,7 @@ def test_ctrl_z_stops_both_sides_and_fg_goes_on(staying, work, phase):
 
 
 def test_killing_a_suspended_bench_leaves_no_process_behind(staying, work):
-    bench = staying("sliced", WAIT_FOR_GO)
+    bench = staying("timed", WAIT_FOR_GO)
     suspend(bench, work)
     bench.kill()
     until(lambda: not states(work))

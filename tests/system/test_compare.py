@@ -1,11 +1,13 @@
 """hugepagectl compare."""
 import itertools
 import json
+import re
 from pathlib import Path
 
 import pytest
 
-from harness import CTL, need, run
+from harness import CTL, EDIT, need, run
+from host import build
 from trees import Tree
 
 # Written by release 0.1.0. Every later release must read it: never regenerate it.
@@ -107,10 +109,85 @@ def test_dumps_saved_on_windows_read_the_same(work, encoding):
     assert done.stdout == "2 hosts are equal.\n"
 
 
-def test_what_a_failed_host_printed_is_shown():
-    text = f"a: {dump('a')}\nb: sh: hugepagectl: not found\nc: {dump('c')}\n"
-    done = run(CTL, "compare", input=text)
-    assert "stdin:2: not part of a dump: b: sh: hugepagectl: not found" in done.stderr
+@pytest.mark.parametrize("label", ["{}: ", "[1,{}]<stderr>:", ""])
+def test_a_host_whose_dump_failed_is_shown_and_is_a_finding(label):
+    good = label.replace("stderr", "stdout")
+    text = (f"{good.format(0)}{dump('a')}\n{label.format(1)}hugepagectl not found\n"
+            f"{good.format(2)}{dump('c')}\n")
+    done = run(CTL, "compare", input=text, status=1)
+    assert re.search("stdin:2: not part of a dump: .*hugepagectl not found", done.stderr)
+    assert compare(input=text, status=1)["complete"] is False
+
+
+@pytest.mark.parametrize("lines", [("1: a warning", "1: {b}"), ("1: {b}", "1: a warning"),
+                                   ("[1,1]<stderr>:a warning", "[1,1]<stdout>:{b}")])
+def test_a_warning_from_a_host_that_gave_its_dump_is_no_failure(lines):
+    text = "\n".join(["0: {a}", *lines]).format(a=dump("a"), b=dump("b"))
+    assert compare(input=text, status=0)["complete"] is True
+
+
+def test_the_empty_file_of_a_failed_host_is_an_error(work):
+    (work / "failed").touch()
+    done = run(CTL, "compare", VERSION_1, VERSION_1, work / "failed", status=2)
+    assert "failed: holds no dump" in done.stderr and not done.stdout
+
+
+def differing_keys(*dumps):
+    return list(groups(compare(input="".join(dumps), status=None)))
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_another_build_of_a_library_is_a_difference_and_a_mark_does_not_change_the_build(
+        work, build_id):
+    def dump_of(number):
+        build(work / "lib.so", "-shared", f"-Wl,--build-id={build_id}",
+              source=f"int f(void) {{ return {number}; }}")
+        return run(CTL, "dump", "lib.so", cwd=work).stdout
+
+    first = dump_of(1)
+    assert differing_keys(first, dump_of(2)) == ["files.lib.so.build"]
+    assert differing_keys(first, dump_of(1)) == []
+    run(EDIT, "-x", work / "lib.so")
+    assert differing_keys(first, run(CTL, "dump", "lib.so", cwd=work).stdout) == [
+        "files.lib.so.marked"]
+
+
+PROFILE = "libhp-profile 1\nthreshold 5\nfile libx.so 9000000 abcd\nsure 7\n0x200000 7\n"
+
+
+@pytest.mark.parametrize("old, new, differs", [
+    ("threshold 5", "threshold 6", True), ("libx", "liby", True), ("9000000", "9000001", True),
+    ("abcd", "abce", True), ("sure 7", "sure 6", True), ("0x200000", "0x400000", True),
+    ("0x200000 7", "0x200000 8", True), ("threshold", "nonsense", True),
+    ("threshold", "# a comment\nthreshold", False), ("\n", "\r\n", False)])
+def test_profiles_differ_when_their_meaning_does(work, old, new, differs):
+    def dump_with(text):
+        (work / "p").write_text(text)
+        return run(CTL, "dump", env={"HUGEPAGE_PROFILE": work / "p"}).stdout
+
+    assert differing_keys(dump_with(PROFILE), dump_with(PROFILE.replace(old, new))) == [
+        f"profiles.{work}/p"] * differs
+
+
+def test_another_release_of_libhp_is_a_difference():
+    today = run(CTL, "dump").stdout
+    other = json.loads(today)
+    assert other["settings"]["libhp"] in run(CTL, "--version").stdout.split()
+    other["settings"]["libhp"] = "0.0.1"
+    assert differing_keys(today, json.dumps(other)) == ["libhp"]
+
+
+def test_the_report_on_hosts_with_mounts_of_their_own_grows_like_their_number():
+    def report_on(nr_hosts):
+        dumps = [json.loads(dump(f"n{number}")) for number in range(nr_hosts)]
+        for each in dumps:
+            each["settings"]["mounts"][f"/pods/{each['host']}"] = {"mode": "1777"}
+        return run(CTL, "compare", "--json", input=json.dumps(dumps), status=1).stdout
+
+    small, large = report_on(100), report_on(1000)
+    assert len(large) < 15 * len(small)
+    assert [[group["count"] for group in each["groups"]]
+            for each in json.loads(large)["differences"]] == [[999, 1]] * 1000
 
 
 def test_a_torn_dump_is_never_taken_for_a_whole_one():

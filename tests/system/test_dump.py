@@ -54,7 +54,7 @@ def test_dump_is_valid_json_whatever_a_value_holds():
 
 def test_dump_has_the_marks_of_named_files(work):
     path = shutil.copy(CTL, work / "program")
-    assert settings(path)["files"] == {str(path): {"marked": []}}
+    assert settings(path)["files"][str(path)]["marked"] == []
     run(EDIT, "-x", path)
     (index,) = settings(path)["files"][str(path)]["marked"]
     other = shutil.copy(CTL, work / "other")

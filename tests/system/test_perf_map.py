@@ -12,6 +12,7 @@ import pytest
 import smaps
 from harness import CTL, EDIT, NOBODY, TIMEOUT, as_user, environment, need, need_root, run
 from host import BIG, LINKED, PROGRAM, build, runtime
+from profiles import SPIN, other_thread
 
 # Spins in the middle of 8 MiB of code, after it has read a byte; with an argument, in a child.
 SPINNER = r"""
@@ -109,6 +110,13 @@ def test_a_function_is_listed_where_it_is(pool, work, start, map_of, program, ba
     assert data == {"maps": [{"pid": host.pid, "path": str(path), "symbols": len(entries(path))}]}
     assert is_call_back(code_at(host.pid, path, "big_call_back"))
     assert f"[{'libbig.so' if program == LINKED else program.name}]" in path.read_text()
+
+
+def test_a_process_whose_main_thread_has_ended_gets_its_map(pool, start, map_of):
+    job = start(SPIN, "leave", f"open:{BIG}", "say", "jit:0", env=runtime(pool, SEGMENTS="code"))
+    path = map_of(job.pid)
+    run(CTL, "perf-map", job.pid)
+    assert is_call_back(code_at(other_thread(job.pid), path, "big_call_back"))
 
 
 def test_a_private_copy_comes_with_a_word_on_attaching(pool, work, start, host, map_of):

@@ -18,7 +18,8 @@ import pytest
 import live
 import profiles
 import seccomp
-from harness import CTL, HUGE, NOBODY, as_user, environment, need_root, need_shm, run
+import smaps
+from harness import CTL, HUGE, NOBODY, as_user, environment, need, need_root, need_shm, run
 from host import build, runtime
 from profiles import HOT, PROFILE, SPIN, WARM, huge_pages
 
@@ -169,11 +170,80 @@ VERDICTS = {
 def test_the_verdict_names_where_the_time_goes(method, verdict):
     twice = VERDICTS[verdict] + SPREAD[1:] * (verdict == "may-gain")
     found = profile(f"--method={method}", "--", *twice, status=None)
-    if found["waiting_time"] > 0.4 and verdict != "waiting":
-        pytest.skip("the machine is so busy that the job had to wait")
     assert found["verdict"] == verdict
     assert found["explanation"].startswith("Nothing to gain") == (not found["next"])
     assert bool(found["next"]) == (verdict == "may-gain")
+
+
+def on_one_cpu():
+    return ["taskset", "-c", min(os.sched_getaffinity(0))]
+
+
+@METHODS
+def test_waiting_for_a_cpu_counts_neither_as_waiting_nor_as_kernel_time(start, method):
+    need("taskset")
+    for _ in range(3):
+        start(*on_one_cpu(), SPIN, "say", "jit:0")
+    found = profile(f"--method={method}", "--", *on_one_cpu(), SPIN, *SPREAD, status=None)
+    assert found["waiting_time"] < 0.2 and found["user_time"] > 0.6
+    assert found["verdict"] in ("may-gain", "too-few-samples")
+
+
+@METHODS
+def test_a_job_that_gets_almost_no_cpu_gets_no_verdict(start, method):
+    need("taskset")
+    job = start(*on_one_cpu(), SPIN, f"open:{HOT}", "say", "run:0:4300:400")
+    start(*on_one_cpu(), SPIN, "say", "jit:0")
+    os.sched_setscheduler(job.pid, os.SCHED_IDLE, os.sched_param(0))
+    found = profile(f"--method={method}", "--frequency=100", "--seconds=1.1", job.pid, status=None)
+    assert found["waiting_time"] < 0.2
+    assert found["verdict"] == "too-few-samples" or found["samples"] >= 200
+
+
+def test_the_verdict_counts_with_this_machines_page_size_and_tlb():
+    size = os.sysconf("SC_PAGESIZE")
+    entries = profile("--", "true", status=1)["itlb_entries"]
+    assert entries in ((64,) if os.uname().machine == "x86_64" else (32, 48))
+    found = profile("--", SPIN, f"open:{HOT}", f"run:1200:{4 * KIB}:{2 * entries * size // 4096}")
+    assert found["small_page_bytes"] == size
+    assert 1.5 * entries < found["small_pages_95"] < 2.2 * entries
+    assert 0.25 < found["exposed_time"] / found["user_time"] <= 0.5
+
+
+def buffers_with_cpu_lists(work, lists):
+    """How many buffers a job on one CPU gets, where /sys has these lists of CPUs."""
+    need_root()
+    need("unshare", "taskset")
+    script = ""
+    for name, text in lists.items():
+        (work / name).write_text(f"{text}\n")
+        script += f"mount --bind {name} /sys/devices/system/cpu/{name} && "
+    done = run("unshare", "--mount", "sh", "-c", f'{script} exec "$@"', "sh", *on_one_cpu(),
+               *PROFILE, "--method=perf", "--", "sh", "-c", "cat /proc/$PPID/maps", cwd=work,
+               status=1)
+    return done.stderr.count("[perf_event]")
+
+
+def test_only_online_cpus_get_a_buffer(work):
+    assert buffers_with_cpu_lists(work, {"possible": "0-127", "online": on_one_cpu()[2]}) == 1
+
+
+def test_the_jobs_own_cpu_gets_a_buffer_where_a_container_lists_other_cpus(work):
+    assert buffers_with_cpu_lists(work, {"online": 1000}) == 1
+
+
+@METHODS
+@pytest.mark.parametrize("how", ["pid", "command"])
+def test_a_job_whose_main_thread_has_ended_is_sampled_as_one_process(pool, start, method, how):
+    env = runtime(pool, SEGMENTS="code")
+    job = [SPIN, "jit:100", "leave", f"open:{HOT}", "say"]
+    if how == "pid":
+        pid = start(*job, "run:0:5000:9", env=env).pid
+        assert smaps.huge_bytes(smaps.read(profiles.other_thread(pid))) >= 8 * HUGE
+    target = ["--seconds=0.6", pid] if how == "pid" else ["--", *job, "run:600:5000:9"]
+    found = profile(f"--method={method}", *target, status=None)
+    assert share(found, "libhot") > 0.6 and found["processes"] == 1
+    assert found["waiting_time"] < 0.3
 
 
 def test_a_short_command_gets_no_verdict_and_no_samples_replace_no_profile(work):
@@ -220,8 +290,15 @@ def test_the_next_commands_reserve_enough_and_the_marks_are_for_hot_files_only(w
                     env={"HUGEPAGE_BACKEND": "pool"})
     reserve, bench, _ = (shlex.split(line.removeprefix("sudo ")) for line in found["next"])
     assert reserve[:3] == ["hugepagectl", "pool", "reserve"] and 4 <= int(reserve[3][:-1]) <= 8
-    assert bench[:3] == ["hugepagectl", "bench", "--sliced"] and bench[-len(UNEVEN):] == UNEVEN
+    assert bench[:3] == ["hugepagectl", "bench", "-n"] and bench[-len(UNEVEN):] == UNEVEN
     assert found["mark_command"] == f"hugepageedit -x {HOT}"
+
+
+def test_the_next_commands_are_for_when_the_job_has_ended(start):
+    job = start(SPIN, f"open:{HOT}", "say", "run:0:4300:400")
+    text = run(*PROFILE, "--frequency=10000", "--seconds=1", job.pid).stdout
+    assert re.search(r"When the job has ended, .*\nbench repeats it 22 times.*\n(  .*\n)?"
+                     r"  hugepagectl bench -n 10 -- COMMAND\n", text)
 
 
 def test_without_a_pool_the_next_commands_need_no_root():

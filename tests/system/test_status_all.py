@@ -4,8 +4,10 @@ import os
 import re
 import shutil
 
+import smaps
 from harness import CTL, HUGE, NOBODY, as_user, need_root, run
-from host import AREA, LINKED, PROGRAM, runtime
+from host import AREA, LINKED, PROGRAM, build, runtime
+from profiles import HOT, SPIN, other_thread
 
 
 def survey(*options, **how):
@@ -38,6 +40,38 @@ def test_each_process_with_large_code_is_listed_with_what_smaps_shows(pool, work
                         (copy, "copy +private"), (shm, "shm +private"),
                         (plain, "none")]:
         assert re.search(rf"^ *{host.pid} +0 .*% +{words} +host", text, re.M)
+
+
+def test_a_process_whose_main_thread_has_ended_is_shown_like_any_other(pool, start):
+    job = start(SPIN, "leave", f"open:{HOT}", "say", "jit:0", env=runtime(pool, SEGMENTS="code"))
+    size = smaps.huge_bytes(smaps.read(other_thread(job.pid)))
+    assert size >= AREA
+    for words in (["--all"], [job.pid], ["--tree", job.pid], [other_thread(job.pid)]):
+        found = json.loads(run(CTL, "status", "--json", *words).stdout)["processes"]
+        assert [(each["command"], each["huge_bytes"]) for each in found
+                if each["pid"] == job.pid] == [("spin", size)]
+
+
+def test_each_of_20000_mapped_files_is_counted(work, start):
+    program = build(work / "mapper", source=r"""
+        #include <stdio.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        int main(void)
+        {
+            for (int i = 0; i < 20000; i++) {
+                char name[16];
+                sprintf(name, "file%d", i);
+                int fd = memfd_create(name, 0);
+                mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+                close(fd);
+            }
+            write(1, "\n", 1);
+            pause();
+        }""")
+    (found,) = json.loads(run(CTL, "status", "--json", start(program).pid).stdout)["processes"]
+    assert [file["code_bytes"] for file in found["files"] if "memfd:file" in file["path"]] == [
+        os.sysconf("SC_PAGESIZE")] * 20000
 
 
 def test_metrics_sum_the_processes_of_a_command_whatever_its_name(pool, work, start):

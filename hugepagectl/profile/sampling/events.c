@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <math.h>
+#include <sched.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -146,14 +148,21 @@ static int open_clock(const struct events *events, pid_t tid, int cpu)
 	return fd < 0 ? -errno : fd;
 }
 
-/* The kernel accepts an event on a CPU that is only possible, and its buffer takes locked memory.
+/*
+ * The kernel accepts an event on a CPU that is offline, and its buffer takes locked memory. A
+ * container may show a false list, but a thread's own CPUs are always online.
  */
 static int follow_thread(struct events *events, pid_t tid, int nr_cpus, const char *online)
 {
+	cpu_set_t own;
 	int fd, err = 0;
 
-	for (int cpu = 0; cpu < nr_cpus && !err; cpu++) {
-		fd = hp_list_has(online, cpu) ? open_clock(events, tid, cpu) : -ENODEV;
+	if (sched_getaffinity(tid, sizeof(own), &own))
+		CPU_ZERO(&own);
+	for (int cpu = 0; cpu < MAX(nr_cpus, CPU_SETSIZE) && !err; cpu++) {
+		if (!CPU_ISSET(cpu, &own) && (cpu >= nr_cpus || !hp_list_has(online, cpu)))
+			continue;
+		fd = open_clock(events, tid, cpu);
 		if (fd == -ENODEV)
 			continue;
 		if (fd < 0)

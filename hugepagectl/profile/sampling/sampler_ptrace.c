@@ -8,6 +8,7 @@
  */
 #include <errno.h>
 #include <math.h>
+#include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
@@ -30,7 +31,12 @@
 struct stop {
 	pid_t tid;
 	uintptr_t address;
-	bool is_in_kernel;
+};
+
+/* A thread, when we last looked at it. */
+struct seen {
+	pid_t pid;
+	struct thread_stat stat;
 };
 
 struct ptrace_sampler {
@@ -38,11 +44,49 @@ struct ptrace_sampler {
 	struct thread *threads;
 	size_t nr_threads;
 	struct waits waits;
+	struct seen *seen;
+	size_t nr_seen;
+	struct map indexes; /* of those, by thread id */
 	size_t nr_attached;
 	struct stop *stops; /* of this round */
 	size_t nr_stops;
-	double last_round, next_round, next_list;
+	double next_round, next_list;
 };
+
+static struct seen *seen_of(struct ptrace_sampler *self, pid_t tid)
+{
+	size_t index = map_index(&self->indexes, "%d", tid);
+
+	if (index >= self->nr_seen)
+		*cli_append(self->seen, self->nr_seen) = (struct seen){ .pid = tid };
+	return &self->seen[index];
+}
+
+/*
+ * Counts the CPU time that @thread has used since the last look. The stops cannot tell how much of
+ * it is in the kernel: on a busy host, a thread often waits for a CPU at the end of a system call.
+ */
+static struct thread_stat look_at(struct ptrace_sampler *self, struct thread thread)
+{
+	struct recording *recording = self->base.recording;
+	struct thread_stat now = thread_stat_read(thread.pid, thread.tid);
+	struct seen *seen = seen_of(self, thread.tid);
+	double user = MAX(now.user_seconds - seen->stat.user_seconds, 0);
+
+	if (self->base.is_counting) {
+		recording->user_seconds += user;
+		recording->cpu_seconds +=
+			user + MAX(now.kernel_seconds - seen->stat.kernel_seconds, 0);
+	}
+	*seen = (struct seen){ thread.pid, now };
+	return now;
+}
+
+/* New processes are left alone: a set-id program that starts while traced gets no privilege. */
+static bool is_at_work(struct thread_stat stat)
+{
+	return stat.state == 'R' && stat.user_seconds + stat.kernel_seconds > 0;
+}
 
 static void sample_and_detach(struct ptrace_sampler *self, const siginfo_t *info)
 {
@@ -52,9 +96,8 @@ static void sample_and_detach(struct ptrace_sampler *self, const siginfo_t *info
 
 	/* The thread was running a moment ago, so it has only just begun to wait. */
 	cpu_restart_call(info->si_pid, NULL);
-	if (view.place != CPU_UNFIT)
-		*cli_append(self->stops, self->nr_stops) =
-			(struct stop){ info->si_pid, view.pc, view.place != CPU_IN_CODE };
+	if (view.place == CPU_IN_CODE)
+		*cli_append(self->stops, self->nr_stops) = (struct stop){ info->si_pid, view.pc };
 	/* This fails when the thread has been killed, and then its end is still to come. */
 	if (!ptrace(PTRACE_DETACH, info->si_pid, NULL, passed_signal))
 		self->nr_attached -= self->nr_attached > 0;
@@ -90,7 +133,6 @@ static void await_stops(struct ptrace_sampler *self)
 	self->nr_attached = 0;
 }
 
-/* New processes are left alone: a set-id program that starts while traced gets no privilege. */
 static void stop_running_threads(struct ptrace_sampler *self)
 {
 	size_t nr_denied = 0;
@@ -98,19 +140,15 @@ static void stop_running_threads(struct ptrace_sampler *self)
 	for (size_t i = 0; i < self->nr_threads; i++) {
 		struct thread thread = self->threads[i];
 
-		if (!thread_is_at_work(thread.pid, thread.tid) ||
+		if (!is_at_work(look_at(self, thread)) ||
 		    !waits_allow_running(&self->waits, thread))
 			continue;
 		if (ptrace(PTRACE_SEIZE, thread.tid, NULL, NULL) == 0) {
 			ptrace(PTRACE_INTERRUPT, thread.tid, NULL, NULL);
 			self->nr_attached++;
-		} else if (errno == EPERM &&
-			   ptrace(PTRACE_INTERRUPT, thread.tid, NULL, NULL) == 0) {
-			/* It is ours from an earlier round, and has not left the kernel since. */
-			*cli_append(self->stops, self->nr_stops) =
-				(struct stop){ .tid = thread.tid, .is_in_kernel = true };
-		} else {
-			nr_denied += thread_is_at_work(thread.pid, thread.tid);
+		} else if (errno != EPERM || ptrace(PTRACE_INTERRUPT, thread.tid, NULL, NULL)) {
+			/* Nor is it ours from an earlier round. */
+			nr_denied += is_at_work(look_at(self, thread));
 		}
 		take_events(self);
 	}
@@ -118,21 +156,13 @@ static void stop_running_threads(struct ptrace_sampler *self)
 		self->base.recording->nr_threads_denied = nr_denied;
 }
 
-/* Only now that all threads run again, since this may read files. Each stop stands for @seconds. */
-static void count_stops(struct ptrace_sampler *self, double seconds)
+/* Only when all threads run again, since this may read files. */
+static void count_stops(struct ptrace_sampler *self)
 {
-	struct recording *recording = self->base.recording;
-
-	for (const struct stop *stop = self->stops; stop < self->stops + self->nr_stops; stop++) {
-		recording->cpu_seconds += seconds;
-		if (stop->is_in_kernel)
-			continue;
-		recording->user_seconds += seconds;
-		for (size_t i = 0; i < self->nr_threads; i++)
-			if (self->threads[i].tid == stop->tid)
-				spaces_add_sample(&recording->spaces, self->threads[i],
-						  stop->address);
-	}
+	for (const struct stop *stop = self->stops; stop < self->stops + self->nr_stops; stop++)
+		spaces_add_sample(&self->base.recording->spaces,
+				  (struct thread){ seen_of(self, stop->tid)->pid, stop->tid },
+				  stop->address);
 	self->nr_stops = 0;
 }
 
@@ -146,13 +176,14 @@ static double after_rest(double start, double interval)
 /* Ctrl-Z must not stop us while a thread waits for us. */
 static void take_round(struct ptrace_sampler *self)
 {
+	double start = hp_now_seconds();
 	sigset_t stops, before;
 
 	sigemptyset(&stops);
 	sigaddset(&stops, SIGTSTP);
 	sigprocmask(SIG_BLOCK, &stops, &before);
 	stop_running_threads(self);
-	self->next_round = after_rest(self->last_round, PERIOD_SECONDS);
+	self->next_round = after_rest(start, PERIOD_SECONDS);
 	await_stops(self);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 }
@@ -170,7 +201,7 @@ static void list_threads(struct ptrace_sampler *self)
 static double work(struct sampler *sampler)
 {
 	struct ptrace_sampler *self = (struct ptrace_sampler *)sampler;
-	double now = hp_now_seconds(), before = self->last_round;
+	double now = hp_now_seconds();
 
 	take_events(self);
 	if (!sampler->is_counting)
@@ -181,9 +212,8 @@ static double work(struct sampler *sampler)
 		list_threads(self);
 		self->next_list = after_rest(now, LIST_SECONDS);
 	}
-	self->last_round = hp_now_seconds();
 	take_round(self);
-	count_stops(self, self->last_round - before);
+	count_stops(self);
 	return self->next_round - hp_now_seconds();
 }
 
@@ -193,7 +223,8 @@ static void begin(struct sampler *sampler)
 
 	list_threads(self);
 	waits_watch(&self->waits, self->threads, self->nr_threads);
-	self->last_round = hp_now_seconds();
+	for (size_t i = 0; i < self->nr_threads; i++)
+		look_at(self, self->threads[i]);
 }
 
 static void end(struct sampler *sampler)
@@ -208,6 +239,8 @@ static void free_sampler(struct sampler *sampler)
 
 	free(self->threads);
 	free(self->stops);
+	free(self->seen);
+	map_free(&self->indexes);
 	map_free(&self->waits.unsafe_until);
 	free(self);
 }

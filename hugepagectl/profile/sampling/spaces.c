@@ -1,6 +1,5 @@
 #include "hugepagectl/profile/sampling/spaces.h"
 
-#include <search.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -18,38 +17,23 @@ struct region {
 };
 
 struct space {
-	pid_t pid;
-	struct region *regions; /* in address order, without overlaps */
+	/* Without overlaps. The highest comes first, since Linux maps from the top down. */
+	struct region *regions;
 	size_t nr_regions;
 	double read_at;
 	bool has_samples;
 };
 
-static int by_pid(const void *a, const void *b)
-{
-	return ((const struct space *)a)->pid - ((const struct space *)b)->pid;
-}
-
 static struct space *space_of(struct spaces *spaces, pid_t pid)
 {
-	struct space **found = tfind(&(struct space){ .pid = pid }, &spaces->by_pid, by_pid);
-	struct space *space;
+	size_t index = map_index(&spaces->indexes, "%d", pid);
 
-	if (found)
-		return *found;
-	space = cli_must(calloc(1, sizeof(*space)));
-	space->pid = pid;
-	cli_must(tsearch(space, &spaces->by_pid, by_pid));
-	return space;
+	if (index >= spaces->count)
+		*cli_append(spaces->items, spaces->count) = (struct space){ 0 };
+	return &spaces->items[index];
 }
 
-static void free_space(void *space)
-{
-	free(((struct space *)space)->regions);
-	free(space);
-}
-
-/* The index of the first region that ends after @addr. */
+/* The index of the first region that starts below @addr. */
 static size_t find_index(const struct space *space, uintptr_t addr)
 {
 	size_t low = 0, high = space->nr_regions;
@@ -57,7 +41,7 @@ static size_t find_index(const struct space *space, uintptr_t addr)
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (space->regions[middle].span.end > addr)
+		if (space->regions[middle].span.start < addr)
 			high = middle;
 		else
 			low = middle + 1;
@@ -67,7 +51,7 @@ static size_t find_index(const struct space *space, uintptr_t addr)
 
 static const struct region *find_region(const struct space *space, struct hp_span span)
 {
-	size_t index = find_index(space, span.start);
+	size_t index = find_index(space, span.end);
 
 	if (index == space->nr_regions || !hp_span_overlaps(space->regions[index].span, span))
 		return NULL;
@@ -77,19 +61,19 @@ static const struct region *find_region(const struct space *space, struct hp_spa
 /* It replaces what it overlaps, as a mapping does. */
 static void add_region(struct space *space, struct region region)
 {
-	size_t first = find_index(space, region.span.start), end = first, count = 0;
+	size_t first = find_index(space, region.span.end), end = first, count = 0;
 	struct region new[3];
 
-	while (end < space->nr_regions && space->regions[end].span.start < region.span.end)
+	while (end < space->nr_regions && space->regions[end].span.end > region.span.start)
 		end++;
-	if (first < end && space->regions[first].span.start < region.span.start) {
+	if (first < end && space->regions[first].span.end > region.span.end) {
 		new[count] = space->regions[first];
-		new[count++].span.end = region.span.start;
+		new[count++].span.start = region.span.end;
 	}
 	new[count++] = region;
-	if (first < end && space->regions[end - 1].span.end > region.span.end) {
+	if (first < end && space->regions[end - 1].span.start < region.span.start) {
 		new[count] = space->regions[end - 1];
-		new[count++].span.start = region.span.end;
+		new[count++].span.end = region.span.start;
 	}
 	space->regions =
 		cli_must(reallocarray(space->regions, space->nr_regions + count, sizeof(region)));
@@ -143,7 +127,7 @@ void spaces_read(struct spaces *spaces, struct thread thread)
 	/* What is known of a process that has just ended may still be of use. */
 	if (!mappings_read(thread.tid, &all) && all.count)
 		space->nr_regions = 0;
-	for (size_t i = 0; i < all.count; i++) {
+	for (size_t i = all.count; i--;) {
 		const struct hp_mapping *mapping = &all.items[i];
 
 		if (!(mapping->prot & PROT_EXEC))
@@ -176,13 +160,15 @@ void spaces_note_mmap(struct spaces *spaces, pid_t pid, const struct hp_mapping 
 
 void spaces_note_fork(struct spaces *spaces, pid_t parent, pid_t child)
 {
-	const struct space *from = space_of(spaces, parent);
+	/* A copy, because a new entry can move the others. */
+	const struct space from = *space_of(spaces, parent);
 	struct space *to = space_of(spaces, child);
 
-	to->regions =
-		cli_must(reallocarray(to->regions, from->nr_regions + 1, sizeof(*to->regions)));
-	for (to->nr_regions = 0; to->nr_regions < from->nr_regions; to->nr_regions++)
-		to->regions[to->nr_regions] = from->regions[to->nr_regions];
+	free(to->regions);
+	*to = (struct space){ .regions =
+				      cli_must(calloc(from.nr_regions + 1, sizeof(*to->regions))) };
+	for (; to->nr_regions < from.nr_regions; to->nr_regions++)
+		to->regions[to->nr_regions] = from.regions[to->nr_regions];
 }
 
 void spaces_note_exec(struct spaces *spaces, pid_t pid)
@@ -190,12 +176,13 @@ void spaces_note_exec(struct spaces *spaces, pid_t pid)
 	space_of(spaces, pid)->nr_regions = 0;
 }
 
+/* If other threads go on, their next sample reads the mappings again. */
 void spaces_note_exit(struct spaces *spaces, pid_t pid)
 {
 	struct space *space = space_of(spaces, pid);
 
-	tdelete(space, &spaces->by_pid, by_pid);
-	free_space(space);
+	free(space->regions);
+	*space = (struct space){ .has_samples = space->has_samples };
 }
 
 void spaces_add_sample(struct spaces *spaces, struct thread thread, uintptr_t addr)
@@ -221,6 +208,9 @@ void spaces_add_sample(struct spaces *spaces, struct thread thread, uintptr_t ad
 
 void spaces_free(struct spaces *spaces)
 {
-	tdestroy(spaces->by_pid, free_space);
+	for (size_t i = 0; i < spaces->count; i++)
+		free(spaces->items[i].regions);
+	free(spaces->items);
+	map_free(&spaces->indexes);
 	code_files_free(&spaces->files);
 }

@@ -11,7 +11,9 @@
 struct spaces {
 	struct code_files files;
 	double max_age; /* of what was read from /proc, in seconds; 0 when events keep it right */
-	void *by_pid;	/* a tree of tsearch() */
+	struct space *items; /* one for each process */
+	size_t count;
+	struct map indexes; /* of those, by PID */
 	uint64_t nr_samples;
 	uint64_t nr_unknown; /* not among those: their process was gone too soon */
 	size_t nr_processes; /* that have samples */
@@ -26,7 +28,7 @@ void spaces_note_mmap(struct spaces *spaces, pid_t pid, const struct hp_mapping 
 		      bool is_hugetlb);
 void spaces_note_fork(struct spaces *spaces, pid_t parent, pid_t child);
 void spaces_note_exec(struct spaces *spaces, pid_t pid);
-void spaces_note_exit(struct spaces *spaces, pid_t pid);
+void spaces_note_exit(struct spaces *spaces, pid_t pid); /* of the main thread */
 
 /* Counts a sample for the file at @addr. An address that is not known yet is looked up in /proc. */
 void spaces_add_sample(struct spaces *spaces, struct thread thread, uintptr_t addr);
