@@ -165,23 +165,6 @@ static enum refusal attach_object(struct visit *visit, const struct loaded *load
 	return refusal;
 }
 
-/* A short pool is kept only for the files that the process has, and not for others in the profile.
- */
-static void await_loaded(const struct visit *visit, const struct objects *objects)
-{
-	struct hp_profile *profile = visit->settings.profile;
-
-	for (size_t i = 0; profile && i < profile->nr_files; i++) {
-		bool is_loaded = false;
-
-		for (size_t j = 0; j < objects->count; j++)
-			is_loaded |=
-				hp_profile_names_match(profile->files[i].name,
-						       hp_string_base_name(objects->items[j].path));
-		profile->files[i].is_awaited &= is_loaded;
-	}
-}
-
 /* The image of a node is filled from a CPU of that node. */
 static void go_to_its_cpus(pid_t pid)
 {
@@ -212,7 +195,6 @@ enum refusal attach_process(struct peer *peer, const struct hp_settings *setting
 	if (settings->image_per_node)
 		go_to_its_cpus(peer->thread);
 	objects_find(peer, &objects);
-	await_loaded(&visit, &objects);
 	for (size_t i = 0; i < objects.count && !refusal; i++)
 		refusal = attach_object(&visit, &objects.items[i]);
 	if (changes->count)

@@ -96,7 +96,6 @@ void heat_init(struct heat *heat, const struct code_file *file)
 void heat_free(struct heat *heat)
 {
 	free((void *)heat->entry.blocks);
-	free((void *)heat->entry.sure);
 	free(heat->segments);
 }
 
@@ -164,35 +163,16 @@ static size_t count_hot_at(const struct heat *heat, enum reach reach, uint64_t t
 	return count;
 }
 
-struct page_counts heat_count_hot(const struct heat *heat, enum reach reach, uint64_t threshold)
+size_t heat_count_hot(const struct heat *heat, enum reach reach, uint64_t threshold)
 {
-	struct page_counts counts = { SIZE_MAX, 0 };
 	/* A program that is not PIE has one address. */
 	uintptr_t end = heat->nr_segments && heat->file->elf.type == ET_DYN ? HP_HUGE_SIZE : 1;
+	size_t most = 0;
 
 	for (uintptr_t bias = 0; bias < end; bias += getpagesize()) {
 		size_t count = count_hot_at(heat, reach, threshold, bias);
 
-		counts.fewest = count < counts.fewest ? count : counts.fewest;
-		counts.most = count > counts.most ? count : counts.most;
+		most = count > most ? count : most;
 	}
-	return counts;
-}
-
-void heat_find_sure(struct heat *heat, uint64_t threshold)
-{
-	struct page_samples pages = { 0 };
-	uint32_t *sure = NULL;
-	size_t count;
-
-	/* A program is the first file of its process, so no other has to leave room for it. */
-	if (!heat->nr_segments || heat->file->elf.is_program)
-		return;
-	count = heat_count_hot(heat, REACH_PLAIN, threshold).fewest;
-	heat_list_pages(heat, REACH_PLAIN, &pages);
-	page_samples_sort(&pages, threshold);
-	for (size_t i = 0; i < count && i < pages.count; i++)
-		*cli_append(sure, heat->entry.nr_sure) = clamp(pages.items[i]);
-	heat->entry.sure = sure;
-	free(pages.items);
+	return most;
 }

@@ -43,14 +43,7 @@ void heat_list_pages(const struct heat *heat, enum reach reach, struct page_samp
 /* Sorts them, hottest first, and tells how many have at least @threshold samples. */
 size_t page_samples_sort(struct page_samples *pages, uint64_t threshold);
 
-struct page_counts {
-	size_t fewest, most;
-};
-
-/* How many pages are hot, over all the offsets that the file can have. */
-struct page_counts heat_count_hot(const struct heat *heat, enum reach reach, uint64_t threshold);
-
-/* Fills in the entry's sure pages: see libhp/profile/ration.h. */
-void heat_find_sure(struct heat *heat, uint64_t threshold);
+/* The most pages that are hot, of all the offsets that the file can have. */
+size_t heat_count_hot(const struct heat *heat, enum reach reach, uint64_t threshold);
 
 #endif

@@ -10,7 +10,7 @@
 
 /* What the format's limits still allow. Hot files come first, so the coldest are left out. */
 struct room {
-	size_t nr_files, nr_blocks, nr_sure;
+	size_t nr_files, nr_blocks;
 };
 
 static void print_name(FILE *out, const char *name)
@@ -31,8 +31,6 @@ static void print_entry(FILE *out, const struct heat *heat, struct room *room)
 	fprintf(out, " %" PRIu64 "%s", entry->size, entry->build_id.len ? " " : "");
 	for (size_t i = 0; i < entry->build_id.len; i++)
 		fprintf(out, "%02x", entry->build_id.bytes[i]);
-	for (size_t i = 0; i < entry->nr_sure && room->nr_sure; i++, room->nr_sure--)
-		fprintf(out, "%s %" PRIu32, i % 16 ? "" : "\nsure", entry->sure[i]);
 	fputc('\n', out);
 	for (size_t i = 0; i < entry->nr_blocks && room->nr_blocks; i++, room->nr_blocks--)
 		fprintf(out, "0x%" PRIx64 " %" PRIu32 "\n",
@@ -46,8 +44,8 @@ static bool can_be_hot(const struct summary *summary, const struct file_summary 
 {
 	if (file->heat.obstacle == HP_STATIC)
 		return file->heat.file->nr_samples >= summary->threshold;
-	return heat_count_hot(&file->heat, REACH_EDGES, summary->threshold).most ||
-	       heat_count_hot(&file->heat, REACH_PLAIN, summary->threshold).most;
+	return heat_count_hot(&file->heat, REACH_EDGES, summary->threshold) ||
+	       heat_count_hot(&file->heat, REACH_PLAIN, summary->threshold);
 }
 
 /* But if a listed file has its name, it would be taken for a new build of that one. */
@@ -61,7 +59,7 @@ static bool has_namesake(const struct summary *summary, const bool *is_hot, cons
 
 static void print_profile(FILE *out, const struct summary *summary)
 {
-	struct room room = { HP_PROFILE_MAX_FILES, HP_PROFILE_MAX_BLOCKS, HP_PROFILE_MAX_SURE };
+	struct room room = { HP_PROFILE_MAX_FILES, HP_PROFILE_MAX_BLOCKS };
 	bool *is_hot = cli_must(calloc(summary->nr_files + 1, sizeof(bool)));
 
 	fprintf(out,

@@ -115,7 +115,6 @@ static void count_pages(struct file_summary *file, uint64_t threshold)
 		file->nr_hot_edges = nr_hot_with_edges - file->nr_hot_pages;
 	free(plain.items);
 	free(with_edges.items);
-	heat_find_sure(&file->heat, threshold);
 }
 
 static int by_file_samples(const void *a, const void *b)
@@ -168,8 +167,7 @@ size_t summary_pool_pages(const struct summary *summary, enum reach reach, bool 
 
 	for (size_t i = 0; i < summary->nr_files; i++)
 		count += heat_count_hot(&summary->files[i].heat, reach,
-					with_profile ? summary->threshold : 0)
-				 .most;
+					with_profile ? summary->threshold : 0);
 	return count;
 }
 

@@ -7,9 +7,7 @@
 #include "hugepagectl/proc/process_tree.h"
 #include "hugepagectl/run/obstacles.h"
 #include "hugepagectl/run/report.h"
-#include "hugepagectl/spawn/reporter.h"
 #include "hugepagectl/spawn/supervise.h"
-#include "hugepagectl/spawn/temp_log.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/commands.h"
 
@@ -69,21 +67,6 @@ static int run_as_parent(const struct run *run, char **argv)
 	return supervise_exit(&supervision);
 }
 
-static int run_beside_reporter(const struct run *run, char **argv)
-{
-	struct launch logged = run->launch;
-	char log[PATH_MAX];
-
-	if (temp_log_create(log))
-		return EXIT_ERROR;
-	if (!reporter_start(log, &run->launch, report_print)) {
-		temp_log_finish(log);
-		return run_as_parent(run, argv);
-	}
-	logged.values[HP_VAR_LOG] = log;
-	return supervise_exec(&logged, argv);
-}
-
 /* A warning that nobody reads must not keep the command from running. */
 static void warn_of_obstacles(const struct run *run, char **argv)
 {
@@ -96,12 +79,9 @@ static void warn_of_obstacles(const struct run *run, char **argv)
 static int run_command(const struct run *run, char **argv)
 {
 	warn_of_obstacles(run, argv);
-	if (!run->report && !run->perf_map)
-		return supervise_exec(&run->launch, argv);
-	/* The maps must be complete when we end, since `perf report` may be the next command. */
-	if (run->perf_map || !reporter_is_safe())
+	if (run->report || run->perf_map)
 		return run_as_parent(run, argv);
-	return run_beside_reporter(run, argv);
+	return supervise_exec(&run->launch, argv);
 }
 
 int cmd_run(int argc, char **argv)

@@ -39,7 +39,8 @@ int supervise_exec(const struct launch *launch, char *const *argv)
 	return err == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-bool supervise_adopts_orphans(void)
+/* Whether orphans become children of this process: it is PID 1 or a subreaper. */
+static bool adopts_orphans(void)
 {
 	int is_subreaper = 0;
 
@@ -57,7 +58,7 @@ static void set_aside(struct inheritance *inheritance)
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &inheritance->mask);
 	inheritance->child_action = signal(SIGCHLD, SIG_DFL);
-	inheritance->adopts_orphans = supervise_adopts_orphans();
+	inheritance->adopts_orphans = adopts_orphans();
 }
 
 static void inherit(const struct inheritance *inheritance)

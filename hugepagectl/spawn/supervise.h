@@ -28,9 +28,6 @@ struct supervision {
 /* Replaces this process with @argv on huge pages. Returns only the exit code of a failure. */
 int supervise_exec(const struct launch *launch, char *const *argv);
 
-/* Whether orphans become children of this process: it is PID 1 or a subreaper. */
-bool supervise_adopts_orphans(void);
-
 /*
  * Runs @argv, which is the end of main()'s, and gives it this process's descriptors, timers and
  * signals. Returns EXIT_ERROR after a message, or 0 when the command has ended. All signals are

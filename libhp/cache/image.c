@@ -108,14 +108,6 @@ static bool waits_on(int dir, int nr_polls)
 	return true;
 }
 
-bool hp_image_take_turn(int dir)
-{
-	for (int i = 0; is_locked_by_other(dir); i++)
-		if (!waits_on(dir, i))
-			return false;
-	return true;
-}
-
 /*
  * Fillers take turns by locking the directory, and show progress in its ctime. Returns the image if
  * it appears meanwhile, else -ENOENT. The lock only saves work: when its holder is stopped, the
@@ -297,25 +289,4 @@ int hp_image_open_for_all(int dir, struct hp_hash key, const struct hp_content *
 	hp_cache_name_image(key, content->type, image.name);
 	fd = open_image(&image);
 	return fd < 0 ? -1 : fd;
-}
-
-static bool has_name(int dir, struct hp_hash key)
-{
-	char name[HP_IMAGE_NAME_SIZE];
-	struct stat st;
-
-	hp_cache_name_image(key, (struct hp_image_type){ .backend = HP_POOL }, name);
-	return !hp_sys(newfstatat, dir, name, &st, AT_SYMLINK_NOFOLLOW);
-}
-
-bool hp_image_exists(int dir, struct hp_hash key, const struct hp_settings *settings)
-{
-	unsigned int node = 0;
-
-	if (has_name(dir, key))
-		return true;
-	if (!settings->image_per_node || hp_sys(getcpu, 0, &node))
-		return false;
-	hp_hash_add(&key, node);
-	return has_name(dir, key);
 }

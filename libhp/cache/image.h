@@ -17,10 +17,4 @@ int hp_image_get(int dir, struct hp_hash key, const struct hp_slots *slots,
 /* The same for an image that root has filled in the directory for all users. Fills none. */
 int hp_image_open_for_all(int dir, struct hp_hash key, const struct hp_content *content);
 
-/* A forecast of whether the pool has an image without tables, so that no fill is needed. */
-bool hp_image_exists(int dir, struct hp_hash key, const struct hp_settings *settings);
-
-/* Waits until nobody fills an image, and locks @dir. False when a filler is too slow for that. */
-bool hp_image_take_turn(int dir);
-
 #endif

@@ -103,7 +103,8 @@ long hp_pool_nr_usable(const struct hp_settings *settings, int dir)
 	return nr_left < 0 ? 0 : nr_left < nr_free ? nr_left : nr_free;
 }
 
-enum hp_reason hp_pool_shortage(void)
+/* The pool is short, or there is none. */
+static enum hp_reason shortage(void)
 {
 	return hp_proc_number(HP_POOL_SYSFS "/nr_hugepages") > 0 ? HP_POOL_SHORT : HP_POOL_EMPTY;
 }
@@ -115,7 +116,7 @@ enum hp_reason hp_pool_diagnose(long err, size_t len)
 	if (err != -ENOMEM && err != -ENOSPC && err != -ENODEV && err != -EINVAL)
 		return hp_reason_of(err, HP_REFUSED);
 	if (hp_pool_nr_free() < (long)(len / HP_HUGE_SIZE))
-		return hp_pool_shortage();
+		return shortage();
 	if (err == -ENODEV || err == -EINVAL)
 		return HP_REFUSED;
 	hp_sys(get_mempolicy, &policy);

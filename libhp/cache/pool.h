@@ -40,8 +40,6 @@ long hp_pool_budget_left(int dir);
 /* The free pages that @settings let us take for the cache @dir, or a negative errno. */
 long hp_pool_nr_usable(const struct hp_settings *settings, int dir);
 
-/* The reason for too few free pages: the pool is short, or there is none. */
-enum hp_reason hp_pool_shortage(void);
 /* Why a call for @len bytes of the pool failed with @err. */
 enum hp_reason hp_pool_diagnose(long err, size_t len);
 

@@ -69,13 +69,14 @@ void hp_plan_facts(const struct hp_settings *settings, const struct hp_elf *elf,
 	facts->failing = find_failing(settings, elf->fd, segment.kind);
 }
 
-/* Takes out the pages that stay small. Whether the planned backend gets the rest. */
-static bool narrow(const struct hp_settings *settings, const struct hp_object *object,
-		   struct hp_facts *facts, struct hp_segment *segment, enum hp_reason *reason)
+/* Whether the runtime would give pages of @segment to the planned backend; it keeps those. */
+static bool reaches_backend(const struct hp_settings *settings, const struct hp_object *object,
+			    struct hp_facts *facts, struct hp_segment *segment,
+			    enum hp_reason *reason)
 {
 	enum hp_backend planned = hp_backend_to_plan(settings, segment->kind);
 	struct hp_contents *contents = &facts->contents;
-	hp_reasons limits, by_profile, skipped = 0;
+	hp_reasons narrowed, skipped = 0;
 
 	*reason = hp_segment_select(settings, object, segment);
 	if (*reason || planned == HP_SMALL)
@@ -83,10 +84,9 @@ static bool narrow(const struct hp_settings *settings, const struct hp_object *o
 	contents->code = shifted(contents->code, object->bias);
 	for (size_t i = 0; i < contents->nr_payloads; i++)
 		contents->payloads[i] = shifted(contents->payloads[i], object->bias);
-	limits = hp_segment_limit(settings, contents, segment);
-	by_profile = hp_segment_keep_hot(settings, facts->listed, segment);
+	narrowed = hp_segment_narrow(settings, contents, facts->listed, segment);
 	if (!segment->pages.count) {
-		*reason = hp_reason_first(by_profile ? by_profile : limits);
+		*reason = hp_reason_first(narrowed);
 		return false;
 	}
 	if (hp_backend_choose(settings, segment, facts->failing, &skipped) == planned)
@@ -101,7 +101,7 @@ enum hp_reason hp_plan_pages(const struct hp_settings *settings, const struct hp
 	enum hp_reason reason;
 
 	hp_segment_describe(object, index, settings->edges, segment);
-	if (narrow(settings, object, &facts, segment, &reason))
+	if (reaches_backend(settings, object, &facts, segment, &reason))
 		segment->pages = hp_segment_movable(segment);
 	else
 		segment->pages.count = 0;

@@ -55,6 +55,11 @@ enum hp_reason {
 	HP_SHM_SHORT,
 	HP_MEMORY_SHORT,
 	HP_MEMORY_UNKNOWN,
+	/* From a profile */
+	HP_BAD_PROFILE,
+	HP_NOT_IN_PROFILE,
+	HP_COLD,
+	HP_STALE_PROFILE,
 	/* From the limits on memory */
 	HP_LAZY_BSS,
 	HP_GPU_PAYLOAD,
@@ -64,11 +69,6 @@ enum hp_reason {
 	HP_TEMPORARY_FILE,
 	/* From earlier processes */
 	HP_SHORT_LIVED,
-	/* From a profile */
-	HP_BAD_PROFILE,
-	HP_NOT_IN_PROFILE,
-	HP_COLD,
-	HP_STALE_PROFILE,
 	/* From HUGEPAGE_SYMBOLS */
 	HP_NO_SYMBOLS,
 	/* From detach */
@@ -79,6 +79,15 @@ enum hp_reason {
 /* A set of reasons: each backend that was tried adds its own. */
 typedef uint64_t hp_reasons;
 #define HP_REASON_BIT(reason) ((hp_reasons)1 << (reason))
+
+/* Those of the thp backend, and those of the backends that make an image. */
+#define HP_REASON_RANGE(first, last) (HP_REASON_BIT((last) + 1) - HP_REASON_BIT(first))
+#define HP_THP_REASONS HP_REASON_RANGE(HP_THP_OFF, HP_THP_SHORT)
+#define HP_IMAGE_REASONS                                                                     \
+	(HP_REASON_RANGE(HP_NO_HOOKS, HP_RANDOM_PHASE) |                                     \
+	 HP_REASON_RANGE(HP_SHM_UNSUPPORTED, HP_MEMORY_UNKNOWN) |                            \
+	 HP_REASON_RANGE(HP_UNPROVEN_FILE, HP_SHORT_LIVED) | HP_REASON_BIT(HP_HEADER_PAGE) | \
+	 HP_REASON_BIT(HP_EXEC_ONLY))
 
 /* The most basic one, or HP_OK: the file's before the host's, the pool's before THP's. */
 static inline enum hp_reason hp_reason_first(hp_reasons reasons)

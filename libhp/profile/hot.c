@@ -91,23 +91,6 @@ uint64_t hp_page_samples(const struct hp_profile_file *file, const struct hp_seg
 	return sum / HP_BLOCK_SIZE;
 }
 
-struct hp_span hp_coldest_page(const struct hp_profile_file *file, const struct hp_segment *segment,
-			       const struct hp_extents *pages)
-{
-	struct hp_span coldest = { 0 };
-	uint64_t fewest = UINT64_MAX;
-
-	hp_extents_foreach_page(page, pages) {
-		uint64_t nr_samples = hp_page_samples(file, segment, page);
-
-		if (nr_samples <= fewest) {
-			fewest = nr_samples;
-			coldest = (struct hp_span){ page, page + HP_HUGE_SIZE };
-		}
-	}
-	return coldest;
-}
-
 /* Joins hot pages with up to @max_gap cold bytes between them. False when @hot is too short. */
 static bool find_hot(const struct hp_profile_file *file, uint64_t threshold,
 		     const struct hp_segment *segment, size_t max_gap, struct hp_extents *hot)
@@ -131,8 +114,9 @@ static bool find_hot(const struct hp_profile_file *file, uint64_t threshold,
 	return true;
 }
 
-hp_reasons hp_segment_keep_hot(const struct hp_settings *settings, struct hp_listed listed,
-			       struct hp_segment *segment)
+/* Says nothing when some pages are hot, since that is what was asked for. */
+static hp_reasons keep_hot(const struct hp_settings *settings, struct hp_listed listed,
+			   struct hp_segment *segment)
 {
 	struct hp_extents hot = { 0 };
 	size_t max_gap = 0;
@@ -156,4 +140,12 @@ hp_reasons hp_segment_keep_hot(const struct hp_settings *settings, struct hp_lis
 	if (hot.count)
 		return 0;
 	return HP_REASON_BIT(listed.file ? HP_COLD : HP_NOT_IN_PROFILE);
+}
+
+hp_reasons hp_segment_narrow(const struct hp_settings *settings, const struct hp_contents *contents,
+			     struct hp_listed listed, struct hp_segment *segment)
+{
+	hp_reasons reasons = hp_segment_limit(settings, contents, segment);
+
+	return reasons | keep_hot(settings, listed, segment);
 }

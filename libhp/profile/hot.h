@@ -2,6 +2,7 @@
 #ifndef HP_PROFILE_HOT_H
 #define HP_PROFILE_HOT_H
 
+#include "libhp/plan/limits.h"
 #include "libhp/profile/profile.h"
 
 /* What a profile knows of one file. */
@@ -18,18 +19,14 @@ struct hp_listed hp_profile_find(struct hp_profile *profile, const struct hp_obj
 				 const struct hp_notes *notes, uint64_t size);
 
 /*
- * Takes the pages that are not hot out of segment->pages. Returns why none is left, or that the
- * profile is stale; but nothing when some pages are hot, since that is what was asked for.
+ * Takes out of segment->pages what the limits on memory leave out (libhp/plan/limits.h), and then
+ * the pages that are not hot. Returns the reasons, and whether the profile is stale.
  */
-hp_reasons hp_segment_keep_hot(const struct hp_settings *settings, struct hp_listed listed,
-			       struct hp_segment *segment);
+hp_reasons hp_segment_narrow(const struct hp_settings *settings, const struct hp_contents *contents,
+			     struct hp_listed listed, struct hp_segment *segment);
 
 /* The samples of @file in the huge page at @page of @segment. */
 uint64_t hp_page_samples(const struct hp_profile_file *file, const struct hp_segment *segment,
 			 uintptr_t page);
-
-/* The page in @pages with the fewest samples; of equal ones, the last. */
-struct hp_span hp_coldest_page(const struct hp_profile_file *file, const struct hp_segment *segment,
-			       const struct hp_extents *pages);
 
 #endif

@@ -1,7 +1,6 @@
 /* Reading a profile into memory of its own, since the runtime may not call malloc(). */
 #include "libhp/base/file.h"
 #include "libhp/base/sys.h"
-#include "libhp/plan/choice.h"
 #include "libhp/profile/profile.h"
 
 static bool fail(struct hp_profile_error *error, long err, const char *text)
@@ -36,13 +35,6 @@ static bool read_into(int fd, struct hp_settings *settings, struct hp_profile_er
 	return hp_profile_parse(profile, (char *)(profile + 1), result, error);
 }
 
-/* Whether each library of the profile is going to ask for pool pages. */
-static bool all_want_the_pool(const struct hp_settings *settings)
-{
-	return settings->libraries && !settings->only && !settings->skip &&
-	       hp_backend_next(settings, HP_CODE, 0) == HP_POOL;
-}
-
 bool hp_profile_load(struct hp_settings *settings, struct hp_profile_error *error)
 {
 	int fd;
@@ -55,11 +47,8 @@ bool hp_profile_load(struct hp_settings *settings, struct hp_profile_error *erro
 	if (settings->has_bad_profile) {
 		hp_profile_unload(settings);
 		settings->leaves_offsets = true;
-		return false;
 	}
-	for (size_t i = 0; i < settings->profile->nr_files; i++)
-		settings->profile->files[i].is_awaited = all_want_the_pool(settings);
-	return true;
+	return !settings->has_bad_profile;
 }
 
 void hp_profile_unload(struct hp_settings *settings)

@@ -122,7 +122,6 @@ static const char *read_file(struct parser *parser)
 	file = &profile->files[profile->nr_files++];
 	file->name = name;
 	file->blocks = profile->blocks + profile->nr_blocks;
-	file->sure = profile->sure + profile->nr_sure;
 	if (!parse_name(name))
 		return "'file' needs a name without a directory, and with valid escapes";
 	if (!parse_number(take_word(parser), 10, UINT64_MAX, &file->size))
@@ -132,18 +131,14 @@ static const char *read_file(struct parser *parser)
 	return NULL;
 }
 
-static const char *read_sure(struct parser *parser, struct hp_profile_file *file)
+/* Format 1 has this line. Its numbers are not needed. */
+static const char *skip_sure(struct parser *parser)
 {
-	struct hp_profile *profile = parser->profile;
 	uint64_t nr_samples;
 
-	for (const char *word; *(word = take_word(parser)); file->nr_sure++) {
+	for (const char *word; *(word = take_word(parser));)
 		if (!parse_number(word, 10, MAX_NUMBER, &nr_samples))
 			return "'sure' takes whole numbers up to 4294967295";
-		if (profile->nr_sure == HP_PROFILE_MAX_SURE)
-			return "a profile can have at most 4096 sure pages";
-		profile->sure[profile->nr_sure++] = nr_samples;
-	}
 	return NULL;
 }
 
@@ -184,7 +179,7 @@ static const char *read_entry(struct parser *parser, const char *first)
 	if (!profile->nr_files)
 		return "a 'file' line must come first";
 	file = &profile->files[profile->nr_files - 1];
-	return is_block ? read_block(parser, file, first + 2) : read_sure(parser, file);
+	return is_block ? read_block(parser, file, first + 2) : skip_sure(parser);
 }
 
 static const char *read_line(struct parser *parser, char *line, size_t len)

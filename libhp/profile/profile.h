@@ -17,7 +17,6 @@
 #define HP_PROFILE_MAX_SIZE ((size_t)1 << 20) /* bytes of text */
 #define HP_PROFILE_MAX_FILES 256
 #define HP_PROFILE_MAX_BLOCKS 16384
-#define HP_PROFILE_MAX_SURE 4096
 
 struct hp_block {
 	uint32_t number; /* its offset in the file, in blocks */
@@ -30,18 +29,13 @@ struct hp_profile_file {
 	struct hp_build_id build_id;
 	const struct hp_block *blocks; /* in the order of the file */
 	size_t nr_blocks;
-	/* The samples of its sure pages: the hot ones that it has at any offset. See ration.h. */
-	const uint32_t *sure;
-	size_t nr_sure;
-	bool is_awaited; /* the process has not loaded it yet; changes under the remap lock */
 };
 
 struct hp_profile {
 	size_t mapped_size; /* of this structure and its text */
 	uint64_t threshold; /* a huge page with so many samples is hot */
-	size_t nr_files, nr_blocks, nr_sure;
+	size_t nr_files, nr_blocks;
 	struct hp_profile_file files[HP_PROFILE_MAX_FILES];
-	uint32_t sure[HP_PROFILE_MAX_SURE];
 	struct hp_block blocks[HP_PROFILE_MAX_BLOCKS];
 };
 

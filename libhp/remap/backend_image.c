@@ -9,7 +9,6 @@
 #include "libhp/cache/proof.h"
 #include "libhp/cache/room.h"
 #include "libhp/memory/shm.h"
-#include "libhp/profile/ration.h"
 #include "libhp/remap/backend.h"
 
 /* A file that was changed within this time may be a temporary one. */
@@ -125,12 +124,6 @@ static bool wants_symbols(const struct hp_job *job)
 	return job->settings->symbols && job->segment.kind == HP_CODE;
 }
 
-/* An image with tables cannot leave pages out. */
-static bool is_rationed(const struct hp_job *job)
-{
-	return job->backend == HP_POOL && job->samples && !wants_symbols(job);
-}
-
 static bool is_aligned(const struct hp_job *job)
 {
 	return job->source.object->bias % HP_HUGE_SIZE == 0;
@@ -158,37 +151,9 @@ static struct hp_hash key_for_all(const struct lookup *lookup)
 	return hp_proof_key_for_all(key_of(lookup), &lookup->job->source.st);
 }
 
-static bool has_image(const void *context)
-{
-	const struct lookup *lookup = context;
-	const struct hp_settings *settings = lookup->job->settings;
-	const struct caches *caches = lookup->caches;
-
-	return (!settings->fills_for_all &&
-		hp_image_exists(caches->own, key_of(lookup), settings)) ||
-	       (caches->for_all >= 0 &&
-		hp_image_exists(caches->for_all, key_for_all(lookup), settings));
-}
-
-/* With a profile, a short pool takes the hottest pages. @lookup is NULL for a private copy. */
-static enum hp_reason fit_to_pool(struct hp_job *job, int dir, const struct lookup *lookup)
-{
-	struct hp_ration ration = {
-		job->settings, job->samples, &job->segment, dir, lookup ? has_image : NULL, lookup
-	};
-	enum hp_reason reason = is_rationed(job) ? hp_ration_fit(&ration, &job->movable) : HP_OK;
-
-	if (!job->movable.count)
-		return reason;
-	job->shortage = reason ? reason : job->shortage;
-	return HP_OK;
-}
-
 /* The same at any offset. Each choice of pages has slots of its own, or it would find all taken. */
 static uint64_t name_of_slots(const struct hp_job *job, struct hp_hash name)
 {
-	struct hp_extents wanted = hp_segment_movable(&job->segment);
-
 	hp_hash_add(&name, job->segment.index);
 	hp_hash_add(&name, job->settings->edges);
 	if (job->tables.len)
@@ -196,7 +161,6 @@ static uint64_t name_of_slots(const struct hp_job *job, struct hp_hash name)
 	if (!job->samples)
 		return name.low;
 	hp_hash_add(&name, job->settings->profile->threshold);
-	hp_hash_add(&name, hp_extents_len(&wanted) - hp_extents_len(&job->movable));
 	for (const struct hp_block *block = job->samples->blocks;
 	     block < job->samples->blocks + job->samples->nr_blocks; block++)
 		hp_hash_add(&name, (uint64_t)block->number << 32 | block->nr_samples);
@@ -248,9 +212,6 @@ static int get_image(struct hp_job *job, const struct caches *caches, enum hp_re
 	*reason = HP_UNPROVEN_FILE;
 	if (!hp_proof_identify(source->file.fd, &source->st, &source->notes, &lookup.file))
 		return -1;
-	*reason = fit_to_pool(job, dir, &lookup);
-	if (*reason)
-		return -1;
 	if (wants_symbols(job))
 		hp_tables_find(source->file.fd, source->st.st_size, &job->movable, &job->tables);
 	content = content_of(job, dir);
@@ -289,7 +250,7 @@ static enum hp_reason map_shared(struct hp_job *job, const struct caches *caches
 	return reason;
 }
 
-static enum hp_reason fill_private(struct hp_job *job, int dir)
+static enum hp_reason map_private(struct hp_job *job, int dir)
 {
 	struct hp_content content = content_of(job, dir);
 	int fd = hp_fill_create_private(&content);
@@ -311,15 +272,7 @@ static enum hp_reason fill_private(struct hp_job *job, int dir)
 	return reason;
 }
 
-static enum hp_reason map_private(struct hp_job *job, int dir)
-{
-	enum hp_reason reason = fit_to_pool(job, dir, NULL);
-
-	return reason ? reason : fill_private(job, dir);
-}
-
-/* Whether only sharing failed. After a shortage of the pool, a private copy would make things
- * worse. */
+/* Whether only sharing failed. When the pool is short, a private copy would make it worse. */
 static bool calls_for_private(const struct hp_job *job, enum hp_reason reason)
 {
 	return reason == HP_NO_CACHE || reason == HP_CACHE_UNSAFE || reason == HP_RANDOM_PHASE ||
@@ -350,20 +303,6 @@ static enum hp_reason map_pages(struct hp_job *job, const struct caches *caches)
 	return reason;
 }
 
-static bool is_shortage(enum hp_reason reason)
-{
-	return is_short(reason) || reason == HP_CGROUP_LIMIT || reason == HP_NUMA_POLICY ||
-	       reason == HP_CACHE_FULL;
-}
-
-static void close_cache(const struct hp_job *job, int dir)
-{
-	/* Closing would not end the lock, since a child that is forked just now shares it. */
-	if (job->samples && dir >= 0)
-		hp_sys(flock, dir, LOCK_UN);
-	hp_sys_close(dir);
-}
-
 static enum hp_reason map_with_cache(struct hp_job *job)
 {
 	struct caches caches = { .for_all = -1 };
@@ -373,14 +312,9 @@ static enum hp_reason map_with_cache(struct hp_job *job)
 	if (!job->settings->image_per_node)
 		caches.for_all = hp_cache_open_for_all(job->settings, job->backend, caches.own);
 	reason = map_pages(job, &caches);
-	while (is_rationed(job) && is_shortage(reason) && hp_extents_nr_pages(&job->movable) > 1) {
-		job->shortage = reason;
-		hp_ration_step_down(job->samples, &job->segment, &job->movable);
-		reason = job->movable.count ? map_pages(job, &caches) : reason;
-	}
-	close_cache(job, caches.own);
-	close_cache(job, caches.for_all);
-	return reason ? reason : job->shortage;
+	hp_sys_close(caches.own);
+	hp_sys_close(caches.for_all);
+	return reason;
 }
 
 enum hp_reason hp_backend_image(struct hp_job *job)
@@ -390,7 +324,6 @@ enum hp_reason hp_backend_image(struct hp_job *job)
 	if (reason)
 		return reason;
 	job->tables.len = 0;
-	job->shortage = HP_OK;
 	reason = hp_cache_is_wanted(job->settings, job->backend) ? map_with_cache(job) :
 								   map_private(job, -1);
 	if (wants_symbols(job) && !job->tables.len)

@@ -14,27 +14,18 @@ void hp_job_note(struct hp_job *job, enum hp_reason reason)
 		job->outcome.reasons |= HP_REASON_BIT(reason);
 }
 
-static void follow_profile(struct hp_job *job)
+void hp_job_narrow(struct hp_job *job)
 {
 	const struct hp_source *source = &job->source;
+	struct hp_contents contents = { 0 };
 	struct hp_listed listed = hp_profile_find(job->settings->profile, source->object,
 						  &source->notes, source->st.st_size);
 
-	job->outcome.reasons |= hp_segment_keep_hot(job->settings, listed, &job->segment);
-	if (!listed.file || job->segment.kind != HP_CODE)
-		return;
-	listed.file->is_awaited = false;
-	job->samples = listed.is_stale ? NULL : listed.file;
-}
-
-void hp_job_narrow(struct hp_job *job)
-{
-	struct hp_contents contents = { 0 };
-
 	if (job->segment.nr_parts)
-		hp_contents_read(job->source.file.fd, job->source.object, &job->segment, &contents);
-	job->outcome.reasons |= hp_segment_limit(job->settings, &contents, &job->segment);
-	follow_profile(job);
+		hp_contents_read(source->file.fd, source->object, &job->segment, &contents);
+	job->outcome.reasons |= hp_segment_narrow(job->settings, &contents, listed, &job->segment);
+	if (job->segment.kind == HP_CODE && !listed.is_stale)
+		job->samples = listed.file;
 }
 
 /* Whether the backend has finished the segment. One that fails half-way leaves the rest. */
@@ -139,7 +130,7 @@ bool hp_job_begin_swap(const struct hp_job *job, struct hp_span run, struct hp_r
 		return true;
 	how.is_data = job->segment.kind == HP_DATA;
 	if (job->can_unload)
-		hp_range_set_witness(&how, first_page(job->source.object));
+		hp_range_set_header(&how, first_page(job->source.object));
 	if (add_parts(job, run, how) && (!how.is_data || add_bss(job, run, how)))
 		return true;
 	hp_ranges_forget(run);

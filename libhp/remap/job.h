@@ -17,7 +17,6 @@ struct hp_job {
 	/* Of those, what the current backend takes away from the file. No swap changes it. */
 	struct hp_extents movable;
 	const struct hp_profile_file *samples; /* if they have picked the pages; else NULL */
-	enum hp_reason shortage; /* why the pool takes only the hottest of those pages */
 	struct hp_source source;
 	struct hp_tables tables; /* in front of those pages in the image; mostly empty */
 	/* For another process: gets the filled image or copy, in the place of the swap. */

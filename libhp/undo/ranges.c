@@ -244,12 +244,12 @@ void hp_ranges_settle(struct hp_span span, bool is_gone)
 	change_pages(span, (struct change){ HIDDEN, HIDDEN | gone, gone });
 }
 
-void hp_ranges_forget_unloaded(bool (*is_loaded)(uintptr_t witness))
+void hp_ranges_forget_unloaded(bool (*is_loaded)(uintptr_t header))
 {
 	for (struct slot *slot = slots, *end = slots + nr_slots; slot < end; slot++) {
 		if (!pin(slot, HP_EVERYWHERE))
 			continue;
-		if (slot->range.witness && !is_loaded(slot->range.witness))
+		if (slot->range.header && !is_loaded(slot->range.header))
 			slot->is_live = false;
 		unpin(slot);
 	}

@@ -44,8 +44,8 @@ struct hp_range {
 	 * The address of the object's ELF header, and a hash of it. While the header is still
 	 * there, the object is still loaded. 0 for an object that is never unloaded.
 	 */
-	uintptr_t witness;
-	uint64_t witness_hash;
+	uintptr_t header;
+	uint64_t header_hash;
 	int prot;     /* as the program believes it to be */
 	bool on_pool; /* else it is a stand-in */
 	bool is_data; /* a writable segment: its bytes were never the file's own */
@@ -114,7 +114,7 @@ void hp_ranges_settle(struct hp_span span, bool is_gone);
 /* In a new child, which inherits neither locks nor the pages with HP_DONTFORK. */
 void hp_ranges_note_fork(void);
 
-/* Forgets the objects for whose witness @is_loaded says no. */
-void hp_ranges_forget_unloaded(bool (*is_loaded)(uintptr_t witness));
+/* Forgets the objects for whose header @is_loaded says no. */
+void hp_ranges_forget_unloaded(bool (*is_loaded)(uintptr_t header));
 
 #endif

@@ -3,23 +3,23 @@
 #include "libhp/base/hash.h"
 #include "libhp/base/sys.h"
 
-#define WITNESS_LEN 1024 /* the headers, and usually the build id */
+#define HASHED_LEN 1024 /* the headers, and usually the build id */
 
-static uint64_t hash_witness(uintptr_t addr)
+static uint64_t hash_header(uintptr_t addr)
 {
 	struct hp_hash hash = { 0 };
 
 	if (!addr || !hp_sys_is_readable(addr))
 		return 0;
-	for (size_t i = 0; i < WITNESS_LEN / sizeof(uint64_t); i++)
+	for (size_t i = 0; i < HASHED_LEN / sizeof(uint64_t); i++)
 		hp_hash_add(&hash, ((const uint64_t *)addr)[i]);
 	return hash.low;
 }
 
-void hp_range_set_witness(struct hp_range *range, uintptr_t addr)
+void hp_range_set_header(struct hp_range *range, uintptr_t addr)
 {
-	range->witness_hash = hash_witness(addr);
-	range->witness = range->witness_hash ? addr : 0;
+	range->header_hash = hash_header(addr);
+	range->header = range->header_hash ? addr : 0;
 }
 
 /* Only a hugetlb mapping refuses to be split in the middle of a huge page. */
@@ -37,7 +37,7 @@ bool hp_range_is_live(const struct hp_range *range)
 {
 	if (range->on_pool)
 		return is_hugetlb(range->span.start);
-	return hash_witness(range->witness) == range->witness_hash;
+	return hash_header(range->header) == range->header_hash;
 }
 
 void hp_ranges_verify(struct hp_span span)

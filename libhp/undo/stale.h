@@ -5,7 +5,7 @@
 #include "libhp/undo/ranges.h"
 
 /* Remembers the first bytes at @addr, which stay the same while its object is loaded. */
-void hp_range_set_witness(struct hp_range *range, uintptr_t addr);
+void hp_range_set_header(struct hp_range *range, uintptr_t addr);
 
 /* Both make system calls. The second forgets what is stale in @span, and needs a lock. */
 bool hp_range_is_live(const struct hp_range *range);

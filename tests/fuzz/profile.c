@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include "libhp/profile/hot.h"
-#include "libhp/profile/ration.h"
 
 #define NR_PAGES 100
 
@@ -38,15 +37,13 @@ static void pick_pages(struct hp_profile *profile, struct hp_profile_file *file,
 	hp_segment_describe(&object, 0, false, &all);
 	hp_extents_cut(&all.pages, (struct hp_span){ 9 * HP_HUGE_SIZE, 10 * HP_HUGE_SIZE });
 	hot = all;
-	hp_segment_keep_hot(&(struct hp_settings){ .profile = profile }, listed, &hot);
+	hp_segment_narrow(&(struct hp_settings){ .profile = profile }, &(struct hp_contents){ 0 },
+			  listed, &hot);
 	hp_extents_foreach_page(page, &all.pages)
 		require(holds(&hot.pages, page) ||
 			hp_page_samples(listed.file, &all, page) < profile->threshold);
-	while (hot.pages.count) {
-		hp_extents_foreach_page(page, &hot.pages)
-			require(holds(&all.pages, page));
-		hp_ration_step_down(listed.file, &all, &hot.pages);
-	}
+	hp_extents_foreach_page(page, &hot.pages)
+		require(holds(&all.pages, page));
 }
 
 /* The text gets memory of just the size that the parser may touch. */

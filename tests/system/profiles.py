@@ -20,11 +20,9 @@ def build_id(path):
     return rest[:20].hex() if found else ""
 
 
-def entry(path, pages, sure=False):
+def entry(path, pages):
     """`pages` maps the number of a 2 MiB page of the file to its samples, which lie mid-page."""
     lines = [f"file {path.name} {path.stat().st_size} {build_id(path)}"]
-    if sure:
-        lines.append("sure " + " ".join(map(str, sorted(pages.values(), reverse=True))))
     return lines + [f"{page * HUGE + HUGE // 2:#x} {pages[page]}" for page in sorted(pages)]
 
 

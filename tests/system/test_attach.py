@@ -111,10 +111,10 @@ def test_the_selection_options_are_those_of_run(pool, work, start):
     assert "cannot move" in run(CTL, "attach", "--segments=data", os.getpid(), status=2).stderr
 
 
-@pytest.mark.parametrize("nr_free, expected", [(64, [2, 5, 7]), (2, [2, 7])])
-def test_a_profile_moves_the_hot_pages_and_the_hottest_first(pool, work, start, nr_free, expected):
+@pytest.mark.parametrize("nr_free, expected", [(64, [2, 5, 7]), (3, [2, 5, 7])])
+def test_a_profile_moves_the_hot_pages_and_no_others(pool, work, start, nr_free, expected):
     profile = profiles.write(work / "p", profiles.entry(HOT, {2: 90, 3: 1, 5: 20, 7: 70}),
-                             profiles.entry(OTHER, {1: 900, 2: 900}, sure=True))
+                             profiles.entry(OTHER, {1: 900, 2: 900}))
     host = start().open(HOT)
     pool.leave(nr_free)
     attach(host.pid, "--profile", profile, pool=pool)

@@ -1,9 +1,8 @@
-"""With a profile and too few pool pages, the hottest go first."""
+"""With a profile and too few pool pages, the next backend takes the files that do not fit."""
 import shutil
 
 import pytest
 
-import borrow
 import profiles
 from harness import HUGE
 from host import BIG, INJECT, LINKED, reasons, runtime
@@ -15,100 +14,42 @@ WARM_SAMPLES = {2: 200, 3: 800, 6: 50}
 
 @pytest.fixture
 def env(pool, work):
-    profile = profiles.write(work / "p", entry(HOT, HOT_SAMPLES, sure=True),
-                             entry(WARM, WARM_SAMPLES, sure=True))
+    profile = profiles.write(work / "p", entry(HOT, HOT_SAMPLES), entry(WARM, WARM_SAMPLES))
     return runtime(pool, PROFILE=profile, LOG="stderr")
 
 
-def pages(host):
-    return huge_pages(host.pid, WARM), huge_pages(host.pid, HOT)
-
-
 @pytest.mark.parametrize("is_shared", [True, False], ids=["shared", "private"])
-@pytest.mark.parametrize("order", [(WARM, HOT), (HOT, WARM)], ids=["warm first", "hot first"])
-@pytest.mark.parametrize("nr_pages, expected", [
-    (1, ([], [2])), (3, ([3], [2, 5])), (6, ([2, 3], [2, 4, 5, 8])),
-    (8, ([2, 3, 6], [1, 2, 4, 5, 8]))])
-def test_the_hottest_pages_win_whichever_file_comes_first(pool, env, start, nr_pages, expected,
-                                                          order, is_shared):
+@pytest.mark.parametrize("nr_pages, backends", [(2, ("shm", "shm")), (3, ("shm", "pool")),
+                                                (7, ("pool", "shm")), (8, ("pool", "pool"))])
+def test_every_hot_page_is_huge_however_short_the_pool_is(pool, env, start, nr_pages, backends,
+                                                          is_shared):
     pool.leave(nr_pages)
-    host = start(env=env if is_shared else {**env, "HUGEPAGE_CACHE": "/"})
-    host.open(order[0]).open(order[1])
-    assert pages(host) == expected
-    assert ("pool-short" in reasons(host.stderr(), "libwarm")) == (nr_pages < 8)
+    env["HUGEPAGE_BACKEND"] = "pool,shm"
+    host = start(env=env if is_shared else {**env, "HUGEPAGE_CACHE": "/"}).open(HOT).open(WARM)
+    assert huge_pages(host.pid, HOT, backends[0]) == sorted(HOT_SAMPLES)
+    assert huge_pages(host.pid, WARM, backends[1]) == sorted(WARM_SAMPLES)
+    assert ("pool-short" in reasons(host.stderr(), "libwarm")) == (backends[1] == "shm")
 
 
-@pytest.mark.parametrize("nr_pages", [4, 8])
-def test_processes_that_start_together_still_hold_one_copy(pool, env, start, nr_pages):
-    pool.leave(nr_pages)
+def test_processes_that_start_together_hold_one_copy_of_an_exact_pool(pool, env, start):
+    pool.leave(8)
     hosts = [start(env=env) for _ in range(8)]
     for host in hosts:
         host.send("open", WARM)
         host.send("open", HOT)
     assert {host.receive()[:2] for host in hosts * 2} == {"ok"}
-    assert {host.huge() for host in hosts} == {nr_pages * HUGE}
+    assert {host.huge() for host in hosts} == {8 * HUGE}
     assert len(pool.images()) == 2
 
 
-def test_a_later_run_finds_the_smaller_images_and_a_larger_pool_replaces_them(pool, env, start):
-    def run_once():
-        host = start(env=env).open(WARM).open(HOT)
-        found = pages(host), [image.stat().st_ino for image in pool.images()]
-        host.finish()
-        return found
-
-    pool.leave(4)
-    assert run_once() == run_once()
-    pool.leave(4)
-    assert run_once()[0] == ([2, 3, 6], [1, 2, 4, 5, 8])
-
-
-def test_no_room_is_left_for_a_file_that_another_process_has_served(pool, env, start):
-    pool.leave(8)
-    start(env=env).open(HOT)
-    assert huge_pages(start(env=env).open(WARM).pid, WARM) == [2, 3, 6]
-
-
-def test_no_room_is_left_for_a_file_that_may_be_filtered_out(pool, env, start):
-    pool.leave(3)
-    host = start(env={**env, "HUGEPAGE_SKIP": "libhot*"}).open(WARM).open(HOT)
-    assert pages(host) == ([2, 3, 6], [])
-
-
-def test_the_pages_of_another_job_count_as_taken_only_while_it_runs(pool, env, start):
-    pool.leave(7)
-    other = start(env=runtime(pool, SEGMENTS="code")).open(BIG)
-    assert borrow.free_pages() == 3
-    host = start(env=env).open(WARM).open(HOT)
-    assert pages(host) == ([3], [2, 5])
-    for each in (other, host):
-        each.finish()
-    assert start(env=env).open(WARM).open(HOT).huge() == 7 * HUGE
-
-
-def test_the_caps_of_the_cache_go_to_the_hottest_pages_too(pool, env, start):
+def test_a_file_over_the_cap_of_the_cache_stays_off_the_pool(env, start):
     host = start(env={**env, "HUGEPAGE_CACHE_MAX": "6M"}).open(WARM).open(HOT)
-    assert pages(host) == ([3], [2, 5])
+    assert (huge_pages(host.pid, WARM), huge_pages(host.pid, HOT)) == ([2, 3, 6], [])
     assert reasons(host.stderr(), "libhot") == ["cache-full"]
 
 
-def test_a_limit_that_no_counter_shows_is_found_by_steps(pool, env, mount, start):
-    small = mount("hugetlbfs", "small", "pagesize=2M,size=6M")
-    hosts = [start(env={**env, "HUGEPAGE_CACHE": small}).open(HOT) for _ in range(2)]
-    assert [huge_pages(host.pid, HOT) for host in hosts] == [[2, 5, 8]] * 2
-    assert pool.used() == 3
-
-
-def test_the_next_backend_takes_the_other_hot_pages(pool, env, start):
-    pool.leave(2)
-    host = start(env={**env, "HUGEPAGE_BACKEND": "pool,copy", "HUGEPAGE_ONLY": "libhot*"}).open(HOT)
-    assert huge_pages(host.pid, HOT) == [2, 5]
-    assert host.huge("copy") == 3 * HUGE and huge_pages(host.pid, HOT, "copy") == [1, 4, 8]
-
-
 def test_each_system_call_fails_in_turn(pool, work, start):
-    profile = profiles.write(work / "p", entry(BIG, {1: 90, 2: 20, 3: 70}),
-                             entry(HOT, {1: 80}, True))
+    profile = profiles.write(work / "p", entry(BIG, {1: 90, 2: 2, 3: 7}), entry(HOT, {1: 80}))
     env = runtime(pool, LD_PRELOAD=INJECT, PROFILE=profile, SEGMENTS="code")
 
     def outcome(extra):

@@ -1,19 +1,15 @@
 """
 `run --report` and `run --perf-map` are as transparent as plain `run`. A test that takes `mode`
-makes the same assertions of plain `run`, of the reporter (stderr is a pipe), and of hugepagectl as
-the parent (stderr is a file, or --perf-map).
+makes the same assertions of plain `run`, and of hugepagectl as the parent of the command.
 """
 import ast
 import contextlib
 import ctypes
-import errno
 import fcntl
 import os
 import re
 import select
 import signal
-import socket
-import struct
 import subprocess
 import sys
 import termios
@@ -27,11 +23,11 @@ import pytest
 from harness import CTL, TIMEOUT, environment, need, need_root, run
 
 OPTIONS = {"plain": [], "pipe": ["--report"], "file": ["--report"], "perf-map": ["--perf-map"]}
-MODES = pytest.mark.parametrize("mode", ["plain", "pipe", "file"])
+MODES = pytest.mark.parametrize("mode", ["plain", "pipe"])
 ALL_MODES = pytest.mark.parametrize("mode", OPTIONS)
 REPORT = "hugepagectl: report for"
 LIBC = ctypes.CDLL(None, use_errno=True)
-PR_SET_SECCOMP, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 22, 36, 38
+PR_SET_CHILD_SUBREAPER = 36
 
 # Prints the value of each expression that it reads. It imports _signal, which loads faster.
 PUPPET = """
@@ -438,48 +434,14 @@ def test_a_stderr_without_a_reader_changes_nothing(job, work, pipe, options, wor
     until(lambda: not logs(work))
 
 
-# The reporter
+# The parent
 
-@pytest.mark.parametrize("kind", ["pipe", "socket", "null"])
-def test_the_command_keeps_the_pid_when_the_report_may_come_later(job, kind):
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
-        stderr = {"pipe": subprocess.PIPE, "socket": theirs, "null": subprocess.DEVNULL}[kind]
-        command = job("pipe", stderr=stderr)
-    assert command.command_pid == command.pid
-
-
-def test_the_reporter_holds_nothing_of_the_job_but_stderr(job, pipe):
-    command = job("pipe", pass_fds=[pipe[1].fileno()])
-    reporter, = command.helpers()
-    held = {os.readlink(path) for path in Path(f"/proc/{reporter}/fd").iterdir()}
-    inherited = {os.readlink(path) for path in Path(f"/proc/{command.pid}/fd").iterdir()}
-    assert held & inherited == {os.readlink(f"/proc/{command.pid}/fd/2")}
-    assert os.readlink(f"/proc/{reporter}/cwd") == "/"
-    assert os.getsid(reporter) != os.getsid(command.pid)
-
-
-def refuse_pidfd_open():
-    """A seccomp filter: load the call's number; if it is 434, fail with ENOSYS; else allow it."""
-    steps = [(0x20, 0, 0, 0), (0x15, 0, 1, 434), (6, 0, 0, 0x50000 | errno.ENOSYS),
-             (6, 0, 0, 0x7fff0000)]
-    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-    program = struct.pack("HP", len(steps), ctypes.addressof(code))
-    assert LIBC.prctl(PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0
-    assert LIBC.prctl(PR_SET_SECCOMP, ctypes.c_ulong(2), program) == 0
-
-
-@pytest.mark.parametrize("before", [None, refuse_pidfd_open], ids=["pidfd", "no-pidfd"])
-def test_the_report_comes_when_the_command_is_a_zombie_and_not_before(job, before):
-    if before and "Seccomp:" not in Path("/proc/self/status").read_text():
-        pytest.skip("this kernel has no seccomp")
-    command = job("pipe", before=before)
+def test_the_report_counts_the_children_of_the_command(job):
+    command = job("pipe")
     assert command.do("os.spawnv(os.P_WAIT, sys.executable, ['python', '-ISc', ''])") == 0
     command.process.stdin.close()
     assert f"{REPORT} 2 processes" in command.stderr()
 
-
-# The parent
 
 def test_the_users_own_log_is_complete_when_run_returns(job, work):
     command = job("pipe", env={"HUGEPAGE_LOG": "own.log"})

@@ -45,12 +45,12 @@ def test_code_takes_the_allowance_and_constants_are_left(work, cgroup, limited):
     assert reasons((work / "log").read_text(), kind="rodata") == ["cgroup-limit"]
 
 
-def test_with_a_profile_the_allowance_goes_to_the_hottest_pages(pool, work, limited):
-    profile = profiles.write(work / "p", profiles.entry(BIG, {1: 20, 2: 90, 3: 30}))
+def test_with_a_profile_only_the_hot_pages_count_against_the_limit(pool, work, limited):
+    profile = profiles.write(work / "p", profiles.entry(BIG, {1: 2, 2: 90, 3: 3}))
     pair = limited(HUGE, PROFILE=profile)
     pair.do("sum")
     assert profiles.huge_pages(pair.remapped.pid, BIG) == [2] and pool.used() == 1
-    assert reasons((work / "log").read_text()) == ["cgroup-limit"]
+    assert reasons((work / "log").read_text()) == ["ok"]
 
 
 def test_an_image_that_another_cgroup_paid_for_is_shared(pool, start, cgroup, limited):
