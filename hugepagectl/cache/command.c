@@ -9,6 +9,7 @@
 #include "hugepagectl/proc/process_state.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/commands.h"
+#include "hugepagectl/util/table.h"
 #include "libhp/cache/cache.h"
 #include "libhp/format/format.h"
 
@@ -71,7 +72,7 @@ static void print_json(const struct hp_images *images, const struct image_users 
 	json_decref(root);
 }
 
-static void print_image(const struct hp_image *image)
+static void add_image(struct table *table, const struct hp_image *image)
 {
 	char when[24] = "", node[24] = "?", owner[24] = "all";
 	struct tm local;
@@ -82,38 +83,41 @@ static void print_image(const struct hp_image *image)
 		snprintf(node, sizeof(node), "%d", image->node);
 	if (!image->is_for_all)
 		snprintf(owner, sizeof(owner), "%u", image->owner);
-	printf("%10s  %-6s  %4s  %6s  %-16s  ", hp_format_size(image->size).text,
-	       image->in_use ? "in use" : "unused", node, owner, when);
-	cli_print_name(stdout, *image->library ? image->library : image->path);
-	putchar('\n');
+	table_row(table, *image->library ? image->library : image->path, "%s\t%s\t%s\t%s\t%s\t",
+		  hp_format_size(image->size).text, image->in_use ? "in use" : "unused", node,
+		  owner, when);
 }
 
-static void print_users(struct image_users users)
+static void add_users(struct table *table, struct image_users users)
 {
-	char command[64];
+	char command[64], *list = NULL;
+	size_t len;
+	FILE *out = cli_must(open_memstream(&list, &len));
 
 	for (size_t i = 0; i < users.count && i < MAX_NAMED_USERS; i++) {
 		process_command(users.pids[i], command, sizeof(command));
-		printf("%s%d (", i ? ", " : "            used by ", users.pids[i]);
-		cli_print_name(stdout, command);
-		putchar(')');
+		fprintf(out, "%s%d (%s)", i ? ", " : "", users.pids[i], command);
 	}
 	if (users.count > MAX_NAMED_USERS)
-		printf(" and %zu more", users.count - MAX_NAMED_USERS);
+		fprintf(out, " and %zu more", users.count - MAX_NAMED_USERS);
+	fclose(out);
 	if (users.count)
-		putchar('\n');
+		table_row(table, cli_must(list), "\tused by ");
+	free(list);
 }
 
 static void print_text(const struct hp_images *images, const struct image_users *users,
 		       const char *verb)
 {
+	struct table table = { .alignment = "rlrrl" };
+
 	if (images->count)
-		printf("%10s  %-6s  %4s  %6s  %-16s  %s\n", "SIZE", "STATE", "NODE", "UID",
-		       "LAST USED", "LIBRARY");
+		table_row(&table, "LIBRARY", "SIZE\tSTATE\tNODE\tUID\tLAST USED\t");
 	for (size_t i = 0; i < images->count; i++) {
-		print_image(&images->items[i]);
-		print_users(users[i]);
+		add_image(&table, &images->items[i]);
+		add_users(&table, users[i]);
 	}
+	table_print(&table, stdout);
 	printf("%zu image%s %s, %s\n", images->count, cli_plural(images->count), verb,
 	       hp_format_size(total_size(images)).text);
 }

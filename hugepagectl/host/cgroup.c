@@ -103,6 +103,13 @@ static void follow_line(const char *root, char *line, const struct hp_mounts *mo
 			walk_up(root, &mounts->list[i], line, cgroup);
 }
 
+long hp_cgroup_pages_left(const struct hp_cgroup *cgroup)
+{
+	if (cgroup->limit_bytes == HP_NO_LIMIT)
+		return LONG_MAX;
+	return (cgroup->limit_bytes - cgroup->used_bytes) / (long)HP_HUGE_SIZE;
+}
+
 void hp_cgroup_read(const char *root, FILE *membership, const struct hp_mounts *mounts,
 		    struct hp_cgroup *cgroup)
 {

@@ -19,6 +19,9 @@ struct hp_cgroup {
 	char memory_file[PATH_MAX];
 };
 
+/* The 2 MiB pages that the limit still allows; LONG_MAX without one. */
+long hp_cgroup_pages_left(const struct hp_cgroup *cgroup);
+
 /* @membership is /proc/self/cgroup; @root is as in sysroot.h. What cannot be read is no limit. */
 void hp_cgroup_read(const char *root, FILE *membership, const struct hp_mounts *mounts,
 		    struct hp_cgroup *cgroup);

@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "hugepagectl/util/cli.h"
 #include "libhp/base/span.h"
 #include "libhp/memory/thp.h"
 
@@ -71,13 +72,12 @@ static void ask_saved_tree(struct hp_host *host)
 	host->base_page_size = size_field(root, "/proc/self/smaps", "KernelPageSize:");
 }
 
-static int read_mounts_and_cgroup(struct hp_host *host)
+static void read_mounts_and_cgroup(struct hp_host *host)
 {
 	FILE *file;
 
 	/* A saved tree need not have a mount table. */
-	if (hp_mounts_read(host->root, &host->mounts) == -ENOMEM)
-		return -ENOMEM;
+	hp_mounts_read(host->root, &host->mounts);
 	for (size_t i = 0; i < host->mounts.count; i++)
 		if (!host->mounts.list[i].page_size)
 			host->mounts.list[i].page_size = host->default_huge_size;
@@ -85,7 +85,6 @@ static int read_mounts_and_cgroup(struct hp_host *host)
 	hp_cgroup_read(host->root, file, &host->mounts, &host->cgroup);
 	if (file)
 		fclose(file);
-	return 0;
 }
 
 int hp_host_read(const char *root, struct hp_host *host)
@@ -108,7 +107,20 @@ int hp_host_read(const char *root, struct hp_host *host)
 	host->has_pool = !hp_pool_read(root, HP_HUGE_SIZE, HP_ALL_NODES, &host->pool);
 	hp_sysroot_field(root, "/proc/self/status", "Mems_allowed_list:", host->allowed_nodes,
 			 sizeof(host->allowed_nodes));
-	return read_mounts_and_cgroup(host);
+	read_mounts_and_cgroup(host);
+	return 0;
+}
+
+int hp_host_open(const char *sysroot, struct hp_host *host)
+{
+	int err = hp_host_read(sysroot, host);
+
+	if (!err)
+		return 0;
+	if (hp_sysroot_is_live(sysroot))
+		return cli_error("/proc/self: %s; mount /proc", strerror(-err));
+	return cli_error("%s/proc/meminfo: %s; --sysroot takes a directory with proc and sys in it",
+			 sysroot, strerror(-err));
 }
 
 void hp_host_free(struct hp_host *host)

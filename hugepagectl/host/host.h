@@ -27,6 +27,8 @@ struct hp_host {
 
 /* Returns 0, or a negative errno with nothing to free: -ENOENT when @root has no proc/meminfo. */
 int hp_host_read(const char *root, struct hp_host *host);
+/* The same for a command: returns 0, or EXIT_ERROR after a message. */
+int hp_host_open(const char *sysroot, struct hp_host *host);
 void hp_host_free(struct hp_host *host);
 
 /* Whether a @list of CPUs or nodes, such as "0-1,4", has @number. An empty list has them all. */

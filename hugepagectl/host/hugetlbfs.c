@@ -2,12 +2,12 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
 #include "libhp/base/span.h"
+#include "libhp/cache/cache.h"
 
 /*
  * It prints errors for a long line in the mount table, or a hidden /proc/meminfo, and some of its
@@ -53,18 +53,11 @@ int hp_hugetlbfs_sizes(long *sizes, int max)
 	return count > 0 ? count : 0;
 }
 
-static bool has_2_mib_pages(const char *path)
-{
-	struct statfs fs;
-
-	return !statfs(path, &fs) && (uint32_t)fs.f_type == HUGETLBFS_MAGIC &&
-	       (size_t)fs.f_bsize == HP_HUGE_SIZE;
-}
-
 const char *hp_hugetlbfs_named_mount(void)
 {
 	const char *named = getenv("HUGETLB_PATH"), *found;
 	const char *(*find_path)(long page_size);
+	struct statfs fs;
 	int saved;
 
 	if (!named || !*named)
@@ -75,5 +68,5 @@ const char *hp_hugetlbfs_named_mount(void)
 	unmute(saved);
 	if (found)
 		return found;
-	return has_2_mib_pages(named) ? named : NULL;
+	return !statfs(named, &fs) && hp_cache_judge(&fs).backend == HP_POOL ? named : NULL;
 }

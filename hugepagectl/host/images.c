@@ -13,6 +13,8 @@
 
 #include "hugepagectl/host/mounts.h"
 #include "hugepagectl/host/sysroot.h"
+#include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/map.h"
 #include "libhp/base/listing.h"
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
@@ -27,9 +29,7 @@ struct listing {
 	struct hp_images *images;
 	const char *mount, *name;
 	int dir;
-	int err;
-	struct stat *seen; /* a mount can be visible in several places */
-	size_t nr_seen;
+	struct map seen; /* the directories, since a mount can be visible in several places */
 };
 
 static int node_of(int fd, const struct stat *st)
@@ -64,15 +64,9 @@ static bool add_image(const struct hp_cache_entry *entry, void *context)
 {
 	struct listing *listing = context;
 	struct hp_images *images = listing->images;
-	struct hp_image *image = reallocarray(images->items, images->count + 1, sizeof(*image));
+	struct hp_image *image = cli_append(images->items, images->count);
 	struct stat st = { 0 };
 
-	if (!image) {
-		listing->err = -ENOMEM;
-		return false;
-	}
-	images->items = image;
-	image += images->count++;
 	fstat(entry->fd, &st);
 	*image = (struct hp_image){ .device = st.st_dev,
 				    .inode = st.st_ino,
@@ -91,19 +85,10 @@ static bool add_image(const struct hp_cache_entry *entry, void *context)
 
 static bool is_new(struct listing *listing, int dir)
 {
-	struct stat st, *seen;
+	struct stat st;
 
-	if (fstat(dir, &st))
-		return false;
-	for (size_t i = 0; i < listing->nr_seen; i++)
-		if (listing->seen[i].st_dev == st.st_dev && listing->seen[i].st_ino == st.st_ino)
-			return false;
-	seen = reallocarray(listing->seen, listing->nr_seen + 1, sizeof(st));
-	if (seen) {
-		seen[listing->nr_seen++] = st;
-		listing->seen = seen;
-	}
-	return true;
+	return !fstat(dir, &st) &&
+	       !(*map_at(&listing->seen, "%ju %ju", (uintmax_t)st.st_dev, (uintmax_t)st.st_ino))++;
 }
 
 static void add_images(struct listing *listing)
@@ -174,8 +159,8 @@ int hp_images_list(const char *mount, struct hp_images *images)
 
 	*images = (struct hp_images){ 0 };
 	err = list(mount, &listing);
-	free(listing.seen);
-	return err ? err : listing.err;
+	map_free(&listing.seen);
+	return err;
 }
 
 void hp_images_forget(const char *mount)

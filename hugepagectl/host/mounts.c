@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "hugepagectl/host/sysroot.h"
+#include "hugepagectl/util/cli.h"
 #include "libhp/base/mountinfo.h"
 #include "libhp/base/span.h"
 #include "libhp/settings/settings.h"
@@ -72,24 +73,19 @@ static void drop_covered(struct hp_mounts *mounts, const char *path)
 	}
 }
 
-static int add_line(struct hp_mounts *mounts, char *line)
+static void add_line(struct hp_mounts *mounts, char *line)
 {
-	struct hp_mount mount, *list;
 	struct hp_mountinfo fields;
+	struct hp_mount mount;
 
 	if (!hp_mountinfo_parse(line, &fields))
-		return 0;
+		return;
 	drop_covered(mounts, fields.path);
 	if (!describe(&fields, &mount))
-		return 0;
-	list = reallocarray(mounts->list, mounts->count + 1, sizeof(*list));
-	if (!list)
-		return -ENOMEM;
-	mount.path = strdup(fields.path);
-	mount.subtree = strdup(fields.subtree);
-	mounts->list = list;
-	list[mounts->count++] = mount;
-	return mount.path && mount.subtree ? 0 : -ENOMEM;
+		return;
+	mount.path = cli_must(strdup(fields.path));
+	mount.subtree = cli_must(strdup(fields.subtree));
+	*cli_append(mounts->list, mounts->count) = mount;
 }
 
 int hp_mounts_read(const char *root, struct hp_mounts *mounts)
@@ -97,18 +93,15 @@ int hp_mounts_read(const char *root, struct hp_mounts *mounts)
 	FILE *mountinfo = hp_sysroot_open(root, "/proc/self/mountinfo");
 	size_t capacity = 0;
 	char *line = NULL;
-	int err = 0;
 
 	*mounts = (struct hp_mounts){ 0 };
 	if (!mountinfo)
 		return -errno;
-	while (!err && getline(&line, &capacity, mountinfo) > 0)
-		err = add_line(mounts, line);
+	while (getline(&line, &capacity, mountinfo) > 0)
+		add_line(mounts, line);
 	free(line);
 	fclose(mountinfo);
-	if (err)
-		hp_mounts_free(mounts);
-	return err;
+	return 0;
 }
 
 void hp_mounts_free(struct hp_mounts *mounts)
@@ -151,4 +144,13 @@ long hp_mount_pages(const char *directory)
 			nr_pages += entry->fts_statp->st_blocks / (long)(HP_HUGE_SIZE / S_BLKSIZE);
 	fts_close(tree);
 	return nr_pages;
+}
+
+json_t *hp_mount_describe(const struct hp_mount *mount)
+{
+	return json_pack("{so so so sI sI sb sb}", "page_bytes", cli_json_size(mount->page_size),
+			 "max_bytes", cli_json_size(mount->max_size), "mode",
+			 json_sprintf("%04o", mount->mode), "uid", (json_int_t)mount->uid, "gid",
+			 (json_int_t)mount->gid, "read_only", mount->read_only, "noexec",
+			 mount->noexec);
 }

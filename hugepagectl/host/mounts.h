@@ -2,6 +2,7 @@
 #ifndef HUGEPAGECTL_HOST_MOUNTS_H
 #define HUGEPAGECTL_HOST_MOUNTS_H
 
+#include <jansson.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -44,5 +45,8 @@ int hp_mount_resolve(const char *path, char resolved[PATH_MAX]);
 
 /* The 2 MiB pages that the files under @directory hold, as far as this user can see them. */
 long hp_mount_pages(const char *directory);
+
+/* A hugetlbfs mount's options, as dumps and `pool show` have them. */
+json_t *hp_mount_describe(const struct hp_mount *mount);
 
 #endif

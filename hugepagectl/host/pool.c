@@ -28,19 +28,12 @@ static struct directory directory_of(long page_size, long node)
 	return directory;
 }
 
-static int compare_sizes(const void *a, const void *b)
-{
-	long left = *(const long *)a, right = *(const long *)b;
-
-	return (left > right) - (left < right);
-}
-
 size_t hp_pool_sizes(const char *root, long sizes[HP_MAX_PAGE_SIZES])
 {
 	int count = hp_sysroot_is_live(root) ? hp_hugetlbfs_sizes(sizes, HP_MAX_PAGE_SIZES) : 0;
 
 	if (count) {
-		qsort(sizes, count, sizeof(*sizes), compare_sizes);
+		hp_numbers_sort(sizes, count);
 		return count;
 	}
 	count = (int)hp_sysroot_list(root, POOLS, "hugepages-", sizes, HP_MAX_PAGE_SIZES);

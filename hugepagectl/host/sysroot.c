@@ -89,6 +89,11 @@ static int compare_numbers(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
+void hp_numbers_sort(long *numbers, size_t count)
+{
+	qsort(numbers, count, sizeof(*numbers), compare_numbers);
+}
+
 size_t hp_sysroot_list(const char *root, const char *directory, const char *prefix, long *numbers,
 		       size_t max)
 {
@@ -106,6 +111,6 @@ size_t hp_sysroot_list(const char *root, const char *directory, const char *pref
 		    isdigit((unsigned char)entry->d_name[len]))
 			numbers[count++] = strtol(entry->d_name + len, NULL, 10);
 	closedir(entries);
-	qsort(numbers, count, sizeof(*numbers), compare_numbers);
+	hp_numbers_sort(numbers, count);
 	return count;
 }

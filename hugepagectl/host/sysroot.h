@@ -30,6 +30,8 @@ long hp_sysroot_number(const char *root, const char *path, ...)
 bool hp_sysroot_field(const char *root, const char *path, const char *key, char *value,
 		      size_t size);
 
+void hp_numbers_sort(long *numbers, size_t count);
+
 /* The N of each entry "@prefixN..." in @directory, ascending. Returns how many, at most @max. */
 size_t hp_sysroot_list(const char *root, const char *directory, const char *prefix, long *numbers,
 		       size_t max);

@@ -3,6 +3,7 @@
 #include "hugepagectl/plan/remedy.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/commands.h"
+#include "hugepagectl/util/table.h"
 #include "libhp/base/span.h"
 #include "libhp/base/string.h"
 #include "libhp/format/format.h"
@@ -69,18 +70,16 @@ static const char *how_of(const struct planned_segment *segment)
 	return segment->nr_pages ? "private" : "not on the pool";
 }
 
-static void print_file(const struct planned_file *file)
+static void add_rows(struct table *table, const struct planned_file *file)
 {
 	for (size_t i = 0; i < file->nr_segments; i++) {
 		const struct planned_segment *segment = &file->segments[i];
 
 		if (!segment->nr_pages && segment->size < HP_HUGE_SIZE)
 			continue;
-		printf("%6ld %10s  %-6s  %-15s  ", segment->nr_pages,
-		       hp_format_size(segment->size).text, hp_kind_name(segment->kind),
-		       how_of(segment));
-		cli_print_name(stdout, file->path);
-		putchar('\n');
+		table_row(table, file->path, "%ld\t%s\t%s\t%s\t", segment->nr_pages,
+			  hp_format_size(segment->size).text, hp_kind_name(segment->kind),
+			  how_of(segment));
 	}
 }
 
@@ -113,8 +112,8 @@ static void print_stale(const struct planned_file *file)
 
 static void print_advice(const struct plan *plan, const struct launch *launch)
 {
-	size_t shared_bytes = plan->nr_shared_pages * HP_HUGE_SIZE;
 	struct hp_settings settings;
+	char *raise;
 
 	launch_settings(launch, &settings);
 	for (size_t i = 0; i < plan->nr_files; i++) {
@@ -122,9 +121,10 @@ static void print_advice(const struct plan *plan, const struct launch *launch)
 		if (plan->files[i].is_stale)
 			print_stale(&plan->files[i]);
 	}
-	if (shared_bytes > settings.cache_max)
-		printf("The images are over the cache's size limit.\n    Remedy: export HUGEPAGE_CACHE_MAX=%zuM\n",
-		       shared_bytes >> 20);
+	raise = remedy_of_cache_max(&settings, plan->nr_shared_pages);
+	if (raise)
+		printf("The images are over the cache's size limit.\n    Remedy: %s\n", raise);
+	free(raise);
 	if (plan->is_of_files)
 		puts("This leaves out what a program starts or loads later, as g++ and Python do. To count\n"
 		     "that too: hugepagectl plan -- COMMAND");
@@ -134,10 +134,13 @@ static void print_advice(const struct plan *plan, const struct launch *launch)
 
 static void print_text(const struct plan *plan, const struct launch *launch)
 {
-	printf("%6s %10s  %-6s  %-15s  %s\n", "PAGES", "SIZE", "KIND", "HOW", "FILE");
+	struct table table = { .alignment = "rrll" };
+
+	table_row(&table, "FILE", "PAGES\tSIZE\tKIND\tHOW\t");
 	for (size_t i = 0; i < plan->nr_files; i++)
-		print_file(&plan->files[i]);
-	printf("%6ld pool page%s (%s)%s for %zu file%s\n", plan->nr_pages,
+		add_rows(&table, &plan->files[i]);
+	table_print(&table, stdout);
+	printf("%5ld pool page%s (%s)%s for %zu file%s\n", plan->nr_pages,
 	       cli_plural(plan->nr_pages), hp_format_size(plan->nr_pages * HP_HUGE_SIZE).text,
 	       plan->is_exact ? "" : " at most", plan->nr_files, cli_plural(plan->nr_files));
 	if (plan->nr_shm_pages)

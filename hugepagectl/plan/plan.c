@@ -87,6 +87,7 @@ static void add_segment(const struct planner *planner, struct planned_file *file
 		.reason = one->reason,
 	};
 	file->is_stale |= one->is_stale;
+	file->suits_thp &= !one->nr_pages || hp_segment_suits_thp(&one->segment);
 	plan->is_exact &= one->is_exact;
 	if (one->backend == HP_POOL) {
 		file->nr_pages += nr_pages;
@@ -154,15 +155,6 @@ static bool is_aligned(const struct place *place)
 	return place->forecast == HP_OFFSET_KNOWN && place->nr_offsets == 1 && !place->offsets[0];
 }
 
-static bool has_equal_offsets(const struct hp_elf *elf)
-{
-	for (const Elf64_Phdr *phdr = elf->phdr; phdr < elf->phdr + elf->nr_phdr; phdr++)
-		if (phdr->p_type == PT_LOAD && phdr->p_flags & PF_X &&
-		    (phdr->p_vaddr - phdr->p_offset) % HP_HUGE_SIZE)
-			return false;
-	return true;
-}
-
 /* @place holds unless the file is aligned anyway. */
 static void add_file(const struct planner *planner, const struct hp_elf *elf, const char *name,
 		     struct place place, long nr_processes)
@@ -183,7 +175,7 @@ static void add_file(const struct planner *planner, const struct hp_elf *elf, co
 	file = cli_append(planner->plan->files, planner->plan->nr_files);
 	*file = (struct planned_file){ .path = path ? path : cli_must(strdup(name)),
 				       .place = place };
-	file->suits_thp = is_aligned(&place) && has_equal_offsets(elf);
+	file->suits_thp = is_aligned(&place);
 	object.name = name;
 	object.path = file->path;
 	for (size_t i = 0; i < object.nr_phdr; i++) {

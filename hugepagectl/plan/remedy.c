@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "hugepagectl/host/fitness.h"
 #include "hugepagectl/plan/shortfall.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/shell.h"
@@ -49,52 +50,72 @@ static char *make_room(const struct shortfall *shortfall)
 	return remedy;
 }
 
-static char *raise_cap(const struct hp_settings *settings, long nr_pages)
+char *remedy_of_cache_max(const struct hp_settings *settings, long nr_pages)
 {
-	if (nr_pages * HP_HUGE_SIZE > settings->cache_max)
-		return cli_text("export HUGEPAGE_CACHE_MAX=%ldM", nr_pages * MIB_A_PAGE);
-	return cli_text("use a mount with a larger size=, or end other jobs that use this one");
+	if (nr_pages * HP_HUGE_SIZE <= settings->cache_max)
+		return NULL;
+	return cli_text("export HUGEPAGE_CACHE_MAX=%ldM", nr_pages * MIB_A_PAGE);
 }
 
-static char *raise_limit(const struct hp_cgroup *cgroup, long nr_pages)
+static char *make_room_in_cache(const struct hp_settings *settings, long nr_pages)
 {
-	long needed = cgroup->used_bytes + nr_pages * (long)HP_HUGE_SIZE;
-	char *start, *command;
+	char *raise = remedy_of_cache_max(settings, nr_pages);
 
-	if (cgroup->limit_bytes == HP_NO_LIMIT || cgroup->limit_bytes >= needed) {
-		if (cgroup->memory_bytes == HP_NO_LIMIT)
-			return cli_text("%s", hp_reason_remedy(HP_CGROUP_LIMIT));
-		return cli_text("raise %s by %ld MiB; on this host, pool pages count against it",
-				cgroup->memory_file, nr_pages * MIB_A_PAGE);
-	}
-	start = cli_text("echo %ldM | %stee", needed >> 20, cli_sudo());
-	command = command_on("", start, cgroup->file);
+	return raise ? raise :
+		       cli_text(
+			       "use a mount with a larger size=, or end other jobs that use this one");
+}
+
+/* The command that sets the cgroup's @file to @bytes and @nr_pages more. */
+static char *raise_limit(const char *file, long bytes, long nr_pages)
+{
+	char *start =
+		cli_text("echo %ldM | %stee", (bytes >> 20) + nr_pages * MIB_A_PAGE, cli_sudo());
+	char *command = command_on("", start, file);
+
 	free(start);
 	return command;
 }
 
-static char *get_cache(const struct hp_settings *settings)
+char *remedy_of_pool_limit(const struct hp_cgroup *cgroup, long nr_pages)
+{
+	return raise_limit(cgroup->file, cgroup->used_bytes, nr_pages);
+}
+
+char *remedy_of_memory_limit(const struct hp_cgroup *cgroup, long nr_pages)
+{
+	return raise_limit(cgroup->memory_file, cgroup->memory_bytes, nr_pages);
+}
+
+static char *make_room_in_cgroup(const struct hp_cgroup *cgroup, long nr_pages)
+{
+	if (hp_cgroup_pages_left(cgroup) < nr_pages)
+		return remedy_of_pool_limit(cgroup, nr_pages);
+	if (cgroup->memory_bytes != HP_NO_LIMIT)
+		return remedy_of_memory_limit(cgroup, nr_pages);
+	return cli_text("%s", hp_reason_remedy(HP_CGROUP_LIMIT));
+}
+
+static char *get_cache(const struct hp_host *host, const struct hp_settings *settings)
 {
 	const char *mount = settings->cache ? settings->cache : HP_CACHE_MOUNT;
-	int fd = hp_sys_open(AT_FDCWD, mount, O_PATH | O_DIRECTORY);
-	bool is_fit = fd >= 0 && (hp_cache_is_fit(fd, HP_POOL) ||
-				  (settings->cache && hp_cache_is_fit(fd, HP_SHM)));
+	struct hp_fitness fitness = fitness_of(host, mount);
+	bool is_wrong = fitness.backend == HP_SMALL || fitness.fault == HP_MOUNT_NOEXEC;
 
-	hp_sys_close(fd);
-	if (!is_fit && settings->cache)
-		return cli_text(
-			"unset HUGEPAGE_CACHE  # it must be on tmpfs or a 2 MiB hugetlbfs, and not noexec");
-	if (!is_fit)
+	if (!settings->cache && (is_wrong || fitness.backend != HP_POOL))
 		return cli_text("%shugepagectl pool reserve 0  # any size mounts the cache",
 				cli_sudo());
-	if (!access(mount, W_OK | X_OK))
+	if (is_wrong)
 		return cli_text(
-			"let the program create files in %s; its sandbox or security policy forbids that",
-			mount);
-	if (errno == EROFS)
+			"unset HUGEPAGE_CACHE  # it must be on tmpfs or a 2 MiB hugetlbfs, and not noexec");
+	if (fitness.fault == HP_MOUNT_READ_ONLY)
 		return cli_text("mount %s writable; in a systemd unit, add it to ReadWritePaths=",
 				mount);
-	return command_on("sudo ", "chmod 1777", mount);
+	if (fitness.fault == HP_MOUNT_NOT_WRITABLE)
+		return command_on("sudo ", "chmod 1777", mount);
+	return cli_text(
+		"let the program create files in %s; its sandbox or security policy forbids that",
+		mount);
 }
 
 bool remedy_needs_plan(enum hp_reason reason)
@@ -110,19 +131,19 @@ char *remedy_of_host(const struct hp_settings *settings, const struct plan *plan
 	struct hp_host host;
 	char *remedy;
 
-	if (reason == HP_NO_CACHE)
-		return get_cache(settings);
 	if (reason == HP_SHM_UNSUPPORTED && !plan->nr_pages)
 		return cli_text("add pool to HUGEPAGE_BACKEND (run --backend)");
-	if (!remedy_needs_plan(reason) || hp_host_read(HP_LIVE, &host))
+	if ((!remedy_needs_plan(reason) && reason != HP_NO_CACHE) || hp_host_read(HP_LIVE, &host))
 		return cli_text("%s", hp_reason_remedy_under(settings, reason));
 	shortfall = shortfall_measure(&host, settings, plan);
-	if (reason == HP_CACHE_FULL)
-		remedy = raise_cap(settings,
-				   (plan->nr_pages ? plan->nr_shared_pages : plan->nr_shm_pages) +
-					   shortfall.nr_busy);
+	if (reason == HP_NO_CACHE)
+		remedy = get_cache(&host, settings);
+	else if (reason == HP_CACHE_FULL)
+		remedy = make_room_in_cache(
+			settings, (plan->nr_pages ? plan->nr_shared_pages : plan->nr_shm_pages) +
+					  shortfall.nr_busy);
 	else if (reason == HP_CGROUP_LIMIT)
-		remedy = raise_limit(&host.cgroup, plan->nr_pages);
+		remedy = make_room_in_cgroup(&host.cgroup, plan->nr_pages);
 	else
 		remedy = make_room(&shortfall);
 	hp_host_free(&host);

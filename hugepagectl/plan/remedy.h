@@ -6,6 +6,7 @@
 #ifndef HUGEPAGECTL_PLAN_REMEDY_H
 #define HUGEPAGECTL_PLAN_REMEDY_H
 
+#include "hugepagectl/host/cgroup.h"
 #include "hugepagectl/plan/plan.h"
 #include "libhp/plan/reason.h"
 
@@ -14,6 +15,12 @@ bool remedy_needs_plan(enum hp_reason reason);
 /* For any reason. */
 char *remedy_of_host(const struct hp_settings *settings, const struct plan *plan,
 		     enum hp_reason reason);
+
+/* The command that lets the cache hold @nr_pages; NULL when it can already. */
+char *remedy_of_cache_max(const struct hp_settings *settings, long nr_pages);
+/* The commands that add room for @nr_pages to the cgroup's limit on the pool, and on memory. */
+char *remedy_of_pool_limit(const struct hp_cgroup *cgroup, long nr_pages);
+char *remedy_of_memory_limit(const struct hp_cgroup *cgroup, long nr_pages);
 
 /* Whether remedy_of_file() knows better. */
 bool remedy_is_of_file(enum hp_reason reason);

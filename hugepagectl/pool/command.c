@@ -3,7 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "hugepagectl/check/input/inspect.h"
 #include "hugepagectl/pool/change.h"
 #include "hugepagectl/pool/request.h"
 #include "hugepagectl/pool/show.h"
@@ -55,7 +54,7 @@ static int act(const struct pool_request *request)
 	struct hp_host host;
 	int status = EXIT_FINE;
 
-	if (inspect_host(request->sysroot, &host))
+	if (hp_host_open(request->sysroot, &host))
 		return EXIT_ERROR;
 	if (read_record(&host, &record))
 		status = EXIT_ERROR;

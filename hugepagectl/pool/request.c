@@ -6,6 +6,7 @@
 
 #include "hugepagectl/host/sysroot.h"
 #include "hugepagectl/plan/plan.h"
+#include "hugepagectl/plan/remedy.h"
 #include "hugepagectl/spawn/launch.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/span.h"
@@ -113,6 +114,7 @@ static int pages_of_size(const char *text, long *nr_pages)
 static int pages_of_programs(struct amount *amount, struct pool_request *request)
 {
 	struct plan *plan = &request->plan;
+	char *raise;
 
 	if (launch_load_profile(&amount->launch))
 		return EXIT_ERROR;
@@ -130,11 +132,11 @@ static int pages_of_programs(struct amount *amount, struct pool_request *request
 			plan->is_of_files ?
 				", and 'pool reserve -- COMMAND' also counts what a program starts or loads later" :
 				"");
-	if (plan->nr_shared_pages * HP_HUGE_SIZE > request->settings.cache_max)
-		cli_warn(
-			"each user's images are limited to %s; to share them all, run with HUGEPAGE_CACHE_MAX=%zuM",
-			hp_format_size(request->settings.cache_max).text,
-			plan->nr_shared_pages * (HP_HUGE_SIZE >> 20));
+	raise = remedy_of_cache_max(&request->settings, plan->nr_shared_pages);
+	if (raise)
+		cli_warn("each user's images are limited to %s; to share them all: %s",
+			 hp_format_size(request->settings.cache_max).text, raise);
+	free(raise);
 	return 0;
 }
 

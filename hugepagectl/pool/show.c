@@ -1,7 +1,7 @@
 #include "hugepagectl/pool/show.h"
 
-#include "hugepagectl/check/dump/dump.h"
 #include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/table.h"
 #include "libhp/format/format.h"
 
 /* What is shown, as text or as JSON. */
@@ -46,7 +46,7 @@ static json_t *describe_mounts(const struct hp_mounts *mounts)
 
 		if (mount->type != HP_MOUNT_HUGETLBFS)
 			continue;
-		entry = cli_must(hp_dump_mount(mount));
+		entry = cli_must(hp_mount_describe(mount));
 		json_object_set_new(entry, "path", cli_must(hp_json_name(mount->path)));
 		json_array_append_new(list, entry);
 	}
@@ -75,20 +75,20 @@ static void print_json(const struct overview *overview)
 	json_decref(root);
 }
 
-static void print_pool(const struct hp_pool_by_node *pool)
+static void add_pool(struct table *table, const struct hp_pool_by_node *pool)
 {
 	const struct hp_pool *whole = &pool->whole;
 
-	printf("%9s %4s %8ld %8ld %8ld %8ld %10ld\n", hp_format_size(pool->page_size).text, "all",
-	       whole->nr_pages, whole->nr_free, whole->nr_surplus, whole->nr_reserved,
-	       whole->nr_overcommit);
+	table_row(table, NULL, "%s\tall\t%ld\t%ld\t%ld\t%ld\t%ld\t",
+		  hp_format_size(pool->page_size).text, whole->nr_pages, whole->nr_free,
+		  whole->nr_surplus, whole->nr_reserved, whole->nr_overcommit);
 	if (pool->nr_nodes < 2)
 		return;
 	for (size_t i = 0; i < pool->nr_nodes; i++) {
 		const struct hp_node_pool *each = &pool->nodes[i];
 
-		printf("%9s %4ld %8ld %8ld %8ld\n", "", each->node, each->pool.nr_pages,
-		       each->pool.nr_free, each->pool.nr_surplus);
+		table_row(table, NULL, "\t%ld\t%ld\t%ld\t%ld\t", each->node, each->pool.nr_pages,
+			  each->pool.nr_free, each->pool.nr_surplus);
 	}
 }
 
@@ -131,12 +131,15 @@ static void print_mounts(const struct hp_mounts *mounts)
 
 static void print_text(const struct overview *overview)
 {
+	struct table table = { .alignment = "rrrrrrr" };
+
 	if (overview->nr_pools)
-		puts("     SIZE NODE    PAGES     FREE  SURPLUS PROMISED OVERCOMMIT");
+		table_row(&table, NULL, "SIZE\tNODE\tPAGES\tFREE\tSURPLUS\tPROMISED\tOVERCOMMIT\t");
 	else
 		puts("This kernel has no huge page pools (CONFIG_HUGETLBFS).");
 	for (size_t i = 0; i < overview->nr_pools; i++)
-		print_pool(&overview->pools[i]);
+		add_pool(&table, &overview->pools[i]);
+	table_print(&table, stdout);
 	printf("\nReserved:      %s, by 'hugepagectl pool reserve'\n",
 	       hp_format_pages(overview->nr_reserved).text);
 	print_cgroup(overview->cgroup);

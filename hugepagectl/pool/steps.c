@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "hugepagectl/host/fitness.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/shell.h"
 #include "libhp/base/span.h"
@@ -11,12 +12,9 @@
 /* Whether @directory is the top of a hugetlbfs mount with 2 MiB pages. */
 static bool is_mounted(const struct hp_host *host, const char *directory)
 {
-	for (size_t i = 0; i < host->mounts.count; i++) {
-		const struct hp_mount *each = &host->mounts.list[i];
-
-		if (each->type == HP_MOUNT_HUGETLBFS && !strcmp(each->path, directory))
-			return each->page_size == HP_HUGE_SIZE;
-	}
+	for (size_t i = 0; i < host->mounts.count; i++)
+		if (!strcmp(host->mounts.list[i].path, directory))
+			return fitness_of_mount(&host->mounts.list[i]).backend == HP_POOL;
 	return false;
 }
 
@@ -66,17 +64,9 @@ bool hp_steps_have(const struct hp_steps *steps, enum hp_step_type type)
 	return false;
 }
 
-__attribute__((format(printf, 2, 3))) static void add_command(struct hp_script *script,
-							      const char *format, ...)
+static void add_command(struct hp_script *script, char *command)
 {
-	char *command;
-	va_list args;
-
-	va_start(args, format);
-	if (vasprintf(&command, format, args) < 0)
-		command = NULL;
-	va_end(args);
-	script->commands[script->count++] = cli_must(command);
+	script->commands[script->count++] = command;
 }
 
 void hp_script_make(const struct hp_steps *steps, struct hp_script *script)
@@ -87,25 +77,26 @@ void hp_script_make(const struct hp_steps *steps, struct hp_script *script)
 	for (size_t i = 0; i < steps->count; i++) {
 		switch (steps->list[i]) {
 		case HP_STEP_MAKE_DIRECTORY:
-			add_command(script, "mkdir -p %s", directory);
+			add_command(script, cli_text("mkdir -p %s", directory));
 			break;
 		case HP_STEP_MOUNT:
-			add_command(script, "mount -t hugetlbfs -o %s %s %s", HP_MOUNT_OPTIONS,
-				    HP_MOUNT_SOURCE, directory);
+			add_command(script, cli_text("mount -t hugetlbfs -o %s %s %s",
+						     HP_MOUNT_OPTIONS, HP_MOUNT_SOURCE, directory));
 			break;
 		case HP_STEP_PRUNE:
-			add_command(script, "HUGEPAGE_CACHE=%s hugepagectl cache prune", directory);
+			add_command(script, cli_text("HUGEPAGE_CACHE=%s hugepagectl cache prune",
+						     directory));
 			break;
 		case HP_STEP_UNMOUNT:
-			add_command(script, "umount %s", directory);
+			add_command(script, cli_text("umount %s", directory));
 			break;
 		case HP_STEP_REMOVE_DIRECTORY:
-			add_command(script, "rmdir %s", directory);
+			add_command(script, cli_text("rmdir %s", directory));
 			break;
 		case HP_STEP_GROW:
 		case HP_STEP_SHRINK:
-			add_command(script, "echo %ld > " HP_POOL_SYSFS "/nr_hugepages",
-				    steps->nr_pool_pages);
+			add_command(script, cli_text("echo %ld > " HP_POOL_SYSFS "/nr_hugepages",
+						     steps->nr_pool_pages));
 			break;
 		case HP_STEP_RECORD_CACHE:
 		case HP_STEP_FORGET_CACHE:

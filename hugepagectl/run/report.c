@@ -7,15 +7,11 @@
 #include "hugepagectl/plan/remedy.h"
 #include "hugepagectl/proc/logfile.h"
 #include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/map.h"
+#include "hugepagectl/util/table.h"
 #include "libhp/format/format.h"
 
 #define MAX_NAMED 4
-#define REASONS(first, last) (HP_REASON_BIT((last) + 1) - HP_REASON_BIT(first))
-#define THP_REASONS REASONS(HP_THP_OFF, HP_THP_SHORT)
-#define IMAGE_REASONS                                                                             \
-	(REASONS(HP_NO_HOOKS, HP_RANDOM_PHASE) | REASONS(HP_SHM_UNSUPPORTED, HP_MEMORY_UNKNOWN) | \
-	 REASONS(HP_UNPROVEN_FILE, HP_SHORT_LIVED) | HP_REASON_BIT(HP_HEADER_PAGE) |              \
-	 HP_REASON_BIT(HP_EXEC_ONLY))
 
 /* One outcome of one segment, however many processes had it. */
 struct group {
@@ -30,45 +26,35 @@ struct report {
 	hp_reasons reasons; /* of all groups */
 	struct group *groups;
 	size_t nr_groups;
-	json_t *group_of; /* a group's index, by what makes it differ */
-	json_t *pids;
+	struct map group_of; /* a group's index, by what makes it differ */
+	struct map pids;
 };
 
 static struct group *find_group(struct report *report, const struct hp_logged_outcome *logged)
 {
 	const struct hp_remap_outcome *outcome = &logged->outcome;
-	json_t *index;
-	char *key;
+	size_t index =
+		map_index(&report->group_of, "%zu %d %zu %llx %s", logged->index, outcome->backend,
+			  outcome->huge_bytes, (unsigned long long)outcome->reasons, logged->path);
 
-	if (asprintf(&key, "%zu %d %zu %llx %s", logged->index, outcome->backend,
-		     outcome->huge_bytes, (unsigned long long)outcome->reasons, logged->path) < 0)
-		key = NULL;
-	index = json_object_get(report->group_of, cli_must(key));
-	if (!index) {
-		index = cli_must(json_integer((json_int_t)report->nr_groups));
-		json_object_set_new_nocheck(report->group_of, key, index);
-		report->groups = cli_must(
-			reallocarray(report->groups, report->nr_groups + 1, sizeof(struct group)));
-		report->groups[report->nr_groups] = (struct group){ *logged, 0 };
-		report->groups[report->nr_groups++].logged.path = cli_must(strdup(logged->path));
+	if (index == report->nr_groups) {
+		*cli_append(report->groups, report->nr_groups) = (struct group){ *logged, 0 };
+		report->groups[index].logged.path = cli_must(strdup(logged->path));
 	}
-	free(key);
-	return &report->groups[json_integer_value(index)];
+	return &report->groups[index];
 }
 
 static void add_logged(const struct hp_logged_outcome *logged, void *context)
 {
 	struct report *report = context;
 	struct hp_logged_outcome own = *logged;
-	char pid[16];
 
 	/* Where thp or an image has taken the segment, the other is not missed. */
 	if (own.outcome.backend == HP_THP)
-		own.outcome.reasons &= ~IMAGE_REASONS;
+		own.outcome.reasons &= ~HP_IMAGE_REASONS;
 	else if (hp_backend_has_images(own.outcome.backend))
-		own.outcome.reasons &= ~THP_REASONS;
-	snprintf(pid, sizeof(pid), "%d", logged->pid);
-	json_object_set_new(report->pids, pid, json_true());
+		own.outcome.reasons &= ~HP_THP_REASONS;
+	map_index(&report->pids, "%d", logged->pid);
 	/* Whoever has marked data expects it to move. */
 	if (own.outcome.reasons & HP_REASON_BIT(HP_MARKED_DATA))
 		own.outcome.reasons = HP_REASON_BIT(HP_MARKED_DATA);
@@ -85,32 +71,32 @@ static int by_size(const void *a, const void *b)
 	return (left->logged.size < right->logged.size) - (left->logged.size > right->logged.size);
 }
 
+static const char *sharing_of(const struct hp_remap_outcome *outcome)
+{
+	if (!hp_backend_has_images(outcome->backend))
+		return "";
+	return outcome->shared ? " shared" : " private";
+}
+
 static void print_huge(const struct report *report)
 {
-	bool has_any = false;
+	struct table table = { .alignment = "rrllr", .indent = 2 };
 
-	for (const struct group *group = report->groups; group < report->groups + report->nr_groups;
-	     group++) {
-		const struct hp_remap_outcome *outcome = &group->logged.outcome;
+	for (size_t i = 0; i < report->nr_groups; i++) {
+		const struct hp_logged_outcome *logged = &report->groups[i].logged;
+		const struct hp_remap_outcome *outcome = &logged->outcome;
 
 		if (!outcome->huge_bytes)
 			continue;
-		if (!has_any)
-			fprintf(stderr, "On huge pages:\n  %10s %10s  %-6s %-12s %5s  %s\n",
-				"HUGE PAGES", "SEGMENT", "KIND", "BACKEND", "LOADS", "FILE");
-		has_any = true;
-		fprintf(stderr, "  %10zu %10s  %-6s %-4s %-7s %5zu  ",
-			outcome->huge_bytes / HP_HUGE_SIZE, hp_format_size(group->logged.size).text,
-			hp_kind_name(group->logged.kind), hp_backend_name(outcome->backend),
-			!hp_backend_has_images(outcome->backend) ? "" :
-			outcome->shared				 ? "shared" :
-								   "private",
-			group->nr_processes);
-		cli_print_name(stderr, group->logged.path);
-		fputc('\n', stderr);
+		if (!table.nr_rows)
+			table_row(&table, "FILE", "HUGE PAGES\tSEGMENT\tKIND\tBACKEND\tLOADS\t");
+		table_row(&table, logged->path, "%zu\t%s\t%s\t%s%s\t%zu\t",
+			  outcome->huge_bytes / HP_HUGE_SIZE, hp_format_size(logged->size).text,
+			  hp_kind_name(logged->kind), hp_backend_name(outcome->backend),
+			  sharing_of(outcome), report->groups[i].nr_processes);
 	}
-	if (!has_any)
-		fputs("Nothing went on huge pages.\n", stderr);
+	fputs(table.nr_rows ? "On huge pages:\n" : "Nothing went on huge pages.\n", stderr);
+	table_print(&table, stderr);
 }
 
 static bool has_reason(const struct group *group, enum hp_reason reason, bool is_huge)
@@ -120,10 +106,9 @@ static bool has_reason(const struct group *group, enum hp_reason reason, bool is
 }
 
 /* Frees @remedy. @printed has the earlier ones, since many files can have the same. */
-static void print_remedy(json_t *printed, char *remedy)
+static void print_remedy(struct map *printed, char *remedy)
 {
-	if (*remedy && !json_object_get(printed, remedy)) {
-		json_object_set_new_nocheck(printed, remedy, json_true());
+	if (*remedy && !(*map_at(printed, "%s", remedy))++) {
 		fputs("    Remedy: ", stderr);
 		cli_print_command(stderr, remedy);
 	}
@@ -132,45 +117,42 @@ static void print_remedy(json_t *printed, char *remedy)
 
 static void print_remedies(const struct report *report, enum hp_reason reason, bool is_huge)
 {
-	json_t *printed = cli_must(json_object());
+	struct map printed = { 0 };
 
 	if (!remedy_is_of_file(reason))
-		print_remedy(printed, remedy_of_host(&report->settings, &report->plan, reason));
+		print_remedy(&printed, remedy_of_host(&report->settings, &report->plan, reason));
 	for (size_t i = 0; remedy_is_of_file(reason) && i < report->nr_groups; i++) {
 		const struct hp_logged_outcome *logged = &report->groups[i].logged;
 
 		if (has_reason(&report->groups[i], reason, is_huge))
-			print_remedy(printed, remedy_of_file(report->launch, reason, logged->path,
-							     logged->index, logged->address));
+			print_remedy(&printed, remedy_of_file(report->launch, reason, logged->path,
+							      logged->index, logged->address));
 	}
-	json_decref(printed);
+	map_free(&printed);
 }
 
+/* Prints *@heading first, and only once. */
 static void print_reason(const struct report *report, enum hp_reason reason, bool is_huge,
 			 const char **heading)
 {
+	struct table table = { .alignment = "rl", .indent = 4 };
 	size_t count = 0;
 
-	for (const struct group *group = report->groups; group < report->groups + report->nr_groups;
-	     group++) {
-		if (!has_reason(group, reason, is_huge))
-			continue;
-		if (!count++) {
-			fprintf(stderr, "%s  %s: %s\n", *heading, hp_reason_name(reason),
-				hp_reason_text(reason));
-			*heading = "";
-		}
-		if (count > MAX_NAMED)
-			continue;
-		fprintf(stderr, "    %10s  %-6s ", hp_format_size(group->logged.size).text,
-			hp_kind_name(group->logged.kind));
-		cli_print_name(stderr, group->logged.path);
-		fputc('\n', stderr);
+	for (size_t i = 0; i < report->nr_groups; i++) {
+		const struct hp_logged_outcome *logged = &report->groups[i].logged;
+
+		if (has_reason(&report->groups[i], reason, is_huge) && ++count <= MAX_NAMED)
+			table_row(&table, logged->path, "%s\t%s\t",
+				  hp_format_size(logged->size).text, hp_kind_name(logged->kind));
 	}
+	if (!count)
+		return;
 	if (count > MAX_NAMED)
-		fprintf(stderr, "    %10s  and %zu smaller\n", "", count - MAX_NAMED);
-	if (count)
-		print_remedies(report, reason, is_huge);
+		table_row(&table, NULL, "\tand %zu smaller", count - MAX_NAMED);
+	fprintf(stderr, "%s  %s: %s\n", *heading, hp_reason_name(reason), hp_reason_text(reason));
+	*heading = "";
+	table_print(&table, stderr);
+	print_remedies(report, reason, is_huge);
 }
 
 /* Backwards, so that what the host lacks comes before what a file lacks. */
@@ -210,21 +192,17 @@ static void plan_if_needed(struct report *report, const char *log)
 
 void report_print(const char *log, const struct launch *launch)
 {
-	struct report report = { .launch = launch,
-				 .group_of = cli_must(json_object()),
-				 .pids = cli_must(json_object()) };
-	size_t nr_processes;
+	struct report report = { .launch = launch };
 	int err;
 
 	launch_settings(launch, &report.settings);
 	err = hp_logfile_read(log, add_logged, &report);
-	nr_processes = json_object_size(report.pids);
 	plan_if_needed(&report, log);
 	if (err)
 		cli_warn("cannot read %s: %s", log, strerror(-err));
 	if (report.nr_groups)
 		qsort(report.groups, report.nr_groups, sizeof(*report.groups), by_size);
-	cli_warn("report for %zu process%s", nr_processes, nr_processes == 1 ? "" : "es");
+	cli_warn("report for %zu process%s", report.pids.count, report.pids.count == 1 ? "" : "es");
 	print_huge(&report);
 	print_reasons(&report, true, "On huge pages, with warnings:\n");
 	print_reasons(&report, false, "Left on small pages:\n");
@@ -233,6 +211,6 @@ void report_print(const char *log, const struct launch *launch)
 	for (size_t i = 0; i < report.nr_groups; i++)
 		free((char *)report.groups[i].logged.path);
 	free(report.groups);
-	json_decref(report.group_of);
-	json_decref(report.pids);
+	map_free(&report.group_of);
+	map_free(&report.pids);
 }

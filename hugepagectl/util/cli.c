@@ -78,6 +78,11 @@ void cli_print_json(FILE *out, const json_t *root)
 	fputc('\n', out);
 }
 
+json_t *cli_json_size(size_t bytes)
+{
+	return bytes ? json_integer((json_int_t)bytes) : json_null();
+}
+
 bool cli_has_colour(FILE *out)
 {
 	const char *no_color = getenv("NO_COLOR");

@@ -27,26 +27,39 @@ struct search {
 	bool takes_any_mount; /* and not only that of `pool reserve` */
 };
 
-static enum hp_backend backend_of(const struct statfs *fs)
+struct hp_fitness hp_cache_judge(const struct statfs *fs)
 {
-	if ((uint32_t)fs->f_type == HUGETLBFS_MAGIC && (size_t)fs->f_bsize == HP_HUGE_SIZE)
-		return HP_POOL;
-	return fs->f_type == TMPFS_MAGIC ? HP_SHM : HP_SMALL;
+	bool is_hugetlbfs = (uint32_t)fs->f_type == HUGETLBFS_MAGIC;
+	enum hp_backend backend = is_hugetlbfs ? HP_POOL : HP_SHM;
+
+	if (!is_hugetlbfs && fs->f_type != TMPFS_MAGIC)
+		return (struct hp_fitness){ HP_SMALL, HP_MOUNT_WRONG_TYPE };
+	if (is_hugetlbfs && (size_t)fs->f_bsize != HP_HUGE_SIZE)
+		return (struct hp_fitness){ HP_SMALL, HP_MOUNT_WRONG_PAGE_SIZE };
+	if (fs->f_flags & ST_NOEXEC)
+		return (struct hp_fitness){ backend, HP_MOUNT_NOEXEC };
+	return (struct hp_fitness){ backend,
+				    fs->f_flags & ST_RDONLY ? HP_MOUNT_READ_ONLY : HP_MOUNT_FIT };
 }
 
-enum hp_backend hp_cache_backend(int fd)
+static struct hp_fitness judge_file(int fd)
 {
 	struct statfs fs = { 0 };
 
 	hp_sys(fstatfs, fd, &fs);
-	return backend_of(&fs);
+	return hp_cache_judge(&fs);
+}
+
+enum hp_backend hp_cache_backend(int fd)
+{
+	return judge_file(fd).backend;
 }
 
 bool hp_cache_is_fit(int fd, enum hp_backend backend)
 {
-	struct statfs fs = { 0 };
+	struct hp_fitness fitness = judge_file(fd);
 
-	return !hp_sys(fstatfs, fd, &fs) && backend_of(&fs) == backend && !(fs.f_flags & ST_NOEXEC);
+	return fitness.backend == backend && fitness.fault != HP_MOUNT_NOEXEC;
 }
 
 bool hp_cache_is_trusted(const struct stat *st, uid_t uid, int mount)

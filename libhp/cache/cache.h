@@ -15,6 +15,7 @@
 #define HP_CACHE_CACHE_H
 
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 #include "libhp/base/hash.h"
 #include "libhp/base/span.h"
@@ -33,9 +34,28 @@
 #define HP_LABEL_MARK '@'
 #define HP_LABEL_SLASH '|'
 
+/* Why a directory cannot hold images; the worst comes first. */
+enum hp_mount_fault {
+	HP_MOUNT_FIT,
+	HP_MOUNT_WRONG_TYPE,
+	HP_MOUNT_WRONG_PAGE_SIZE,
+	HP_MOUNT_NOEXEC,
+	/* With these two, the images that root has made for all users can still be used. */
+	HP_MOUNT_READ_ONLY,
+	HP_MOUNT_NOT_WRITABLE
+};
+
+struct hp_fitness {
+	enum hp_backend backend; /* whose images belong on such a filesystem, or HP_SMALL */
+	enum hp_mount_fault fault;
+};
+
+/* Judges a mount, but not the user's rights. Pure. */
+struct hp_fitness hp_cache_judge(const struct statfs *fs);
+
 /* The backend whose images belong on the filesystem of @fd, or HP_SMALL. */
 enum hp_backend hp_cache_backend(int fd);
-/* Whether that is @backend, and the mount allows execution. */
+/* Whether that is @backend, and code can be run from there. */
 bool hp_cache_is_fit(int fd, enum hp_backend backend);
 
 /*

@@ -28,13 +28,18 @@ enum hp_backend hp_backend_to_plan(const struct hp_settings *settings, enum hp_k
 }
 
 /* A huge page of the page cache starts at a multiple of 2 MiB both in the file and in memory. */
-static enum hp_reason check_for_thp(const struct hp_segment *segment)
+bool hp_segment_suits_thp(const struct hp_segment *segment)
 {
 	for (const struct hp_part *part = segment->parts; part < segment->parts + segment->nr_parts;
 	     part++)
 		if (part->prot == segment->prot && (part->span.start - part->offset) % HP_HUGE_SIZE)
-			return HP_THP_UNALIGNED;
-	return HP_OK;
+			return false;
+	return true;
+}
+
+static enum hp_reason check_for_thp(const struct hp_segment *segment)
+{
+	return hp_segment_suits_thp(segment) ? HP_OK : HP_THP_UNALIGNED;
 }
 
 /* The other backends take pages away from the file. */

@@ -17,8 +17,10 @@ enum hp_backend hp_backend_next(const struct hp_settings *settings, enum hp_kind
 /* The backend that a plan counts pages for: the pool, or else shm; HP_SMALL without either. */
 enum hp_backend hp_backend_to_plan(const struct hp_settings *settings, enum hp_kind kind);
 
-/* Like hp_backend_next(), but it also skips those that cannot take @segment, and adds why to
- * *@reasons. */
+/* Whether @segment lies where the page cache could hold it on huge pages. */
+bool hp_segment_suits_thp(const struct hp_segment *segment);
+
+/* Like hp_backend_next(), but it also skips those that cannot take @segment, and says why. */
 enum hp_backend hp_backend_choose(const struct hp_settings *settings,
 				  const struct hp_segment *segment, hp_backends failing,
 				  hp_reasons *reasons);

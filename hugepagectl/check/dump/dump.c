@@ -35,11 +35,6 @@ static json_t *known_text(const char *text)
 	return *text ? hp_json_name(text) : json_null();
 }
 
-static json_t *known_size(size_t bytes)
-{
-	return bytes ? json_integer((json_int_t)bytes) : json_null();
-}
-
 static json_t *describe_nodes(const struct hp_pool_by_node *pool)
 {
 	json_t *pages = json_object();
@@ -72,22 +67,13 @@ static json_t *describe_pools(const char *root)
 	return pools;
 }
 
-json_t *hp_dump_mount(const struct hp_mount *mount)
-{
-	return json_pack("{so so so sI sI sb sb}", "page_bytes", known_size(mount->page_size),
-			 "max_bytes", known_size(mount->max_size), "mode",
-			 json_sprintf("%04o", mount->mode), "uid", (json_int_t)mount->uid, "gid",
-			 (json_int_t)mount->gid, "read_only", mount->read_only, "noexec",
-			 mount->noexec);
-}
-
 static json_t *describe_mounts(const struct hp_mounts *mounts)
 {
 	json_t *all = json_object();
 
 	for (size_t i = 0; i < mounts->count; i++)
 		if (mounts->list[i].type == HP_MOUNT_HUGETLBFS)
-			all = with(all, mounts->list[i].path, hp_dump_mount(&mounts->list[i]));
+			all = with(all, mounts->list[i].path, hp_mount_describe(&mounts->list[i]));
 	return all;
 }
 
@@ -211,11 +197,11 @@ static json_t *describe_host(const struct hp_host *host)
 	settings = with(settings, "kernel",
 			json_pack("{so so so}", "release", known_text(host->kernel), "machine",
 				  known_text(host->machine), "page_bytes",
-				  known_size(host->base_page_size)));
+				  cli_json_size(host->base_page_size)));
 	settings = with(settings, "thp",
 			json_pack("{so so so}", "enabled", known_text(host->thp.enabled), "defrag",
 				  known_text(host->thp.defrag), "page_bytes",
-				  known_size(host->thp.page_size)));
+				  cli_json_size(host->thp.page_size)));
 	settings = with(settings, "pools", describe_pools(host->root));
 	settings = with(settings, "mounts", describe_mounts(&host->mounts));
 	if (hostwide_is_on(host->root))

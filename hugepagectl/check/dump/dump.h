@@ -21,7 +21,4 @@ json_t *hp_dump_make(const struct hp_host *host, char *const *envp, const struct
 /* Returns 0 for a dump that this release can compare; otherwise fills @error, with @line. */
 int hp_dump_validate(const json_t *dump, long line, struct hp_input_error *error);
 
-/* A hugetlbfs mount's options, as dumps and `pool show` have them. NULL without memory. */
-json_t *hp_dump_mount(const struct hp_mount *mount);
-
 #endif

@@ -1,4 +1,5 @@
 #include "hugepagectl/check/input/environment.h"
+#include "hugepagectl/util/cli.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,26 +7,13 @@
 
 static char **read_entries(FILE *file)
 {
-	char **envp = calloc(1, sizeof(*envp));
+	char **envp = NULL, *entry = NULL;
+	size_t count = 0, capacity = 0;
 
-	for (size_t count = 0; envp; count++) {
-		char **longer, *entry = NULL;
-		size_t capacity = 0;
-
-		if (getdelim(&entry, &capacity, '\0', file) < 0) {
-			free(entry);
-			break;
-		}
-		longer = reallocarray(envp, count + 2, sizeof(*envp));
-		if (!longer) {
-			free(entry);
-			hp_environment_free(envp);
-			return NULL;
-		}
-		envp = longer;
-		envp[count] = entry;
-		envp[count + 1] = NULL;
-	}
+	while (getdelim(&entry, &capacity, '\0', file) >= 0)
+		*cli_append(envp, count) = cli_must(strdup(entry));
+	*cli_append(envp, count) = NULL;
+	free(entry);
 	return envp;
 }
 

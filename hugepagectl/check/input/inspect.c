@@ -26,21 +26,9 @@ static int read_rules(const char *path, struct hp_rules *rules)
 	return err ? print_input_error(path, &error) : 0;
 }
 
-int inspect_host(const char *sysroot, struct hp_host *host)
-{
-	int err = hp_host_read(sysroot, host);
-
-	if (!err)
-		return 0;
-	if (hp_sysroot_is_live(sysroot))
-		return cli_error("/proc/self: %s; mount /proc", strerror(-err));
-	return cli_error("%s/proc/meminfo: %s; --sysroot takes a directory with proc and sys in it",
-			 sysroot, strerror(-err));
-}
-
 static int read_all(struct inspection *inspection, const char *sysroot, const char *rules_path)
 {
-	if (inspect_host(sysroot, &inspection->host))
+	if (hp_host_open(sysroot, &inspection->host))
 		return EXIT_ERROR;
 	inspection->envp = hp_environment_read();
 	if (!inspection->envp)

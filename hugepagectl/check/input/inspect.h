@@ -1,4 +1,4 @@
-/* What `pool`, `check` and `dump` share: reading the host and the rules, and writing a file. */
+/* What `check` and `dump` share: reading the host and the rules, and writing a file. */
 #ifndef HUGEPAGECTL_CHECK_INPUT_INSPECT_H
 #define HUGEPAGECTL_CHECK_INPUT_INSPECT_H
 
@@ -17,9 +17,6 @@ struct inspection {
  */
 int inspection_open(struct inspection *inspection, const char *sysroot, const char *rules_path);
 void inspection_close(struct inspection *inspection);
-
-/* The host alone. Returns 0, or EXIT_ERROR after a message. */
-int inspect_host(const char *sysroot, struct hp_host *host);
 
 /* Prints "PATH:LINE: ...". Is EXIT_ERROR. */
 int print_input_error(const char *path, const struct hp_input_error *error);

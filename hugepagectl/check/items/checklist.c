@@ -5,21 +5,13 @@
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/shell.h"
 
-struct hp_quoted_word {
-	struct hp_quoted_word *next;
-	char *text;
-};
-
 static struct hp_check_item *add_item(struct hp_checklist *list, const char *name, bool is_ok)
 {
-	if (list->count == list->capacity) {
-		list->capacity = 2 * list->capacity + 1;
-		list->items =
-			cli_must(reallocarray(list->items, list->capacity, sizeof(*list->items)));
-	}
-	list->items[list->count] = (struct hp_check_item){ .name = name, .is_ok = is_ok };
+	struct hp_check_item *item = cli_append(list->items, list->count);
+
+	*item = (struct hp_check_item){ .name = name, .is_ok = is_ok };
 	list->nr_findings += !is_ok;
-	return &list->items[list->count++];
+	return item;
 }
 
 void hp_checklist_ok(struct hp_checklist *list, const char *name, const char *format, ...)
@@ -60,11 +52,7 @@ void hp_checklist_why(struct hp_checklist *list, const char *format, ...)
 
 const char *hp_checklist_quote(struct hp_checklist *list, const char *text)
 {
-	struct hp_quoted_word *word = cli_must(malloc(sizeof(*word)));
-
-	*word = (struct hp_quoted_word){ list->words, cli_must(hp_shell_quote(text)) };
-	list->words = word;
-	return word->text;
+	return *cli_append(list->words, list->nr_words) = cli_must(hp_shell_quote(text));
 }
 
 void hp_checklist_free(struct hp_checklist *list)
@@ -75,10 +63,8 @@ void hp_checklist_free(struct hp_checklist *list)
 		free(list->items[i].reason);
 	}
 	free(list->items);
-	for (struct hp_quoted_word *word = list->words, *next; word; word = next) {
-		next = word->next;
-		free(word->text);
-		free(word);
-	}
+	for (size_t i = 0; i < list->nr_words; i++)
+		free(list->words[i]);
+	free(list->words);
 	*list = (struct hp_checklist){ 0 };
 }

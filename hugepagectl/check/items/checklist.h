@@ -15,9 +15,10 @@ struct hp_check_item {
 /* All zeros is an empty list. The functions below exit when memory runs out, as cli_must() does. */
 struct hp_checklist {
 	struct hp_check_item *items;
-	size_t count, capacity;
-	size_t nr_findings;	      /* the items that are not OK */
-	struct hp_quoted_word *words; /* what hp_checklist_quote() has returned */
+	size_t count;
+	size_t nr_findings; /* the items that are not OK */
+	char **words;	    /* what hp_checklist_quote() has returned */
+	size_t nr_words;
 };
 
 #define HP_PRINTF(index) __attribute__((format(printf, index, (index) + 1)))

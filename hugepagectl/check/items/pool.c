@@ -1,6 +1,7 @@
 #include <sys/param.h>
 
 #include "hugepagectl/check/items/checks.h"
+#include "hugepagectl/plan/remedy.h"
 #include "hugepagectl/plan/shortfall.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/span.h"
@@ -8,7 +9,6 @@
 
 /* What to suggest without a program to count for: room for a large framework's code. */
 #define SUGGESTED_PAGES 256
-#define MIB_A_PAGE 2
 
 static void advise_pages(struct hp_check *check, const struct shortfall *shortfall)
 {
@@ -82,7 +82,14 @@ static void check_pages(struct hp_check *check)
 	advise_pages(check, &shortfall);
 }
 
-/* Other memory in the cgroup can be reclaimed or not, so only a limit below the pages is sure. */
+/* Frees @command. */
+static void add_fix(struct hp_checklist *list, char *command)
+{
+	hp_checklist_fix(list, "%s", command);
+	free(command);
+}
+
+/* We cannot know how much of the cgroup's other memory could be freed, so it does not count. */
 static void check_memory_limit(struct hp_check *check)
 {
 	const struct hp_cgroup *cgroup = &check->host->cgroup;
@@ -98,15 +105,14 @@ static void check_memory_limit(struct hp_check *check)
 	}
 	hp_checklist_nok(list, "memory",
 			 "the cgroup's memory.max of %s is too low for the pool pages", limit.text);
-	hp_checklist_fix(list, "echo %ldM | sudo tee %s", (cgroup->memory_bytes + needed) >> 20,
-			 hp_checklist_quote(list, cgroup->memory_file));
+	add_fix(list, remedy_of_memory_limit(cgroup, check->plan.nr_pages));
 	hp_checklist_why(list, "with memory_hugetlb_accounting, pool pages count against it");
 }
 
 static void check_cgroup(struct hp_check *check)
 {
 	const struct hp_cgroup *cgroup = &check->host->cgroup;
-	long room = (cgroup->limit_bytes - cgroup->used_bytes) / (long)HP_HUGE_SIZE;
+	long room = hp_cgroup_pages_left(cgroup);
 	long nr_wanted = check->plan.nr_pages ? check->plan.nr_pages : SUGGESTED_PAGES;
 	struct hp_size_text limit = hp_format_size(cgroup->limit_bytes);
 	struct hp_checklist *list = &check->list;
@@ -119,9 +125,7 @@ static void check_cgroup(struct hp_check *check)
 	} else {
 		hp_checklist_nok(list, "cgroup", "the limit of %s leaves room for %ld page%s only",
 				 limit.text, MAX(room, 0), cli_plural(room));
-		hp_checklist_fix(list, "echo %ldM | sudo tee %s",
-				 (cgroup->used_bytes / (long)HP_HUGE_SIZE + nr_wanted) * MIB_A_PAGE,
-				 hp_checklist_quote(list, cgroup->file));
+		add_fix(list, remedy_of_pool_limit(cgroup, nr_wanted));
 		hp_checklist_why(
 			list,
 			"the limit applies even if the pool has free pages; in Kubernetes it is the pod's hugepages-2Mi");
