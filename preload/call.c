@@ -1,5 +1,4 @@
-/* The exported functions of the mmap family; syscall(), which reaches the same handlers; prctl().
- */
+/* The exported mmap family; syscall(), which reaches the same handlers; and prctl(). */
 #undef _FILE_OFFSET_BITS /* it would rename mmap */
 #include "preload/call.h"
 
@@ -186,7 +185,8 @@ static long wrap_syscall(long number, long a, long b, long c, long d, long e, lo
 /* A jump, because some calls, such as clone, do not return to the stack that they came from. */
 HP_CHOOSER choose_syscall(long number, long a, long b, long c)
 {
-	hp_sandbox_note_call(number, a, b, c);
+	if (hp_sandbox_adds_filter(number, a, b, c))
+		hp_preload_before_filter();
 	return handler_of(number) ? wrap_syscall : next_syscall();
 }
 HP_STUB(syscall);
@@ -200,7 +200,8 @@ HP_CHOOSER choose_prctl(long option, long a, long b)
 {
 	void *next = HP_NEXT(prctl);
 
-	hp_sandbox_note_call(SYS_prctl, option, a, b);
+	if (hp_sandbox_adds_filter(SYS_prctl, option, a, b))
+		hp_preload_before_filter();
 	return next ? next : (void *)prctl_without_libc;
 }
 HP_STUB(prctl);

@@ -50,6 +50,9 @@ enum hp_offset hp_preload_unplug(void);
 /* After a load that brought a whole huge page. */
 void hp_preload_note_large(void);
 
+/* The program is about to add a seccomp filter. Keeps errno. */
+void hp_preload_before_filter(void);
+
 #define HP_ABSENT ((void *)1) /* in such a cache */
 #define HP_NEXT(name)                                                                             \
 	({                                                                                        \

@@ -97,8 +97,7 @@ static void remove_own_process_variables(void)
 	environ += nr_removed;
 }
 
-/* A section may name the program's own file, or the name that it was started by, such as a
- * script's. */
+/* A section may name the program's own file, or the name that started it, such as a script's. */
 static struct hp_values read_conf(struct hp_conf_error *error)
 {
 	static struct hp_conf conf HP_BULK;

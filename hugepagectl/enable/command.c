@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "hugepagectl/enable/runtime.h"
 #include "hugepagectl/enable/switch.h"
 #include "hugepagectl/host/hostwide/mode.h"
 #include "hugepagectl/spawn/launch.h"
@@ -92,9 +93,14 @@ static int lock_etc(const struct request *request)
 static int enable(struct request *request)
 {
 	char *library = launch_find_library(LAUNCH_PRELOAD);
-	int status = library ? switch_on(&request->tree, library) : EXIT_ERROR;
 	struct hp_conf_error error;
+	int status;
 
+	if (!library)
+		return EXIT_ERROR;
+	/* An upgrade renews the copy whatever state the list is in, and leaves the list alone. */
+	status = request->refreshes ? runtime_install(&request->tree, library) :
+				      switch_on(&request->tree, library);
 	free(library);
 	if (status || request->tree.is_dry_run || request->refreshes)
 		return status;

@@ -8,11 +8,10 @@
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/span.h"
 
-#define COPY_NAME "libhp-preload.so"
-#define COPY HOSTWIDE_DIRECTORY "/" COPY_NAME
+#define COPY HOSTWIDE_DIRECTORY "/" HOSTWIDE_COPY_NAME
 #define CANDIDATE HOSTWIDE_DIRECTORY "/candidate.so"
 #define PLACE(lib) HOSTWIDE_DIRECTORY "/" lib "/" HP_HOST_LIBRARY
-#define LINK_UP "../" COPY_NAME
+#define LINK_UP "../" HOSTWIDE_COPY_NAME
 
 /* One for each value that distributions give to $LIB. */
 static const struct place {

@@ -30,6 +30,20 @@ static bool set_list(struct launch *launch, enum hp_variable variable, const cha
 	return false;
 }
 
+/* A second --only or --skip adds to the first. */
+static bool add_globs(struct launch *launch, enum hp_variable variable, const char *value,
+		      const char *usage)
+{
+	static char *joined[HP_NR_VARIABLES];
+	char *former = joined[variable];
+
+	if (*value && launch->values[variable]) {
+		value = joined[variable] = cli_text("%s:%s", launch->values[variable], value);
+		free(former);
+	}
+	return set_list(launch, variable, value, usage);
+}
+
 static bool set_align(struct launch *launch, const char *value)
 {
 	bool is_off = strcmp(value, "off") == 0;
@@ -55,9 +69,11 @@ bool launch_option(struct launch *launch, int option, const char *value)
 		return set_list(launch, HP_VAR_BACKEND, value,
 				"--backend takes a list from pool,thp,shm,copy");
 	case LAUNCH_ONLY:
-		return set_list(launch, HP_VAR_ONLY, value, "--only takes patterns without braces");
+		return add_globs(launch, HP_VAR_ONLY, value,
+				 "--only takes patterns without braces");
 	case LAUNCH_SKIP:
-		return set_list(launch, HP_VAR_SKIP, value, "--skip takes patterns without braces");
+		return add_globs(launch, HP_VAR_SKIP, value,
+				 "--skip takes patterns without braces");
 	case LAUNCH_PROFILE:
 		return set_list(launch, HP_VAR_PROFILE, value, "--profile takes a file");
 	case LAUNCH_EDGES:

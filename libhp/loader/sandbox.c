@@ -43,14 +43,17 @@ void hp_sandbox_note_start(bool is_awake)
 	has_started = true;
 }
 
-/* Libraries ask what the kernel can do by making these calls without a filter, or with bad flags.
- */
-void hp_sandbox_note_call(long number, unsigned long a, unsigned long b, unsigned long c)
+/* Libraries ask what the kernel can do by making these calls with no filter, or with bad flags. */
+bool hp_sandbox_adds_filter(long number, unsigned long a, unsigned long b, unsigned long c)
 {
-	if (number == SYS_seccomp && (a == SECCOMP_SET_MODE_FILTER ? c : !a && !b))
-		has_seen_filter = true;
-	if (number == SYS_prctl && (int)a == PR_SET_SECCOMP && (b == SECCOMP_MODE_STRICT || c))
-		has_seen_filter = true;
+	if (number == SYS_seccomp)
+		return (int)a == SECCOMP_SET_MODE_FILTER ? c : !(int)a && !(int)b;
+	return number == SYS_prctl && (int)a == PR_SET_SECCOMP && (b == SECCOMP_MODE_STRICT || c);
+}
+
+void hp_sandbox_note_filter(void)
+{
+	has_seen_filter = true;
 }
 
 bool hp_sandbox_is_unchanged(void)

@@ -23,10 +23,10 @@ bool hp_sandbox_is_unchanged(void);
  */
 void hp_sandbox_note_start(bool is_awake);
 
-/*
- * The program is about to call prctl() or seccomp(), as @number says, with these arguments. If that
- * adds a filter, the runtime will not even look: the filter may forbid opening a file.
- */
-void hp_sandbox_note_call(long number, unsigned long a, unsigned long b, unsigned long c);
+/* Whether system call @number, with these arguments, would add a filter. */
+bool hp_sandbox_adds_filter(long number, unsigned long a, unsigned long b, unsigned long c);
+
+/* A filter is coming. From here on the runtime does not even look: it may forbid opening a file. */
+void hp_sandbox_note_filter(void);
 
 #endif

@@ -156,3 +156,9 @@ void hp_log_bad_conf(const struct hp_settings *settings, const struct hp_conf_er
 {
 	log_bad_file(settings, HP_CONF_PATH, error->line, ": the file is ignored: ", error->text);
 }
+
+void hp_log_filter(const struct hp_settings *settings)
+{
+	log_bad_file(settings, "seccomp", 0, ": the program adds a filter, so it leaves the pool: ",
+		     "HUGEPAGE_BACKEND=thp,shm keeps its huge pages");
+}

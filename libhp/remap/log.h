@@ -9,6 +9,8 @@
 void hp_log_outcome(const struct hp_request *request, const struct hp_remap_outcome *outcome);
 /* Says that the environment's @entry, "NAME=value", has an undefined value. */
 void hp_log_undefined(const struct hp_settings *settings, const char *entry);
+/* Says that a new seccomp filter takes the process off the pool. */
+void hp_log_filter(const struct hp_settings *settings);
 void hp_log_bad_profile(const struct hp_settings *settings, const struct hp_profile_error *error);
 void hp_log_bad_conf(const struct hp_settings *settings, const struct hp_conf_error *error);
 

@@ -204,7 +204,8 @@ bool hp_settings_set(struct hp_settings *settings, enum hp_variable variable, co
 		settings->only = value;
 		return hp_glob_is_valid(value);
 	case HP_VAR_SKIP:
-		settings->skip = value;
+		/* We cannot tell which files were meant, and none of those may move. */
+		settings->skip = hp_glob_is_valid(value) ? value : "*";
 		return hp_glob_is_valid(value);
 	case HP_VAR_CACHE:
 		settings->cache = value;

@@ -1,11 +1,13 @@
 """libhp as a library, and what each of our libraries exports and needs."""
 import errno
+import os
 import re
 import shutil
 
 import pytest
 
 import profiles
+from elfbuild import marks
 from harness import BUILD, CTL, EDIT, FIXTURES, HUGE, ROOT, need, need_shm, run
 from host import AREA, BIG, HOST_OBJECTS, MIDDLE, OTHER, build, runtime
 
@@ -24,10 +26,10 @@ EXPORTS = {
         "mark_clear_all", "mark_get", "mark_set", "plan_file", "remap_object", "remap_process",
         "report_free", "report_get", "version"))},
     "libhp-preload.so": {
-        "__asan_default_options", "__gmon_start__", "dlclose", "dlmopen", "dlopen",
+        "__gmon_start__", "dl_iterate_phdr", "dlclose", "dlmopen", "dlopen",
         "hp_preload_engine_2", "madvise", "mlock", "mlock2", "mlockall",
         "mmap", "mmap64", "mprotect", "mremap", "mseal", "munlock", "munlockall", "munmap",
-        "pkey_mprotect", "posix_madvise", "shmat", "syscall"},
+        "pkey_mprotect", "posix_madvise", "prctl", "shmat", "syscall"},
 }
 NEEDS = {"libhp.so.0": {"libelf", "libc"}, "libhp-preload.so": {"libc"}}
 
@@ -200,3 +202,31 @@ def test_shm_needs_no_preload_to_be_patched_and_moves_once(work, start, library)
     host = start(host_that_calls(work, call, *library, *WITH_BIG))
     assert host.greeting.split()[:4] == ["0", "shm", str(host.huge("shm")), "already"]
     assert host.huge("shm") >= AREA and host.do("patch", "code", MIDDLE) == "ok"
+
+
+def test_marking_a_hard_link_spares_the_other_names(work):
+    library = shutil.copy(BIG, work)
+    os.link(library, work / "cached.so")
+    run(build(work / "marker", *FLAGS, *SHARED, source="""
+        #include <hp.h>
+        int main(int argc, char **argv) { return hp_mark_set(argv[argc - 1], 1); }"""), library)
+    assert (marks(work / BIG.name), marks(work / "cached.so")) == ([1], [])
+
+
+def test_an_outcome_names_the_budget_before_the_reason_of_thp(pool, container, work):
+    program = build(work / "asker", *FLAGS, *SHARED, "-Wl,--no-as-needed",
+                    container("one") / BIG.name, source=r"""
+        #include <hp.h>
+        #include <stdio.h>
+        int main(void)
+        {
+            const struct hp_outcome *each;
+            struct hp_report *report;
+            int err = hp_remap_process(NULL, &report);
+            for (size_t i = 0; (each = hp_report_get(report, i)); i++)
+                printf("%s %s %s\n", each->path, each->kind, each->reason);
+            hp_report_free(report);
+            return err;
+        }""")
+    env = {"HUGEPAGE_BUDGET": "reserved", "HUGEPAGE_BACKEND": "thp,pool"}
+    assert "libbig.so code over-budget" in run(program, env=env).stdout

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from harness import CTL, NOBODY, PRELOAD, as_user, need_root, run
-from host import LINKED, build
+from harness import CTL, FIXTURES, HUGE, NOBODY, PRELOAD, as_user, need_root, run
+from host import AREA, HOST_OBJECTS, LINKED, PROGRAM, bare, build
 from trees import Tree, findings, item
 
 # An AddressSanitizer build of hugepagectl would refuse to start behind a preload.
@@ -50,7 +50,7 @@ def test_a_backend_that_is_switched_off_may_fail(pool):
 
 
 def test_text_has_a_line_an_item_and_a_fix_and_a_reason_under_each_finding():
-    env = {"HUGEPAGE_EDGES": "yes"}
+    env = {"HUGEPAGE_EDGES": "maybe"}
     expected = []
     for each in check(env=env)["items"]:
         expected += [f"{'[OK] ' if each['ok'] else '[NOK]'} {each['name']}"]
@@ -81,8 +81,8 @@ def test_a_cache_directory_that_another_user_made_is_a_finding(pool):
 
 
 @pytest.mark.parametrize("name, value", [
-    ("LD_HUGEPAGE_LIB", "true"), ("HUGEPAGE_BACKEND", "pool,hugetlb"), ("HUGEPAGE_DATA", "1"),
-    ("HUGEPAGE_CACHE_MAX", "lots"), ("HUGEPAGE_PROBE", "\033[2J")])
+    ("LD_HUGEPAGE_LIB", "2"), ("HUGEPAGE_BACKEND", "pool,hugetlb"), ("HUGEPAGE_DATA", "1"),
+    ("HUGEPAGE_CACHE_MAX", "lots"), ("HUGEPAGE_ELF", "\033[2J"), ("HUGEPAGE_SKIP", "lib{a,b}*")])
 def test_an_undefined_value_is_a_finding(name, value):
     assert [each["fix"] for each in findings(check(env={name: value}), "variables")] == [
         f"unset {name}"]
@@ -171,3 +171,24 @@ def test_the_program_is_not_executed(work):
 @pytest.mark.parametrize("name", ["no-such-program", "/etc/passwd"])
 def test_what_is_no_program_is_an_error(name):
     assert name in run(CTL, "check", name, status=2).stderr
+
+
+def test_a_preload_that_is_not_there_is_a_finding():
+    env = {**PRELOADED, "LD_PRELOAD": f"/absent/{PRELOAD.name}", "HUGEPAGE_PROBE": 1}
+    assert "cannot be loaded" in findings(check(env=env), "preload")[0]["summary"]
+
+
+def test_private_copies_do_not_count_against_the_cap(pool, work, start):
+    program = build(work / "pie", "-pie", *HOST_OBJECTS, FIXTURES / "big.o")
+    env = {**pool.env, "HUGEPAGE_CACHE_MAX": "2M"}
+    assert item(check(program, env=env), "mount")["ok"]
+    assert start(CTL, "run", "--", program, env=env).huge() >= AREA and not pool.images()
+
+
+@pytest.mark.parametrize("variables", [{}, {"SEGMENTS": "code"}, {"SKIP": "host-*"}], ids=str)
+def test_it_counts_the_pages_that_the_variables_select(pool, start, variables):
+    env = {**bare(LIB="", ELF=1, **variables), **PRELOADED, "HUGEPAGE_ONLY": "host-*"}
+    summary = item(check(PROGRAM, env=env), "program")["summary"]
+    host = start(PROGRAM, env=env)
+    assert f"need {(host.huge() + host.huge(perms='r--p')) // HUGE} pages" in summary
+    assert (host.huge() >= AREA) == ("SKIP" not in variables)

@@ -53,6 +53,23 @@ def test_a_section_matches_the_file_or_the_name_that_started_it(huge, work):
         assert (found >= AREA) == matches, globs
 
 
+@pytest.mark.parametrize("form", ["x,{}", "x, {}", "x : {}", "x {}", "'x:{}'", '"{}"'])
+def test_a_list_may_have_commas_blanks_and_quotes(huge, form):
+    section, skip = f"[{form.format(LINKED.name)}]", f"HUGEPAGE_SKIP={form.format(BIG.name)}\n"
+    assert huge(f"{ON_POOL}{section}\nLD_HUGEPAGE_LIB=yes\n") >= AREA
+    assert huge(f"{EVERYTHING}{section}\nLD_HUGEPAGE_LIB=no\n") == huge(EVERYTHING + skip) == 0
+    assert huge(None, PROGRAM) >= AREA
+
+
+@pytest.mark.parametrize("section, matches", [("host-linked", True), ("link", True), ("x", False)])
+def test_check_reads_the_sections_that_the_runtime_reads(huge, work, section, matches):
+    (work / "link").symlink_to(LINKED)
+    text = f"{EVERYTHING}[{section}]\nHUGEPAGE_SKIP=*\n"
+    assert (huge(text, work / "link") == 0) == matches
+    done = run(CTL, "check", work / "link", env={"LD_LIBRARY_PATH": BIG.parent}, status=None)
+    assert ("need 0 pages" in done.stdout) == matches
+
+
 def test_a_later_line_wins_and_the_environment_wins_over_all(huge):
     spared = EVERYTHING + "[host-linked]\nLD_HUGEPAGE_LIB=0\n"
     assert huge(spared) == 0 and huge(spared, PROGRAM) >= AREA
@@ -77,17 +94,18 @@ def test_openeulers_recipes_reach_a_grandchild_with_no_ld_preload(huge, work, la
     ids=["released", "bom", "crlf", "cr", "no-newline", "blanks", "spaces"])
 def test_the_released_format_is_read_however_it_was_saved(huge, text):
     assert huge(text) >= AREA and huge(text, PROGRAM) == 0
-    section = "[host-linked:/opt/*/bin/serve[rd]]"
+    section = "[host-linked : /opt/*/bin/serve[rd]]"
     assert json.loads(run(CTL, "dump").stdout)["settings"]["host_wide"]["conf"] == {
         "HUGEPAGE_BACKEND": "pool, thp", "HUGEPAGE_INHERIT": "1", "HUGEPAGE_SEGMENTS": "code",
         "HUGEPAGE_CACHE_MAX": "2G", "HUGEPAGE_EDGES": "", f"{section} LD_HUGEPAGE_LIB": "1",
-        f"{section} HUGEPAGE_SKIP": "libother*:libsmall*"}
+        f"{section} HUGEPAGE_SKIP": "libother* : libsmall*"}
 
 
 @pytest.mark.parametrize("line, cause", [
-    ("HUGEPAGE_EGDES=1", "no variable"), ("HUGEPAGE_ELF=yes", "does not take"),
+    ("HUGEPAGE_EGDES=1", "no variable"), ("HUGEPAGE_ELF=2", "does not take"),
     ("HUGEPAGE_ELF", "neither"), ("[postgres", "']'"), ("[ ]", "needs a pattern"),
-    ('HUGEPAGE_ONLY="a', "quotes"), ("HUGEPAGE_LOG=log", "must start with"), ("a\0b", "NUL")])
+    ('HUGEPAGE_ONLY="a', "quotes"), ("HUGEPAGE_LOG=log", "must start with"), ("a\0b", "NUL"),
+    ("[post{gres,master}]", "braces"), ('HUGEPAGE_SKIP="a", "b"', "quotes")])
 def test_a_mistake_gets_its_line_number_and_the_whole_file_is_ignored(huge, work, line, cause):
     assert huge(f"{EVERYTHING}\r\n{line}\n", HUGEPAGE_LOG=work / "log") == 0
     assert "line 7: the file is ignored" in (work / "log").read_text()

@@ -8,18 +8,12 @@ import time
 import pytest
 
 import live
-import seccomp
 import smaps
 from advice import remedies
 from harness import CTL, EDIT, HUGE, MIB, TIMEOUT, environment, run
-from host import (AREA, BIG, DONTNEED, HOST, LINKED, MIDDLE, OTHER, bare, build, reasons, records,
-                  runtime)
-from hostwide import CACHE, reserve
+from host import AREA, BIG, DONTNEED, HOST, LINKED, MIDDLE, bare, build, reasons, records, runtime
+from hostwide import CACHE
 from sparse import code_library
-
-# What the loader and the host program need for one more library.
-LOADERS_CALLS = ["openat", "read", "pread64", "fstat", "newfstatat", "mmap", "mprotect", "munmap",
-                 "close", "brk", "write", "exit_group", "getrandom"]
 
 
 @pytest.fixture
@@ -150,28 +144,6 @@ def test_with_only_the_pool_such_a_library_stays_small_and_says_why(pool, start)
     host = start(env=runtime(pool, LOG="stderr"))
     assert host.do("open", BIG, os.RTLD_DEEPBIND).startswith("ok")
     assert reasons(host.stderr()) == reasons(host.stderr(), kind="data") == ["no-hooks"]
-
-
-@pytest.mark.parametrize("env", [bare(), runtime(BACKEND="thp,shm", LOG="stderr")],
-                         ids=["variables", "as run"])
-@pytest.mark.parametrize("library", [OTHER, BIG.with_name("libbare.so")], ids=["init", "no init"])
-def test_a_program_that_adds_a_killing_filter_can_still_open_libraries(root, work, start, env,
-                                                                       library):
-    (work / "filter").write_bytes(seccomp.allowing(LOADERS_CALLS))
-    host = start(env={**env, "HUGEPAGE_ALIGN": 0}, **seccomp.under(seccomp.killing("reboot")))
-    before = host.open(root / BIG.name).huge("shm")
-    assert before >= AREA and host.do("filter", work / "filter") == "ok"
-    assert host.open(library).do("sum") == start().open(library).do("sum")
-    assert host.huge("shm") == before
-
-
-def test_in_host_wide_mode_too(enabled, work, start):
-    reserve(16)
-    (work / "filter").write_bytes(seccomp.allowing(LOADERS_CALLS))
-    for env in ({"HUGEPAGE_COPIES": None}, {"LD_HUGEPAGE_LIB": 1}):
-        host = start(env=env)
-        assert host.do("filter", work / "filter") == "ok"
-        assert host.open().do("call", MIDDLE) == "1080" and host.finish() == (0, "")
 
 
 def test_ctrl_c_during_attach_leaves_nothing_in_the_process(dev_shm, work, start):

@@ -60,24 +60,37 @@ def test_symlink_stays_and_its_target_is_edited(work, lib, way):
     assert marks(lib) == [2]
 
 
-def test_warning_names_the_other_hard_links(work, lib):
-    (work / "pkgs/lib-1.0/lib").mkdir(parents=True)
-    others = [work / "pkgs/lib-1.0/lib/lib.so", lib.with_name("alias.so")]
-    for other in others:
-        os.link(lib, other)
-    assert "would also change 2 other hard links" in edit("-xn", lib).stderr
-    first, *names = edit("-x", lib).stderr.splitlines()
-    assert "also changed 2 other hard links; --replace" in first
-    assert {line.split()[-1] for line in names} == {str(other.resolve()) for other in others}
-    assert marks(others[0]) == [2]
+@pytest.mark.parametrize("change", ["-x", "-d", "--align"])
+def test_the_other_hard_links_keep_their_bytes(work, lib, change):
+    edit("-i1", lib)
+    os.link(lib, work / "cached.so")
+    original, before = lib.read_bytes(), attributes(lib)
+    assert edit(change, lib).stderr == ""
+    assert (work / "cached.so").read_bytes() == original != lib.read_bytes()
+    assert attributes(lib) == before and os.listdir(lib.parent) == ["lib.so"]
 
 
-def test_hard_link_out_of_reach_gets_a_command_that_finds_it(work, mount):
-    lib = Elf().write(mount("tmpfs", "disk") / "lib.so")
-    (work / "disk/closed").mkdir(mode=0o700)
-    os.link(lib, work / "disk/closed/lib.so")
-    give_away(lib)
-    assert f"-xdev -inum {lib.stat().st_ino}" in unprivileged_editor(work)(lib).stderr
+def test_a_symlink_to_a_hard_link_changes_its_target_only(work, lib):
+    os.link(lib, work / "cached.so")
+    (work / "link").symlink_to(lib)
+    edit("-x", work / "link")
+    assert (work / "link").is_symlink() and (marks(lib), marks(work / "cached.so")) == ([2], [])
+
+
+@pytest.mark.parametrize("words", [["-xn"], ["-d"], ["-l"]])
+def test_a_hard_link_stays_one_when_nothing_is_written(work, lib, words):
+    os.link(lib, work / "cached.so")
+    edit(*words, lib)
+    assert lib.samefile(work / "cached.so") and marks(lib) == []
+
+
+def test_a_hard_link_that_cannot_be_replaced_is_not_edited_in_place(work, lib, as_owner):
+    os.link(lib, work / "cached.so")
+    lib.parent.chmod(0o555)
+    try:
+        assert "hard links" in refusal(lib, "-x", editor=as_owner)
+    finally:
+        lib.parent.chmod(0o755)
 
 
 def test_replace_changes_this_name_only(work, lib):
@@ -148,7 +161,7 @@ def test_full_disk_refuses_a_copy_and_takes_an_edit_in_place(mount):
     lib = Elf().write(disk / "lib.so")
     with pytest.raises(OSError):
         (disk / "filler").write_bytes(bytes(1 << 20))
-    assert "free some space, or edit in place" in refusal(lib, "--replace")
+    assert "free some space for a copy" in refusal(lib, "--replace")
     assert sorted(os.listdir(disk)) == ["filler", "lib.so"]
     edit(lib)
     assert marks(lib) == [1, 2, 3, 4]

@@ -95,12 +95,13 @@ def test_each_inode_is_edited_once_and_links_inside_the_tree_cause_no_warning(tr
     assert (done.stdout, done.stderr) == (f"{tree}/lib/deep/libbig.so.1: would mark 1\n", "")
 
 
-def test_replace_keeps_links_inside_the_tree_together_and_spares_those_outside(work, tree):
+@pytest.mark.parametrize("way", [[], ["--replace"]], ids=["default", "replace"])
+def test_links_inside_the_tree_stay_together_and_those_outside_are_spared(work, tree, way):
     big = tree / "lib/deep/libbig.so.1"
     os.link(big, tree / "twin.so")
     os.link(big, work / "cached.so")
     names = sorted(tree.rglob("*"))
-    edit("-rx", "--replace", tree, tree / "lib/libbig.so")
+    edit("-rx", *way, tree, tree / "lib/libbig.so")
     assert big.samefile(tree / "twin.so") and marks(big) == [1]
     assert marks(work / "cached.so") == []
     assert sorted(tree.rglob("*")) == names and (tree / "lib/libbig.so").is_symlink()

@@ -16,7 +16,8 @@ from host import build
 from hostwide import CONF, DIRECTORY, ENTRY, LIST, check
 
 OTHERS = ["", "/lib/a.so\n", "/lib/a.so", "/lib/a.so /lib/b.so:/lib/c.so\n\n",
-          "# a comment without a newline", f"# {ENTRY}\n/lib/a.so # why\n", f"{ENTRY}.old\n"]
+          "# a comment without a newline", f"# {ENTRY}\n/lib/a.so\n", "/lib/a.so # why\n",
+          f"{ENTRY}.old\n"]
 
 
 @pytest.fixture
@@ -46,7 +47,7 @@ def test_disable_restores_the_tree_byte_for_byte_and_both_can_be_repeated(root, 
     listed = root / "etc/ld.so.preload"
     if others:
         listed.write_text(others)
-        listed.chmod(0o604)
+        listed.chmod(0o444)
     before = state(root)
     run(CTL, "enable", "--root", root)
     once = state(root)

@@ -63,6 +63,13 @@ def test_the_preloads_of_the_sourcing_shell_are_kept_and_ours_is_added_once(scri
                     {"LD_PRELOAD": "libm.so.6"}) == f"libm.so.6:{PRELOAD.resolve()}\nlibm.so.6\n"
 
 
+def test_the_script_exports_what_run_exports(work):
+    run(CTL, "check", "--env-script", work / "hp.env", status=None)
+    sourced, under_run = (set(in_shell("dash", work, words).splitlines())
+                          for words in ("apply; env", f"'{CTL}' run -- env"))
+    assert sourced == under_run and "HUGEPAGE_LIB=1" in sourced
+
+
 def test_restoring_without_applying_changes_nothing(script, work):
     script()
     assert in_shell("bash", work, 'restore; echo "$A"', {"A": "old"}) == "old\n"
@@ -81,7 +88,7 @@ def test_restoring_works_after_the_script_was_written_anew(script, work):
 
 
 def test_the_script_mends_what_check_found_in_the_environment(script, work):
-    env = {"HUGEPAGE_EDGES": "yes", "LD_HUGEPAGE_LIB": "1", "B": "9",
+    env = {"HUGEPAGE_EDGES": "maybe", "LD_HUGEPAGE_LIB": "1", "B": "9",
            "ASAN_OPTIONS": "verify_asan_link_order=0"}
     script("[A]\nsuggested=1\n[B]\nallowed=1", env)
     assert "[NOK]" not in in_shell(

@@ -203,6 +203,7 @@ def test_an_address_sanitizer_build_runs(pool, work, start, align):
     assert start(program, env=runtime(pool)).open().huge() >= AREA
     program = build(work / "own-options", "-fsanitize=address", *HOST_OBJECTS,
                     source='const char *__asan_default_options(void) { return ""; }')
+    assert start(program, env=runtime(pool)).open().huge() >= AREA
     host = start(CTL, "run", f"--align={align}", "--", program, env=pool.env).open()
     assert host.do("sum") == start(LINKED).do("sum")
     assert host.huge() >= AREA and host.do("patch", "code", MIDDLE) == "ok"

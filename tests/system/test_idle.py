@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import CTL, NOBODY, as_user, need, run
+from harness import CTL, NOBODY, PRELOAD, as_user, need, run
 from host import AREA, HOST, PROGRAM, SMALL, build
 from hostwide import CONF, EVERYTHING, LIST, NO_VARIABLES, reserve
 
@@ -59,6 +59,13 @@ def sanitized(work, *link):
 
 def test_addresssanitizer_starts_and_finds_its_bug(enabled, work):
     assert "heap-buffer-overflow" in run(sanitized(work), status=1).stderr
+
+
+@pytest.mark.parametrize("env", [NO_VARIABLES, {"LD_HUGEPAGE_LIB": 1}, {"LD_PRELOAD": PRELOAD}],
+                         ids=["asleep", "awake", "twice"])
+def test_the_sanitizer_options_of_the_program_still_count(enabled, work, env):
+    program = build(work / "own", "-fsanitize=address", source=OVERFLOW + OPTIONS, compiler="gcc")
+    assert "heap-buffer-overflow" in run(program, env=env, status=42).stderr
 
 
 def test_the_sanitizer_options_of_a_library_still_count(system, work):

@@ -10,6 +10,7 @@ import profiles
 from harness import CTL, EDIT, FIXTURES, HUGE, NOBODY, PRELOAD, as_user, need_thp, run
 from host import BIG, HOST, build, reasons, records, runtime
 from profiles import HOT, WARM, entry, huge_pages
+from trees import item
 
 PAGES = {1: 500, 2: 40, 4: 9, 5: 300, 8: 10}
 HOT_PAGES = [1, 2, 5, 8]
@@ -98,6 +99,24 @@ def test_a_rebuilt_file_moves_whole_and_the_profile_is_called_stale(pool, work, 
     assert pool.used() == plan["pool_pages"] == 9
     assert plan["files"][0]["stale_profile"]
     assert "the profile is stale" in run(CTL, "plan", "--profile", profile, library).stdout
+
+
+@pytest.mark.parametrize("is_linked", [True, False], ids=["at start-up", "opened later"])
+def test_check_says_when_a_profiled_library_was_upgraded(work, is_linked):
+    library = Path(shutil.copy(HOT, work))
+    program = build(work / "job", *["-Wl,--no-as-needed", library] * is_linked,
+                    source="int main(void) { return 0; }")
+    where = [] if is_linked else [f"# from {library}"]
+    env = {"HUGEPAGE_PROFILE": profiles.write(work / "p", where, entry(library, PAGES))}
+
+    def profile_item():
+        done = run(CTL, "check", "--json", program, env=env, status=None)
+        return item(json.loads(done.stdout), "profile")
+
+    assert profile_item()["ok"]
+    shutil.copy(WARM, library)
+    found = profile_item()
+    assert not found["ok"] and f"another build of {library}" in found["summary"]
 
 
 def test_without_a_build_id_a_file_is_known_by_its_name_and_size(pool, work, start):

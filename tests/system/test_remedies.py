@@ -168,6 +168,13 @@ def test_edges_are_advised_where_they_help_and_never_twice(pool, work, start):
     assert "no-whole-page" in log and "EDGES" not in log
 
 
+def test_a_large_library_without_a_whole_page_gets_one_answer(pool, work):
+    program = pie(work, HUGE + 4096, HUGE // 2)
+    run(CTL.with_name("hugepageedit"), "--align", program)
+    text = report("--", program, env=pool.env)
+    assert re.search(rf"no-whole-page: .*\n.*{program}", text) and "no large code" not in text
+
+
 def test_a_child_that_lost_the_runtime_is_pointed_out(pool):
     text = report("--", "env", "-i", LINKED, env=pool.env)
     assert "did not\nreach that child" in text and "--edges" not in text

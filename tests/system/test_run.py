@@ -53,6 +53,27 @@ def test_run_keeps_the_users_own_loader_variables(start):
         assert words[0] == str(value) and len(words) == (2 if name == "LD_PRELOAD" else 1)
 
 
+def test_run_replaces_an_inherited_runtime_that_is_not_there(pool, start):
+    env = {**pool.env, "LD_PRELOAD": f"/absent/{PRELOAD.name} libm.so.6",
+           "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    host = start(CTL, "run", "--", LINKED, env=env)
+    assert host.huge() >= AREA
+    assert host.do("getenv", "LD_PRELOAD") == f"libm.so.6:{PRELOAD.resolve()}"
+    report = run(CTL, "run", "--report", "--", LINKED, env=env).stderr
+    assert re.search(r"pool shared .*libbig", report) and "sudo" not in report
+    assert plan("--", LINKED, env=env)["pool_pages"] >= AREA // HUGE
+
+
+@pytest.mark.parametrize("words", [
+    ["--skip", "libx.so,libother.so"], ["--skip", "'libx.so': 'libother.so'"],
+    ["--skip=libother.so", "--skip=libx.so"], ["--only=libbig.so", "--only=libx.so"],
+    ["--only=libx.so libbig.so", "--backend", '"pool: shm"', "--segments", "rodata, Code"]],
+    ids=" ".join)
+def test_run_takes_lists_as_people_type_them(pool, start, words):
+    host = start(CTL, "run", *words, "--", HOST, env=pool.env).open().open(OTHER)
+    assert host.huge() == host.huge(name="libbig") >= AREA
+
+
 def test_run_takes_the_mount_from_hugetlb_path(pool, start):
     host = start(CTL, "run", "--", HOST, env={"HUGETLB_PATH": pool.mount})
     assert host.do("getenv", "HUGEPAGE_CACHE") == str(pool.mount)
@@ -78,7 +99,7 @@ def test_run_passes_signals_on(start, mode, number):
 
 @pytest.mark.parametrize("words", [
     [], ["--segments", "text", "true"], ["--backend", "", "true"], ["--align=yes", "true"],
-    ["--nonsense", "true"]])
+    ["--nonsense", "true"], ["--skip=lib{a,b}*", "true"]])
 def test_run_refuses_bad_usage(words):
     assert "--help" in run(CTL, "run", *words, status=2).stderr
 
@@ -155,7 +176,7 @@ def test_status_credits_no_backend_in_a_plain_process(start):
 
 
 def test_status_names_what_is_wrong(prefix):
-    assert "No such process" in run(CTL, "status", 2**31 - 1, status=2).stderr
+    assert "there is no process" in run(CTL, "status", 2**31 - 1, status=2).stderr
     assert "must be a number" in run(CTL, "status", "x", status=2).stderr
     if os.geteuid() == 0:
         done = run(prefix / "bin" / CTL.name, "status", os.getpid(), status=2, **as_user(NOBODY))

@@ -75,7 +75,8 @@ def adds_no_call(pool, work, start):
     """
     Gives `setup` and then `commands` to a plain host and to one with the runtime, which both have
     the big areas loaded. In between, the second installs a filter with the calls that the first
-    made. Both must make the same calls from there on. Returns the answers.
+    made, unseen by the hooks so that the pool pages stay. Both must make the same calls from
+    there on. Returns the answers.
     """
     def compare(commands, setup=(), program=HOST):
         def load(env=None):
@@ -93,7 +94,7 @@ def adds_no_call(pool, work, start):
         (work / "filter").write_bytes(seccomp.allowing(own_calls))
         trace = load(runtime(pool, ELF=1))
         assert trace.host.huge() >= AREA and trace.host.huge("copy", "rw-p") >= 2 * AREA
-        assert perform(trace, ("filter", work / "filter")) == (answers, own_calls)
+        assert perform(trace, ("filter", work / "filter", "unseen")) == (answers, own_calls)
         assert trace.host.finish() == (0, "")
         return answers
     return compare

@@ -32,6 +32,19 @@ def test_probe_takes_marked_segments_only(pool, work, twins):
     assert pair.huge(perms="r--p") == 0
 
 
+@pytest.mark.parametrize("value, is_on", [("yes", True), ("2", True), ("Off", False), ("", False)])
+def test_probe_is_on_unless_it_plainly_means_off(pool, work, start, value, is_on):
+    marked = shutil.copy(BIG, work)
+    run(EDIT, "-x", marked)
+    assert (start(env=runtime(pool, LIB="", PROBE=value)).open(marked).huge() >= AREA) == is_on
+
+
+def test_a_skip_list_that_cannot_be_read_skips_every_file(pool, start):
+    host = start(env=runtime(pool, SKIP="lib{x,big}.so", LOG="stderr")).open()
+    assert host.huge() == 0 and reasons(host.stderr()) == ["filtered"]
+    assert "HUGEPAGE_SKIP=lib{x,big}.so: undefined value" in host.stderr()
+
+
 def test_probe_takes_a_marked_program(pool, work, twins):
     program = shutil.copy(PROGRAM, work)
     run(EDIT, "-x", program)
@@ -67,9 +80,9 @@ def test_only_inherit_carries_lib_across_exec(pool, start):
 
 
 def test_an_undefined_value_is_off_and_the_log_says_so(pool, start):
-    host = start(LINKED, env=runtime(pool, LIB="yes", LOG="stderr"))
+    host = start(LINKED, env=runtime(pool, LIB="maybe", LOG="stderr"))
     assert host.huge() == 0
-    assert "LD_HUGEPAGE_LIB=yes: undefined value" in host.stderr()
+    assert "LD_HUGEPAGE_LIB=maybe: undefined value" in host.stderr()
 
 
 @pytest.mark.parametrize("kind, expected", [
@@ -90,7 +103,8 @@ def test_a_short_pool_serves_code_first(pool, start):
 
 @pytest.mark.parametrize("variables", [
     {"ONLY": "nothing:libbig*"}, {"ONLY": "*/lib[a-c]ig.s?"}, {"SKIP": "libother.so"},
-    {"ONLY": "*.so", "SKIP": "/*/libo*"}])
+    {"ONLY": "*.so", "SKIP": "/*/libo*"}, {"SKIP": "libx.so,libother.so"},
+    {"SKIP": '"libx.so": "libother.so"'}, {"ONLY": "'libx.so, libbig.so'"}])
 def test_globs_choose_files_even_after_the_environment_is_overwritten(pool, start, variables):
     host = start(env=runtime(pool, **variables))
     host.do("wipe-environment")

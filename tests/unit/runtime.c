@@ -3,10 +3,13 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -17,6 +20,8 @@
 #include "libhp/plan/reason.h"
 #include "libhp/settings/glob.h"
 #include "libhp/settings/settings.h"
+#include "libhp/undo/fork.h"
+#include "libhp/undo/plugs.h"
 #include "libhp/undo/ranges.h"
 
 static void empty_means_unset_and_the_first_value_counts(void **state)
@@ -41,6 +46,88 @@ static void a_list_keeps_its_order_and_its_defined_words(void **state)
 	assert_int_equal(settings.nr_backends, 2);
 	assert_true(settings.backends[0] == HP_COPY && settings.backends[1] == HP_POOL);
 	assert_int_equal(settings.undefined, 1U << HP_VAR_BACKEND);
+}
+
+/* @form has the texts before, between and after the two items. */
+static const char *list_of(const char *const form[3], const char *first, const char *second)
+{
+	static char list[40];
+
+	snprintf(list, sizeof(list), "%s%s%s%s%s", form[0], first, form[1], second, form[2]);
+	return list;
+}
+
+static void lists_may_have_commas_blanks_and_quotes(void **state)
+{
+	static const char *const forms[][3] = { { "", ",", "" },     { "", ", ", "" },
+						{ "", ": ", "" },    { " ", " ", "\r" },
+						{ "", ";", "" },     { "\"", "\",\"", "\"" },
+						{ "'", " : ", "'" }, { "", ",,", "," } };
+	struct hp_settings settings = { 0 };
+	const char *list;
+
+	(void)state;
+	for (size_t i = 0; i < HP_ARRAY_SIZE(forms); i++) {
+		list = list_of(forms[i], "copy", "SHM");
+		assert_true(hp_settings_set(&settings, HP_VAR_BACKEND, list));
+		assert_true(settings.nr_backends == 2 && settings.backends[1] == HP_SHM);
+		list = list_of(forms[i], "data", "code");
+		assert_true(hp_settings_set(&settings, HP_VAR_SEGMENTS, list));
+		assert_int_equal(settings.kinds, 1U << HP_CODE | 1U << HP_DATA);
+		list = list_of(forms[i], "liba*", "/opt/*");
+		assert_true(hp_glob_any(list, "/lib/liba.so") && hp_glob_any(list, "/opt/libb.so"));
+		assert_false(hp_glob_any(list, "/lib/libb.so"));
+	}
+	assert_true(hp_glob_any("x:/my files/a, b.so", "/my files/a, b.so"));
+}
+
+static void switches_take_the_usual_words(void **state)
+{
+	static const char *const on[] = { "1", "y", "Yes", "ON", "true", "\"1\"", "1\r" };
+	static const char *const off[] = { "0", "n", "No", "OFF", "false", "'0'", " 0" };
+	struct hp_settings settings = { 0 };
+
+	(void)state;
+	for (size_t i = 0; i < HP_ARRAY_SIZE(on); i++) {
+		assert_true(hp_settings_set(&settings, HP_VAR_LD_LIB, on[i]) && settings.libraries);
+		assert_true(hp_settings_set(&settings, HP_VAR_PROBE, on[i]) && settings.marked);
+		assert_true(hp_settings_set(&settings, HP_VAR_LD_LIB, off[i]) && settings.vetoed);
+		assert_true(hp_settings_set(&settings, HP_VAR_PROBE, off[i]) && !settings.marked);
+	}
+	assert_true(hp_settings_set(&settings, HP_VAR_PROBE, "enable") && settings.marked);
+	assert_false(hp_settings_set(&settings, HP_VAR_ELF, "enable") || settings.program);
+}
+
+static bool can_plug(void)
+{
+	size_t len = getpagesize();
+	void *gap = mmap(NULL, len, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	munmap(gap, len);
+	hp_plugs_insert(&(struct hp_span){ (uintptr_t)gap, (uintptr_t)gap + len }, 1);
+	return hp_plugs_remove();
+}
+
+static void a_child_can_plug_although_its_parent_held_plugs_off(void **state)
+{
+	int status = -1;
+	pid_t child;
+
+	(void)state;
+	assert_true(hp_fork_watch());
+	hp_plugs_hold_off((struct hp_span){ 0 });
+	assert_false(can_plug());
+	child = fork();
+	if (!child) {
+		bool at_once = can_plug();
+
+		/* A child of a signal handler goes on with the hook that was interrupted. */
+		hp_plugs_allow();
+		_exit(!at_once || !can_plug());
+	}
+	hp_plugs_allow();
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
 }
 
 static void sizes_are_binary_and_never_overflow(void **state)
@@ -209,6 +296,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(empty_means_unset_and_the_first_value_counts),
 		cmocka_unit_test(a_list_keeps_its_order_and_its_defined_words),
+		cmocka_unit_test(lists_may_have_commas_blanks_and_quotes),
+		cmocka_unit_test(switches_take_the_usual_words),
+		cmocka_unit_test(a_child_can_plug_although_its_parent_held_plugs_off),
 		cmocka_unit_test(sizes_are_binary_and_never_overflow),
 		cmocka_unit_test(globs_agree_with_fnmatch),
 		cmocka_unit_test(only_a_glob_with_a_slash_sees_the_path),

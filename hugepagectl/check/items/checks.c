@@ -7,20 +7,27 @@
 #include "hugepagectl/plan/plan.h"
 #include "hugepagectl/plan/shortfall.h"
 #include "hugepagectl/util/cli.h"
+#include "libhp/base/string.h"
 #include "libhp/memory/shm.h"
 #include "libhp/profile/profile.h"
 
+/* As in the runtime, a section may name the program's file or the name that starts it. */
 static struct hp_values read_values(const struct hp_check *check)
 {
-	struct hp_values values = hostwide_values_for(check->host->root,
-						      check->program ? check->program->path : NULL);
+	const char *path = check->program ? check->program->path : NULL, *command = check->command;
+	char *file = path ? realpath(path, NULL) : NULL;
+	struct hp_values values;
 
+	/* The path is the command's own, as found in PATH, unless that is a script. */
+	if (path && strcmp(hp_string_base_name(path), command) == 0)
+		command = path;
+	values = hostwide_values_for(check->host->root, (const char *[]){ file, command, NULL });
+	free(file);
 	hp_values_read(&values, check->envp);
 	return values;
 }
 
-/* Where the variables select something by themselves, the program is taken to start without `run`.
- */
+/* If the variables select something by themselves, the program starts without `run`. */
 static struct launch launch_of(const struct hp_check *check)
 {
 	struct hp_values values = read_values(check);
@@ -43,6 +50,7 @@ int hp_check_study_program(struct hp_check *check, char *name, struct hp_program
 	char *files[] = { name, NULL };
 
 	check->program = program;
+	check->command = name;
 	if (err == -ENOEXEC)
 		return cli_error("%s is neither an ELF file nor a script; name its interpreter",
 				 name);

@@ -15,6 +15,7 @@ struct hp_check {
 	struct hp_settings settings; /* from envp, and from libhp.conf in host-wide mode */
 	bool is_host_wide;
 	const struct hp_program *program; /* with its libraries listed; or NULL */
+	const char *command;		  /* the program, as the user named it */
 	struct plan plan;		  /* of the program; the caller frees it */
 	bool needs_pool; /* `run` would use it, or has no shm to use instead; set by hp_check_all()
 			  */

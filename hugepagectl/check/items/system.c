@@ -59,9 +59,7 @@ static void check_thp(struct hp_checklist *list, const struct hp_host *host,
 	} else if (exists) {
 		hp_checklist_nok(list, "thp", "%s", hp_reason_text(HP_THP_OFF));
 		hp_checklist_fix(list, "echo madvise | sudo tee %s", host->thp.file);
-		hp_checklist_why(
-			list,
-			"they take over when the pool is short; HUGEPAGE_BACKEND=pool does without");
+		hp_checklist_why(list, "every backend but the pool needs them");
 	} else if (host->has_pool && hp_settings_use(settings, HP_POOL)) {
 		hp_checklist_ok(list, "thp",
 				"no transparent huge pages of 2 MiB; the pool serves alone");

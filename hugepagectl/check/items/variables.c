@@ -45,8 +45,9 @@ static void check_values(struct hp_check *check)
 		hp_checklist_nok(list, "variables", "%s=%s is undefined", name,
 				 hp_checklist_quote(list, hp_environment_get(check->envp, name)));
 		hp_checklist_fix(list, "unset %s", name);
-		hp_checklist_why(list, "it takes %s, and anything else is ignored",
-				 meaningful_values(variable));
+		hp_checklist_why(list, "it takes %s, and anything else %s",
+				 meaningful_values(variable),
+				 variable == HP_VAR_SKIP ? "skips every file" : "is ignored");
 	}
 }
 

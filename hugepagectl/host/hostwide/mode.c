@@ -71,10 +71,13 @@ static bool is_entry(const char *word)
 	return strcmp(word, HOSTWIDE_ENTRY) == 0;
 }
 
-/* `disable` removes that directory, so no name in it may stay in the list. */
-static bool is_in_our_directory(const char *word)
+/* `disable` removes the runtime, so none of its names may stay in the list. */
+static bool is_ours(const char *word)
 {
-	return hp_string_starts(word, HOSTWIDE_DIRECTORY "/");
+	const char *name = hp_string_base_name(word);
+
+	return hp_string_starts(word, HOSTWIDE_DIRECTORY "/") &&
+	       (strcmp(name, HP_HOST_LIBRARY) == 0 || strcmp(name, HOSTWIDE_COPY_NAME) == 0);
 }
 
 /* A comment that is loaded today may be seen after the next edit, so it does not count. */
@@ -100,12 +103,12 @@ char *hostwide_list_with(const char *text)
 }
 
 /* Each removal can change which comments glibc sees, so the search starts again. */
-char *hostwide_list_without(const char *text)
+static char *cut_ours(const char *text)
 {
 	char *rest = cli_text("%s", text);
 	struct hp_span word;
 
-	while ((word = find_word(rest, is_in_our_directory)).end) {
+	while ((word = find_word(rest, is_ours)).end) {
 		char *start = rest + word.start, *end = rest + word.end;
 		bool starts_line = start == rest || start[-1] == '\n';
 
@@ -117,6 +120,45 @@ char *hostwide_list_without(const char *text)
 		memmove(start, end, strlen(end) + 1);
 	}
 	return rest;
+}
+
+/* Every other word keeps its place, so glibc sees the same comments as before. */
+static char *blank_ours(const char *text)
+{
+	char *rest = cli_text("%s", text);
+	struct hp_span word;
+
+	while ((word = find_word(rest, is_ours)).end)
+		memset(rest + word.start, ' ', hp_span_len(word));
+	return rest;
+}
+
+static bool loads_the_same(const char *one, const char *other)
+{
+	char *first = as_glibc_reads(one), *second = as_glibc_reads(other), *first_rest,
+	     *second_rest;
+	const char *a = strtok_r(first, SEPARATORS, &first_rest);
+	const char *b = strtok_r(second, SEPARATORS, &second_rest);
+	bool is_same;
+
+	while (a && b && strcmp(a, b) == 0) {
+		a = strtok_r(NULL, SEPARATORS, &first_rest);
+		b = strtok_r(NULL, SEPARATORS, &second_rest);
+	}
+	is_same = !a && !b;
+	free(first);
+	free(second);
+	return is_same;
+}
+
+/* In a shorter file glibc may miss a comment, and then every program tries to load its words. */
+char *hostwide_list_without(const char *text)
+{
+	char *cut = cut_ours(text), *blanked = blank_ours(text);
+	bool may_cut = loads_the_same(cut, blanked);
+
+	free(may_cut ? blanked : cut);
+	return may_cut ? cut : blanked;
 }
 
 bool hostwide_is_on(const char *root)
@@ -154,7 +196,7 @@ struct hp_values hostwide_values(const char *root)
 	return values;
 }
 
-struct hp_values hostwide_values_for(const char *root, const char *program)
+struct hp_values hostwide_values_for(const char *root, const char *const *names)
 {
 	static struct hp_conf conf;
 	char *path = cli_text("%s" HP_CONF_PATH, root);
@@ -162,7 +204,7 @@ struct hp_values hostwide_values_for(const char *root, const char *program)
 	struct hp_conf_error error;
 
 	if (hostwide_is_on(root))
-		values = hp_conf_values(&conf, path, (const char *[]){ program, NULL }, &error);
+		values = hp_conf_values(&conf, path, names, &error);
 	free(path);
 	return values;
 }

@@ -11,6 +11,7 @@
 #define HOSTWIDE_DIRECTORY "/usr/lib/libhp"
 /* Each loader replaces $LIB by a name of its own, so 32-bit programs get another file. */
 #define HOSTWIDE_ENTRY HOSTWIDE_DIRECTORY "/$LIB/" HP_HOST_LIBRARY
+#define HOSTWIDE_COPY_NAME "libhp-preload.so" /* in that directory; the entry leads to it */
 
 bool hostwide_is_on(const char *root);
 /* Whether every user can read the list. A loader that cannot ignores it, and says nothing. */
@@ -21,9 +22,8 @@ bool hostwide_is_public(const char *root);
  * first call for each @root, and the strings last until a call for another.
  */
 struct hp_values hostwide_values(const char *root);
-/* The same with the sections of @program, which may be NULL. The strings last until the next call.
- */
-struct hp_values hostwide_values_for(const char *root, const char *program);
+/* With the sections for @names, which end with NULL. The strings last until the next call. */
+struct hp_values hostwide_values_for(const char *root, const char *const *names);
 /* Visits every entry of libhp.conf, in either mode. @visit may be NULL. False after a mistake. */
 bool hostwide_visit_conf(const char *root, hp_conf_visit_fn *visit, void *context,
 			 struct hp_conf_error *error);

@@ -110,13 +110,12 @@ static int write_draft(int dir, const char *name, struct bytes content)
 	int old = hp_sys_open(dir, name, O_RDONLY), fd, err;
 
 	unlinkat(dir, DRAFT, 0);
-	fd = err = hp_sys_open(dir, DRAFT, O_WRONLY | O_CREAT | O_EXCL);
+	fd = hp_sys_open(dir, DRAFT, O_WRONLY | O_CREAT | O_EXCL);
+	err = fd < 0 ? fd : 0;
 	errno = ENOSPC; /* for a short write */
-	if (fd >= 0)
-		err = write(fd, content.data, content.len) != (ssize_t)content.len ||
-				      fchmod(fd, 0644) ?
-			      -errno :
-			      0;
+	if (!err &&
+	    (write(fd, content.data, content.len) != (ssize_t)content.len || fchmod(fd, 0644)))
+		err = -errno;
 	if (!err && old >= 0)
 		err = hp_attributes_copy(old, fd);
 	if (!err && fsync(fd))
