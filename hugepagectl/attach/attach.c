@@ -22,7 +22,11 @@ enum hp_reason attach_check(struct attachment *attachment, struct hp_span span)
 {
 	enum hp_reason reason = hp_source_check(&attachment->job.source, span);
 
-	return reason || !swap_finds_patch(&attachment->job.source, span) ? reason : HP_MODIFIED;
+	if (reason || !swap_finds_patch(&attachment->job.source, span))
+		return reason;
+	/* Outside a pause, the bytes also differ when the library has just been unloaded. */
+	reason = hp_source_check(&attachment->job.source, span);
+	return reason ? reason : HP_MODIFIED;
 }
 
 void attach_map_back(struct attachment *attachment, struct injector *injector, struct hp_span span)
@@ -140,6 +144,9 @@ static enum refusal attach_segment(struct visit *visit, const struct loaded *loa
 		hp_job_note(job, HP_MAPPING_CHANGED);
 	else if (find_on_file(&attachment))
 		hp_job_try_backends(job, run_backend);
+	/* attach_thp() gives this reason for the edges too, so that the next backend is tried. */
+	if (hp_span_len(hp_span_interior(segment->bytes)))
+		job->outcome.reasons &= ~HP_REASON_BIT(HP_NO_WHOLE_PAGE);
 	change = changes_add(visit->changes, loaded->path);
 	change->kind = segment->kind;
 	change->size = hp_span_len(segment->bytes);

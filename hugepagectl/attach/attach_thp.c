@@ -43,8 +43,6 @@ enum hp_reason attach_thp(struct attachment *attachment)
 	enum hp_reason reason = HP_OK;
 	int nr_failures = 0;
 
-	if (!hp_span_len(whole))
-		return HP_NO_WHOLE_PAGE;
 	hp_extents_foreach_page(page, &pages) {
 		enum hp_reason failure;
 
@@ -56,5 +54,5 @@ enum hp_reason attach_thp(struct attachment *attachment)
 		if (!failure)
 			attach_note_done(attachment, hp_span_page(page));
 	}
-	return reason;
+	return reason || !attachment->wanted.count ? reason : HP_NO_WHOLE_PAGE;
 }

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <termios.h>
 
@@ -17,7 +18,8 @@
 #define WATCH_MS 20
 #define WATCH_STEP_US 500
 
-/* The same on both architectures, and newer than our oldest headers. */
+/* Newer than our oldest headers. */
+#define NR_IO_PGETEVENTS HP_BY_ARCH(333, 292)
 #define NR_IO_URING_ENTER 426
 #define NR_CLONE3 435
 #define NR_EPOLL_PWAIT2 441
@@ -60,30 +62,46 @@ static bool has_our_network_class(struct thread thread)
 	       strcmp(ours, theirs) == 0;
 }
 
-/* Whether a read from a socket or a terminal returns as soon as it has a byte, or a line. */
-static bool reads_at_once(struct thread thread, int number, bool is_socket)
+/* Our own descriptor for @file, which is @number in @thread; or -1. */
+static int copy_descriptor(struct thread thread, int number, const struct stat *file)
 {
-	int pidfd =
-		is_socket && !has_our_network_class(thread) ? -1 : process_open_pidfd(thread.pid);
-	int fd = (int)hp_sys(pidfd_getfd, pidfd, number), min_bytes = 0;
-	struct termios mode;
-	bool is_so;
+	struct stat st;
+	int pidfd, fd;
 
-	if (is_socket)
-		is_so = !getsockopt(fd, SOL_SOCKET, SO_RCVLOWAT, &min_bytes,
-				    &(socklen_t){ sizeof(min_bytes) }) &&
-			min_bytes == 1;
-	else
-		is_so = !tcgetattr(fd, &mode) && (mode.c_lflag & ICANON || mode.c_cc[VMIN] <= 1);
-	hp_sys_close(fd);
+	if (S_ISSOCK(file->st_mode) && !has_our_network_class(thread))
+		return -1;
+	pidfd = process_open_pidfd(thread.pid);
+	fd = (int)hp_sys(pidfd_getfd, pidfd, number);
 	hp_sys_close(pidfd);
-	return is_so;
+	/* A thread can have a table of descriptors of its own. */
+	if (fd >= 0 && !fstat(fd, &st) && st.st_dev == file->st_dev && st.st_ino == file->st_ino)
+		return fd;
+	hp_sys_close(fd);
+	return -1;
+}
+
+/* Whether a read from a socket or a terminal returns as soon as it has a byte, or a line. */
+static bool reads_at_once(struct thread thread, int number, const struct stat *file)
+{
+	int fd = copy_descriptor(thread, number, file), min_bytes = 0;
+	struct termios mode;
+
+	if (fd < 0)
+		return false;
+	if (S_ISSOCK(file->st_mode))
+		getsockopt(fd, SOL_SOCKET, SO_RCVLOWAT, &min_bytes,
+			   &(socklen_t){ sizeof(min_bytes) });
+	else if (!tcgetattr(fd, &mode))
+		min_bytes = mode.c_lflag & ICANON ? 1 : MAX(mode.c_cc[VMIN], 1);
+	close(fd);
+	return min_bytes == 1;
 }
 
 /* Each read from these gives whole records, as soon as there is one. */
 static bool is_event_source(const char *link)
 {
-	static const char *const kinds[] = { "[eventfd]", "[timerfd]", "[signalfd]", "inotify" };
+	static const char *const kinds[] = { "[eventfd]", "[timerfd]",	"[signalfd]",
+					     "inotify",	  "[fanotify]", "[infinibandevent]" };
 	char name[32] = "";
 
 	if (readlink(link, name, sizeof(name) - 1) < 0 || !hp_string_starts(name, "anon_inode:"))
@@ -110,7 +128,7 @@ static bool moves_whole(struct thread thread, int fd, size_t nr_written)
 		return thread_state(thread.pid, thread.tid) != 'S';
 	if (S_ISFIFO(st.st_mode))
 		return nr_written <= PIPE_BUF;
-	return !nr_written && reads_at_once(thread, fd, S_ISSOCK(st.st_mode));
+	return !nr_written && reads_at_once(thread, fd, &st);
 }
 
 /* The kernel's own threads for io_uring have no program counter. They only show where they sleep.
@@ -135,18 +153,24 @@ static bool goes_on_whole(struct thread thread, const struct thread_call *call)
 	case SYS_readv:
 	case SYS_pread64:
 	case SYS_preadv:
+	case SYS_preadv2:
 		return moves_whole(thread, (int)args[0], 0);
 	case SYS_recvfrom:
 		return !(args[3] & MSG_WAITALL) && moves_whole(thread, (int)args[0], 0);
 	case SYS_recvmsg:
 		return !(args[2] & MSG_WAITALL) && moves_whole(thread, (int)args[0], 0);
+	case SYS_recvmmsg:
+		return (args[3] & MSG_WAITFORONE || (uint32_t)args[2] == 1) &&
+		       !(args[3] & MSG_WAITALL) && moves_whole(thread, (int)args[0], 0);
 	case SYS_write:
 	case SYS_pwrite64:
 		return moves_whole(thread, (int)args[0], args[2]);
 	case SYS_writev:
 	case SYS_pwritev:
+	case SYS_pwritev2:
 		return moves_whole(thread, (int)args[0], SIZE_MAX);
 	case SYS_io_getevents:
+	case NR_IO_PGETEVENTS:
 		return args[1] <= 1;
 	case NR_IO_URING_ENTER:
 		return (!(uint32_t)args[1] && (uint32_t)args[2] <= 1) || is_idle_io_thread(thread);

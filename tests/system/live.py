@@ -1,4 +1,5 @@
 """attach and detach, and tests/fixtures/patient.c, which they are tried on."""
+import contextlib
 import json
 import os
 import time
@@ -12,6 +13,8 @@ PATIENT = FIXTURES / "patient"
 IS_EMULATED = " libhp.pytest=" in Path("/proc/cmdline").read_text()
 # No test is about speed, so a slow machine must not make it fail.
 PATIENCE = "--max-pause=20000"
+# LeakSanitizer does not work in a traced process.
+UNDER_STRACE = {"ASAN_OPTIONS": "detect_leaks=0"}
 WELL = "wrong=0 interrupted=0 signals=0 values=0"
 
 
@@ -69,8 +72,10 @@ def wait_until(condition):
 
 def thread_fields(pid, name):
     """That line of each thread's status."""
-    texts = [Path(f"/proc/{pid}/task/{tid}/status").read_text()
-             for tid in os.listdir(f"/proc/{pid}/task")]
+    texts = []
+    for tid in os.listdir(f"/proc/{pid}/task"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            texts.append(Path(f"/proc/{pid}/task/{tid}/status").read_text())
     return [text.split(f"\n{name}:\t")[1].split()[0] for text in texts]
 
 

@@ -1,5 +1,6 @@
 """Seccomp filters that kill, and systemd's lists of system calls."""
 import ctypes
+import errno
 import functools
 import os
 import struct
@@ -10,7 +11,8 @@ from harness import MADV_COLLAPSE, need, run
 
 LOAD_NUMBER, JUMP_IF_EQUAL, RETURN = 0x20, 0x15, 0x06
 ALLOW, KILL_PROCESS, FAIL_WITH_EPERM = 0x7fff0000, 0x80000000, 0x50001
-FAIL_WITH_EINVAL, THIRD_ARGUMENT = 0x50016, 32
+FAIL, FIRST_ARGUMENT = 0x50000, 16
+PTRACE_GET_DISPATCH = 0x4211
 PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS, MODE_FILTER = 22, 38, 2
 
 
@@ -61,13 +63,23 @@ def refusing(*names):
     return _filter(names, FAIL_WITH_EPERM, ALLOW)
 
 
+def _failing(numbers, argument, value, error):
+    """Fails one call when that argument has `value`. `numbers` are for x86-64 and arm64."""
+    number = numbers[["x86_64", "aarch64"].index(os.uname().machine)]
+    rows = [(LOAD_NUMBER, 0, 0, 0), (JUMP_IF_EQUAL, 0, 3, number),
+            (LOAD_NUMBER, 0, 0, FIRST_ARGUMENT + 8 * argument), (JUMP_IF_EQUAL, 0, 1, value),
+            (RETURN, 0, 0, FAIL | error), (RETURN, 0, 0, ALLOW)]
+    return b"".join(struct.pack("HBBI", *row) for row in rows)
+
+
 def without_collapse():
     """The instructions of a filter that answers MADV_COLLAPSE as kernels before 6.1 do."""
-    madvise = {"x86_64": 28, "aarch64": 233}[os.uname().machine]
-    rows = [(LOAD_NUMBER, 0, 0, 0), (JUMP_IF_EQUAL, 0, 3, madvise),
-            (LOAD_NUMBER, 0, 0, THIRD_ARGUMENT), (JUMP_IF_EQUAL, 0, 1, MADV_COLLAPSE),
-            (RETURN, 0, 0, FAIL_WITH_EINVAL), (RETURN, 0, 0, ALLOW)]
-    return b"".join(struct.pack("HBBI", *row) for row in rows)
+    return _failing((28, 233), 2, MADV_COLLAPSE, errno.EINVAL)
+
+
+def without_dispatch_query():
+    """The same for ptrace's question about syscall user dispatch, and kernels before 6.4."""
+    return _failing((101, 117), 0, PTRACE_GET_DISPATCH, errno.EIO)
 
 
 def under(instructions):

@@ -121,6 +121,25 @@ def test_a_profile_moves_the_hot_pages_and_no_others(pool, work, start, nr_free,
     assert profiles.huge_pages(host.pid, HOT) == expected and pool.used() == len(expected)
 
 
+def test_the_next_backend_takes_what_a_short_pool_leaves(pool, work, start):
+    profile = profiles.write(work / "p", profiles.entry(HOT, {2: 90, 3: 1, 5: 20, 7: 70}))
+    host = start().open(HOT)
+    pool.leave(2)
+    found = entry(attach(host.pid, "--profile", profile, pool=pool, backend="pool,shm"), HOT.name)
+    assert (host.huge("pool"), host.huge("shm")) == (2 * HUGE, HUGE)
+    assert found["huge_bytes"] == 3 * HUGE
+
+
+def test_the_next_backend_takes_the_edges_that_thp_leaves(pool, aligned, start):
+    host = start().open(aligned)
+    before = host.do("sum")
+    alone = entry(attach(host.pid, "--edges", backend="thp", status=None))
+    assert "no-whole-page" not in alone["reasons"]
+    both = entry(attach(host.pid, "--edges", pool=pool, backend="thp,pool"))
+    assert both["huge_bytes"] > alone["huge_bytes"] and host.huge("pool") >= HUGE
+    assert host.do("sum") == before
+
+
 @pytest.mark.parametrize("backend", ["pool", "shm"])
 def test_a_patched_page_stays_and_keeps_its_patch(pool, start, backend):
     host = start().open()
@@ -219,12 +238,41 @@ def test_it_reaches_into_a_container(pool, work, container, start, has_mount):
     assert live.moved_bytes(pid) == 0 and box.do("dladdr") == before and pool.used() == 0
 
 
-def test_bad_operands_get_a_message(start):
-    threaded = live.patient(start, "read", "read")
-    thread = max(map(int, os.listdir(f"/proc/{threaded.pid}/task")),
-                 key=lambda tid: tid != threaded.pid)
+@pytest.mark.parametrize("backend", ["pool", "shm"])
+def test_a_process_whose_main_thread_has_exited_is_like_any_other(pool, start, backend):
+    host = live.patient(start, "leave", "compute")
+    live.wait_until(lambda: "Z" in live.thread_fields(host.pid, "State"))
+    thread = other_thread(host.pid)
+    assert entry(attach(host.pid, pool=pool, backend=backend))["huge_bytes"] >= AREA
+    assert live.moved_bytes(thread) >= AREA and host.do() == live.WELL
+    assert entry(detach(host.pid))["returned_bytes"] >= AREA
+    assert live.moved_bytes(thread) == 0 and host.do() == live.WELL
+
+
+@pytest.mark.parametrize("name", ["new\nline", "back\\slash\\", "not\\012a newline", "x (deleted)"])
+@pytest.mark.parametrize("backend", ["pool", "shm"])
+def test_a_file_with_an_odd_path_moves_and_goes_back(pool, work, start, name, backend):
+    (work / name).mkdir()
+    library = shutil.copy(BIG, work / name / f"libbig-{name}")
+    host = live.patient(start, "read", library=library)
+    assert entry(attach(host.pid, pool=pool, backend=backend))["huge_bytes"] >= AREA
+    assert live.moved_bytes(host.pid) >= AREA
+    assert entry(detach(host.pid))["returned_bytes"] >= AREA
+    assert live.moved_bytes(host.pid) == pool.used() == 0 and host.do() == live.WELL
+
+
+def other_thread(pid):
+    return next(tid for tid in map(int, os.listdir(f"/proc/{pid}/task")) if tid != pid)
+
+
+def test_a_thread_stands_for_its_process(pool, start):
+    host = live.patient(start, "read", "read")
+    assert attach(other_thread(host.pid), pool=pool)["pid"] == host.pid and host.huge() >= AREA
+    assert detach(other_thread(host.pid))["pid"] == host.pid and host.huge() == 0
+
+
+def test_bad_operands_get_a_message():
     for command in ("attach", "detach"):
         assert "needs one PID" in run(CTL, command, status=2).stderr
         assert "there is no process" in run(CTL, command, 2 ** 22 + 1, status=2).stderr
-        assert f"its process is {threaded.pid}" in run(CTL, command, thread, status=2).stderr
-        assert "--max-pause" in run(CTL, command, "--max-pause=0", 1, status=2).stderr
+        assert "--max-pause" in run(CTL, command, "--max-pause=0", os.getpid(), status=2).stderr

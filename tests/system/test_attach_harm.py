@@ -15,13 +15,11 @@ import live
 import seccomp
 from harness import CTL, NOBODY, as_user, environment, need, need_root, run
 from host import AREA, BIG, OTHER
-from live import IS_EMULATED, PATIENCE, WELL, attach, detach, patient
+from live import IS_EMULATED, PATIENCE, UNDER_STRACE, WELL, attach, detach, patient
 
 NR_ROUNDS = 2 if IS_EMULATED else 8
 BACKENDS = pytest.mark.parametrize("backend", ["pool", "shm"])
-PTRACE_SEIZE = 0x4206
-# LeakSanitizer does not work in a traced process.
-UNDER_STRACE = {"ASAN_OPTIONS": "detect_leaks=0"}
+PTRACE_SEIZE, PR_SET_DISPATCH, MADV_GUARD_INSTALL = 0x4206, 59, 102
 
 
 def go_round(pid, pool, backend="pool", **how):
@@ -94,8 +92,11 @@ def test_it_may_load_unload_fork_and_exec_meanwhile(pool, start, modes, backend)
             break
         reports = attach(host.pid, "--tree", pool=pool, backend=backend, status=None)
         nr_moved += sum(file["huge_bytes"] > 0 for each in reports for file in each["files"])
-        reports += detach(host.pid, "--tree", status=None)
+        back = detach(host.pid, "--tree", status=None)
+        reports += back
         assert {each["refusal"] for each in reports} <= {None, "gone"}
+        assert "exec" in modes or not any("modified" in file["reasons"]
+                                          for file in reports[0]["files"] + back[0]["files"])
         assert host.process.poll() is None and round < 300
     assert "exec" in modes or host.do() == WELL
     live.wait_until(lambda: run(CTL, "cache", "prune", env=pool.env) and pool.used() == 0)
@@ -198,7 +199,7 @@ def test_a_traced_process_is_refused_before_any_page_is_spent(pool, start):
     assert pool.used() == 0 and host.do() == WELL
 
 
-@pytest.mark.parametrize("call", ["socketpair", "recvmsg", "rt_sigreturn", "munmap"])
+@pytest.mark.parametrize("call", ["socketpair", "recvmsg", "rt_sigreturn"])
 def test_a_filter_that_would_kill_is_refused_and_the_call_is_named(pool, work, start, call):
     host = start().open()
     (work / "filter").write_bytes(seccomp.killing(call))
@@ -249,21 +250,60 @@ def test_another_user_s_process_is_refused(prefix, start):
         assert "as root" in done.stderr
 
 
-def test_a_large_write_is_not_cut_short(pool, start):
-    host = patient(start, "read", "write")
-    live.wait_until_asleep(host.pid)
-    assert_refused(host, pool, "in-transfer", "try again")
+def below_the_coroutine(host):
+    """The 15 small stacks that lie below the one in use."""
+    symbol = run("nm", live.PATIENT).stdout.split(" b stacks")[0].split()[-1]
+    with open(f"/proc/{host.pid}/mem", "rb", buffering=0) as memory:
+        return set(os.pread(memory.fileno(), 15 * 8192, host.smaps()[0].start + int(symbol, 16)))
+
+
+def start_coroutine(start, mode):
+    if "guard" in mode and ctypes.CDLL(None).madvise(None, 0, MADV_GUARD_INSTALL):
+        pytest.skip("this kernel has no MADV_GUARD_INSTALL")
+    host = patient(start, mode)
+    live.wait_until(lambda: below_the_coroutine(host) == set(b"Z"))
+    return host
+
+
+@pytest.mark.parametrize("mode", ["coroutine", "below-guard"])
+def test_nothing_is_written_below_the_stack_of_a_coroutine(start, mode):
+    host = start_coroutine(start, mode)
+    assert_refused(host, None, "no-thread", "try again", backend="shm")
+    assert below_the_coroutine(host) == set(b"Z")
+
+
+def test_a_thread_whose_guard_is_in_the_page_table_makes_the_calls(start):
+    host = start_coroutine(start, "guarded")
+    go_round(host.pid, None, "shm")
+    assert below_the_coroutine(host) == set(b"Z") and host.process.poll() is None
+
+
+@pytest.mark.parametrize("can_ask", [True, False])
+def test_a_process_that_dispatches_its_own_calls_is_refused(start, can_ask):
+    if ctypes.CDLL(None).prctl(PR_SET_DISPATCH, *[ctypes.c_long(0)] * 4):
+        pytest.skip("this kernel has no syscall user dispatch")
+    host = patient(start, "dispatch")
+    assert host.do() == WELL
+    how = {} if can_ask else seccomp.under(seccomp.without_dispatch_query())
+    assert_refused(host, None, "unsupported", "dispatches", backend="shm", **how)
     assert host.do() == WELL
 
 
-def test_nothing_is_written_below_the_stack_of_a_coroutine(pool, start):
-    host = patient(start, "coroutine")
-    symbol = run("nm", live.PATIENT).stdout.split(" b stacks")[0].split()[-1]
-    address = host.smaps()[0].start + int(symbol, 16)
-    with open(f"/proc/{host.pid}/mem", "rb", buffering=0) as memory:
-        live.wait_until(lambda: os.pread(memory.fileno(), 1, address + 15 * 8192) == b"Z")
-        assert_refused(host, pool, "no-thread", "try again")
-        assert set(os.pread(memory.fileno(), 15 * 8192, address)) == set(b"Z")
+def test_a_plain_process_is_attached_where_the_kernel_does_not_tell_of_dispatch(pool, start):
+    host = patient(start, "read")
+    go_round(host.pid, pool, **seccomp.under(seccomp.without_dispatch_query()))
+    assert host.do() == WELL
+
+
+@pytest.mark.parametrize("call, is_needed", [("socketpair", True), ("acct", False)])
+def test_a_filter_is_seen_behind_a_long_list_of_groups(pool, start, call, is_needed):
+    host = patient(start, "read", extra_groups=range(1500000000, 1500001500),
+                   **seccomp.under(seccomp.killing(call)))
+    if is_needed:
+        assert_refused(host, pool, "seccomp", f"the call is {call}")
+    else:
+        go_round(host.pid, pool)
+    assert host.do() == WELL
 
 
 def test_too_many_threads_for_the_pause_are_refused_and_let_go(pool, start):

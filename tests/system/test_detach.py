@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import shutil
+import signal
 import struct
 from pathlib import Path
 
@@ -121,6 +122,28 @@ def test_a_patch_in_a_copy_is_kept(pool, start):
     found = entry(detach(host.pid, status=1))
     assert found["reasons"] == ["modified"] and found["returned_bytes"] >= AREA - HUGE
     assert host.do("sum") == before
+
+
+@pytest.mark.parametrize("is_loaded_again", [False, True])
+def test_a_library_that_is_unloaded_meanwhile_is_no_failure(pool, work, start, is_loaded_again):
+    """strace stops detach after it has listed the libraries, and before it compares any bytes."""
+    need("strace")
+    host, trace = start().open(), work / "trace"
+    attach(host.pid, pool=pool)
+    assert host.huge() >= AREA
+    trace.touch()
+    tool = start("strace", "-f", "-o", trace, "-P", "/proc/locks", "-e",
+                 "inject=openat:signal=STOP:when=1", CTL, "detach", live.PATIENCE, host.pid,
+                 env=live.UNDER_STRACE, wait=False)
+    live.wait_until(lambda: "stopped by SIGSTOP" in trace.read_text())
+    try:
+        host.do("close")
+        assert host.huge() == 0
+        if is_loaded_again:
+            host.open()
+    finally:
+        os.kill(int(trace.read_text().split()[0]), signal.SIGCONT)
+    assert "Nothing to do" in tool.receive() and tool.finish()[0] == 0
 
 
 def test_a_posix_lock_on_the_library_is_not_lost(pool, work, start):

@@ -14,7 +14,7 @@ static bool holds_lock(pid_t pid, const struct loaded *loaded)
 {
 	FILE *locks = fopen("/proc/locks", "re");
 	char line[256], holder[32], inode[32];
-	bool holds = false;
+	bool holds = !locks;
 
 	snprintf(holder, sizeof(holder), " %d ", pid);
 	snprintf(inode, sizeof(inode), ":%ju ", (uintmax_t)loaded->elf.stat.st_ino);
@@ -23,6 +23,28 @@ static bool holds_lock(pid_t pid, const struct loaded *loaded)
 	if (locks)
 		fclose(locks);
 	return holds;
+}
+
+/* Fills @segment for the program header @index. Whether any of it has to go back to the file. */
+static bool is_moved_segment(const struct peer *peer, const struct loaded *loaded, size_t index,
+			     struct hp_segment *segment)
+{
+	return hp_segment_describe(&loaded->object, index, true, segment) &&
+	       segment->kind != HP_DATA && put_back_is_needed(peer, segment);
+}
+
+/* The process may unload a library while we work on it. That fails our checks, but is no failure.
+ */
+static bool is_still_moved(struct peer *peer, const struct loaded *loaded)
+{
+	struct hp_segment segment;
+
+	if (peer_read_mappings(peer))
+		return true;
+	for (size_t i = 0; i < loaded->object.nr_phdr; i++)
+		if (is_moved_segment(peer, loaded, i, &segment))
+			return loaded_is_mapped(peer, loaded);
+	return false;
 }
 
 static enum refusal detach_object(struct peer *peer, const struct loaded *loaded,
@@ -34,14 +56,15 @@ static enum refusal detach_object(struct peer *peer, const struct loaded *loaded
 	struct change *change;
 
 	for (size_t i = 0; i < loaded->object.nr_phdr && !refusal; i++) {
-		if (!hp_segment_describe(&loaded->object, i, true, &segment) ||
-		    segment.kind == HP_DATA || !put_back_is_needed(peer, &segment))
+		if (!is_moved_segment(peer, loaded, i, &segment))
 			continue;
 		if (holds_lock(peer->pid, loaded))
 			back.reasons |= HP_REASON_BIT(HP_FILE_LOCKED);
 		else if (peer->nr_pauses || !(refusal = errand_rehearse(peer)))
 			refusal = put_back_segment(&back, &segment);
 	}
+	if (back.reasons && !is_still_moved(peer, loaded))
+		back.reasons = 0;
 	if (back.bytes || back.reasons) {
 		change = changes_add(changes, loaded->path);
 		change->returned_bytes = back.bytes;

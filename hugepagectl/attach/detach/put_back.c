@@ -73,7 +73,8 @@ static struct steps find_steps(struct swapping *swapping)
 		struct hp_span page = hp_span_common(span, hp_span_page(at));
 
 		if (!hp_source_equals_file(&swapping->source, page)) {
-			swapping->back->reasons |= HP_REASON_BIT(HP_MODIFIED);
+			swapping->back->reasons |= HP_REASON_BIT(
+				is_as_seen(swapping, page) ? HP_MODIFIED : HP_MAPPING_CHANGED);
 			steps_add(&steps, run, max_len);
 			run.start = page.end;
 		}

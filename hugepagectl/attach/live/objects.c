@@ -118,8 +118,7 @@ static bool is_program(const struct peer *peer, const struct hp_elf *elf)
 static uintptr_t add_object(const struct peer *peer, const struct hp_mapping *code,
 			    const struct hp_mapping *file, struct objects *objects)
 {
-	struct loaded loaded = { .code_bytes = hp_span_len(code->span),
-				 .anchor = file->span.start };
+	struct loaded loaded = { .code_bytes = hp_span_len(code->span), .on_file = *file };
 	int err = open_file(peer, file, &loaded.elf);
 	uintptr_t bias = 0;
 
@@ -173,6 +172,14 @@ void objects_free(struct objects *objects)
 		free(objects->items[i].path);
 	}
 	free(objects->items);
+}
+
+bool loaded_is_mapped(const struct peer *peer, const struct loaded *loaded)
+{
+	const struct hp_mapping *now = peer_mapping_at(peer, loaded->on_file.span.start);
+
+	return now && !mapping_may_be_moved(now) &&
+	       is_loaded_at(peer, &loaded->on_file, &loaded->elf, loaded->object.bias);
 }
 
 struct hp_source loaded_source(const struct peer *peer, const struct loaded *loaded,

@@ -13,8 +13,8 @@ struct loaded {
 	size_t code_bytes; /* of the mapping by which it was found */
 	struct hp_elf elf;
 	struct hp_object object;
-	uintptr_t anchor; /* an address that is still mapped from the file */
-	bool is_ready;	  /* the loader has finished with it */
+	struct hp_mapping on_file; /* one that has not been moved; its path is not valid */
+	bool is_ready;		   /* the loader has finished with it */
 };
 
 struct objects {
@@ -24,6 +24,9 @@ struct objects {
 
 void objects_find(const struct peer *peer, struct objects *objects);
 void objects_free(struct objects *objects);
+
+/* Whether peer->mappings still have @loaded at the same address. */
+bool loaded_is_mapped(const struct peer *peer, const struct loaded *loaded);
 
 /* The runtime's proofs, for a segment of @loaded. */
 struct hp_source loaded_source(const struct peer *peer, const struct loaded *loaded,

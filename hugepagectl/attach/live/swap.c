@@ -36,6 +36,7 @@ enum hp_reason swap_map(struct injector *injector, struct hp_span span, struct p
 void swap_keep_lock(struct injector *injector, const struct loaded *loaded, struct hp_span span)
 {
 	if (injector->has_locked_memory &&
-	    inject_if_allowed(injector, msync, loaded->anchor, 1, MS_INVALIDATE) == -EBUSY)
+	    inject_if_allowed(injector, msync, loaded->on_file.span.start, 1, MS_INVALIDATE) ==
+		    -EBUSY)
 		inject_if_allowed(injector, mlock, span.start, hp_span_len(span));
 }

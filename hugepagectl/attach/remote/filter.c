@@ -12,92 +12,109 @@
 #define ACTION_LOG 0x7ffc0000U
 #define MAX_DEPTH 64 /* of the process tree */
 
-/* Classic BPF. The kernel has checked the program: it jumps only forward, and ends in a return. */
+/*
+ * Classic BPF, as far as seccomp has it. The kernel has checked the program, but a later kernel may
+ * know more instructions. So one that we do not know counts as a refusal of the call.
+ */
 struct machine {
 	uint32_t a, x, memory[BPF_MEMWORDS];
 	const struct seccomp_data *data;
+	size_t next; /* the index of the next instruction */
 };
 
-static uint32_t load(const struct machine *machine, const struct sock_filter *step)
+/* Each of the next four functions runs one instruction, and returns whether that was valid. */
+static bool load(struct machine *machine, const struct sock_filter *insn)
 {
-	uint32_t word = step->k;
+	uint32_t *to = BPF_CLASS(insn->code) == BPF_LD ? &machine->a : &machine->x;
+	unsigned int mode = insn->code - BPF_CLASS(insn->code);
 
-	if (BPF_MODE(step->code) == BPF_ABS)
-		memcpy(&word, (const char *)machine->data + step->k, sizeof(word));
-	else if (BPF_MODE(step->code) == BPF_MEM)
-		word = machine->memory[step->k];
-	else if (BPF_MODE(step->code) == BPF_LEN)
-		word = sizeof(*machine->data);
-	return word;
+	if (mode == BPF_ABS && insn->k <= sizeof(*machine->data) - sizeof(*to))
+		memcpy(to, (const char *)machine->data + insn->k, sizeof(*to));
+	else if (mode == BPF_MEM && insn->k < BPF_MEMWORDS)
+		*to = machine->memory[insn->k];
+	else if (mode == BPF_LEN)
+		*to = sizeof(*machine->data);
+	else if (mode == BPF_IMM)
+		*to = insn->k;
+	else
+		return false;
+	return true;
 }
 
-static uint32_t calculate(unsigned int operation, uint32_t a, uint32_t b)
+static bool calculate(unsigned int operation, uint32_t *a, uint32_t b)
 {
-	switch (operation) {
-	case BPF_ADD:
-		return a + b;
-	case BPF_SUB:
-		return a - b;
-	case BPF_MUL:
-		return a * b;
-	case BPF_DIV:
-		return b ? a / b : 0;
-	case BPF_OR:
-		return a | b;
-	case BPF_AND:
-		return a & b;
-	case BPF_XOR:
-		return a ^ b;
-	case BPF_LSH:
-		return a << b % 32;
-	case BPF_RSH:
-		return a >> b % 32;
-	default:
-		return -a;
-	}
+	if (operation == BPF_ADD)
+		*a += b;
+	else if (operation == BPF_SUB)
+		*a -= b;
+	else if (operation == BPF_MUL)
+		*a *= b;
+	else if (operation == BPF_DIV && b)
+		*a /= b;
+	else if (operation == BPF_OR)
+		*a |= b;
+	else if (operation == BPF_AND)
+		*a &= b;
+	else if (operation == BPF_XOR)
+		*a ^= b;
+	else if (operation == BPF_LSH)
+		*a <<= b % 32;
+	else if (operation == BPF_RSH)
+		*a >>= b % 32;
+	else if (operation == BPF_NEG)
+		*a = -*a;
+	else
+		return false;
+	return true;
 }
 
-static uint32_t distance(const struct sock_filter *step, uint32_t a, uint32_t b)
+static bool jump(struct machine *machine, const struct sock_filter *insn, uint32_t b)
 {
-	switch (BPF_OP(step->code)) {
-	case BPF_JEQ:
-		return a == b ? step->jt : step->jf;
-	case BPF_JGT:
-		return a > b ? step->jt : step->jf;
-	case BPF_JGE:
-		return a >= b ? step->jt : step->jf;
-	case BPF_JSET:
-		return a & b ? step->jt : step->jf;
-	default:
-		return step->k;
-	}
+	unsigned int test = BPF_OP(insn->code);
+	uint32_t a = machine->a;
+	bool is_true = (test == BPF_JEQ && a == b) || (test == BPF_JGT && a > b) ||
+		       (test == BPF_JGE && a >= b) || (test == BPF_JSET && a & b);
+
+	machine->next += test == BPF_JA ? insn->k : is_true ? insn->jt : insn->jf;
+	return test <= BPF_JSET;
 }
 
+static bool execute(struct machine *machine, const struct sock_filter *insn)
+{
+	uint32_t operand = BPF_SRC(insn->code) == BPF_X ? machine->x : insn->k;
+	unsigned int class = BPF_CLASS(insn->code);
+
+	if (insn->code > UINT8_MAX)
+		return false;
+	if (class == BPF_LD || class == BPF_LDX)
+		return load(machine, insn);
+	if (class == BPF_ALU)
+		return calculate(BPF_OP(insn->code), &machine->a, operand);
+	if (class == BPF_JMP)
+		return jump(machine, insn, operand);
+	if ((insn->code == BPF_ST || insn->code == BPF_STX) && insn->k < BPF_MEMWORDS)
+		machine->memory[insn->k] = insn->code == BPF_ST ? machine->a : machine->x;
+	else if (insn->code == (BPF_MISC | BPF_TAX))
+		machine->x = machine->a;
+	else if (insn->code == (BPF_MISC | BPF_TXA))
+		machine->a = machine->x;
+	else
+		return false;
+	return true;
+}
+
+/* Jumps go only forward, so this always ends. */
 static uint32_t run(const struct sock_fprog *program, const struct seccomp_data *data)
 {
 	struct machine machine = { .data = data };
 
-	for (size_t at = 0; at < program->len; at++) {
-		const struct sock_filter *step = &program->filter[at];
-		uint32_t operand = BPF_SRC(step->code) == BPF_X ? machine.x : step->k;
-		unsigned int class = BPF_CLASS(step->code);
+	while (machine.next < program->len) {
+		const struct sock_filter *insn = &program->filter[machine.next++];
 
-		if (class == BPF_RET)
-			return BPF_RVAL(step->code) == BPF_A ? machine.a : step->k;
-		if (step->code == (BPF_ALU | BPF_DIV | BPF_X) && !operand)
+		if (insn->code == (BPF_RET | BPF_K) || insn->code == (BPF_RET | BPF_A))
+			return BPF_RVAL(insn->code) == BPF_A ? machine.a : insn->k;
+		if (!execute(&machine, insn))
 			break;
-		if (class == BPF_LD || class == BPF_LDX)
-			*(class == BPF_LD ? &machine.a : &machine.x) = load(&machine, step);
-		else if (class == BPF_ST || class == BPF_STX)
-			machine.memory[step->k] = class == BPF_ST ? machine.a : machine.x;
-		else if (class == BPF_ALU)
-			machine.a = calculate(BPF_OP(step->code), machine.a, operand);
-		else if (class == BPF_JMP)
-			at += distance(step, machine.a, operand);
-		else if (BPF_MISCOP(step->code) == BPF_TAX)
-			machine.x = machine.a;
-		else
-			machine.a = machine.x;
 	}
 	return SECCOMP_RET_KILL;
 }

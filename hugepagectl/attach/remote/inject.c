@@ -33,23 +33,40 @@ static bool is_guard(const struct peer *peer, uintptr_t page, uint64_t entry)
 	return entry & (PAGEMAP_SWAPPED | PAGEMAP_GUARD) && !peer_read(peer, page, &(char){ 0 }, 1);
 }
 
-/* The end of the nearest guard below @top, which is in @stack; 0 without one. */
-static uintptr_t find_stack_bottom(const struct peer *peer, const struct hp_mapping *stack,
-				   uintptr_t top)
+enum guard {
+	GUARD_NONE,
+	GUARD_FOUND,
+	GUARD_UNKNOWN
+};
+
+static enum guard find_guard(const struct peer *peer, struct hp_span span)
 {
 	static uint64_t entries[MAX_STACK_PAGES];
-	size_t page_size = getpagesize(), end = top / page_size;
-	size_t count = MIN(end - stack->span.start / page_size, HP_ARRAY_SIZE(entries));
+	size_t page_size = getpagesize(), first = span.start / page_size;
+	size_t count = span.end / page_size - first;
 	long len = (long)(count * sizeof(entries[0]));
 
+	if (count > MAX_STACK_PAGES ||
+	    pread(peer->pagemap, entries, len, (off_t)(first * sizeof(entries[0]))) != len)
+		return GUARD_UNKNOWN;
+	for (size_t i = 0; i < count; i++)
+		if (is_guard(peer, (first + i) * page_size, entries[i]))
+			return GUARD_FOUND;
+	return GUARD_NONE;
+}
+
+/* Whether there is a guard below @used, which is in @stack, and none inside it. */
+static bool has_guard_below(const struct peer *peer, const struct hp_mapping *stack,
+			    struct hp_span used)
+{
+	size_t reach = MIN(used.start - stack->span.start, (MAX_STACK_PAGES - 1UL) * getpagesize());
+
+	/* Stacks with such guards merge into one mapping with the memory next to them. */
+	if (find_guard(peer, used) != GUARD_NONE)
+		return false;
 	if (peer_mapping_at(peer, stack->span.start - 1) && !stack[-1].prot)
-		return stack->span.start;
-	if (pread(peer->pagemap, entries, len, (off_t)((end - count) * sizeof(entries[0]))) != len)
-		return 0;
-	for (; count; count--, end--)
-		if (is_guard(peer, (end - 1) * page_size, entries[count - 1]))
-			return end * page_size;
-	return 0;
+		return true;
+	return find_guard(peer, (struct hp_span){ used.start - reach, used.start }) == GUARD_FOUND;
 }
 
 /*
@@ -60,18 +77,16 @@ static uintptr_t find_stack_bottom(const struct peer *peer, const struct hp_mapp
 static bool is_on_real_stack(const struct peer *peer, const struct cpu_view *view)
 {
 	const struct hp_mapping *stack = peer_mapping_at(peer, view->sp);
-	const struct hp_mapping *below = peer_mapping_at(peer, view->sp - STACK_ROOM);
-	uintptr_t bottom;
+	struct hp_span used = { view->sp - STACK_ROOM, view->thread_pointer };
+	const struct hp_mapping *below = peer_mapping_at(peer, used.start);
 
 	if (!stack || !(stack->prot & PROT_WRITE))
 		return false;
 	/* The kernel lets that one grow for our write. */
 	if (strcmp(stack->path, "[stack]") == 0)
 		return !below || below == stack;
-	if (!hp_span_has(stack->span, view->thread_pointer) || view->thread_pointer <= view->sp)
-		return false;
-	bottom = find_stack_bottom(peer, stack, view->thread_pointer);
-	return bottom && bottom <= view->sp - STACK_ROOM;
+	return below == stack && hp_span_has(stack->span, view->thread_pointer) &&
+	       view->thread_pointer > view->sp && has_guard_below(peer, stack, used);
 }
 
 /*
@@ -91,17 +106,18 @@ static bool may_be_in_sequence(const struct pause *pause, pid_t tid, uintptr_t p
 			      pc - section[1] < section[2]);
 }
 
-static struct cpu_view look_at(const struct pause *pause, const struct paused_thread *thread)
+/* The checks take time, so a thread whose place is not better than @to_beat counts as unfit. */
+static struct cpu_view look_at(const struct pause *pause, const struct paused_thread *thread,
+			       enum cpu_place to_beat)
 {
 	struct cpu_view view = { .place = CPU_UNFIT };
 
 	if (thread->state == THREAD_STOPPED)
 		view = cpu_look(thread->tid);
 	/* At the gadget itself, arm64 would take our call for the one that it wants to repeat. */
-	if (view.place != CPU_UNFIT &&
-	    (!is_on_real_stack(pause->peer, &view) ||
-	     view.pc == pause->peer->gadgets.at[GADGET_CALL] ||
-	     (view.place == CPU_IN_CODE && may_be_in_sequence(pause, thread->tid, view.pc))))
+	if (view.place >= to_beat || !is_on_real_stack(pause->peer, &view) ||
+	    view.pc == pause->peer->gadgets.at[GADGET_CALL] ||
+	    (view.place == CPU_IN_CODE && may_be_in_sequence(pause, thread->tid, view.pc)))
 		view.place = CPU_UNFIT;
 	return view;
 }
@@ -112,7 +128,7 @@ static struct paused_thread *choose_thread(struct pause *pause, struct cpu_view 
 
 	best->place = CPU_UNFIT;
 	for (size_t i = 0; i < pause->count && best->place != CPU_IN_CALL; i++) {
-		struct cpu_view view = look_at(pause, &pause->threads[i]);
+		struct cpu_view view = look_at(pause, &pause->threads[i], best->place);
 
 		if (view.place < best->place) {
 			*best = view;
@@ -163,9 +179,7 @@ static bool allows_the_basics(struct injector *injector)
 	static const struct {
 		long number;
 		const char *name;
-	} calls[] = { { SYS_rt_sigreturn, "rt_sigreturn" },
-		      { SYS_close, "close" },
-		      { SYS_munmap, "munmap" } };
+	} calls[] = { { SYS_rt_sigreturn, "rt_sigreturn" }, { SYS_close, "close" } };
 	static const long none[6];
 
 	for (size_t i = 0; i < HP_ARRAY_SIZE(calls); i++) {
@@ -238,8 +252,8 @@ static enum refusal begin(struct injector *injector, struct pause *pause)
 	if (view.is_unsettled) {
 		if (!pause_step(pause, injector->thread) || !pause_settle(pause, injector->thread))
 			return REFUSAL_NO_THREAD;
-		view = look_at(pause, injector->thread);
-		if (view.place == CPU_UNFIT || view.place == CPU_IN_CODE)
+		view = look_at(pause, injector->thread, CPU_IN_CODE);
+		if (view.place == CPU_UNFIT)
 			return REFUSAL_NO_THREAD;
 	}
 	refusal = check_thread(injector);
