@@ -119,6 +119,7 @@ static bool write_headers(const struct hp_tables *tables, int fd, struct hp_span
 		rewrite_section(find_table(tables, i), &sections[i]);
 	header->e_entry = 0;
 	header->e_phoff = sizeof(*header);
+	header->e_phentsize = sizeof(Elf64_Phdr);
 	header->e_phnum = 1;
 	header->e_shoff = SECTIONS_OFFSET;
 	*(Elf64_Phdr *)(header + 1) = (Elf64_Phdr){ .p_type = PT_LOAD,

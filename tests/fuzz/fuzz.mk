@@ -3,6 +3,8 @@
 
 FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 5
+# 0 picks a new seed for each run.
+FUZZ_SEED ?= 1
 FUZZ_FLAGS := -g -O1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_RUNS := $(patsubst tests/fuzz/%.c,fuzz-%,$(wildcard tests/fuzz/*.c))
 FUZZ_OBJECTS := $(patsubst %.c,$(B)/obj/fuzz/%.o,$(INTERNAL_SOURCES))
@@ -16,8 +18,8 @@ check-fuzz: $(FUZZ_RUNS) ## fuzz each parser for FUZZ_SECONDS (5); needs `make d
 
 $(FUZZ_RUNS): fuzz-%: $(B)/fuzz/%
 	@mkdir -p $<.corpus
-	$< -max_total_time=$(FUZZ_SECONDS) -timeout=20 -verbosity=0 -print_final_stats=1 \
-		-artifact_prefix=$<. $<.corpus $(wildcard tests/fuzz/seeds/$*)
+	$< -max_total_time=$(FUZZ_SECONDS) -seed=$(FUZZ_SEED) -timeout=20 -verbosity=0 \
+		-print_final_stats=1 -artifact_prefix=$<. $<.corpus $(wildcard tests/fuzz/seeds/$*)
 
 $(B)/obj/fuzz/%.o: %.c | $(filter deps deps-fuzz,$(MAKECMDGOALS))
 	@mkdir -p $(@D)

@@ -14,6 +14,7 @@
 #include "hugepagectl/check/items/checks.h"
 #include "hugepagectl/pool/steps.h"
 #include "libhp/base/span.h"
+#include "libhp/memory/thp.h"
 
 #define NODE "/sys/devices/system/node/node"
 

@@ -12,7 +12,7 @@
 
 #include <cmocka.h>
 
-#include "hugepagectl/remote/filter.h"
+#include "hugepagectl/attach/remote/filter.h"
 #include "libhp/base/span.h"
 #include "libhp/base/sys.h"
 
