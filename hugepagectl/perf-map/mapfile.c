@@ -8,33 +8,29 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/map.h"
+
 /* A smaller gap between two functions is only their alignment. */
 #define MIN_GAP 32
 
-static int add_line(json_t *lines, struct hp_span span, const char *name, bool in_brackets)
+static void add_line(struct hp_map_lines *lines, struct hp_span span, const char *name,
+		     bool in_brackets)
 {
-	char *line;
-	int len = asprintf(&line, "%" PRIxPTR " %zx %s%.*s%s\n", span.start, hp_span_len(span),
-			   in_brackets ? "[" : "", (int)strcspn(name, "\n"), name,
-			   in_brackets ? "]" : "");
-	int failed;
-
-	if (len < 0)
-		return -ENOMEM;
-	failed = json_object_set_new_nocheck(lines, line, json_null());
-	free(line);
-	return failed ? -ENOMEM : 0;
+	*cli_append(lines->items, lines->count) = cli_text(
+		"%" PRIxPTR " %zx %s%.*s%s\n", span.start, hp_span_len(span),
+		in_brackets ? "[" : "", (int)strcspn(name, "\n"), name, in_brackets ? "]" : "");
 }
 
-static int add_gap(json_t *lines, struct hp_span gap, struct hp_span code, const char *file_name)
+static void add_gap(struct hp_map_lines *lines, struct hp_span gap, struct hp_span code,
+		    const char *file_name)
 {
-	if (hp_span_len(gap) < MIN_GAP || !hp_span_overlaps(gap, code))
-		return 0;
-	return add_line(lines, hp_span_common(gap, code), file_name, true);
+	if (hp_span_len(gap) >= MIN_GAP && hp_span_overlaps(gap, code))
+		add_line(lines, hp_span_common(gap, code), file_name, true);
 }
 
-int hp_mapfile_describe(json_t *lines, const struct hp_symbols *symbols, uintptr_t bias,
-			struct hp_span code, const char *file_name)
+void hp_mapfile_describe(struct hp_map_lines *lines, const struct hp_symbols *symbols,
+			 uintptr_t bias, struct hp_span code, const char *file_name)
 {
 	uintptr_t named_end = 0;
 
@@ -42,13 +38,20 @@ int hp_mapfile_describe(json_t *lines, const struct hp_symbols *symbols, uintptr
 		const struct hp_symbol *symbol = &symbols->list[i];
 		struct hp_span span = { symbol->span.start + bias, symbol->span.end + bias };
 
-		if (add_gap(lines, (struct hp_span){ named_end, span.start }, code, file_name))
-			return -ENOMEM;
-		if (hp_span_overlaps(span, code) && add_line(lines, span, symbol->name, false))
-			return -ENOMEM;
+		add_gap(lines, (struct hp_span){ named_end, span.start }, code, file_name);
+		if (hp_span_overlaps(span, code))
+			add_line(lines, span, symbol->name, false);
 		named_end = span.end;
 	}
-	return add_gap(lines, (struct hp_span){ named_end, code.end }, code, file_name);
+	add_gap(lines, (struct hp_span){ named_end, code.end }, code, file_name);
+}
+
+void hp_map_lines_free(struct hp_map_lines *lines)
+{
+	for (size_t i = 0; i < lines->count; i++)
+		free(lines->items[i]);
+	free(lines->items);
+	*lines = (struct hp_map_lines){ 0 };
 }
 
 static bool is_safe(const struct stat *status, uid_t owner)
@@ -94,12 +97,9 @@ static int open_or_create(int dir, const char *name, uid_t owner)
 static int open_map(const char *path, uid_t owner)
 {
 	const char *name = strrchr(path, '/') + 1;
-	char *parent = strndup(path, name - 1 - path);
-	int dir, fd;
+	char *parent = cli_must(strndup(path, name - 1 - path));
+	int dir = open(parent, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), fd;
 
-	if (!parent)
-		return -ENOMEM;
-	dir = open(parent, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (dir < 0)
 		fd = errno == ENOTDIR ? -EPERM : -errno;
 	else
@@ -110,65 +110,56 @@ static int open_map(const char *path, uid_t owner)
 	return fd;
 }
 
-/* Removes the lines of @file from @missing. Whether its last line is complete. */
-static bool drop_present(FILE *file, json_t *missing)
+/* Counts each line of @file in @present. Returns whether its last line is complete. */
+static bool read_lines(FILE *file, struct map *present)
 {
-	bool complete = true;
+	bool is_complete = true;
 	size_t capacity = 0;
 	char *line = NULL;
 	ssize_t len;
 
 	while ((len = getline(&line, &capacity, file)) > 0) {
-		complete = line[len - 1] == '\n';
-		json_object_del(missing, line);
+		is_complete = line[len - 1] == '\n';
+		++*map_at(present, "%s", line);
 	}
 	free(line);
-	return complete;
+	return is_complete;
 }
 
-/* One write, so that a JIT that appends at the same time never lands inside a line. */
-static int append(int fd, json_t *lines, bool after_newline)
+/* What must be appended to @file so that it has all @lines. The caller frees it. */
+static char *find_missing(FILE *file, const struct hp_map_lines *lines)
 {
+	struct map present = { 0 };
+	const char *separator = read_lines(file, &present) ? "" : "\n";
 	char *text = NULL;
-	size_t len = 0;
-	FILE *buffer = open_memstream(&text, &len);
-	const char *line;
-	json_t *unused;
-	int err = 0;
+	size_t len;
+	FILE *out = cli_must(open_memstream(&text, &len));
 
-	if (!buffer)
-		return -ENOMEM;
-	fputs(after_newline ? "" : "\n", buffer);
-	json_object_foreach(lines, line, unused)
-		fputs(line, buffer);
-	errno = ENOSPC; /* what a short write means */
-	if (fclose(buffer) || write(fd, text, len) != (ssize_t)len)
-		err = -errno;
-	free(text);
-	return err;
+	for (size_t i = 0; i < lines->count; i++) {
+		if ((*map_at(&present, "%s", lines->items[i]))++)
+			continue;
+		fprintf(out, "%s%s", separator, lines->items[i]);
+		separator = "";
+	}
+	map_free(&present);
+	return cli_must(fclose(out) ? NULL : text);
 }
 
-int hp_mapfile_merge(const char *path, uid_t owner, json_t *lines)
+int hp_mapfile_merge(const char *path, uid_t owner, const struct hp_map_lines *lines)
 {
 	int fd = open_map(path, owner), err = 0;
-	json_t *missing;
-	bool complete;
+	char *text;
 	FILE *file;
 
 	if (fd < 0)
 		return fd;
-	file = fdopen(fd, "r");
-	if (!file) {
-		close(fd);
-		return -ENOMEM;
-	}
-	missing = json_copy(lines);
-	complete = drop_present(file, missing);
-	if (!missing)
-		err = -ENOMEM;
-	else if (json_object_size(missing))
-		err = append(fd, missing, complete);
-	json_decref(missing);
+	file = cli_must(fdopen(fd, "r"));
+	text = find_missing(file, lines);
+	errno = ENOSPC; /* what a short write means */
+	/* One write, so that the text of a JIT that appends too never lands inside a line. */
+	if (*text && write(fd, text, strlen(text)) != (ssize_t)strlen(text))
+		err = -errno;
+	free(text);
 	fclose(file);
 	return err;
 }

@@ -5,18 +5,22 @@
 #ifndef HUGEPAGECTL_PERF_MAP_MAPFILE_H
 #define HUGEPAGECTL_PERF_MAP_MAPFILE_H
 
-#include <jansson.h>
 #include <sys/types.h>
 
 #include "hugepagectl/perf-map/symbols.h"
 
+struct hp_map_lines {
+	char **items; /* each ends with a newline */
+	size_t count;
+};
+
 /*
- * Adds to @lines, an object used as an ordered set, a line for each function that lies in @code
- * when its file is loaded at @bias. Code without a symbol is called "[@file_name]", so that its
- * samples are still credited to their library. Returns 0 or -ENOMEM.
+ * Adds to @lines a line for each function that lies in @code when its file is loaded at @bias. Code
+ * without a symbol is called "[@file_name]", so that its samples still count for their library.
  */
-int hp_mapfile_describe(json_t *lines, const struct hp_symbols *symbols, uintptr_t bias,
-			struct hp_span code, const char *file_name);
+void hp_mapfile_describe(struct hp_map_lines *lines, const struct hp_symbols *symbols,
+			 uintptr_t bias, struct hp_span code, const char *file_name);
+void hp_map_lines_free(struct hp_map_lines *lines);
 
 /*
  * Appends those of @lines that the file @path lacks. It is never truncated or replaced, because a
@@ -26,6 +30,6 @@ int hp_mapfile_describe(json_t *lines, const struct hp_symbols *symbols, uintptr
  * Returns 0 or a negative errno: -EPERM when @path is anything but a regular file with one name
  * that belongs to @owner or to us, or when its directory is a symlink.
  */
-int hp_mapfile_merge(const char *path, uid_t owner, json_t *lines);
+int hp_mapfile_merge(const char *path, uid_t owner, const struct hp_map_lines *lines);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <search.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,147 +11,147 @@
 #include "hugepagectl/util/cli.h"
 
 /* Enough of a map file's status to notice that somebody wrote to it. Zeros when it is missing. */
-struct stamp {
+struct file_state {
 	off_t size;
 	struct timespec modified;
 };
 
 /* What the earlier updates did for one process. */
-struct past {
-	pid_t pid;
-	uid_t owner; /* kept, because /proc no longer tells once the process has ended */
-	struct stamp stamps[HP_PERFMAP_MAX_PATHS]; /* of its map files, as we left them */
-	size_t nr_stamps;
-	json_t *done; /* a set, with a key for each piece of code that is in those files */
+struct mapped_process {
+	uid_t owner; /* kept, because /proc does not tell once the process has ended */
+	struct file_state states[HP_PERFMAP_MAX_PATHS]; /* of its map files, as we left them */
+	size_t nr_states;
+	struct map written; /* has a key for each piece of code that is in those files */
 };
 
 /* Collects the new code of one process, so that its files are read once. */
 struct update {
 	struct perf_map_history *history;
-	pid_t pid; /* 0 while there is none */
+	const struct perf_map_listener *listener;
+	pid_t pid;
 	struct hp_perfmap map;
-	struct past *past;
+	struct mapped_process *process; /* NULL before the first */
 	int err;
 };
 
-static int by_pid(const void *a, const void *b)
+static struct mapped_process *process_of(struct perf_map_history *history, pid_t pid)
 {
-	const struct past *left = a, *right = b;
+	size_t index = map_index(&history->indexes, "%d", pid);
 
-	return (left->pid > right->pid) - (left->pid < right->pid);
-}
-
-static struct past *past_of(struct perf_map_history *history, pid_t pid)
-{
-	struct past **found = tfind(&(struct past){ .pid = pid }, &history->processes, by_pid);
-	struct past *past;
-
-	if (found)
-		return *found;
-	past = cli_must(malloc(sizeof(*past)));
-	*past = (struct past){ .pid = pid, .owner = geteuid(), .done = cli_must(json_object()) };
-	cli_must(tsearch(past, &history->processes, by_pid));
-	return past;
-}
-
-static void free_past(void *node)
-{
-	struct past *past = node;
-
-	json_decref(past->done);
-	free(past);
+	if (index >= history->count)
+		*cli_append(history->processes, history->count) =
+			(struct mapped_process){ .owner = geteuid() };
+	return &history->processes[index];
 }
 
 void perf_map_history_free(struct perf_map_history *history)
 {
-	tdestroy(history->processes, free_past);
-	history->processes = NULL;
+	for (size_t i = 0; i < history->count; i++)
+		map_free(&history->processes[i].written);
+	free(history->processes);
+	map_free(&history->indexes);
+	*history = (struct perf_map_history){ 0 };
 }
 
-/* Takes new stamps of the files of @map. Whether they differ from the last ones. */
-static bool renew_stamps(struct past *past, const struct hp_perfmap *map)
+/* Reads the states of the files of @map. Returns whether they differ from the last ones. */
+static bool read_states(struct mapped_process *process, const struct hp_perfmap *map)
 {
-	bool has_changed = past->nr_stamps != map->nr_paths;
+	bool has_changed = process->nr_states != map->nr_paths;
 
 	for (size_t i = 0; i < map->nr_paths; i++) {
-		struct stamp *stamp = &past->stamps[i];
+		struct file_state *state = &process->states[i];
 		struct stat status = { 0 };
 
 		lstat(map->paths[i], &status);
-		has_changed |= stamp->size != status.st_size ||
-			       stamp->modified.tv_sec != status.st_mtim.tv_sec ||
-			       stamp->modified.tv_nsec != status.st_mtim.tv_nsec;
-		*stamp = (struct stamp){ status.st_size, status.st_mtim };
+		has_changed |= state->size != status.st_size ||
+			       state->modified.tv_sec != status.st_mtim.tv_sec ||
+			       state->modified.tv_nsec != status.st_mtim.tv_nsec;
+		*state = (struct file_state){ status.st_size, status.st_mtim };
 	}
-	past->nr_stamps = map->nr_paths;
+	process->nr_states = map->nr_paths;
 	return has_changed;
 }
 
 static void begin(struct update *update, pid_t pid)
 {
-	struct past *past = past_of(update->history, pid);
+	struct mapped_process *process = process_of(update->history, pid);
 
 	update->pid = pid;
-	update->past = past;
-	past->owner = hp_process_owner(pid, past->owner);
-	hp_perfmap_init(&update->map, pid, past->owner);
+	update->process = process;
+	process->owner = hp_process_owner(pid, process->owner);
+	hp_perfmap_init(&update->map, pid, process->owner);
 	/* A JIT may have truncated the map, or written over our lines. */
-	if (renew_stamps(past, &update->map))
-		json_object_clear(past->done);
+	if (read_states(process, &update->map))
+		map_free(&process->written);
 }
 
-/* Whether the code of @path in @span is new; it is not the next time. */
-static bool claim(struct update *update, const char *path, struct hp_span span)
+/* Marks the code of @path in @span as written. Returns false if it was already. */
+static bool mark_as_written(struct update *update, const char *path, struct hp_span span)
 {
-	json_t *done = update->past->done;
-	bool is_new;
-	char *key;
-
-	if (asprintf(&key, "%" PRIxPTR "-%" PRIxPTR " %s", span.start, span.end, path) < 0)
-		key = NULL;
-	is_new = !json_object_get(done, cli_must(key));
-	json_object_set_new_nocheck(done, key, json_null());
-	free(key);
-	return is_new;
+	return !(*map_at(&update->process->written, "%" PRIxPTR "-%" PRIxPTR " %s", span.start,
+			 span.end, path))++;
 }
 
-static void note(struct update *update, int err)
+static void keep_first_error(struct update *update, int err)
 {
 	if (err < 0 && !update->err)
 		update->err = err;
 }
 
+static void save(struct update *update)
+{
+	const struct perf_map_listener *listener = update->listener;
+	const struct hp_perfmap *map = &update->map;
+
+	for (size_t i = 0; i < map->nr_paths; i++) {
+		int err = hp_perfmap_save(map, i);
+
+		keep_first_error(update, err);
+		if (listener && err <= 0)
+			listener->map_written(listener->context, update->pid, map->paths[i],
+					      map->lines.count, err);
+	}
+	read_states(update->process, map);
+}
+
 static void finish(struct update *update)
 {
-	if (!update->pid)
-		return;
-	if (hp_perfmap_nr_lines(&update->map)) {
-		for (size_t i = 0; i < update->map.nr_paths; i++)
-			note(update, hp_perfmap_save(&update->map, i));
-		renew_stamps(update->past, &update->map);
-	}
+	if (update->map.lines.count)
+		save(update);
 	hp_perfmap_free(&update->map);
-	update->pid = 0;
+}
+
+int perf_map_from_usage(struct perf_map_history *history, pid_t pid, const struct hp_usage *usage,
+			const struct perf_map_listener *listener)
+{
+	struct update update = { .history = history, .listener = listener };
+
+	begin(&update, pid);
+	for (size_t i = 0; i < usage->nr_files; i++) {
+		const struct hp_file_usage *file = &usage->files[i];
+		int err;
+
+		if (!hp_span_len(file->moved) || !mark_as_written(&update, file->path, file->moved))
+			continue;
+		err = hp_perfmap_add_moved(&update.map, file);
+		keep_first_error(&update, err);
+		if (listener)
+			listener->symbols_read(file, err);
+	}
+	finish(&update);
+	return update.err;
 }
 
 int perf_map_write(struct perf_map_history *history, pid_t pid)
 {
-	struct update update = { .history = history };
 	struct hp_usage usage;
 	int err = hp_usage_read(pid, &usage);
 
 	if (err)
 		return err == -ESRCH ? 0 : err;
-	begin(&update, pid);
-	for (size_t i = 0; i < usage.nr_files; i++) {
-		const struct hp_file_usage *file = &usage.files[i];
-
-		if (hp_span_len(file->moved) && claim(&update, file->path, file->moved))
-			note(&update, hp_perfmap_add_moved(&update.map, file));
-	}
-	finish(&update);
+	err = perf_map_from_usage(history, pid, &usage, NULL);
 	hp_usage_free(&usage);
-	return update.err;
+	return err;
 }
 
 static void visit_logged(const struct hp_logged_outcome *logged, void *context)
@@ -163,20 +162,20 @@ static void visit_logged(const struct hp_logged_outcome *logged, void *context)
 
 	if (logged->kind != HP_CODE || backend == HP_THP || backend == HP_SMALL)
 		return;
-	if (logged->pid != update->pid) {
+	if (!update->process || logged->pid != update->pid) {
 		finish(update);
 		begin(update, logged->pid);
 	}
-	if (claim(update, logged->path, span))
-		note(update, hp_perfmap_add_segment(&update->map, logged->path, logged->index,
-						    logged->address));
+	if (mark_as_written(update, logged->path, span))
+		keep_first_error(update, hp_perfmap_add_segment(&update->map, logged->path,
+								logged->index, logged->address));
 }
 
 int perf_map_from_log(struct perf_map_history *history, const char *log_path)
 {
 	struct update update = { .history = history };
 
-	note(&update, hp_logfile_read(log_path, visit_logged, &update));
+	keep_first_error(&update, hp_logfile_read(log_path, visit_logged, &update));
 	finish(&update);
 	return update.err;
 }

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "hugepagectl/host/sysroot.h"
-#include "hugepagectl/perf-map/mapfile.h"
 #include "hugepagectl/proc/process_state.h"
 
 static bool has_own_mounts(pid_t pid)
@@ -46,7 +45,7 @@ void hp_perfmap_init(struct hp_perfmap *map, pid_t pid, uid_t owner)
 {
 	pid_t live = process_live_thread(pid);
 
-	*map = (struct hp_perfmap){ .owner = owner, .nr_paths = 1, .lines = json_object() };
+	*map = (struct hp_perfmap){ .owner = owner, .nr_paths = 1 };
 	snprintf(map->paths[0], sizeof(map->paths[0]), "/tmp/perf-%d.map", pid);
 	if (!has_own_mounts(pid))
 		return;
@@ -58,13 +57,7 @@ void hp_perfmap_init(struct hp_perfmap *map, pid_t pid, uid_t owner)
 
 void hp_perfmap_free(struct hp_perfmap *map)
 {
-	json_decref(map->lines);
-	map->lines = NULL;
-}
-
-size_t hp_perfmap_nr_lines(const struct hp_perfmap *map)
-{
-	return json_object_size(map->lines);
+	hp_map_lines_free(&map->lines);
 }
 
 static int open_file(const struct hp_perfmap *map, const char *path, struct hp_elf *elf)
@@ -82,7 +75,7 @@ static int describe(struct hp_perfmap *map, const struct hp_elf *elf, const char
 	int err = hp_symbols_read(elf, map->root, &symbols);
 
 	if (!err)
-		err = hp_mapfile_describe(map->lines, &symbols, bias, code, basename(path));
+		hp_mapfile_describe(&map->lines, &symbols, bias, code, basename(path));
 	hp_symbols_free(&symbols);
 	return err;
 }
@@ -122,7 +115,7 @@ int hp_perfmap_add_segment(struct hp_perfmap *map, const char *path, size_t inde
 
 int hp_perfmap_save(const struct hp_perfmap *map, size_t which)
 {
-	int err = hp_mapfile_merge(map->paths[which], map->owner, map->lines);
+	int err = hp_mapfile_merge(map->paths[which], map->owner, &map->lines);
 
 	return which > 0 && (err == -EROFS || err == -ENOENT) ? 1 : err;
 }

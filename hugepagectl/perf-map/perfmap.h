@@ -2,9 +2,9 @@
 #ifndef HUGEPAGECTL_PERF_MAP_PERFMAP_H
 #define HUGEPAGECTL_PERF_MAP_PERFMAP_H
 
-#include <jansson.h>
 #include <sys/types.h>
 
+#include "hugepagectl/perf-map/mapfile.h"
 #include "hugepagectl/proc/usage.h"
 
 #define HP_PERFMAP_PATH_SIZE 64
@@ -19,7 +19,7 @@ struct hp_perfmap {
 	 */
 	char paths[HP_PERFMAP_MAX_PATHS][HP_PERFMAP_PATH_SIZE];
 	size_t nr_paths;
-	json_t *lines; /* to be written; a set, as in mapfile.h */
+	struct hp_map_lines lines; /* to be written */
 };
 
 /* The user whose process @pid is; @otherwise when it has ended. */
@@ -28,7 +28,6 @@ uid_t hp_process_owner(pid_t pid, uid_t otherwise);
 /* Starts an empty map. A process that has ended is taken to have shared our mounts. */
 void hp_perfmap_init(struct hp_perfmap *map, pid_t pid, uid_t owner);
 void hp_perfmap_free(struct hp_perfmap *map);
-size_t hp_perfmap_nr_lines(const struct hp_perfmap *map);
 
 /* The rest return 0 or a negative errno; -ENOEXEC when the file is not what was loaded. */
 

@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "hugepagectl/util/cli.h"
+
 #define MAX_BUILD_ID 64 /* bytes */
 
 /* The next section of @type after @section, which may be NULL. */
@@ -77,9 +79,7 @@ static int read_table(Elf *elf, Elf_Scn *table, struct hp_symbols *symbols)
 	if (!data || !gelf_getshdr(table, &header))
 		return -ENOEXEC;
 	nr_entries = data->d_size / gelf_fsize(elf, ELF_T_SYM, 1, EV_CURRENT);
-	symbols->list = calloc(nr_entries + 1, sizeof(*symbols->list));
-	if (!symbols->list)
-		return -ENOMEM;
+	symbols->list = cli_must(calloc(nr_entries + 1, sizeof(*symbols->list)));
 	for (size_t i = 0; i < nr_entries && gelf_getsym(data, i, &symbol); i++) {
 		const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
 

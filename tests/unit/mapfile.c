@@ -59,11 +59,10 @@ static const char *content(const char *path)
 
 static int merge(const char *path)
 {
-	json_t *lines = json_pack("{sn sn}", "1000 10 first\n", "1010 20 second\n");
-	int err = hp_mapfile_merge(path, geteuid(), lines);
+	char *items[] = { "1000 10 first\n", "1010 20 second\n", "1000 10 first\n" };
 
-	json_decref(lines);
-	return err;
+	return hp_mapfile_merge(path, geteuid(),
+				&(struct hp_map_lines){ items, HP_ARRAY_SIZE(items) });
 }
 
 static void only_the_code_is_described_and_gaps_are_named_after_the_file(void **state)
@@ -78,14 +77,14 @@ static void only_the_code_is_described_and_gaps_are_named_after_the_file(void **
 						"7210 f0 [lib.so]\n" };
 	struct hp_symbols symbols = { .list = list, .nr_symbols = HP_ARRAY_SIZE(list) };
 	struct hp_span code = { 0x7100, 0x7300 };
-	json_t *lines = json_object();
+	struct hp_map_lines lines = { 0 };
 
 	(void)state;
-	assert_int_equal(hp_mapfile_describe(lines, &symbols, 0x7000, code, "lib.so"), 0);
-	assert_int_equal(json_object_size(lines), HP_ARRAY_SIZE(expected));
+	hp_mapfile_describe(&lines, &symbols, 0x7000, code, "lib.so");
+	assert_int_equal(lines.count, HP_ARRAY_SIZE(expected));
 	for (size_t i = 0; i < HP_ARRAY_SIZE(expected); i++)
-		assert_non_null(json_object_get(lines, expected[i]));
-	json_decref(lines);
+		assert_string_equal(lines.items[i], expected[i]);
+	hp_map_lines_free(&lines);
 }
 
 static void a_second_merge_adds_nothing(void **state)
