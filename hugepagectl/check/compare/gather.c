@@ -1,27 +1,26 @@
 #include "hugepagectl/check/compare/gather.h"
 
 #include <errno.h>
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #include "hugepagectl/check/dump/dump.h"
+#include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/map.h"
 #include "libhp/format/format.h"
 
 #define DIGITS "0123456789"
 #define HOST_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ._-@"
-#define TORN_REMEDY "if a launcher mixed the lines, label them: mpirun --tag-output, srun -l"
+#define MIXED_REMEDY "if a launcher mixed the lines, label them: mpirun --tag-output, srun -l"
 
 /* A dump whose closing brace is still to come. It tracks just enough of JSON to find that. */
 struct partial {
-	long line;
+	long line; /* of its start; 0 while there is no such dump */
 	int depth;
 	bool in_string, after_backslash;
 	char *text;
-	size_t len, capacity;
-	char *label;
+	size_t len;
 };
 
 enum label_state {
@@ -31,8 +30,10 @@ enum label_state {
 };
 
 struct gatherer {
-	void *partials;	   /* one a label, in a tree of tsearch() */
-	struct map states; /* an enum label_state for each label */
+	struct partial *partials; /* one for each label */
+	size_t nr_partials;
+	struct map indexes; /* of those */
+	struct map states;  /* an enum label_state for each label */
 	const char *name;
 	struct hp_dumps *dumps;
 	struct hp_strays *strays;
@@ -40,81 +41,30 @@ struct gatherer {
 	struct hp_input_error *error;
 };
 
-static int out_of_memory(struct gatherer *gatherer)
+static struct partial *partial_of(struct gatherer *gatherer, const char *label)
 {
-	hp_input_explain(gatherer->error, gatherer->line, "out of memory");
-	return -ENOMEM;
+	size_t index = map_index(&gatherer->indexes, "%s", label);
+
+	if (index >= gatherer->nr_partials)
+		*cli_append(gatherer->partials, gatherer->nr_partials) = (struct partial){ 0 };
+	return &gatherer->partials[index];
 }
 
-static int compare_labels(const void *a, const void *b)
-{
-	return strcmp(((const struct partial *)a)->label, ((const struct partial *)b)->label);
-}
-
-static void free_partial(void *item)
-{
-	struct partial *partial = item;
-
-	free(partial->label);
-	free(partial->text);
-	free(partial);
-}
-
-static struct partial *open_partial(struct gatherer *gatherer, const char *label)
-{
-	struct partial *partial = malloc(sizeof(*partial));
-
-	if (!partial)
-		return NULL;
-	*partial = (struct partial){ .line = gatherer->line, .label = strdup(label) };
-	if (partial->label && tsearch(partial, &gatherer->partials, compare_labels))
-		return partial;
-	free_partial(partial);
-	return NULL;
-}
-
-static struct partial *find_partial(const struct gatherer *gatherer, const char *label)
-{
-	struct partial **found = tfind(&(struct partial){ .label = (char *)label },
-				       &gatherer->partials, compare_labels);
-
-	return found ? *found : NULL;
-}
-
-static void drop_partial(struct gatherer *gatherer, struct partial *partial)
-{
-	tdelete(partial, &gatherer->partials, compare_labels);
-	free_partial(partial);
-}
-
-/* Returns the line of the first one, or 0. */
-static long drop_partials(struct gatherer *gatherer)
+/* Returns the line of the first one that is still open, or 0. */
+static long free_partials(struct gatherer *gatherer)
 {
 	long first = 0;
 
-	while (gatherer->partials) {
-		struct partial *top = *(struct partial **)gatherer->partials;
+	for (size_t i = 0; i < gatherer->nr_partials; i++) {
+		const struct partial *partial = &gatherer->partials[i];
 
-		if (!first || top->line < first)
-			first = top->line;
-		drop_partial(gatherer, top);
+		if (partial->line && (!first || partial->line < first))
+			first = partial->line;
+		free(partial->text);
 	}
+	free(gatherer->partials);
+	map_free(&gatherer->indexes);
 	return first;
-}
-
-static bool make_room(struct hp_dumps *dumps)
-{
-	size_t capacity = 2 * dumps->capacity + 1;
-	struct hp_gathered_dump *items;
-
-	if (dumps->count < dumps->capacity)
-		return true;
-	items = reallocarray(dumps->items, capacity, sizeof(*items));
-	if (!items)
-		return false;
-	dumps->items = items;
-	dumps->capacity = capacity;
-	return true;
 }
 
 /* Open MPI has one label for each stream of a host. Without a label, a line may be any host's. */
@@ -130,24 +80,18 @@ static void note_label(struct gatherer *gatherer, const char *label, enum label_
 }
 
 /* @document has passed hp_dump_validate(), so it has both members. */
-static int add_dump(struct gatherer *gatherer, const char *label, const json_t *document)
+static void add_dump(struct gatherer *gatherer, const char *label, const json_t *document)
 {
-	struct hp_gathered_dump *dump;
-
-	if (!make_room(gatherer->dumps))
-		return out_of_memory(gatherer);
 	note_label(gatherer, label, LABEL_HAS_DUMP);
-	dump = &gatherer->dumps->items[gatherer->dumps->count++];
-	*dump = (struct hp_gathered_dump){
-		.host = strdup(json_string_value(json_object_get(document, "host"))),
-		.label = hp_utf8_name(label),
-		.file = hp_utf8_name(gatherer->name),
+	*cli_append(gatherer->dumps->items, gatherer->dumps->count) = (struct hp_gathered_dump){
+		.host = cli_text("%s", json_string_value(json_object_get(document, "host"))),
+		.label = cli_must(hp_utf8_name(label)),
+		.file = cli_must(hp_utf8_name(gatherer->name)),
 		.settings = json_incref(json_object_get(document, "settings")),
 	};
-	return dump->host && dump->label && dump->file ? 0 : out_of_memory(gatherer);
 }
 
-static int close_partial(struct gatherer *gatherer, struct partial *partial)
+static int close_partial(struct gatherer *gatherer, const char *label, struct partial *partial)
 {
 	json_error_t syntax;
 	json_t *dump;
@@ -156,37 +100,26 @@ static int close_partial(struct gatherer *gatherer, struct partial *partial)
 	dump = json_loadb(partial->text, partial->len, JSON_REJECT_DUPLICATES, &syntax);
 	if (!dump)
 		return hp_input_fail(gatherer->error, partial->line,
-				     "the dump that starts here is damaged (%s); " TORN_REMEDY,
+				     "the dump that starts here is damaged (%s); " MIXED_REMEDY,
 				     syntax.text);
 	err = hp_dump_validate(dump, partial->line, gatherer->error);
 	if (!err)
-		err = add_dump(gatherer, partial->label, dump);
+		add_dump(gatherer, label, dump);
 	json_decref(dump);
-	drop_partial(gatherer, partial);
+	free(partial->text);
+	*partial = (struct partial){ 0 };
 	return err;
 }
 
-static bool append(struct partial *partial, const char *text, size_t len)
+static void append(struct partial *partial, const char *text, size_t len)
 {
-	if (partial->len + len > partial->capacity) {
-		size_t capacity = 2 * (partial->len + len);
-		char *larger = realloc(partial->text, capacity);
-
-		if (!larger)
-			return false;
-		partial->text = larger;
-		partial->capacity = capacity;
-	}
+	partial->text = cli_must(realloc(partial->text, partial->len + len));
 	memcpy(partial->text + partial->len, text, len);
 	partial->len += len;
-	return true;
 }
 
-/*
- * Adds @text up to the closing brace, or to the first level that is too deep. Returns the rest, or
- * NULL without memory.
- */
-static const char *feed(struct partial *partial, const char *text)
+/* Adds @text up to the closing brace, or to the first level that is too deep. Returns the rest. */
+static const char *add_text(struct partial *partial, const char *text)
 {
 	const char *end = text;
 
@@ -206,7 +139,8 @@ static const char *feed(struct partial *partial, const char *text)
 		if (!partial->depth || partial->depth > HP_GATHER_MAX_DEPTH)
 			break;
 	}
-	return append(partial, text, end - text) ? end : NULL;
+	append(partial, text, end - text);
+	return end;
 }
 
 /* The first brace that opens a JSON object. What precedes it is a prefix of an unknown kind. */
@@ -222,49 +156,46 @@ static const char *find_start(const char *text)
 }
 
 /* Blank text is not worth a mention, nor are the brackets and commas of a JSON array of dumps. */
-static int note_stray(struct gatherer *gatherer, const char *label, const char *text)
+static void note_stray(struct gatherer *gatherer, const char *label, const char *text)
 {
-	struct hp_stray *stray;
-	size_t index;
+	struct hp_strays *strays = gatherer->strays;
 
 	if (!text[strspn(text, " \t[],")])
-		return 0;
+		return;
 	note_label(gatherer, label, LABEL_HAS_STRAY);
-	index = gatherer->strays->count++;
-	if (index >= HP_GATHER_MAX_STRAYS)
-		return 0;
-	stray = &gatherer->strays->first[index];
-	*stray = (struct hp_stray){ gatherer->line, hp_utf8_name(label), hp_utf8_name(text) };
-	return stray->label && stray->text ? 0 : out_of_memory(gatherer);
+	if (strays->count < HP_GATHER_MAX_STRAYS)
+		strays->first[strays->count] =
+			(struct hp_stray){ gatherer->line, cli_must(hp_utf8_name(label)),
+					   cli_must(hp_utf8_name(text)) };
+	strays->count++;
 }
 
 static int take_piece(struct gatherer *gatherer, const char *label, const char *text)
 {
+	struct partial *partial = partial_of(gatherer, label);
 	int err = 0;
 
 	while (*text && !err) {
-		struct partial *partial = find_partial(gatherer, label);
-		const char *start = partial ? text : find_start(text);
+		const char *start = partial->line ? text : find_start(text);
 
-		if (!start)
-			return note_stray(gatherer, label, text);
-		if (!partial && !(partial = open_partial(gatherer, label)))
-			return out_of_memory(gatherer);
-		text = feed(partial, start);
-		if (!text)
-			return out_of_memory(gatherer);
+		if (!start) {
+			note_stray(gatherer, label, text);
+			break;
+		}
+		if (!partial->line)
+			partial->line = gatherer->line;
+		text = add_text(partial, start);
 		if (partial->depth > HP_GATHER_MAX_DEPTH)
 			return hp_input_fail(gatherer->error, gatherer->line,
-					     "nested deeper than the limit of %d; " TORN_REMEDY,
+					     "nested deeper than the limit of %d; " MIXED_REMEDY,
 					     HP_GATHER_MAX_DEPTH);
 		if (!partial->depth)
-			err = close_partial(gatherer, partial);
+			err = close_partial(gatherer, label, partial);
 	}
 	return err;
 }
 
-/* Open MPI's "[1,0]<stdout>:". It tags each block that it forwards, even in the middle of a line.
- */
+/* Open MPI's "[1,0]<stdout>:". It tags each block that it forwards, even inside a line. */
 static char *find_tag(char *text, size_t *len)
 {
 	for (char *start = strchr(text, '['); start; start = strchr(start + 1, '[')) {
@@ -339,10 +270,10 @@ int hp_gather(FILE *file, const char *name, struct hp_dumps *dumps, struct hp_st
 		gatherer.line++;
 		err = take_line(&gatherer, strsep(&unread, "\n"));
 	}
-	first_open = drop_partials(&gatherer);
+	first_open = free_partials(&gatherer);
 	if (!err && first_open)
 		err = hp_input_fail(error, first_open,
-				    "the dump that starts here is cut short; " TORN_REMEDY);
+				    "the dump that starts here is cut short; " MIXED_REMEDY);
 	map_free(&gatherer.states);
 	free(text);
 	return err;

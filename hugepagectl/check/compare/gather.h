@@ -21,7 +21,7 @@ struct hp_gathered_dump {
 /* All zeros is an empty list. */
 struct hp_dumps {
 	struct hp_gathered_dump *items;
-	size_t count, capacity;
+	size_t count;
 	/* Labels that gave other lines and no dump, as a host does whose dump has failed. */
 	size_t nr_failed;
 };
@@ -40,8 +40,8 @@ struct hp_strays {
 /*
  * Appends the dumps in @file, which is called @name, to @dumps in the order of their last lines,
  * and fills @strays. Lines with different labels may alternate, and a launcher may split a long
- * one. Returns 0, or a negative errno with @error filled when a dump is torn, damaged or too new.
- * Free both lists in either case.
+ * one. Returns 0, or a negative errno with @error filled when a dump is cut short, damaged or too
+ * new. Free both lists in either case.
  */
 int hp_gather(FILE *file, const char *name, struct hp_dumps *dumps, struct hp_strays *strays,
 	      struct hp_input_error *error);

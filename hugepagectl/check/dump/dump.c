@@ -17,17 +17,13 @@
 static const char *const foreign_variables[] = { "LD_PRELOAD", "LD_AUDIT", "GLIBC_TUNABLES",
 						 "HUGETLB_PATH" };
 
-/* Takes over @value. On failure it frees @object and returns NULL, which later calls pass on. */
-static json_t *with(json_t *object, const char *name, json_t *value)
+/* Takes over @value. */
+static void set(json_t *object, const char *name, json_t *value)
 {
-	char *key = hp_utf8_name(name);
+	char *key = cli_must(hp_utf8_name(name));
 
-	if (json_object_set_new(object, key, value)) {
-		json_decref(object);
-		object = NULL;
-	}
+	json_object_set_new(cli_must(object), key, cli_must(value));
 	free(key);
-	return object;
 }
 
 static json_t *known_text(const char *text)
@@ -42,7 +38,7 @@ static json_t *describe_nodes(const struct hp_pool_by_node *pool)
 
 	for (size_t i = 0; i < pool->nr_nodes; i++) {
 		snprintf(key, sizeof(key), "%ld", pool->nodes[i].node);
-		pages = with(pages, key, json_integer(pool->nodes[i].pool.nr_pages));
+		set(pages, key, json_integer(pool->nodes[i].pool.nr_pages));
 	}
 	return pages;
 }
@@ -59,10 +55,10 @@ static json_t *describe_pools(const char *root)
 		if (hp_pool_read_by_node(root, sizes[i], &pool))
 			continue;
 		snprintf(key, sizeof(key), "%ldkB", sizes[i] / 1024);
-		pools = with(pools, key,
-			     json_pack("{sI sI so}", "pages", (json_int_t)pool.whole.nr_pages,
-				       "overcommit_pages", (json_int_t)pool.whole.nr_overcommit,
-				       "node_pages", describe_nodes(&pool)));
+		set(pools, key,
+		    json_pack("{sI sI so}", "pages", (json_int_t)pool.whole.nr_pages,
+			      "overcommit_pages", (json_int_t)pool.whole.nr_overcommit,
+			      "node_pages", describe_nodes(&pool)));
 	}
 	return pools;
 }
@@ -73,7 +69,7 @@ static json_t *describe_mounts(const struct hp_mounts *mounts)
 
 	for (size_t i = 0; i < mounts->count; i++)
 		if (mounts->list[i].type == HP_MOUNT_HUGETLBFS)
-			all = with(all, mounts->list[i].path, hp_mount_describe(&mounts->list[i]));
+			set(all, mounts->list[i].path, hp_mount_describe(&mounts->list[i]));
 	return all;
 }
 
@@ -97,26 +93,28 @@ static json_t *describe_limits(const struct hp_host *host)
 			 soft_limit(host, RLIMIT_NOFILE));
 }
 
+static json_t *describe_marks(const struct hp_elf *elf)
+{
+	json_t *indexes = cli_must(json_array());
+
+	for (size_t i = 0; i < elf->nr_phdr; i++)
+		if (elf->phdr[i].p_type == PT_LOAD && elf->phdr[i].p_flags & HP_PF_MARK)
+			json_array_append_new(indexes, cli_must(json_integer((json_int_t)i)));
+	return indexes;
+}
+
 static json_t *describe_file(const char *path, const char **error)
 {
 	struct hp_elf elf;
 	int err = hp_elf_open(path, &elf);
-	json_t *marked, *build;
+	json_t *file;
 
 	*error = err ? hp_elf_strerror(&elf, err) : NULL;
 	if (err)
 		return json_pack("{ss}", "error", *error);
-	marked = json_array();
-	build = digest_of_build(&elf);
-	for (size_t i = 0; i < elf.nr_phdr && !err; i++)
-		if (elf.phdr[i].p_type == PT_LOAD && elf.phdr[i].p_flags & HP_PF_MARK)
-			err = json_array_append_new(marked, json_integer((json_int_t)i));
+	file = json_pack("{so so}", "marked", describe_marks(&elf), "build", digest_of_build(&elf));
 	hp_elf_close(&elf);
-	if (!err)
-		return json_pack("{so so}", "marked", marked, "build", build);
-	json_decref(build);
-	json_decref(marked);
-	return NULL;
+	return file;
 }
 
 static json_t *describe_files(char *const *files, const char **errors)
@@ -124,15 +122,16 @@ static json_t *describe_files(char *const *files, const char **errors)
 	json_t *all = json_object();
 
 	for (; *files; files++)
-		all = with(all, *files, describe_file(*files, errors++));
+		set(all, *files, describe_file(*files, errors++));
 	return all;
 }
 
-static json_t *with_variable(json_t *variables, char *const *envp, const char *name)
+static void add_variable(json_t *variables, char *const *envp, const char *name)
 {
 	const char *value = hp_environment_get(envp, name);
 
-	return value ? with(variables, name, hp_json_name(value)) : variables;
+	if (value)
+		set(variables, name, hp_json_name(value));
 }
 
 static json_t *describe_environment(char *const *envp, const struct hp_rules *rules)
@@ -140,23 +139,22 @@ static json_t *describe_environment(char *const *envp, const struct hp_rules *ru
 	json_t *variables = json_object();
 
 	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++)
-		variables = with_variable(variables, envp, hp_variable_name(variable));
+		add_variable(variables, envp, hp_variable_name(variable));
 	for (size_t i = 0; i < HP_ARRAY_SIZE(foreign_variables); i++)
-		variables = with_variable(variables, envp, foreign_variables[i]);
+		add_variable(variables, envp, foreign_variables[i]);
 	for (size_t i = 0; i < rules->count; i++)
-		variables = with_variable(variables, envp, rules->list[i].variable);
+		add_variable(variables, envp, rules->list[i].variable);
 	return variables;
 }
 
 /* As "NAME" or "[section] NAME". */
-static void add_conf_entry(const struct hp_conf_entry *entry, void *context)
+static void add_conf_entry(const struct hp_conf_entry *entry, void *entries)
 {
 	const char *name = hp_variable_name(entry->variable);
 	char *key =
 		entry->section ? cli_text("[%s] %s", entry->section, name) : cli_text("%s", name);
-	json_t **entries = context;
 
-	*entries = with(*entries, key, hp_json_name(entry->value));
+	set(entries, key, hp_json_name(entry->value));
 	free(key);
 }
 
@@ -165,7 +163,7 @@ static json_t *describe_host_wide(const char *root)
 	json_t *entries = json_object();
 	struct hp_conf_error error;
 
-	if (hostwide_visit_conf(root, add_conf_entry, &entries, &error))
+	if (hostwide_visit_conf(root, add_conf_entry, entries, &error))
 		return json_pack("{sb so}", "enabled", true, "conf", entries);
 	json_decref(entries);
 	return json_pack("{sb ss}", "enabled", true, "conf_error", error.text);
@@ -174,8 +172,7 @@ static json_t *describe_host_wide(const char *root)
 static void add_conf_profile(const struct hp_conf_entry *entry, void *profiles)
 {
 	if (entry->variable == HP_VAR_PROFILE && *entry->value)
-		*(json_t **)profiles =
-			with(*(json_t **)profiles, entry->value, digest_of_profile(entry->value));
+		set(profiles, entry->value, digest_of_profile(entry->value));
 }
 
 static json_t *describe_profiles(const char *root, char *const *envp)
@@ -185,8 +182,10 @@ static json_t *describe_profiles(const char *root, char *const *envp)
 	struct hp_conf_error error;
 
 	if (hp_sysroot_is_live(root) && hostwide_is_on(root))
-		hostwide_visit_conf(root, add_conf_profile, &profiles, &error);
-	return path && *path ? with(profiles, path, digest_of_profile(path)) : profiles;
+		hostwide_visit_conf(root, add_conf_profile, profiles, &error);
+	if (path && *path)
+		set(profiles, path, digest_of_profile(path));
+	return profiles;
 }
 
 static json_t *describe_host(const struct hp_host *host)
@@ -194,19 +193,20 @@ static json_t *describe_host(const struct hp_host *host)
 	json_t *settings =
 		json_pack("{ss so}", "libhp", HP_VERSION, "glibc", known_text(host->glibc));
 
-	settings = with(settings, "kernel",
-			json_pack("{so so so}", "release", known_text(host->kernel), "machine",
-				  known_text(host->machine), "page_bytes",
-				  cli_json_size(host->base_page_size)));
-	settings = with(settings, "thp",
-			json_pack("{so so so}", "enabled", known_text(host->thp.enabled), "defrag",
-				  known_text(host->thp.defrag), "page_bytes",
-				  cli_json_size(host->thp.page_size)));
-	settings = with(settings, "pools", describe_pools(host->root));
-	settings = with(settings, "mounts", describe_mounts(&host->mounts));
+	set(settings, "kernel",
+	    json_pack("{so so so}", "release", known_text(host->kernel), "machine",
+		      known_text(host->machine), "page_bytes",
+		      cli_json_size(host->base_page_size)));
+	set(settings, "thp",
+	    json_pack("{so so so}", "enabled", known_text(host->thp.enabled), "defrag",
+		      known_text(host->thp.defrag), "page_bytes",
+		      cli_json_size(host->thp.page_size)));
+	set(settings, "pools", describe_pools(host->root));
+	set(settings, "mounts", describe_mounts(&host->mounts));
 	if (hostwide_is_on(host->root))
-		settings = with(settings, "host_wide", describe_host_wide(host->root));
-	return with(settings, "limits", describe_limits(host));
+		set(settings, "host_wide", describe_host_wide(host->root));
+	set(settings, "limits", describe_limits(host));
+	return settings;
 }
 
 json_t *hp_dump_make(const struct hp_host *host, char *const *envp, const struct hp_rules *rules,
@@ -217,9 +217,9 @@ json_t *hp_dump_make(const struct hp_host *host, char *const *envp, const struct
 	char stamp[32];
 	struct tm utc;
 
-	settings = with(settings, "files", describe_files(files, errors));
-	settings = with(settings, "profiles", describe_profiles(host->root, envp));
-	settings = with(settings, "environment", describe_environment(envp, rules));
+	set(settings, "files", describe_files(files, errors));
+	set(settings, "profiles", describe_profiles(host->root, envp));
+	set(settings, "environment", describe_environment(envp, rules));
 	strftime(stamp, sizeof(stamp), "%FT%TZ", gmtime_r(&now, &utc));
 	return json_pack("{ss si so ss sI so}", "format", HP_DUMP_FORMAT, "version",
 			 HP_DUMP_VERSION, "host", hp_json_name(host->name), "time", stamp,
