@@ -27,16 +27,6 @@ struct tree tree_list(pid_t root)
 	return tree;
 }
 
-static bool is_alive(pid_t pid)
-{
-	int fd = process_state_open(pid);
-	bool alive = fd >= 0 && process_state_read(fd) != PROCESS_ENDED;
-
-	if (fd >= 0)
-		close(fd);
-	return alive;
-}
-
 /* Whether any living process got @signal. */
 static bool signal_all(pid_t root, int signal)
 {
@@ -44,7 +34,7 @@ static bool signal_all(pid_t root, int signal)
 	bool any = false;
 
 	for (size_t i = 0; i < tree.count; i++)
-		any |= is_alive(tree.pids[i]) && kill(tree.pids[i], signal) == 0;
+		any |= !process_has_ended(tree.pids[i]) && kill(tree.pids[i], signal) == 0;
 	free(tree.pids);
 	return any;
 }

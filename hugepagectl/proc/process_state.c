@@ -137,8 +137,8 @@ enum process_state process_state_read(int fd)
 	state = *field(text, FIELD_STATE);
 	nr_threads = number_in(text, FIELD_NR_THREADS);
 	/* The state is that of the main thread, which may end before the others do. */
-	if (state == 'Z')
-		return nr_threads == 1 ? PROCESS_ENDED : PROCESS_UNKNOWN;
+	if (state == 'Z' || state == 'X')
+		return nr_threads <= 1 ? PROCESS_ENDED : PROCESS_UNKNOWN;
 	return state == 'T' || state == 't' ? PROCESS_STOPPED : PROCESS_RUNNING;
 }
 
@@ -165,11 +165,11 @@ char thread_state(pid_t pid, pid_t tid)
 
 bool process_has_ended(pid_t pid)
 {
-	char text[TEXT_SIZE];
+	int fd = process_state_open(pid);
+	bool has_ended = fd < 0 || process_state_read(fd) == PROCESS_ENDED;
 
-	read_text(open_stat(pid), text, sizeof(text));
-	return !*text ||
-	       (strchr("ZX", *field(text, FIELD_STATE)) && number_in(text, FIELD_NR_THREADS) <= 1);
+	hp_sys_close(fd);
+	return has_ended;
 }
 
 pid_t process_live_thread(pid_t pid)

@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 enum process_state {
-	PROCESS_UNKNOWN,
+	PROCESS_UNKNOWN, /* as when only its main thread has ended */
 	PROCESS_RUNNING,
 	PROCESS_STOPPED,
 	PROCESS_ENDED /* a zombie too */
@@ -46,6 +46,8 @@ int process_open_pidfd(pid_t pid);
 int process_state_open(pid_t pid);
 
 enum process_state process_state_read(int fd);
+/* Both in one. A process that /proc does not show counts as ended. */
+bool process_has_ended(pid_t pid);
 
 /* These take @pid as /proc numbers it, and give 0 when the process is gone. */
 pid_t process_parent(pid_t pid);
@@ -60,8 +62,6 @@ struct thread_stat {
 
 struct thread_stat thread_stat_read(pid_t pid, pid_t tid);
 char thread_state(pid_t pid, pid_t tid);
-/* A zombie has ended too, unless it has other threads. */
-bool process_has_ended(pid_t pid);
 /* Its name as ps shows it; empty when it is gone. */
 void process_command(pid_t pid, char *command, int size);
 
