@@ -6,7 +6,7 @@
 #include "libhp/format/format.h"
 
 struct group {
-	char *command; /* valid UTF-8 */
+	char *command; /* escaped, as in the text of status */
 	size_t nr_huge, nr_small, code_bytes, bytes_in[NR_HOLDERS];
 };
 
@@ -18,7 +18,7 @@ struct groups {
 
 static struct group *group_for(struct groups *groups, const char *command)
 {
-	char *name = cli_must(hp_utf8_name(command));
+	char *name = cli_must(hp_format_name(command));
 	size_t index = map_index(&groups->indexes, "%s", name);
 
 	if (index >= groups->count)

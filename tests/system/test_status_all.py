@@ -85,6 +85,11 @@ def test_metrics_sum_the_processes_of_a_command_whatever_its_name(pool, work, st
     assert f'libhp_image_bytes{{state="used"}} {hosts[0].huge()}' in lines
 
 
+def test_metrics_hold_no_control_character_of_a_command(work, start):
+    start(shutil.copy(PROGRAM, work / "a\x1b\rb"))
+    assert r'libhp_code_bytes{command="a\\x1b\\x0db"}' in survey("--prometheus")
+
+
 def test_processes_that_may_not_be_read_are_skipped_and_counted(prefix, work, start):
     need_root()
     theirs, own = start(PROGRAM), start(shutil.copy(PROGRAM, work), **as_user(NOBODY))
