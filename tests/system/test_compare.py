@@ -152,12 +152,12 @@ def test_another_build_of_a_library_is_a_difference_and_a_mark_does_not_change_t
         "files.lib.so.marked"]
 
 
-PROFILE = "libhp-profile 1\nthreshold 5\nfile libx.so 9000000 abcd\nsure 7\n0x200000 7\n"
+PROFILE = "libhp-profile 1\nthreshold 5\nfile libx.so 9000000 abcd\n0x200000 7\n"
 
 
 @pytest.mark.parametrize("old, new, differs", [
     ("threshold 5", "threshold 6", True), ("libx", "liby", True), ("9000000", "9000001", True),
-    ("abcd", "abce", True), ("sure 7", "sure 6", True), ("0x200000", "0x400000", True),
+    ("abcd", "abce", True), ("0x200000", "0x400000", True),
     ("0x200000 7", "0x200000 8", True), ("threshold", "nonsense", True),
     ("threshold", "# a comment\nthreshold", False), ("\n", "\r\n", False)])
 def test_profiles_differ_when_their_meaning_does(work, old, new, differs):

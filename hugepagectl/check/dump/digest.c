@@ -72,8 +72,6 @@ json_t *digest_of_profile(const char *path)
 		hp_hash_add(&hash, file->size);
 		hp_hash_bytes(&hash, (const unsigned char *)file->blocks,
 			      file->nr_blocks * sizeof(*file->blocks));
-		hp_hash_bytes(&hash, (const unsigned char *)file->sure,
-			      file->nr_sure * sizeof(*file->sure));
 	}
 	hp_profile_unload(&settings);
 	return describe_hash(hash);
