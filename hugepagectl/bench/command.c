@@ -125,16 +125,14 @@ static json_t *describe_side(const struct pairs_side *side)
 static void print_json(const struct pairs *pairs)
 {
 	struct hp_estimate ratio = pairs->ratio;
-	enum hp_conclusion conclusion = hp_stats_conclusion(ratio);
-	json_t *nr_needed = number_or_null(conclusion == HP_IS_INCONCLUSIVE,
+	enum hp_verdict verdict = hp_stats_verdict(ratio);
+	json_t *nr_needed = number_or_null(verdict == HP_INCONCLUSIVE,
 					   (json_int_t)hp_stats_nr_needed(ratio, pairs->count));
 	json_t *root = cli_must(json_pack(
-		"{sI ss sf sf sf ss ss sf so so so}", "pairs", (json_int_t)pairs->count, "clock",
-		"wall", "ratio", ratio.median, "ratio_low", ratio.low, "ratio_high", ratio.high,
-		"verdict", hp_verdict_name(hp_stats_verdict(ratio)), "conclusion",
-		hp_conclusion_name(conclusion), "bound", hp_stats_bound(ratio), "pairs_needed",
-		nr_needed, "baseline", describe_side(&pairs->baseline), "huge",
-		describe_side(&pairs->huge)));
+		"{sI sf sf sf ss sf so so so}", "pairs", (json_int_t)pairs->count, "ratio",
+		ratio.median, "ratio_low", ratio.low, "ratio_high", ratio.high, "verdict",
+		hp_verdict_name(verdict), "bound", hp_stats_bound(ratio), "pairs_needed", nr_needed,
+		"baseline", describe_side(&pairs->baseline), "huge", describe_side(&pairs->huge)));
 
 	cli_print_json(stdout, root);
 	json_decref(root);
@@ -160,18 +158,18 @@ static void print_side(const char *name, const struct pairs_side *side)
 static void print_verdict(const struct pairs *pairs)
 {
 	struct hp_estimate ratio = pairs->ratio;
-	enum hp_conclusion conclusion = hp_stats_conclusion(ratio);
+	enum hp_verdict verdict = hp_stats_verdict(ratio);
 
-	printf("Verdict:  %s", hp_conclusion_name(conclusion));
-	if (conclusion == HP_IS_EQUAL)
+	printf("Verdict:  %s", hp_verdict_name(verdict));
+	if (verdict == HP_NO_DIFFERENCE)
 		/* Rounded up, so that the sentence stays true. */
 		printf(" larger than %.1f%%\n", ceil(hp_stats_bound(ratio) * 1000) / 10);
-	else if (conclusion == HP_IS_INCONCLUSIVE)
+	else if (verdict == HP_INCONCLUSIVE)
 		printf("; it would take about %zu pairs (-n)\n",
 		       hp_stats_nr_needed(ratio, pairs->count));
 	else
 		printf("; the huge side takes %.1f%% %s time\n", fabs(ratio.median - 1) * 100,
-		       conclusion == HP_IS_FASTER ? "less" : "more");
+		       verdict == HP_FASTER ? "less" : "more");
 }
 
 static void print_text(const struct pairs *pairs)

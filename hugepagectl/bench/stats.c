@@ -66,13 +66,16 @@ enum hp_verdict hp_stats_verdict(struct hp_estimate ratio)
 {
 	if (ratio.high < 1)
 		return HP_FASTER;
-	return ratio.low > 1 ? HP_SLOWER : HP_NO_DIFFERENCE;
+	if (ratio.low > 1)
+		return HP_SLOWER;
+	return hp_stats_bound(ratio) <= HP_STATS_MAX_BOUND ? HP_NO_DIFFERENCE : HP_INCONCLUSIVE;
 }
 
 const char *hp_verdict_name(enum hp_verdict verdict)
 {
 	static const char *const names[] = {
-		[HP_NO_DIFFERENCE] = "no measurable difference",
+		[HP_INCONCLUSIVE] = "inconclusive",
+		[HP_NO_DIFFERENCE] = "no difference",
 		[HP_FASTER] = "faster",
 		[HP_SLOWER] = "slower",
 	};
@@ -83,27 +86,6 @@ const char *hp_verdict_name(enum hp_verdict verdict)
 double hp_stats_bound(struct hp_estimate ratio)
 {
 	return MAX(ratio.high - 1, 1 - ratio.low);
-}
-
-enum hp_conclusion hp_stats_conclusion(struct hp_estimate ratio)
-{
-	enum hp_verdict verdict = hp_stats_verdict(ratio);
-
-	if (verdict != HP_NO_DIFFERENCE)
-		return verdict == HP_FASTER ? HP_IS_FASTER : HP_IS_SLOWER;
-	return hp_stats_bound(ratio) <= HP_STATS_MAX_BOUND ? HP_IS_EQUAL : HP_IS_INCONCLUSIVE;
-}
-
-const char *hp_conclusion_name(enum hp_conclusion conclusion)
-{
-	static const char *const names[] = {
-		[HP_IS_INCONCLUSIVE] = "inconclusive",
-		[HP_IS_EQUAL] = "no difference",
-		[HP_IS_FASTER] = "faster",
-		[HP_IS_SLOWER] = "slower",
-	};
-
-	return names[conclusion];
 }
 
 /*

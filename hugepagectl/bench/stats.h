@@ -16,17 +16,10 @@ struct hp_estimate {
 };
 
 enum hp_verdict {
-	HP_NO_DIFFERENCE,
+	HP_INCONCLUSIVE,  /* the interval holds 1, and reaches further than HP_STATS_MAX_BOUND */
+	HP_NO_DIFFERENCE, /* it holds 1, and is narrow */
 	HP_FASTER,
 	HP_SLOWER
-};
-
-/* Divides HP_NO_DIFFERENCE in two: the interval is narrow enough to say so, or it is not. */
-enum hp_conclusion {
-	HP_IS_INCONCLUSIVE,
-	HP_IS_EQUAL,
-	HP_IS_FASTER,
-	HP_IS_SLOWER
 };
 
 /* Sorts @values, of which there is at least one. */
@@ -47,9 +40,6 @@ const char *hp_verdict_name(enum hp_verdict verdict);
 
 /* The largest difference that the interval of @ratio allows: 0.01 for 0.99 to 1.005. */
 double hp_stats_bound(struct hp_estimate ratio);
-
-enum hp_conclusion hp_stats_conclusion(struct hp_estimate ratio);
-const char *hp_conclusion_name(enum hp_conclusion conclusion);
 
 /*
  * About how many values would make an inconclusive, finite interval of @nr_values so narrow that it

@@ -1,23 +1,9 @@
 #include "tests/bench/slices.h"
 
-#include <sched.h>
-
 #include "tests/bench/keeper.h"
 
 /* Long enough that refilling the CPU's caches is a small part of a turn. */
 #define TURN_MILLISECONDS 25
-
-bool slices_use_one_cpu(void)
-{
-	int cpu = sched_getcpu();
-	cpu_set_t only;
-
-	if (cpu < 0 || cpu >= CPU_SETSIZE)
-		return false;
-	CPU_ZERO(&only);
-	CPU_SET(cpu, &only);
-	return sched_setaffinity(0, sizeof(only), &only) == 0;
-}
 
 /* Whether the run has ended. If not, it is stopped again. */
 static bool take_turn(struct keeper *keeper, struct sliced_run *run, const sigset_t *mask)

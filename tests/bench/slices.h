@@ -15,12 +15,6 @@ struct sliced_run {
 };
 
 /*
- * Keeps this process and all later runs on its present CPU. Otherwise each run tends to stay on a
- * CPU of its own, and those differ in speed. Whether it worked.
- */
-bool slices_use_one_cpu(void);
-
-/*
  * Runs both to their ends; the first has the first turn. When one fails, the other is cut short.
  * Call guard_start() before, or a signal would leave one of them stopped.
  */

@@ -97,17 +97,16 @@ def test_the_ratio_is_huge_over_baseline():
     # Of six pairs the interval is the whole range, which holds the ratio of the medians too.
     assert low * 0.999 <= data["huge"]["seconds"] / data["baseline"]["seconds"] <= high * 1.001
     assert low <= data["ratio"] <= high
-    assert data["verdict"] == ("slower" if low > 1 else "faster" if high < 1 else
-                               "no measurable difference")
 
 
-def test_the_conclusion_follows_from_the_interval():
+def test_the_verdict_follows_from_the_interval():
     data, _ = bench("--", "true")
-    bound = max(data["ratio_high"] - 1, 1 - data["ratio_low"])
+    low, high = data["ratio_low"], data["ratio_high"]
+    bound = max(high - 1, 1 - low)
     undecided = "no difference" if bound <= 0.02 else "inconclusive"
     assert data["bound"] == pytest.approx(bound, abs=1e-4)
-    assert data["conclusion"] == data["verdict"].replace("no measurable difference", undecided)
-    assert ((data["pairs_needed"] or 0) > 6) == (data["conclusion"] == "inconclusive")
+    assert data["verdict"] == ("slower" if low > 1 else "faster" if high < 1 else undecided)
+    assert ((data["pairs_needed"] or 0) > 6) == (data["verdict"] == "inconclusive")
 
 
 def test_an_inconclusive_verdict_says_what_would_help(work):
@@ -120,8 +119,7 @@ def test_an_inconclusive_verdict_says_what_would_help(work):
 def test_the_json_fields_are_the_documented_ones():
     data, _ = bench("--", "sh", "-c", "echo noise")
     assert set(data) == {"pairs", "ratio", "ratio_low", "ratio_high", "verdict", "baseline", "huge",
-                         "clock", "conclusion", "bound", "pairs_needed"}
-    assert data["clock"] == "wall"
+                         "bound", "pairs_needed"}
     assert set(data["baseline"]) == set(data["huge"]) == {"seconds", "itlb_misses", "code_bytes",
                                                           "huge_bytes", "huge_files"}
 

@@ -36,7 +36,7 @@ static void too_few_values_decide_nothing(void **state)
 
 	(void)state;
 	assert_int_equal(hp_stats_verdict(hp_stats_estimate(values, HP_STATS_MIN_VALUES - 1)),
-			 HP_NO_DIFFERENCE);
+			 HP_INCONCLUSIVE);
 	assert_int_equal(hp_stats_verdict(hp_stats_estimate(values, HP_STATS_MIN_VALUES)),
 			 HP_FASTER);
 }
@@ -50,29 +50,29 @@ static void an_outlier_at_each_end_moves_nothing(void **state)
 	assert_true(estimate.low == 2 && estimate.median == 5 && estimate.high == 8);
 }
 
-static void an_interval_that_touches_one_is_no_difference(void **state)
+static void an_interval_that_touches_one_is_neither_faster_nor_slower(void **state)
 {
 	(void)state;
-	assert_int_equal(hp_stats_verdict((struct hp_estimate){ .9, .8, 1 }), HP_NO_DIFFERENCE);
-	assert_int_equal(hp_stats_verdict((struct hp_estimate){ 1.1, 1, 1.2 }), HP_NO_DIFFERENCE);
+	assert_int_equal(hp_stats_verdict((struct hp_estimate){ .9, .8, 1 }), HP_INCONCLUSIVE);
+	assert_int_equal(hp_stats_verdict((struct hp_estimate){ 1.1, 1, 1.2 }), HP_INCONCLUSIVE);
 	assert_int_equal(hp_stats_verdict((struct hp_estimate){ .9, .8, .99 }), HP_FASTER);
 	assert_int_equal(hp_stats_verdict((struct hp_estimate){ 1.1, 1.01, 1.2 }), HP_SLOWER);
 }
 
-static enum hp_conclusion conclude(double low, double high)
+static enum hp_verdict verdict_of(double low, double high)
 {
-	return hp_stats_conclusion((struct hp_estimate){ (low + high) / 2, low, high });
+	return hp_stats_verdict((struct hp_estimate){ (low + high) / 2, low, high });
 }
 
 static void only_a_narrow_interval_shows_that_there_is_no_difference(void **state)
 {
 	(void)state;
-	assert_int_equal(conclude(.985, 1.015), HP_IS_EQUAL);
-	assert_int_equal(conclude(.97, 1.001), HP_IS_INCONCLUSIVE);
-	assert_int_equal(conclude(.999, 1.03), HP_IS_INCONCLUSIVE);
-	assert_int_equal(conclude(-INFINITY, INFINITY), HP_IS_INCONCLUSIVE);
-	assert_int_equal(conclude(.99, .999), HP_IS_FASTER);
-	assert_int_equal(conclude(1.001, 2), HP_IS_SLOWER);
+	assert_int_equal(verdict_of(.985, 1.015), HP_NO_DIFFERENCE);
+	assert_int_equal(verdict_of(.97, 1.001), HP_INCONCLUSIVE);
+	assert_int_equal(verdict_of(.999, 1.03), HP_INCONCLUSIVE);
+	assert_int_equal(verdict_of(-INFINITY, INFINITY), HP_INCONCLUSIVE);
+	assert_int_equal(verdict_of(.99, .999), HP_FASTER);
+	assert_int_equal(verdict_of(1.001, 2), HP_SLOWER);
 }
 
 static void the_bound_is_the_end_that_is_further_from_one(void **state)
@@ -115,7 +115,7 @@ int main(void)
 		cmocka_unit_test(ranks_are_those_of_the_sign_test),
 		cmocka_unit_test(too_few_values_decide_nothing),
 		cmocka_unit_test(an_outlier_at_each_end_moves_nothing),
-		cmocka_unit_test(an_interval_that_touches_one_is_no_difference),
+		cmocka_unit_test(an_interval_that_touches_one_is_neither_faster_nor_slower),
 		cmocka_unit_test(only_a_narrow_interval_shows_that_there_is_no_difference),
 		cmocka_unit_test(the_bound_is_the_end_that_is_further_from_one),
 		cmocka_unit_test(half_the_width_takes_four_times_the_values),
