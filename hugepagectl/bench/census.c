@@ -28,7 +28,7 @@ struct file_sum {
 	double seconds, huge_byte_seconds;
 };
 
-struct tally {
+struct file_sums {
 	struct file_sum *files;
 	size_t nr_files;
 	struct map indexes;
@@ -39,7 +39,7 @@ struct totals {
 	size_t code_bytes, huge_bytes, nr_files;
 };
 
-static void count_process(struct tally *tally, struct thread thread)
+static void count_process(struct file_sums *sums, struct thread thread)
 {
 	double seconds = process_cpu_seconds(thread.pid) + MIN_SECONDS;
 	struct hp_usage usage;
@@ -48,14 +48,14 @@ static void count_process(struct tally *tally, struct thread thread)
 		return;
 	for (const struct hp_file_usage *file = usage.files; file < usage.files + usage.nr_files;
 	     file++) {
-		size_t i = map_index(&tally->indexes, "%s", file->path);
+		size_t i = map_index(&sums->indexes, "%s", file->path);
 
-		if (i >= tally->nr_files)
-			*cli_append(tally->files, tally->nr_files) =
+		if (i >= sums->nr_files)
+			*cli_append(sums->files, sums->nr_files) =
 				(struct file_sum){ .path = cli_text("%s", file->path) };
-		tally->files[i].code_bytes = MAX(tally->files[i].code_bytes, file->code_bytes);
-		tally->files[i].seconds += seconds;
-		tally->files[i].huge_byte_seconds += seconds * (double)file->huge_bytes;
+		sums->files[i].code_bytes = MAX(sums->files[i].code_bytes, file->code_bytes);
+		sums->files[i].seconds += seconds;
+		sums->files[i].huge_byte_seconds += seconds * (double)file->huge_bytes;
 	}
 	hp_usage_free(&usage);
 }
@@ -66,21 +66,21 @@ static size_t mean_huge_bytes(const struct file_sum *file)
 			     HP_HUGE_SIZE);
 }
 
-static bool send_census(const struct tally *tally, int fd)
+static bool send_census(const struct file_sums *sums, int fd)
 {
-	struct totals totals = { .nr_files = tally->nr_files };
+	struct totals totals = { .nr_files = sums->nr_files };
 	FILE *out = fdopen(fd, "w");
 
 	if (!out)
 		return false;
-	for (size_t i = 0; i < tally->nr_files; i++) {
-		totals.code_bytes += tally->files[i].code_bytes;
-		totals.huge_bytes += mean_huge_bytes(&tally->files[i]);
+	for (size_t i = 0; i < sums->nr_files; i++) {
+		totals.code_bytes += sums->files[i].code_bytes;
+		totals.huge_bytes += mean_huge_bytes(&sums->files[i]);
 	}
 	fwrite(&totals, sizeof(totals), 1, out);
-	for (size_t i = 0; i < tally->nr_files; i++) {
-		fwrite(&(size_t){ mean_huge_bytes(&tally->files[i]) }, sizeof(size_t), 1, out);
-		fwrite(tally->files[i].path, strlen(tally->files[i].path) + 1, 1, out);
+	for (size_t i = 0; i < sums->nr_files; i++) {
+		fwrite(&(size_t){ mean_huge_bytes(&sums->files[i]) }, sizeof(size_t), 1, out);
+		fwrite(sums->files[i].path, strlen(sums->files[i].path) + 1, 1, out);
 	}
 	return fclose(out) == 0;
 }
@@ -109,7 +109,7 @@ static void receive_census(FILE *in, struct hp_census *census)
 }
 
 /* The main thread may end long before the others, which can still load libraries. */
-static void note_exit(struct tally *tally, pid_t tid)
+static void note_exit(struct file_sums *sums, pid_t tid)
 {
 	struct proc_status status;
 	pid_t pid;
@@ -117,7 +117,7 @@ static void note_exit(struct tally *tally, pid_t tid)
 	proc_status_read(tid, tid, &status);
 	pid = (pid_t)proc_status_number(&status, "Tgid");
 	if (pid == tid || (pid > 0 && thread_state(pid, pid) == 'Z'))
-		count_process(tally, (struct thread){ pid, tid });
+		count_process(sums, (struct thread){ pid, tid });
 }
 
 /* Lets a stopped tracee go on as if nobody watched: it gets its signals, and SIGSTOP holds. */
@@ -133,7 +133,7 @@ static void resume(pid_t tid, int status)
 }
 
 /* Counts the descendants of @starter until it ends. Whether it succeeded. */
-static bool follow(pid_t starter, struct tally *tally)
+static bool follow(pid_t starter, struct file_sums *sums)
 {
 	int status;
 	pid_t tid;
@@ -145,20 +145,20 @@ static bool follow(pid_t starter, struct tally *tally)
 			continue;
 		}
 		if (status >> 16 == PTRACE_EVENT_EXIT && tid != starter)
-			note_exit(tally, tid);
+			note_exit(sums, tid);
 		resume(tid, status);
 	}
 	return false;
 }
 
 /* Waits to be traced, so that the command is traced from its first instruction. */
-static _Noreturn void run_starter(const struct hp_command *command, const int gate[2])
+static _Noreturn void run_starter(const struct hp_command *command, const int go_pipe[2])
 {
 	struct hp_sample sample;
 	char go;
 
-	close(gate[1]);
-	if (read(gate[0], &go, 1) != 1 || hp_sample_take(command, NULL, &sample))
+	close(go_pipe[1]);
+	if (read(go_pipe[0], &go, 1) != 1 || hp_sample_take(command, NULL, &sample))
 		_exit(EXIT_FAILURE);
 	_exit(sample.status ? EXIT_FAILURE : EXIT_SUCCESS);
 }
@@ -166,21 +166,21 @@ static _Noreturn void run_starter(const struct hp_command *command, const int ga
 /* A process of its own, because its exit releases whatever the command has left running. */
 static _Noreturn void run_tracer(const struct hp_command *command, int out)
 {
-	struct tally tally = { 0 };
+	struct file_sums sums = { 0 };
 	pid_t starter;
-	int gate[2];
+	int go_pipe[2];
 
-	if (pipe2(gate, O_CLOEXEC))
+	if (pipe2(go_pipe, O_CLOEXEC))
 		_exit(EXIT_FAILURE);
 	starter = fork();
 	if (starter == 0) {
 		close(out);
-		run_starter(command, gate);
+		run_starter(command, go_pipe);
 	}
 	if (starter < 0 || ptrace(PTRACE_SEIZE, starter, NULL, (long)TRACE_OPTIONS) ||
-	    write(gate[1], "", 1) != 1 || !follow(starter, &tally) || !tally.nr_files)
+	    write(go_pipe[1], "", 1) != 1 || !follow(starter, &sums) || !sums.nr_files)
 		_exit(EXIT_FAILURE);
-	_exit(send_census(&tally, out) ? EXIT_SUCCESS : EXIT_FAILURE);
+	_exit(send_census(&sums, out) ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
 struct hp_census hp_census_take(const struct hp_command *command)

@@ -15,7 +15,7 @@
 /* Tells the guard that the front is ending, or has ended. */
 #define ORDER_TO_END SIGUSR1
 
-/* The front ends of these only after the guard has finished. An ignored one stays ignored. */
+/* These end the front, but only after the guard has finished. An ignored one stays ignored. */
 static void add_ending_signals(sigset_t *signals)
 {
 	static const int ending[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };

@@ -3,7 +3,7 @@
  * killed process cannot clean up, so the job is split in three:
  *
  *     front       has the PID that the user knows, and only waits
- *       guard     adopts all orphans, and has its own session, out of reach of signals to the group
+ *       guard     adopts all orphans, and has its own session, so signals to the group miss it
  *         worker  measures and prints, in the front's process group
  *
  * When the front or the worker gets a fatal signal, the guard ends every process below it.

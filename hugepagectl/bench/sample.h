@@ -16,7 +16,7 @@ struct hp_command {
 };
 
 struct hp_sample {
-	double seconds; /* on the clock that the function which takes the sample names */
+	double seconds; /* from its start to its end */
 	double events;	/* in user mode, descendants included; NAN when there is no such counter */
 	int status;	/* as waitpid() gives it */
 };

@@ -7,7 +7,7 @@
 /* With fewer values, even the lowest and the highest enclose the median less than 95% surely. */
 #define HP_STATS_MIN_VALUES 6
 
-/* Huge pages often gain about 3%, so an interval that reaches further than this settles nothing. */
+/* Huge pages often gain about 3%, so an interval that reaches further than this decides nothing. */
 #define HP_STATS_MAX_BOUND 0.02
 
 /* A median, and an interval that holds the true one with a probability of at least 95%. */

@@ -12,8 +12,7 @@
 #include "libhp/base/string.h"
 #include "libhp/cache/cache.h"
 
-/* A JIT can have many thousands of adjacent mappings. The pieces of a moved segment are far fewer.
- */
+/* In mappings. A JIT can have many thousands in a row; a moved segment has far fewer. */
 #define MAX_DISTANCE 512
 
 static void read_field(struct hp_mapping *mapping, const char *line)
@@ -144,11 +143,13 @@ bool mapping_may_be_moved(const struct hp_mapping *mapping)
 	       hp_cache_origin(mapping->path).backend != HP_SMALL;
 }
 
-const struct hp_mapping *mappings_next_file(const struct mappings *mappings, size_t index, int step)
+const struct hp_mapping *mappings_next_file(const struct mappings *mappings, size_t index,
+					    int direction)
 {
-	for (int i = 0; i < MAX_DISTANCE && index + step < mappings->count; i++, index += step) {
-		const struct hp_mapping *next = &mappings->items[index + step];
-		const struct hp_mapping *low = step > 0 ? next - 1 : next;
+	for (int i = 0; i < MAX_DISTANCE && index + direction < mappings->count;
+	     i++, index += direction) {
+		const struct hp_mapping *next = &mappings->items[index + direction];
+		const struct hp_mapping *low = direction > 0 ? next - 1 : next;
 
 		if (low->span.end != low[1].span.start)
 			return NULL;

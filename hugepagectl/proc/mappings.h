@@ -18,15 +18,18 @@ int mappings_read_huge(pid_t pid, struct mappings *mappings);
 int mappings_parse(FILE *file, struct mappings *mappings);
 void mappings_free(struct mappings *mappings);
 
-/* Those of the mappings that @span touches. */
+/* The bytes on huge pages in the mappings that @span touches. */
 size_t mappings_huge_bytes(const struct mappings *mappings, struct hp_span span);
 
 bool mapping_is_image(const struct hp_mapping *mapping);
 /* Whether it is what a remap leaves: an image, a private copy or anonymous memory. */
 bool mapping_may_be_moved(const struct hp_mapping *mapping);
 
-/* The nearest other file, in the direction @step, that no gap separates from mapping @index. */
+/*
+ * The nearest other file that no gap separates from mapping @index. A @direction of 1 looks at
+ * higher addresses, and -1 at lower ones.
+ */
 const struct hp_mapping *mappings_next_file(const struct mappings *mappings, size_t index,
-					    int step);
+					    int direction);
 
 #endif

@@ -246,7 +246,7 @@ void proc_status_read(pid_t pid, pid_t tid, struct proc_status *status)
 	hp_sys_close(fd);
 }
 
-/* The kernel escapes a newline in the process's name, so no name can pose as a line. */
+/* The kernel escapes a newline in the process's name, so no name can look like a line. */
 const char *proc_status_text(const struct proc_status *status, const char *name)
 {
 	char start[48];

@@ -9,7 +9,7 @@
 #include "hugepagectl/util/cli.h"
 
 /* What the format's limits still allow. Hot files come first, so the coldest are left out. */
-struct room {
+struct remaining {
 	size_t nr_files, nr_blocks;
 };
 
@@ -20,46 +20,47 @@ static void print_name(FILE *out, const char *name)
 			*c);
 }
 
-static void print_entry(FILE *out, const struct heat *heat, struct room *room)
+static void print_entry(FILE *out, const struct sampled_file *sampled, struct remaining *remaining)
 {
-	const struct hp_profile_file *entry = &heat->entry;
+	const struct hp_profile_file *entry = &sampled->entry;
 
 	fputs("\n" HP_PROFILE_PATH_COMMENT, out);
-	print_name(out, heat->file->path);
+	print_name(out, sampled->file->path);
 	fputs("\nfile ", out);
 	print_name(out, entry->name);
 	fprintf(out, " %" PRIu64 "%s", entry->size, entry->build_id.len ? " " : "");
 	for (size_t i = 0; i < entry->build_id.len; i++)
 		fprintf(out, "%02x", entry->build_id.bytes[i]);
 	fputc('\n', out);
-	for (size_t i = 0; i < entry->nr_blocks && room->nr_blocks; i++, room->nr_blocks--)
+	for (size_t i = 0; i < entry->nr_blocks && remaining->nr_blocks;
+	     i++, remaining->nr_blocks--)
 		fprintf(out, "0x%" PRIx64 " %" PRIu32 "\n",
 			(uint64_t)entry->blocks[i].number << HP_BLOCK_SHIFT,
 			entry->blocks[i].nr_samples);
-	room->nr_files--;
+	remaining->nr_files--;
 }
 
 /* A file with no hot page is left out, so that a new build of it stays small too. */
 static bool can_be_hot(const struct summary *summary, const struct file_summary *file)
 {
-	if (file->heat.obstacle == HP_STATIC)
-		return file->heat.file->nr_samples >= summary->threshold;
-	return heat_count_hot(&file->heat, REACH_EDGES, summary->threshold) ||
-	       heat_count_hot(&file->heat, REACH_PLAIN, summary->threshold);
+	if (file->sampled.obstacle == HP_STATIC)
+		return file->sampled.file->nr_samples >= summary->threshold;
+	return sampled_file_count_hot(&file->sampled, MOVABLE_EDGES, summary->threshold) ||
+	       sampled_file_count_hot(&file->sampled, MOVABLE_PLAIN, summary->threshold);
 }
 
 /* But if a listed file has its name, it would be taken for a new build of that one. */
-static bool has_namesake(const struct summary *summary, const bool *is_hot, const char *name)
+static bool has_hot_file_called(const struct summary *summary, const bool *is_hot, const char *name)
 {
 	for (size_t i = 0; i < summary->nr_files; i++)
-		if (is_hot[i] && hp_profile_names_match(summary->files[i].heat.entry.name, name))
+		if (is_hot[i] && hp_profile_names_match(summary->files[i].sampled.entry.name, name))
 			return true;
 	return false;
 }
 
 static void print_profile(FILE *out, const struct summary *summary)
 {
-	struct room room = { HP_PROFILE_MAX_FILES, HP_PROFILE_MAX_BLOCKS };
+	struct remaining remaining = { HP_PROFILE_MAX_FILES, HP_PROFILE_MAX_BLOCKS };
 	bool *is_hot = cli_must(calloc(summary->nr_files + 1, sizeof(bool)));
 
 	fprintf(out,
@@ -71,11 +72,11 @@ static void print_profile(FILE *out, const struct summary *summary)
 		summary->threshold);
 	for (size_t i = 0; i < summary->nr_files; i++)
 		is_hot[i] = can_be_hot(summary, &summary->files[i]);
-	for (size_t i = 0; i < summary->nr_files && room.nr_files; i++) {
-		const struct hp_profile_file *entry = &summary->files[i].heat.entry;
+	for (size_t i = 0; i < summary->nr_files && remaining.nr_files; i++) {
+		const struct hp_profile_file *entry = &summary->files[i].sampled.entry;
 
-		if (is_hot[i] || (entry->name && has_namesake(summary, is_hot, entry->name)))
-			print_entry(out, &summary->files[i].heat, &room);
+		if (is_hot[i] || (entry->name && has_hot_file_called(summary, is_hot, entry->name)))
+			print_entry(out, &summary->files[i].sampled, &remaining);
 	}
 	free(is_hot);
 }
@@ -122,15 +123,15 @@ static bool write_file(const char *path, const char *mode, const struct summary 
 int save_profile(const char *path, const struct summary *summary)
 {
 	int status = 0;
-	char *draft;
+	char *temporary;
 
 	if (is_written_in_place(path))
 		return write_file(path, "we", summary) ? 0 : fail(path);
-	draft = cli_text("%s.%d.part", path, getpid());
-	if (!write_file(draft, "wxe", summary) || rename(draft, path)) {
+	temporary = cli_text("%s.%d.part", path, getpid());
+	if (!write_file(temporary, "wxe", summary) || rename(temporary, path)) {
 		status = fail(path);
-		unlink(draft);
+		unlink(temporary);
 	}
-	free(draft);
+	free(temporary);
 	return status;
 }

@@ -15,19 +15,19 @@
 
 static const char *reason_of(const struct file_summary *file)
 {
-	if (file->heat.file->kind == CODE_GENERATED)
+	if (file->sampled.file->kind == CODE_GENERATED)
 		return "generated-code";
-	return hp_reason_name(file->nr_samples[REACH_NONE] ? file->heat.obstacle : HP_OK);
+	return hp_reason_name(file->nr_samples[MOVABLE_NOT] ? file->sampled.obstacle : HP_OK);
 }
 
-static const char *why_stuck(const struct file_summary *file)
+static const char *why_fixed(const struct file_summary *file)
 {
-	if (file->heat.file->kind == CODE_GENERATED)
+	if (file->sampled.file->kind == CODE_GENERATED)
 		return "a JIT made it, and only the code of ELF files moves";
-	if (file->heat.file->kind == CODE_SMALL)
+	if (file->sampled.file->kind == CODE_SMALL)
 		return "the file is smaller than a huge page";
-	if (file->heat.obstacle != HP_NO_WHOLE_PAGE)
-		return hp_reason_text(file->heat.obstacle);
+	if (file->sampled.obstacle != HP_NO_WHOLE_PAGE)
+		return hp_reason_text(file->sampled.obstacle);
 	return "it is not in a whole 2 MiB page of code";
 }
 
@@ -44,20 +44,20 @@ static void print_columns(double fraction, size_t nr_hot_pages, size_t nr_pages)
 
 static void print_file(const struct summary *summary, const struct file_summary *file)
 {
-	double by_edges = summary_fraction(summary, file->nr_samples[REACH_EDGES]);
-	double stuck = summary_fraction(summary, file->nr_samples[REACH_NONE]);
+	double by_edges = summary_fraction(summary, file->nr_samples[MOVABLE_EDGES]);
+	double fixed = summary_fraction(summary, file->nr_samples[MOVABLE_NOT]);
 
-	print_columns(summary_fraction(summary, file->heat.file->nr_samples), file->nr_hot_pages,
+	print_columns(summary_fraction(summary, file->sampled.file->nr_samples), file->nr_hot_pages,
 		      file->nr_pages);
-	cli_print_name(stdout, file->heat.file->path);
+	cli_print_name(stdout, file->sampled.file->path);
 	putchar('\n');
 	if (by_edges >= MIN_FRACTION)
 		printf("%*s%.1f%% moves only with --edges\n", NOTE_INDENT + 1, "", by_edges * 100);
-	if (stuck >= MIN_FRACTION && file->nr_samples[REACH_NONE] < file->heat.file->nr_samples)
-		printf("%*s%.1f%% cannot move: %s\n", NOTE_INDENT + 1, "", stuck * 100,
-		       why_stuck(file));
-	else if (stuck >= MIN_FRACTION)
-		printf("%*scannot move: %s\n", NOTE_INDENT + 1, "", why_stuck(file));
+	if (fixed >= MIN_FRACTION && file->nr_samples[MOVABLE_NOT] < file->sampled.file->nr_samples)
+		printf("%*s%.1f%% cannot move: %s\n", NOTE_INDENT + 1, "", fixed * 100,
+		       why_fixed(file));
+	else if (fixed >= MIN_FRACTION)
+		printf("%*scannot move: %s\n", NOTE_INDENT + 1, "", why_fixed(file));
 }
 
 static void print_table(const struct summary *summary)
@@ -68,7 +68,7 @@ static void print_table(const struct summary *summary)
 	printf("\n%7s  %12s %10s  %s\n", "SAMPLES", "", "HOT PAGES", "FILE");
 	for (const struct file_summary *file = summary->files;
 	     file < summary->files + summary->nr_files; file++) {
-		uint64_t own = file->heat.file->nr_samples;
+		uint64_t own = file->sampled.file->nr_samples;
 
 		if (nr_rows < MAX_ROWS &&
 		    (summary_fraction(summary, own) >= MIN_FRACTION || file->nr_hot_pages)) {
@@ -95,8 +95,8 @@ static void print_figures(const struct summary *summary, const struct verdict *v
 	       verdict->user * 100, verdict->kernel * 100, verdict->waiting * 100);
 	if (recording->spaces.nr_samples)
 		printf("Spread:   %d%% of the samples lie in %s%zu page%s of %d KiB\n",
-		       BULK_PERCENT, summary->may_have_more ? "at least " : "",
-		       summary->nr_bulk_pages, cli_plural(summary->nr_bulk_pages),
+		       SPREAD_PERCENT, summary->may_have_more ? "at least " : "",
+		       summary->nr_spread_pages, cli_plural(summary->nr_spread_pages),
 		       getpagesize() >> 10);
 	if (isnan(recording->itlb_misses) || recording->user_seconds <= 0)
 		puts("iTLB:     no counter of misses is available");
@@ -169,11 +169,11 @@ void show_text(const struct summary *summary, const struct verdict *verdict, con
 static json_t *describe_file(const struct file_summary *file)
 {
 	return json_pack(
-		"{so sI sI sI sI sI sI sI ss}", "path", hp_json_name(file->heat.file->path),
-		"samples", (json_int_t)file->heat.file->nr_samples, "movable_samples",
-		(json_int_t)file->nr_samples[REACH_PLAIN], "edge_samples",
-		(json_int_t)file->nr_samples[REACH_EDGES], "fixed_samples",
-		(json_int_t)file->nr_samples[REACH_NONE], "pages", (json_int_t)file->nr_pages,
+		"{so sI sI sI sI sI sI sI ss}", "path", hp_json_name(file->sampled.file->path),
+		"samples", (json_int_t)file->sampled.file->nr_samples, "movable_samples",
+		(json_int_t)file->nr_samples[MOVABLE_PLAIN], "edge_samples",
+		(json_int_t)file->nr_samples[MOVABLE_EDGES], "fixed_samples",
+		(json_int_t)file->nr_samples[MOVABLE_NOT], "pages", (json_int_t)file->nr_pages,
 		"hot_pages", (json_int_t)file->nr_hot_pages, "hot_edge_pages",
 		(json_int_t)file->nr_hot_edges, "reason", reason_of(file));
 }
@@ -202,14 +202,14 @@ void show_json(const struct summary *summary, const struct verdict *verdict, con
 		recording->seconds, "processes", (json_int_t)recording->spaces.nr_processes,
 		"samples", (json_int_t)recording->spaces.nr_samples, "lost_samples",
 		(json_int_t)recording->nr_lost, "remapped", recording->spaces.has_remapped_code,
-		"small_pages_95", (json_int_t)summary->nr_bulk_pages, "itlb_misses",
+		"small_pages_95", (json_int_t)summary->nr_spread_pages, "itlb_misses",
 		isnan(misses) ? json_null() : json_integer((json_int_t)misses), "share",
 		summary->share, "pages", (json_int_t)summary->nr_pages, "hot_pages",
 		(json_int_t)summary->nr_hot_pages, "profile",
 		output ? hp_json_name(output) : json_null(), "files", files));
 
 	for (size_t i = 0; i < summary->nr_files; i++)
-		if (summary->files[i].heat.file->nr_samples || summary->files[i].nr_pages)
+		if (summary->files[i].sampled.file->nr_samples || summary->files[i].nr_pages)
 			json_array_append_new(files, describe_file(&summary->files[i]));
 	json_object_set_new(root, "small_page_bytes", json_integer(getpagesize()));
 	json_object_set_new(root, "itlb_entries",

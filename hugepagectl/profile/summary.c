@@ -10,7 +10,7 @@
 
 struct small_page {
 	uint32_t nr_samples;
-	enum reach reach;
+	enum movable movable;
 };
 
 struct small_pages {
@@ -39,15 +39,15 @@ static void add_file(struct summary *summary, const struct code_file *file,
 	struct file_summary *own = cli_append(summary->files, summary->nr_files);
 
 	*own = (struct file_summary){ 0 };
-	heat_init(&own->heat, file);
+	sampled_file_init(&own->sampled, file);
 	for (size_t i = 0; i < file->nr_pages; i++) {
-		struct small_page page = { file->samples[i], REACH_NONE };
+		struct small_page page = { file->samples[i], MOVABLE_NOT };
 
 		if (!page.nr_samples)
 			continue;
-		page.reach = heat_reach(&own->heat, i * getpagesize());
-		own->nr_samples[page.reach] += page.nr_samples;
-		summary->nr_samples[page.reach] += page.nr_samples;
+		page.movable = sampled_file_movable(&own->sampled, i * getpagesize());
+		own->nr_samples[page.movable] += page.nr_samples;
+		summary->nr_samples[page.movable] += page.nr_samples;
 		*cli_append(pages->items, pages->count) = page;
 	}
 	if (file->kind == CODE_GENERATED)
@@ -71,10 +71,10 @@ static void measure_spread(struct summary *summary, struct small_pages *pages)
 		const struct small_page *page = &pages->items[i];
 
 		if (i >= summary->nr_tlb_entries)
-			summary->nr_outside[page->reach] += page->nr_samples;
-		if (sum * 100 < total * BULK_PERCENT) {
-			summary->nr_bulk_pages++;
-			/* Where pages with one sample count, others as hot have got none. */
+			summary->nr_outside[page->movable] += page->nr_samples;
+		if (sum * 100 < total * SPREAD_PERCENT) {
+			summary->nr_spread_pages++;
+			/* If pages with one sample count, others that are as hot have got none. */
 			summary->may_have_more = page->nr_samples == 1;
 		}
 		sum += page->nr_samples;
@@ -82,14 +82,14 @@ static void measure_spread(struct summary *summary, struct small_pages *pages)
 }
 
 /* UINT32_MAX when no sample can move. */
-static uint64_t find_threshold(const struct summary *summary, enum reach reach)
+static uint64_t find_threshold(const struct summary *summary, enum movable movable)
 {
 	struct page_samples pages = { 0 };
 	uint64_t total = 0, sum = 0, threshold = UINT32_MAX;
 	size_t count;
 
 	for (size_t i = 0; i < summary->nr_files; i++)
-		heat_list_pages(&summary->files[i].heat, reach, &pages);
+		sampled_file_list_pages(&summary->files[i].sampled, movable, &pages);
 	count = page_samples_sort(&pages, 1);
 	for (size_t i = 0; i < count; i++)
 		total += pages.items[i];
@@ -106,8 +106,8 @@ static void count_pages(struct file_summary *file, uint64_t threshold)
 	struct page_samples plain = { 0 }, with_edges = { 0 };
 	size_t nr_hot_with_edges;
 
-	heat_list_pages(&file->heat, REACH_PLAIN, &plain);
-	heat_list_pages(&file->heat, REACH_EDGES, &with_edges);
+	sampled_file_list_pages(&file->sampled, MOVABLE_PLAIN, &plain);
+	sampled_file_list_pages(&file->sampled, MOVABLE_EDGES, &with_edges);
 	file->nr_pages = plain.count;
 	file->nr_hot_pages = page_samples_sort(&plain, threshold);
 	nr_hot_with_edges = page_samples_sort(&with_edges, threshold);
@@ -119,8 +119,8 @@ static void count_pages(struct file_summary *file, uint64_t threshold)
 
 static int by_file_samples(const void *a, const void *b)
 {
-	const struct code_file *left = ((const struct file_summary *)a)->heat.file;
-	const struct code_file *right = ((const struct file_summary *)b)->heat.file;
+	const struct code_file *left = ((const struct file_summary *)a)->sampled.file;
+	const struct code_file *right = ((const struct file_summary *)b)->sampled.file;
 
 	if (left->nr_samples == right->nr_samples)
 		return strcmp(left->path, right->path);
@@ -142,8 +142,8 @@ void summary_make(struct summary *summary, const struct recording *recording, do
 	measure_spread(summary, &pages);
 	free(pages.items);
 	/* The profile may be used with edges or without, and must carry the share in both cases. */
-	plain = find_threshold(summary, REACH_PLAIN);
-	with_edges = find_threshold(summary, REACH_EDGES);
+	plain = find_threshold(summary, MOVABLE_PLAIN);
+	with_edges = find_threshold(summary, MOVABLE_EDGES);
 	summary->threshold = plain < with_edges ? plain : with_edges;
 	for (size_t i = 0; i < summary->nr_files; i++) {
 		count_pages(&summary->files[i], summary->threshold);
@@ -157,17 +157,17 @@ void summary_make(struct summary *summary, const struct recording *recording, do
 void summary_free(struct summary *summary)
 {
 	for (size_t i = 0; i < summary->nr_files; i++)
-		heat_free(&summary->files[i].heat);
+		sampled_file_free(&summary->files[i].sampled);
 	free(summary->files);
 }
 
-size_t summary_pool_pages(const struct summary *summary, enum reach reach, bool with_profile)
+size_t summary_pool_pages(const struct summary *summary, enum movable movable, bool with_profile)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < summary->nr_files; i++)
-		count += heat_count_hot(&summary->files[i].heat, reach,
-					with_profile ? summary->threshold : 0);
+		count += sampled_file_count_hot(&summary->files[i].sampled, movable,
+						with_profile ? summary->threshold : 0);
 	return count;
 }
 

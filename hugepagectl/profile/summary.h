@@ -2,15 +2,15 @@
 #ifndef HUGEPAGECTL_PROFILE_SUMMARY_H
 #define HUGEPAGECTL_PROFILE_SUMMARY_H
 
-#include "hugepagectl/profile/heat.h"
+#include "hugepagectl/profile/sampled_file.h"
 #include "hugepagectl/profile/sampling/sampler.h"
 
-#define BULK_PERCENT 95
+#define SPREAD_PERCENT 95
 
 /* Pages are counted as if the file were aligned. Another offset can change that a little. */
 struct file_summary {
-	struct heat heat;
-	uint64_t nr_samples[NR_REACHES];
+	struct sampled_file sampled;
+	uint64_t nr_samples[NR_MOVABLE];
 	size_t nr_pages, nr_hot_pages;
 	size_t nr_hot_edges; /* more, with --edges */
 };
@@ -21,21 +21,21 @@ struct summary {
 	size_t nr_files;
 	double share;	    /* in percent, of the samples that can move */
 	uint64_t threshold; /* the hottest pages that carry that share have at least so many */
-	uint64_t nr_samples[NR_REACHES];
-	uint64_t nr_generated;		 /* among those of REACH_NONE */
-	size_t nr_tlb_entries;		 /* of the first-level iTLB */
-	uint64_t nr_outside[NR_REACHES]; /* the samples outside the hottest small pages that fit it
-					  */
+	uint64_t nr_samples[NR_MOVABLE];
+	uint64_t nr_generated; /* among those of MOVABLE_NOT */
+	size_t nr_tlb_entries; /* of the first-level iTLB */
+	/* The samples outside the hottest small pages, of which the iTLB holds nr_tlb_entries. */
+	uint64_t nr_outside[NR_MOVABLE];
 	size_t nr_pages, nr_hot_pages;
-	size_t nr_bulk_pages; /* the small pages that hold BULK_PERCENT of the samples */
-	bool may_have_more;   /* such pages, which more samples would have shown */
+	size_t nr_spread_pages; /* the small pages that hold SPREAD_PERCENT of the samples */
+	bool may_have_more;	/* such pages, which more samples would have shown */
 };
 
 void summary_make(struct summary *summary, const struct recording *recording, double share);
 void summary_free(struct summary *summary);
 
 /* The most pool pages that one copy of the job takes, with its profile or without. */
-size_t summary_pool_pages(const struct summary *summary, enum reach reach, bool with_profile);
+size_t summary_pool_pages(const struct summary *summary, enum movable movable, bool with_profile);
 
 /* @nr_samples as a fraction of all. */
 double summary_fraction(const struct summary *summary, uint64_t nr_samples);

@@ -1,7 +1,7 @@
 /*
  * Huge pages can speed up only the time in code that can move, and that the iTLB does not hold
  * anyway. Call that the exposed time. With much of it a job may gain, but only a measurement tells:
- * a compiler has more than a PyTorch step, and gains less.
+ * a compiler has more of it than PyTorch, and gains less.
  */
 #include "hugepagectl/profile/verdict.h"
 
@@ -14,9 +14,9 @@
 #include "hugepagectl/util/shell.h"
 #include "libhp/memory/shm.h"
 
-/* Code that does nothing but miss gains a tenth. So less than this gains under 1%. */
+/* Code that always misses the iTLB gains 10%. So less than this gains under 1%. */
 #define MIN_EXPOSED 0.10
-#define MIN_BY_EDGES 0.05 /* to be worth a word */
+#define MIN_BY_EDGES 0.05 /* to be mentioned */
 /* With fewer, the pages that fit the iTLB hold most of the samples in any program. */
 #define MIN_SAMPLES 500
 /* That can only hide exposed time, so fewer are enough to find some. */
@@ -67,21 +67,23 @@ static bool has_enough_samples(const struct verdict *verdict, const struct recor
 static enum verdict_kind why_not(const struct verdict *verdict, const struct summary *summary)
 {
 	double generated = summary_fraction(summary, summary->nr_generated);
-	double fixed = summary_fraction(summary, summary->nr_samples[REACH_NONE]) - generated;
+	double fixed = summary_fraction(summary, summary->nr_samples[MOVABLE_NOT]) - generated;
 
 	if (verdict->user < verdict->waiting + verdict->kernel)
 		return verdict->waiting > verdict->kernel ? VERDICT_WAITING : VERDICT_KERNEL;
 	if (generated >= 0.5)
 		return VERDICT_GENERATED;
-	if (summary->nr_bulk_pages <= summary->nr_tlb_entries || generated + fixed < 0.5)
+	if (summary->nr_spread_pages <= summary->nr_tlb_entries || generated + fixed < 0.5)
 		return VERDICT_FITS_TLB;
 	return generated > fixed ? VERDICT_GENERATED : VERDICT_CANNOT_MOVE;
 }
 
 static enum verdict_kind decide(struct verdict *verdict, const struct summary *summary)
 {
-	double plain = verdict->user * summary_fraction(summary, summary->nr_outside[REACH_PLAIN]);
-	double edges = verdict->user * summary_fraction(summary, summary->nr_outside[REACH_EDGES]);
+	double plain =
+		verdict->user * summary_fraction(summary, summary->nr_outside[MOVABLE_PLAIN]);
+	double edges =
+		verdict->user * summary_fraction(summary, summary->nr_outside[MOVABLE_EDGES]);
 
 	verdict->exposed = plain + edges;
 	verdict->exposed_at_edges = edges;
@@ -109,7 +111,7 @@ static char *explain_gain(const struct verdict *verdict)
 static char *explain(const struct verdict *verdict, const struct summary *summary)
 {
 	double generated = summary_fraction(summary, summary->nr_generated);
-	double fixed = summary_fraction(summary, summary->nr_samples[REACH_NONE]);
+	double fixed = summary_fraction(summary, summary->nr_samples[MOVABLE_NOT]);
 
 	switch (verdict->kind) {
 	case VERDICT_MAY_GAIN:
@@ -200,7 +202,7 @@ static char *marking_of(const struct verdict *verdict, const struct summary *sum
 
 		if (file->nr_hot_pages || (verdict->wants_edges && file->nr_hot_edges))
 			line = add_word(line ? line : cli_text("hugepageedit -x"),
-					file->heat.file->path);
+					file->sampled.file->path);
 	}
 	return line;
 }
@@ -217,7 +219,7 @@ void verdict_make(struct verdict *verdict, const struct summary *summary, char *
 	verdict->text = explain(verdict, summary);
 	if (verdict->kind != VERDICT_MAY_GAIN)
 		return;
-	nr_pages = summary_pool_pages(summary, verdict->wants_edges ? REACH_EDGES : REACH_PLAIN,
+	nr_pages = summary_pool_pages(summary, verdict->wants_edges ? MOVABLE_EDGES : MOVABLE_PLAIN,
 				      output);
 	add_room(verdict, (long)nr_pages);
 	snprintf(bench, sizeof(bench), "bench -n %d", ADVISED_PAIRS);

@@ -1,4 +1,7 @@
-/* A survey as metrics. Processes are summed by command: a label for each PID would never end. */
+/*
+ * A survey as metrics. Processes are summed by command: with a label for each PID, the
+ * number of series would have no limit.
+ */
 
 #include "hugepagectl/status/survey.h"
 #include "hugepagectl/util/cli.h"
@@ -7,7 +10,7 @@
 
 struct group {
 	char *command; /* escaped, as in the text of status */
-	size_t nr_huge, nr_small, code_bytes, bytes_in[NR_HOLDERS];
+	size_t nr_huge, nr_small, code_bytes, bytes_in[NR_BACKINGS];
 };
 
 struct groups {
@@ -28,14 +31,14 @@ static struct group *group_for(struct groups *groups, const char *command)
 	return &groups->items[index];
 }
 
-static void add_process(struct groups *groups, const struct surveyed *process)
+static void add_process(struct groups *groups, const struct surveyed_process *process)
 {
 	struct group *group = group_for(groups, process->status.command);
 
 	++*(process->status.usage.huge_bytes ? &group->nr_huge : &group->nr_small);
 	group->code_bytes += process->status.usage.code_bytes;
-	for (enum holder holder = 0; holder < NR_HOLDERS; holder++)
-		group->bytes_in[holder] += process->bytes_in[holder];
+	for (enum backing backing = 0; backing < NR_BACKINGS; backing++)
+		group->bytes_in[backing] += process->bytes_in[backing];
 }
 
 static void begin(const char *name, const char *help)
@@ -52,16 +55,16 @@ static void print_sample(const char *name, const struct group *group, const char
 	printf("\"%s} %zu\n", labels, value);
 }
 
-static void print_holders(const struct group *group)
+static void print_backings(const struct group *group)
 {
 	char labels[48];
 
-	for (enum holder holder = 0; holder < NR_HOLDERS; holder++) {
-		struct holder_words words = holder_words(holder);
+	for (enum backing backing = 0; backing < NR_BACKINGS; backing++) {
+		struct backing_names names = backing_names(backing);
 
-		snprintf(labels, sizeof(labels), ",backend=\"%s\",shared=\"%s\"", words.backend,
-			 words.is_shared ? "yes" : "no");
-		print_sample("huge_code_bytes", group, labels, group->bytes_in[holder]);
+		snprintf(labels, sizeof(labels), ",backend=\"%s\",shared=\"%s\"", names.backend,
+			 names.is_shared ? "yes" : "no");
+		print_sample("huge_code_bytes", group, labels, group->bytes_in[backing]);
 	}
 }
 
@@ -79,7 +82,7 @@ static void print_groups(const struct groups *groups)
 		print_sample("code_bytes", group, "", group->code_bytes);
 	begin("huge_code_bytes", "The part of that code that is on huge pages.");
 	for (const struct group *group = groups->items; group < end; group++)
-		print_holders(group);
+		print_backings(group);
 }
 
 static void print_gauge(const char *name, const char *help, size_t value)

@@ -7,7 +7,7 @@
 #include "libhp/format/format.h"
 
 /* A large file, in the process that has the least of it on huge pages. */
-struct worst {
+struct large_file {
 	const struct hp_file_usage *file;
 	size_t nr_processes;
 };
@@ -62,12 +62,13 @@ static void print_process(const struct process_status *process)
 	puts("total");
 }
 
-static void note_file(struct worst **files, struct map *paths, const struct hp_file_usage *file)
+static void note_file(struct large_file **files, struct map *paths,
+		      const struct hp_file_usage *file)
 {
 	size_t count = paths->count, i = map_index(paths, "%s", file->path);
 
 	if (i >= count)
-		*cli_append(*files, count) = (struct worst){ file, 0 };
+		*cli_append(*files, count) = (struct large_file){ file, 0 };
 	if (file->huge_bytes < (*files)[i].file->huge_bytes)
 		(*files)[i].file = file;
 	(*files)[i].nr_processes++;
@@ -75,7 +76,7 @@ static void note_file(struct worst **files, struct map *paths, const struct hp_f
 
 static void print_files(const struct status *status)
 {
-	struct worst *files = NULL;
+	struct large_file *files = NULL;
 	struct map paths = { 0 };
 
 	for (size_t i = 0; i < status->nr_processes; i++) {

@@ -4,8 +4,7 @@
 
 #include "hugepagectl/status/status.h"
 
-/* One process file by file; several as a summary, with a line for each process and each large file.
- */
+/* One process file by file; several with a line for each process and for each large file. */
 void status_show(const struct status *status);
 
 #endif

@@ -29,16 +29,16 @@ struct reading {
 	struct map copies; /* the size of each private one, by its inode */
 };
 
-struct holder_words holder_words(enum holder holder)
+struct backing_names backing_names(enum backing backing)
 {
-	static const struct holder_words words[] = {
+	static const struct backing_names names[] = {
 		{ "pool_shared", "pool", true }, { "pool_private", "pool", false },
 		{ "thp", "thp", true },		 { "shm_shared", "shm", true },
 		{ "shm_private", "shm", false }, { "copy", "copy", false },
 		{ "kernel", "kernel", true }
 	};
 
-	return words[holder];
+	return names[backing];
 }
 
 static bool is_pool_image(const struct hp_mapping *mapping)
@@ -48,8 +48,10 @@ static bool is_pool_image(const struct hp_mapping *mapping)
 	return origin.backend == HP_POOL && origin.is_shared;
 }
 
-/* Whether only smaps can tell if it is huge. An image on the pool always is, and a file only when
- * aligned. */
+/*
+ * Whether only smaps can tell if it is huge. An image on the pool always is huge, and a file can be
+ * only when it is aligned.
+ */
 static bool is_uncertain(const struct hp_mapping *mapping)
 {
 	if (!hp_span_len(hp_span_interior(mapping->span)) || is_pool_image(mapping))
@@ -94,7 +96,7 @@ static void note_private_copies(struct reading *reading, const struct mappings *
 	reading->survey->private_copies.count = reading->copies.count;
 }
 
-static bool count_holders(struct surveyed *process)
+static bool count_backings(struct surveyed_process *process)
 {
 	const struct hp_usage *usage = &process->status.usage;
 	bool has_large_code = false;
@@ -103,13 +105,13 @@ static bool count_holders(struct surveyed *process)
 	     file++) {
 		const size_t *on = file->bytes_on;
 
-		process->bytes_in[file->shared ? HOLDER_SHARED_POOL : HOLDER_PRIVATE_POOL] +=
+		process->bytes_in[file->shared ? BACKING_SHARED_POOL : BACKING_PRIVATE_POOL] +=
 			on[HP_POOL];
-		process->bytes_in[file->shared ? HOLDER_SHARED_SHM : HOLDER_PRIVATE_SHM] +=
+		process->bytes_in[file->shared ? BACKING_SHARED_SHM : BACKING_PRIVATE_SHM] +=
 			on[HP_SHM];
-		process->bytes_in[HOLDER_THP] += on[HP_THP];
-		process->bytes_in[HOLDER_COPY] += on[HP_COPY];
-		process->bytes_in[HOLDER_KERNEL] +=
+		process->bytes_in[BACKING_THP] += on[HP_THP];
+		process->bytes_in[BACKING_COPY] += on[HP_COPY];
+		process->bytes_in[BACKING_KERNEL] +=
 			file->huge_bytes - on[HP_POOL] - on[HP_THP] - on[HP_SHM] - on[HP_COPY];
 		has_large_code |= status_is_large(file);
 	}
@@ -118,7 +120,7 @@ static bool count_holders(struct surveyed *process)
 
 static void add_process(struct reading *reading, pid_t pid)
 {
-	struct surveyed process = { .status.pid = pid };
+	struct surveyed_process process = { .status.pid = pid };
 	struct survey *survey = reading->survey;
 	struct proc_status status;
 	struct mappings mappings;
@@ -127,7 +129,7 @@ static void add_process(struct reading *reading, pid_t pid)
 
 	if (!err)
 		hp_usage_count(&mappings, &process.status.usage);
-	is_large = count_holders(&process);
+	is_large = count_backings(&process);
 	if (is_large) {
 		status_complete(&process.status);
 		proc_status_read(pid, pid, &status);

@@ -5,29 +5,29 @@
 #include "hugepagectl/status/status.h"
 #include "libhp/cache/pool.h"
 
-/* Where huge code lies. */
-enum holder {
-	HOLDER_SHARED_POOL,
-	HOLDER_PRIVATE_POOL,
-	HOLDER_THP,
-	HOLDER_SHARED_SHM,
-	HOLDER_PRIVATE_SHM,
-	HOLDER_COPY,
-	HOLDER_KERNEL, /* the page cache, without advice in the process */
-	NR_HOLDERS
+/* The kind of memory behind code that is on huge pages. */
+enum backing {
+	BACKING_SHARED_POOL,
+	BACKING_PRIVATE_POOL,
+	BACKING_THP,
+	BACKING_SHARED_SHM,
+	BACKING_PRIVATE_SHM,
+	BACKING_COPY,
+	BACKING_KERNEL, /* the page cache, without advice in the process */
+	NR_BACKINGS
 };
 
-struct holder_words {
+struct backing_names {
 	const char *key, *backend;
 	bool is_shared;
 };
 
-struct holder_words holder_words(enum holder holder);
+struct backing_names backing_names(enum backing backing);
 
-struct surveyed {
+struct surveyed_process {
 	struct process_status status;
 	uid_t uid;
-	size_t bytes_in[NR_HOLDERS];
+	size_t bytes_in[NR_BACKINGS];
 };
 
 struct amount {
@@ -35,7 +35,7 @@ struct amount {
 };
 
 struct survey {
-	struct surveyed *processes; /* that with the most code comes first */
+	struct surveyed_process *processes; /* that with the most code comes first */
 	size_t nr_processes;
 	size_t nr_unreadable;
 	struct hp_pool pool;

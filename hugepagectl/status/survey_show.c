@@ -6,22 +6,22 @@
 #include "libhp/format/format.h"
 
 /* The backend that holds the most, and a "+" when there are others. */
-static void print_backend(const struct surveyed *process)
+static void print_backend(const struct surveyed_process *process)
 {
-	enum holder most = 0;
+	enum backing most = 0;
 	const char *sharing;
 	char text[24];
 
-	for (enum holder holder = 0; holder < NR_HOLDERS; holder++)
-		if (process->bytes_in[holder] > process->bytes_in[most])
-			most = holder;
-	sharing = holder_words(most).is_shared ? "shared" : "private";
-	snprintf(text, sizeof(text), "%-6s %s%s", holder_words(most).backend, sharing,
+	for (enum backing backing = 0; backing < NR_BACKINGS; backing++)
+		if (process->bytes_in[backing] > process->bytes_in[most])
+			most = backing;
+	sharing = backing_names(most).is_shared ? "shared" : "private";
+	snprintf(text, sizeof(text), "%-6s %s%s", backing_names(most).backend, sharing,
 		 process->bytes_in[most] < process->status.usage.huge_bytes ? " +" : "");
 	printf("%-16s  ", process->bytes_in[most] ? text : "none");
 }
 
-static void print_process(const struct surveyed *process)
+static void print_process(const struct surveyed_process *process)
 {
 	size_t huge = process->status.usage.huge_bytes, code = process->status.usage.code_bytes;
 
@@ -51,16 +51,16 @@ void survey_print_text(const struct survey *survey)
 		printf("Skipped %zu that this user may not read.\n", survey->nr_unreadable);
 }
 
-static json_t *describe_process(const struct surveyed *process)
+static json_t *describe_process(const struct surveyed_process *process)
 {
 	json_t *object = cli_must(status_describe(&process->status, false));
-	json_t *holders = cli_must(json_object());
+	json_t *backings = cli_must(json_object());
 
-	for (enum holder holder = 0; holder < NR_HOLDERS; holder++)
-		json_object_set_new(holders, holder_words(holder).key,
-				    json_integer((json_int_t)process->bytes_in[holder]));
+	for (enum backing backing = 0; backing < NR_BACKINGS; backing++)
+		json_object_set_new(backings, backing_names(backing).key,
+				    json_integer((json_int_t)process->bytes_in[backing]));
 	json_object_set_new(object, "uid", json_integer(process->uid));
-	json_object_set_new(object, "bytes_by_backend", holders);
+	json_object_set_new(object, "bytes_by_backend", backings);
 	return object;
 }
 

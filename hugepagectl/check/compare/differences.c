@@ -14,7 +14,7 @@
 
 struct setting {
 	char *key;
-	struct given {
+	struct host_value {
 		size_t host;
 		json_t *value;
 	} * values; /* in the order of the hosts */
@@ -63,21 +63,21 @@ static void add_value(struct settings *settings, size_t host, const char *key, j
 	setting = &settings->items[index];
 	/* With dots in its names, a dump can have one key twice. */
 	if (!setting->count || setting->values[setting->count - 1].host != host)
-		*cli_append(setting->values, setting->count) = (struct given){ host, value };
+		*cli_append(setting->values, setting->count) = (struct host_value){ host, value };
 }
 
-/* The key of each leaf of @tree is its path, joined by dots. */
-static void add_tree(struct settings *settings, size_t host, const char *path, json_t *tree)
+/* Adds @value, or each of its members. The key of a member is its path, joined by dots. */
+static void add_members(struct settings *settings, size_t host, const char *path, json_t *value)
 {
 	const char *name;
-	json_t *branch;
+	json_t *member;
 
-	if (!json_is_object(tree) && !json_is_null(tree))
-		add_value(settings, host, path, tree);
-	json_object_foreach(tree, name, branch) {
+	if (!json_is_object(value) && !json_is_null(value))
+		add_value(settings, host, path, value);
+	json_object_foreach(value, name, member) {
 		char *longer = cli_text("%s%s%s", path, *path ? "." : "", name);
 
-		add_tree(settings, host, longer, branch);
+		add_members(settings, host, longer, member);
 		free(longer);
 	}
 }
@@ -99,8 +99,8 @@ static void group_values(const struct hp_comparison *comparison, const struct se
 {
 	struct map indexes = { 0 };
 
-	for (const struct given *each = setting->values; each < setting->values + setting->count;
-	     each++) {
+	for (const struct host_value *each = setting->values;
+	     each < setting->values + setting->count; each++) {
 		char *text = canonical(each->value);
 		size_t index = map_index(&indexes, "%s", text);
 		struct hp_host_group *group;
@@ -182,7 +182,7 @@ void hp_compare(const struct hp_dumps *dumps, struct hp_comparison *comparison)
 	*comparison =
 		(struct hp_comparison){ .hosts = name_hosts(dumps), .nr_hosts = dumps->count };
 	for (size_t i = 0; i < dumps->count; i++)
-		add_tree(&settings, i, "", dumps->items[i].settings);
+		add_members(&settings, i, "", dumps->items[i].settings);
 	comparison->differences =
 		cli_must(calloc(settings.count + 1, sizeof(struct hp_difference)));
 	for (size_t i = 0; i < settings.count; i++)

@@ -15,7 +15,7 @@ static const char help[] =
 	"Options:\n"
 	" -o, --output FILE     write it indented to FILE, not as one line to stdout\n"
 	"     --rules FILE      also record the variables that these rules name\n"
-	"     --sysroot DIR     read a saved /proc and /sys tree\n"
+	"     --sysroot DIR     read a saved copy of /proc and /sys\n"
 	"     --json            accepted; a dump is always JSON\n"
 	" -h, --help            show this help\n\n"
 	"Exit status: 0 fine, 1 a FILE could not be read (the dump says so), 2 an error.\n";

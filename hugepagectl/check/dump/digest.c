@@ -29,8 +29,7 @@ static void hash_file(struct hp_hash *hash, int fd, struct hp_span bytes)
 	}
 }
 
-/* Without a build id, a digest of what the loader maps. The headers are left out: marks change
- * them. */
+/* Without a build id, a digest of what the loader maps, except the headers, which marks change. */
 json_t *digest_of_build(const struct hp_elf *elf)
 {
 	struct hp_object object = hp_elf_object(elf);

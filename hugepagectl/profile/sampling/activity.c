@@ -5,9 +5,8 @@
 #include "hugepagectl/util/clock.h"
 
 #define LOOK_SECONDS 0.04
-/* The search for new threads reads all of /proc. The next one comes after so many times its time.
- */
-#define REST 20
+/* The search for new threads reads all of /proc. The next one waits so many times as long. */
+#define LIST_DELAY_FACTOR 20
 
 static bool has_runnable(const struct activity *activity)
 {
@@ -28,7 +27,7 @@ void activity_look(struct activity *activity, pid_t pid)
 	if (!is_active && start >= activity->next_list) {
 		free(activity->threads);
 		activity->nr_threads = process_tree_threads(pid, &activity->threads);
-		activity->next_list = start + REST * (hp_now_seconds() - start);
+		activity->next_list = start + LIST_DELAY_FACTOR * (hp_now_seconds() - start);
 		is_active = has_runnable(activity);
 	}
 	activity->nr_looks++;

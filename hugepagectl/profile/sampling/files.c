@@ -10,8 +10,8 @@
 #include "libhp/base/string.h"
 #include "libhp/plan/offset.h"
 
-/* Generated code can be anywhere, so its addresses are folded into this many pages. */
-#define NR_FOLDED_PAGES 65521
+/* Generated code can be anywhere, so its page numbers are taken modulo this prime. */
+#define MAX_GENERATED_PAGES 65521
 
 /* Adds it with @kind, if it is new. */
 static struct code_file *find_file(struct code_files *files, const struct hp_mapping *mapping,
@@ -114,7 +114,7 @@ void code_file_add_sample(struct code_file *file, uint64_t offset)
 	size_t page = offset / getpagesize();
 
 	if (!is_in_file)
-		page %= NR_FOLDED_PAGES;
+		page %= MAX_GENERATED_PAGES;
 	if (page >= file->nr_pages) {
 		file->samples = cli_must(reallocarray(file->samples, page + 1, sizeof(uint32_t)));
 		memset(file->samples + file->nr_pages, 0,

@@ -1,38 +1,40 @@
 #include "hugepagectl/profile/sampling/pace.h"
 
-/* In a virtual machine, where each of these leaves the guest. Real hardware is much faster. */
+/* In a virtual machine, where each of these needs the hypervisor. Hardware is much faster. */
 #define SAMPLE_SECONDS 50e-6
 #define STEADY_SWITCH_SECONDS 3e-6
 #define BURST_SWITCH_SECONDS 7e-6
 
-/* Parts of the job's CPU time. */
-#define BUDGET 0.012
-#define BUDGET_FOR_STEADY_SWITCHES 0.006
-#define MAX_REST 100 /* times the time for which the job was busy, or a burst */
+/* What sampling may cost, as parts of the job's CPU time. */
+#define MAX_COST 0.012
+#define MAX_STEADY_SWITCH_COST 0.006
+#define MAX_OFF_FACTOR 100 /* times the job's busy time, or times a burst */
 
-bool pace_is_idle(const struct stretch *stretch)
+bool pace_is_idle(const struct interval *interval)
 {
-	return stretch->nr_switches < MIN_SWITCHES && stretch->cpu_seconds < stretch->seconds / 2;
+	return interval->nr_switches < MIN_SWITCHES &&
+	       interval->cpu_seconds < interval->seconds / 2;
 }
 
-bool pace_wants_bursts(const struct stretch *stretch)
+bool pace_wants_bursts(const struct interval *interval)
 {
-	return stretch->nr_switches >= MIN_SWITCHES &&
-	       stretch->nr_switches * STEADY_SWITCH_SECONDS >
-		       stretch->cpu_seconds * BUDGET_FOR_STEADY_SWITCHES;
+	return interval->nr_switches >= MIN_SWITCHES &&
+	       interval->nr_switches * STEADY_SWITCH_SECONDS >
+		       interval->cpu_seconds * MAX_STEADY_SWITCH_COST;
 }
 
-double pace_rest_seconds(const struct stretch *stretch)
+double pace_off_seconds(const struct interval *interval)
 {
-	double each = stretch->frequency > STEADY_HZ ? BURST_SWITCH_SECONDS : STEADY_SWITCH_SECONDS;
-	double cost = stretch->cpu_seconds * stretch->frequency * SAMPLE_SECONDS +
-		      stretch->nr_switches * each;
-	double busy =
-		stretch->cpu_seconds < stretch->seconds ? stretch->cpu_seconds : stretch->seconds;
-	double allowed = stretch->cpu_seconds * BUDGET;
+	double each =
+		interval->frequency > STEADY_HZ ? BURST_SWITCH_SECONDS : STEADY_SWITCH_SECONDS;
+	double cost = interval->cpu_seconds * interval->frequency * SAMPLE_SECONDS +
+		      interval->nr_switches * each;
+	double busy = interval->cpu_seconds < interval->seconds ? interval->cpu_seconds :
+								  interval->seconds;
+	double allowed = interval->cpu_seconds * MAX_COST;
 
 	if (cost <= allowed)
 		return 0;
 	return (busy > BURST_SECONDS ? busy : BURST_SECONDS) *
-	       (cost < allowed * MAX_REST ? cost / allowed - 1 : MAX_REST);
+	       (cost < allowed * MAX_OFF_FACTOR ? cost / allowed - 1 : MAX_OFF_FACTOR);
 }

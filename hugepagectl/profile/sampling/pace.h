@@ -10,23 +10,23 @@
 
 #include <stdbool.h>
 
-/* Primes, so as not to keep step with a timer of the program. */
+/* Primes, so that the samples do not fall together with a timer of the program. */
 #define STEADY_HZ 241
 #define BURST_HZ 4001
 #define BURST_SECONDS 0.02
 /* Fewer say nothing about the job. */
 #define MIN_SWITCHES 128
 
-/* A stretch of time in which the job had events. */
-struct stretch {
+/* An interval in which the job had events. */
+struct interval {
 	double frequency;
 	double seconds, cpu_seconds;
 	double nr_switches; /* on and off count one each */
 };
 
-bool pace_is_idle(const struct stretch *stretch);
-bool pace_wants_bursts(const struct stretch *stretch);
-/* How long the job must then be left alone. */
-double pace_rest_seconds(const struct stretch *stretch);
+bool pace_is_idle(const struct interval *interval);
+bool pace_wants_bursts(const struct interval *interval);
+/* How long the events must then stay off. */
+double pace_off_seconds(const struct interval *interval);
 
 #endif

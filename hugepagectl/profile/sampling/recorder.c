@@ -25,9 +25,9 @@ static sigset_t awaited_signals(void)
 static void sleep_for(struct recorder *recorder, double seconds)
 {
 	long ns = seconds > 0 ? (long)(seconds * 1e9) : 0;
-	struct timespec pause = { ns / 1000000000, ns % 1000000000 };
+	struct timespec timeout = { ns / 1000000000, ns % 1000000000 };
 	sigset_t signals = awaited_signals();
-	int number = sigtimedwait(&signals, NULL, &pause);
+	int number = sigtimedwait(&signals, NULL, &timeout);
 
 	recorder->is_interrupted |= number == SIGINT || number == SIGTERM;
 }
@@ -43,13 +43,13 @@ static void show_progress(const struct recorder *recorder, double elapsed, doubl
 		(unsigned long long)recorder->recording.spaces.nr_samples);
 }
 
-/* Keeps the sampler at work for @seconds, or with 0 until the target ends. */
+/* Runs the sampler for @seconds, or with 0 until the target ends. */
 static void run_for(struct recorder *recorder, double seconds, bool shows_progress)
 {
 	double start = hp_now_seconds(), elapsed = 0, next_progress = 0;
 
 	while (!recorder->is_interrupted && (seconds <= 0 || elapsed < seconds)) {
-		double pause = recorder->sampler->work(recorder->sampler);
+		double due_in = recorder->sampler->work(recorder->sampler);
 
 		if (target_has_ended(&recorder->target))
 			break;
@@ -60,7 +60,7 @@ static void run_for(struct recorder *recorder, double seconds, bool shows_progre
 			next_progress = elapsed + PROGRESS_SECONDS;
 		}
 		sleep_for(recorder,
-			  seconds > 0 && seconds - elapsed < pause ? seconds - elapsed : pause);
+			  seconds > 0 && seconds - elapsed < due_in ? seconds - elapsed : due_in);
 		elapsed = hp_now_seconds() - start;
 	}
 	if (shows_progress)

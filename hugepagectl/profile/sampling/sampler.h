@@ -33,7 +33,7 @@ struct sampler {
 /*
  * Both return 0 or a negative errno. They change nothing in the target that would outlast this
  * process, however it ends. A command must not have started yet. SIGCHLD must be blocked.
- * A @frequency of 0 is as high as the job can bear.
+ * A @frequency of 0 is as high as is possible without slowing the job.
  */
 int perf_sampler_open(struct target *target, struct recording *recording, double frequency,
 		      struct sampler **sampler);

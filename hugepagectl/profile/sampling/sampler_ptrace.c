@@ -23,8 +23,8 @@
 #define LIST_SECONDS 0.02 /* between two searches for new threads and children */
 #define MAPS_SECONDS 0.2  /* for which the mappings of a process are trusted */
 #define MAX_WAIT_NS 10000000
-/* Each kind of work is followed by a pause that is so many times longer. */
-#define REST 4
+/* After each kind of work, we sleep at least so many times as long as it took. */
+#define SLEEP_FACTOR 4
 
 #define WAIT_FLAGS (WEXITED | WNOHANG | WNOWAIT | __WALL)
 
@@ -166,11 +166,11 @@ static void count_stops(struct ptrace_sampler *self)
 	self->nr_stops = 0;
 }
 
-static double after_rest(double start, double interval)
+static double next_time(double start, double interval)
 {
-	double now = hp_now_seconds(), rest = REST * (now - start);
+	double now = hp_now_seconds(), min_sleep = SLEEP_FACTOR * (now - start);
 
-	return start + interval > now + rest ? start + interval : now + rest;
+	return start + interval > now + min_sleep ? start + interval : now + min_sleep;
 }
 
 /* Ctrl-Z must not stop us while a thread waits for us. */
@@ -183,7 +183,7 @@ static void take_round(struct ptrace_sampler *self)
 	sigaddset(&stops, SIGTSTP);
 	sigprocmask(SIG_BLOCK, &stops, &before);
 	stop_running_threads(self);
-	self->next_round = after_rest(start, PERIOD_SECONDS);
+	self->next_round = next_time(start, PERIOD_SECONDS);
 	await_stops(self);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 }
@@ -210,7 +210,7 @@ static double work(struct sampler *sampler)
 		return self->next_round - now;
 	if (now >= self->next_list) {
 		list_threads(self);
-		self->next_list = after_rest(now, LIST_SECONDS);
+		self->next_list = next_time(now, LIST_SECONDS);
 	}
 	take_round(self);
 	count_stops(self);

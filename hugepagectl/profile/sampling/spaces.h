@@ -1,6 +1,6 @@
 /*
- * Which file each code address of each process belongs to. Remapped code has lost its file's name,
- * but still counts for that file.
+ * The address spaces of a job: which file each code address of each process belongs to. Remapped
+ * code has no file name in /proc, but still counts for its file.
  */
 #ifndef HUGEPAGECTL_PROFILE_SAMPLING_SPACES_H
 #define HUGEPAGECTL_PROFILE_SAMPLING_SPACES_H
