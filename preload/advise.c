@@ -1,4 +1,4 @@
-/* madvise(), which can mean anything from a hint to the loss of the pages' content. */
+/* The hook on madvise(). Some advice is only a hint, and some discards the pages' content. */
 #include "libhp/undo/discard.h"
 #include "preload/call.h"
 
@@ -15,7 +15,7 @@ static long pass_for(struct hp_call call, struct hp_span span)
 	return hp_call_pass(&call);
 }
 
-/* Like the kernel, this goes up the addresses, stops at an error, and reports a hole at the end. */
+/* Like the kernel: works in address order, stops at an error, and reports unmapped pages last. */
 static long discard(const struct hp_call *call, struct hp_span rest, int advice)
 {
 	int error = errno;
@@ -66,7 +66,7 @@ long hp_on_madvise(struct hp_call *call)
 	else if (advice != MADV_NORMAL && advice != MADV_WILLNEED && advice != MADV_POPULATE_READ)
 		hp_restore_all(span);
 	result = hp_call_pass(call);
-	/* The advice holds for the pages around a hole. */
+	/* ENOMEM means that some pages are unmapped. The kernel has still advised the others. */
 	if (!result || errno == ENOMEM)
 		note_advice(span, advice);
 	return result;

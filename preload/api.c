@@ -1,4 +1,4 @@
-/* The entry through which a libhp in the program hands its work over. See engine.h. */
+/* A libhp that is linked into the program calls this to do its work. See libhp/loader/engine.h. */
 
 #include "libhp/loader/engine.h"
 #include "preload/preload.h"

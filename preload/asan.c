@@ -3,7 +3,8 @@
  * since an earlier one could replace malloc(). We do not. So in a process where only we come before
  * it, that function lists us last. In every other process the call goes straight to libc.
  *
- * The sanitizer has an option for this, but a program can hide any default that we would give it.
+ * The sanitizer has an option for this, but a program's own __asan_default_options() would replace
+ * ours.
  */
 #include <stdatomic.h>
 #include <sys/auxv.h>
@@ -51,7 +52,7 @@ static int visit_some(struct dl_phdr_info *info, size_t size, void *context)
 	return is_ours == pass->wants_ours ? pass->visit(info, size, pass->context) : 0;
 }
 
-/* As with syscall(), libc is out of reach until the loader has relocated us. */
+/* We cannot call libc until the loader has relocated us. */
 static int iterate_nothing(visit_fn *visit, void *context)
 {
 	(void)visit;
@@ -73,7 +74,7 @@ static int iterate_ours_last(visit_fn *visit, void *context)
 	return result ? result : next_iterate()(visit_some, &(struct pass){ visit, context, true });
 }
 
-/* A jump, because glibc takes the namespace from the return address. */
+/* A stub and not a wrapper, because glibc picks the namespace by the return address. */
 HP_CHOOSER choose_dl_iterate_phdr(void)
 {
 	return is_sanitizer_next() ? iterate_ours_last : next_iterate();

@@ -22,7 +22,7 @@ HP_EXPORT int mseal(void *addr, size_t len, unsigned long flags);
 typedef long any_fn(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f);
 typedef long syscall_fn(long number, long a, long b, long c, long d, long e, long f);
 
-/* An IFUNC resolver may call us before the loader has relocated us. Then libc is out of reach. */
+/* An IFUNC resolver may call us before the loader has relocated us. Then we cannot call libc. */
 static long syscall_without_libc(long number, long a, long b, long c, long d, long e, long f)
 {
 	long result = hp_syscall6(number, a, b, c, d, e, f);
@@ -105,7 +105,7 @@ HP_EXPORT int madvise(void *addr, size_t len, int advice)
 	return hp_on_madvise(CALL(madvise, (uintptr_t)addr, len, advice));
 }
 
-/* libc makes the system call itself, for any advice but POSIX_MADV_DONTNEED. */
+/* libc's version bypasses our madvise(). For POSIX_MADV_DONTNEED it does nothing. */
 HP_EXPORT int posix_madvise(void *addr, size_t len, int advice)
 {
 	__typeof__(&posix_madvise) next = HP_NEXT(posix_madvise);
@@ -182,7 +182,7 @@ static long wrap_syscall(long number, long a, long b, long c, long d, long e, lo
 	return handler_of(number)(&(struct hp_call){ number, { a, b, c, d, e, f }, NULL });
 }
 
-/* A jump, because some calls, such as clone, do not return to the stack that they came from. */
+/* A stub and not a wrapper, because some calls, such as clone, return on another stack. */
 HP_CHOOSER choose_syscall(long number, long a, long b, long c)
 {
 	if (hp_sandbox_adds_filter(number, a, b, c))

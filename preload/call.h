@@ -2,7 +2,7 @@
  * A call of the mmap family, on its way from the program to the next interposer or the kernel.
  *
  * Each handler passes the call on, and outside remapped ranges adds only hp_ranges_touch(): no lock
- * and no system call. Like the function that it stands for, it returns -1 and sets errno.
+ * and no system call. On failure it returns -1 and sets errno, as libc does.
  */
 #ifndef HP_CALL_H
 #define HP_CALL_H

@@ -1,13 +1,15 @@
 /*
- * dlopen and dlmopen, for the loads that __gmon_start__ does not announce: objects without the
- * usual _init, programs built with -pg, and other namespaces. dlopen also plugs the gaps first. And
- * dlclose, to forget what is gone.
+ * The hooks on dlopen(), dlmopen() and dlclose().
  *
- * glibc takes RUNPATH and $ORIGIN from the return address, so the first two cannot be plain
- * wrappers. Each is a stub that asks a chooser where to go, then jumps there with the caller's own
- * return address. A wrapper is chosen only where the caller cannot matter; otherwise such an object
- * waits for the next load that is announced. Only a wrapper may insert plugs, since only a wrapper
- * hears of a load that fails.
+ * Most loads are noticed through __gmon_start__ (start.c). The first two hooks notice the rest:
+ * objects without the usual _init, programs built with -pg, and other namespaces. The hook on
+ * dlopen() also inserts plugs before the load. The hook on dlclose() forgets what was unloaded.
+ *
+ * glibc uses the return address to find the caller's RUNPATH and $ORIGIN, and a plain wrapper would
+ * change that address. So the first two are stubs (stub.h), which jump either to libc or to a
+ * wrapper. The wrapper is chosen only when the caller cannot affect which file is loaded.
+ * Otherwise, an object that does not call __gmon_start__ is remapped with the next one that does.
+ * Only the wrapper may insert plugs, because only it can remove them after a load that fails.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -41,18 +43,18 @@ static void *or_absent(void *function)
 
 static bool can_wrap(const char *file, int mode, bool bypasses_hooks)
 {
-	/* The start must come before any load: it takes what it finds for start-up objects. */
+	/* Start before any load: the start assumes that no object in the list is ever unloaded. */
 	hp_preload_start();
 	if (bypasses_hooks)
 		hp_remap_note_bypass();
-	if (!hp_preload_scan || !file || mode & RTLD_NOLOAD || !hp_preload_has_plain_handles())
+	if (!hp_preload_scan || !file || mode & RTLD_NOLOAD || !hp_preload_handles_are_link_maps())
 		return false;
 #ifdef __GLIBC__
 	if (!*strchrnul(file, '/') || *strchrnul(file, '$'))
 		return false;
 #endif
-	/* A small library may bring large ones with it, and the plugs must be in before that. */
-	return !hp_preload_scan->wake || (!hp_seen_has_name(file) && hp_preload_wake());
+	/* A small library may depend on large ones, and the plugs must go in before the load. */
+	return !hp_preload_scan->activate || (!hp_seen_has_name(file) && hp_preload_activate());
 }
 
 static void *after_load(void *handle, unsigned int nr_announcements)
@@ -70,7 +72,8 @@ static void *after_load(void *handle, unsigned int nr_announcements)
 /*
  * Opening a library that is loaded already must make no system call of ours: the program may be in
  * a sandbox by now. Only the loader knows all of a library's names. For such a library this is the
- * whole dlopen(). musl is not asked, since it would keep a miss for dlerror().
+ * whole dlopen(). On musl this does nothing, because a failed RTLD_NOLOAD would leave an error for
+ * dlerror().
  */
 static void *open_if_loaded(const char *file, int mode)
 {
@@ -117,8 +120,7 @@ HP_CHOOSER choose_dlmopen(Lmid_t space, const char *file, int mode)
 }
 HP_STUB(dlmopen);
 
-/* Neither way makes a system call. dladdr() is slower, and takes the lock that dlclose() just had.
- */
+/* Neither way makes a system call. dladdr() is slower, and takes the same lock as dlclose(). */
 static bool is_loaded(uintptr_t addr)
 {
 	Dl_info info;
@@ -132,7 +134,7 @@ static bool is_loaded(uintptr_t addr)
 HP_EXPORT int dlclose(void *handle)
 {
 	const struct link_map *map =
-		hp_preload_scan && hp_preload_has_plain_handles() ? handle : NULL;
+		hp_preload_scan && hp_preload_handles_are_link_maps() ? handle : NULL;
 	uintptr_t inside = map ? (uintptr_t)map->l_ld : 0;
 	uint64_t key = map ? hp_seen_key(map) : 0;
 	int result = NEXT(dlclose)(handle);

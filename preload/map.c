@@ -22,8 +22,9 @@ static inline long note_mapping(long addr, size_t len)
 
 /*
  * A JIT may map a piece of its own code again, from the path that /proc/self/maps shows. If that is
- * an image, the piece has to come from the library. hugetlbfs refuses it, unless it happens to
- * start on a huge page: then it silently maps, and replaces, a whole 2 MiB.
+ * an image, the piece has to come from the library. Usually hugetlbfs refuses such a call with
+ * EINVAL. But if the piece starts on a 2 MiB boundary, the call succeeds and replaces a whole 2
+ * MiB, so that case must be caught before the call.
  */
 static long map_code(struct hp_call *call)
 {
@@ -47,8 +48,9 @@ static long map_code(struct hp_call *call)
 }
 
 /*
- * A loader of the program's own maps code, and then the constants right behind it. Any other file
- * mapping may come after a seccomp filter, which a look at the file could run into.
+ * Whether the mapping looks like the work of a loader inside the program: code, or constants right
+ * after that code. We must not read the files of other mappings, because the program may have a
+ * seccomp filter that forbids it.
  */
 static bool is_loading(struct hp_part part, int flags, int fd)
 {
@@ -77,7 +79,7 @@ static long map(struct hp_call *call)
 		return addr;
 	part = (struct hp_part){ { addr, addr + len }, call->arg[5], prot };
 	if (hp_preload_scan && is_loading(part, flags, fd) &&
-	    hp_span_len(hp_span_interior(part.span)) && hp_preload_wake())
+	    hp_span_len(hp_span_interior(part.span)) && hp_preload_activate())
 		hp_selfmap_remap(hp_preload_scan->settings, fd, part);
 	return addr;
 }
@@ -91,7 +93,7 @@ static long pass_unmapping(const struct hp_call *call, struct hp_span gone)
 		return hp_call_pass(call);
 	hp_ranges_hide(gone);
 	result = hp_call_pass(call);
-	hp_ranges_settle(gone, result != -1);
+	hp_ranges_end_hiding(gone, result != -1);
 	return result;
 }
 
@@ -142,7 +144,7 @@ static long attach(struct hp_call *call)
 	return note_mapping(hp_call_pass(call), segment.shm_segsz);
 }
 
-/* For a call that names the addresses from @addr on, and so counts on finding no plug there. */
+/* Runs a call that names the addresses from @addr on, after removing any plug in its way. */
 static long without_plugs(uintptr_t addr, size_t len, hp_handler_fn *handler, struct hp_call *call)
 {
 	long result;
@@ -168,7 +170,7 @@ static long move_to_target(struct hp_call *call)
 	return without_plugs(call->arg[4], call->arg[2], move, call);
 }
 
-/* A mapping may grow in place. */
+/* A mapping may grow in place, so the larger of the two lengths must be free of plugs. */
 long hp_on_mremap(struct hp_call *call)
 {
 	bool has_target = call->arg[3] & (MREMAP_FIXED | MREMAP_DONTUNMAP);
@@ -177,7 +179,7 @@ long hp_on_mremap(struct hp_call *call)
 			     has_target ? move_to_target : move, call);
 }
 
-/* The size is not known. */
+/* The size is not known, so any plug above the address counts as in the way. */
 long hp_on_shmat(struct hp_call *call)
 {
 	return call->arg[1] ? without_plugs(call->arg[1], SIZE_MAX, attach, call) : attach(call);

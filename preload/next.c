@@ -15,7 +15,7 @@ const struct link_map *hp_preload_own_object(void)
 	return map;
 }
 
-/* Every release exports this. */
+/* The symbol of engine.h tells our library from others, whatever its file name is. */
 bool hp_preload_is_instance(const struct link_map *map)
 {
 	return hp_linkmap_function(map, "hp_preload_engine_2");
@@ -33,7 +33,7 @@ bool hp_preload_has_earlier_instance(void)
 
 /*
  * No lock is needed: the search ends at libc, and start-up objects never leave the list. Only
- * dlopen() and its relatives can lie behind it, in the libdl of glibc before 2.34.
+ * dlopen() and its relatives can come after libc, in the libdl of glibc before 2.34.
  */
 void *hp_preload_find_next(void *_Atomic *cache, const char *name)
 {
@@ -56,7 +56,7 @@ void *hp_preload_find_next(void *_Atomic *cache, const char *name)
 	return NULL;
 }
 
-bool hp_preload_has_plain_handles(void)
+bool hp_preload_handles_are_link_maps(void)
 {
 	static _Atomic int answer; /* 0 until it is known */
 

@@ -11,14 +11,15 @@
 #include "preload/preload.h"
 
 /*
- * A preview adds a quarter to the load of a small library, and plugs can double it. So after this
- * many in a row that brought nothing large, we stop: with plugs altogether, and with previews until
- * the program turns to another directory.
+ * A preview (libhp/loader/preview.h) makes the load of a small library a quarter slower, and plugs
+ * can double its time. So we stop after this many loads in a row without a large library. Plugs
+ * then stop for all directories. Previews start again when the program loads from another
+ * directory.
  */
-#define MAX_VAIN_PREVIEWS 32
-#define MAX_VAIN_PLUGS 64
+#define MAX_USELESS_PREVIEWS 32
+#define MAX_USELESS_PLUGS 64
 
-static atomic_uint nr_vain_previews, nr_vain_plugs;
+static atomic_uint nr_useless_previews, nr_useless_plugs;
 static _Atomic uint32_t last_directory;
 static atomic_bool has_plugged;
 
@@ -26,13 +27,15 @@ const struct link_map *hp_preload_anchor(const struct hp_settings *settings)
 {
 	const struct link_map *own = hp_preload_own_object();
 
-	/* The host-wide copy is no anchor, though it may lie on a 2 MiB line by chance. */
+	/* The host-wide library does not ask to be aligned. If it is, that is only by chance. */
 	if (!own || settings->leaves_offsets || own->l_addr % HP_ANCHOR_ALIGN)
 		return NULL;
 	return own == hp_linkmap_find_preload(HP_HOST_LIBRARY) ? NULL : own;
 }
 
-/* A private copy fits any address. Without backends, `plan` wants to see the offsets of a real run.
+/*
+ * Only thp and shared images depend on the offset. `plan` runs a command without backends, and must
+ * see the same offsets as a real run.
  */
 static bool needs_offsets(const struct hp_settings *settings)
 {
@@ -48,35 +51,41 @@ static bool wants_plugs(const struct hp_settings *settings)
 	       needs_offsets(settings);
 }
 
-static bool has_patience(const char *path)
+/* Counts this load. False when too many small libraries have come in a row. */
+static bool count_preview(const char *path)
 {
 	uint32_t directory = hp_string_hash(path, hp_string_base_name(path) - path);
 
 	if (atomic_exchange(&last_directory, directory) != directory)
-		nr_vain_previews = 0;
-	return nr_vain_plugs < MAX_VAIN_PLUGS && nr_vain_previews++ < MAX_VAIN_PREVIEWS;
+		nr_useless_previews = 0;
+	return nr_useless_plugs < MAX_USELESS_PLUGS && nr_useless_previews++ < MAX_USELESS_PREVIEWS;
 }
 
 bool hp_preload_may_plug(const char *path)
 {
-	return wants_plugs(hp_preload_scan->settings) && has_patience(path);
+	return wants_plugs(hp_preload_scan->settings) && count_preview(path);
 }
 
 void hp_preload_plug(const char *path)
 {
-	/* From glibc 2.35, like _dl_find_object(). An aligned anchor shows an earlier backport. */
+	/*
+	 * glibc honours p_align from 2.35 on, which also added _dl_find_object(). An older glibc
+	 * with a backport shows itself by having aligned the anchor.
+	 */
 	bool honours_p_align =
 		HP_NEXT(_dl_find_object) || hp_preload_anchor(hp_preload_scan->settings);
 	size_t first_len;
 
-	/* Another thread could map an address that it knows to be free, with a call that no hook
-	 * sees. */
+	/*
+	 * No plugs while there are other threads. One of them could map over a plug with a raw
+	 * system call, and removing the plug would then destroy its mapping.
+	 */
 	if (!hp_sandbox_is_unchanged() || !hp_proc_is_single_threaded())
 		return;
 	first_len = hp_preview_load(path, honours_p_align);
 	if (!first_len)
 		return;
-	nr_vain_plugs++;
+	nr_useless_plugs++;
 	has_plugged = true;
 	hp_gaps_plug(first_len);
 }
@@ -94,5 +103,5 @@ enum hp_offset hp_preload_unplug(void)
 
 void hp_preload_note_large(void)
 {
-	nr_vain_previews = nr_vain_plugs = 0;
+	nr_useless_previews = nr_useless_plugs = 0;
 }

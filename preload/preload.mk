@@ -1,8 +1,8 @@
-# The library that enters other people's processes. It has objects of its own: no
+# The library that is preloaded into programs. It is compiled separately, with no
 # sanitizer's library, no fortified calls, and no link-time optimisation across the assembler stubs.
 
 # On arm64, libgcc's outlined atomics have a constructor, which would run after our first hook.
-# Asked late, since `make deps` may only just have installed the compiler.
+# Evaluated late, since `make deps` may only just have installed the compiler.
 INLINE_ATOMICS = $(shell $(CC) -mno-outline-atomics -Werror -E -xc /dev/null >/dev/null 2>&1 && \
 	echo -mno-outline-atomics)
 # With SANITIZE=undefined, a check that fails is an illegal instruction, which needs no library.

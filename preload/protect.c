@@ -3,7 +3,7 @@
 
 /*
  * mprotect() stops at the first page that it cannot change, but keeps what it has done by then.
- * Asking again for less changes nothing more, and shows where that was.
+ * Repeating it on a shorter range changes nothing more, so a binary search finds that page.
  */
 static void note_partial_protection(struct hp_call call, struct hp_span span)
 {
@@ -60,9 +60,9 @@ long hp_on_mbind(struct hp_call *call)
 }
 
 /*
- * A call that fails at a hole or an unreadable page keeps what it has done by then. The kernel can
- * tell what that was, but only for small pages. A call that was over the limit has done nothing,
- * and costs no huge page.
+ * An mlock() that fails at an unmapped or unreadable page keeps the locks that it has set by then.
+ * The kernel can tell which those are, but only for small pages, so the span has to leave the pool.
+ * A call that was over RLIMIT_MEMLOCK has locked nothing, and then the huge pages stay.
  */
 static void note_partial_lock(const struct hp_call *call, struct hp_span span)
 {
@@ -87,15 +87,15 @@ static void note_partial_lock(const struct hp_call *call, struct hp_span span)
  */
 static long pass_lock(const struct hp_call *call, struct hp_span span, bool locks)
 {
-	unsigned int stamp;
+	unsigned int sequence;
 	long result;
 
 	do {
-		stamp = hp_restore_stamp();
+		sequence = hp_restore_sequence();
 		result = hp_call_pass(call);
 		if (!result)
 			hp_ranges_note_flag(span, HP_LOCKED, locks);
-	} while (!result && hp_restore_has_raced(stamp));
+	} while (!result && hp_restore_has_raced(sequence));
 	return result;
 }
 
@@ -106,7 +106,7 @@ long hp_on_mlock(struct hp_call *call)
 
 	if (!hp_span_len(span) || !hp_ranges_touch(span))
 		return hp_call_pass(call);
-	/* These calls take any address. */
+	/* Unlike mprotect(), these calls accept an address that is not page-aligned. */
 	span = hp_span_exterior(span, getauxval(AT_PAGESZ));
 	hp_restore_await_remap(span);
 	result = pass_lock(call, span, call->number != SYS_munlock);

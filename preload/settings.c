@@ -14,13 +14,13 @@
 
 static struct hp_settings settings;
 
-/* Programs overwrite their environment to set a title. */
+/* Copies the string, because programs overwrite their environment to set a title. */
 static bool keep(const char **value)
 {
 	return !*value || (*value = hp_string_keep(*value));
 }
 
-/* And they change directory. */
+/* Also makes the path absolute, because programs change directory. */
 static bool keep_path(const char **path)
 {
 	static char absolute[PATH_MAX] HP_BULK;
@@ -75,8 +75,9 @@ static bool is_on_stack(char **end)
 
 /*
  * Go's runtime, and others, find the auxiliary vector right after the environment's NULL. So on the
- * stack that NULL stays where it is, and the environment starts later instead. Whoever starts from
- * argv sees its first variable more than once. Elsewhere this does what unsetenv() does.
+ * stack that NULL stays where it is, and the environment starts later instead. Code that finds the
+ * environment through argv then sees the first variable more than once. For an environment that is
+ * not on the stack, this does what unsetenv() does.
  */
 static void remove_own_process_variables(void)
 {

@@ -1,9 +1,9 @@
 /*
- * Start-up: decides whether to act, and hears of each object that the loader is about to start.
+ * Start-up: decides whether to act, and learns of each object that the loader is about to start.
  *
- * In host-wide mode we are in every process, and most have nothing to move. Unless the environment
- * has one of our variables, the runtime then starts asleep. It makes no system call and does not
- * read libhp.conf, until large code comes or may come.
+ * In host-wide mode we are in every process, and most have nothing to move. So unless the
+ * environment has one of our variables, the work is deferred: the runtime makes no system call and
+ * does not read libhp.conf until large code is loaded, or may be about to be.
  */
 #include <errno.h>
 #include <stdatomic.h>
@@ -18,42 +18,41 @@
 const struct hp_scan *_Atomic hp_preload_scan;
 _Atomic unsigned int hp_preload_nr_announcements;
 
-static struct hp_scan awake, asleep;
+static struct hp_scan active, deferred;
 
-/* Nobody waits here. A thread that comes while another is reading the file leaves its code small.
- */
-const struct hp_scan *hp_preload_wake(void)
+/* No thread waits here. While one reads libhp.conf, what the others load stays on small pages. */
+const struct hp_scan *hp_preload_activate(void)
 {
-	static atomic_bool has_woken;
+	static atomic_bool has_read_conf;
 
-	if (hp_preload_scan == &asleep && !has_woken && hp_sandbox_is_unchanged() &&
-	    !atomic_exchange(&has_woken, true)) {
+	if (hp_preload_scan == &deferred && !has_read_conf && hp_sandbox_is_unchanged() &&
+	    !atomic_exchange(&has_read_conf, true)) {
 		int saved_errno = errno;
 
-		awake.settings = hp_preload_read_settings(true, false);
-		if (awake.settings)
-			hp_preload_scan = &awake;
+		active.settings = hp_preload_read_settings(true, false);
+		if (active.settings)
+			hp_preload_scan = &active;
 		errno = saved_errno;
 	}
-	return hp_preload_scan == &awake ? &awake : NULL;
+	return hp_preload_scan == &active ? &active : NULL;
 }
 
-static void start_asleep(const struct link_map *last)
+static void start_deferred(const struct link_map *last)
 {
 	if (!hp_fork_watch())
 		return;
-	asleep.wake = hp_preload_wake;
-	hp_preload_scan = &asleep;
-	hp_scan_start(&asleep, last, NULL);
+	deferred.activate = hp_preload_activate;
+	hp_preload_scan = &deferred;
+	hp_scan_start(&deferred, last, NULL);
 }
 
-static void start_awake(const struct link_map *last, bool is_host_wide)
+static void start_active(const struct link_map *last, bool is_host_wide)
 {
-	awake.settings = hp_preload_read_settings(is_host_wide, true);
-	if (!awake.settings || !last || !hp_fork_watch())
+	active.settings = hp_preload_read_settings(is_host_wide, true);
+	if (!active.settings || !last || !hp_fork_watch())
 		return;
-	hp_scan_start(&awake, last, hp_preload_anchor(awake.settings));
-	hp_preload_scan = &awake;
+	hp_scan_start(&active, last, hp_preload_anchor(active.settings));
+	hp_preload_scan = &active;
 }
 
 static void start(const struct link_map *last)
@@ -65,10 +64,10 @@ static void start(const struct link_map *last)
 	if (is_host && hp_preload_has_earlier_instance())
 		return;
 	if (is_host && !hp_values_read(&(struct hp_values){ 0 }, environ))
-		start_asleep(last);
+		start_deferred(last);
 	else
-		start_awake(last, host);
-	hp_sandbox_note_start(hp_preload_scan == &awake);
+		start_active(last, host);
+	hp_sandbox_note_start(hp_preload_scan == &active);
 }
 
 void hp_preload_start(void)

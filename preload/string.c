@@ -1,6 +1,6 @@
 /*
- * The runtime's own string functions, hidden. Through libc's it would call the host's, if that
- * exports any; and each import costs every process a symbol lookup.
+ * The runtime's own string functions, which it does not export. A call of libc's would reach the
+ * program's version, if it has one. Each import also costs every process a symbol lookup.
  */
 #include <stddef.h>
 #include <stdint.h>

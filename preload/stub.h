@@ -1,7 +1,7 @@
 /*
- * HP_STUB(name) exports a function that asks choose_name(), with the same arguments, where to go,
- * and then jumps there. The function that it reaches sees the program's own registers, stack and
- * return address, as if there were no hook.
+ * HP_STUB(name) exports a function that asks choose_name(), with the same arguments, for the
+ * address of a function, and then jumps to that. The function that it reaches sees the program's
+ * own registers, stack and return address, as if there were no hook.
  */
 #ifndef HP_STUB_H
 #define HP_STUB_H

@@ -190,7 +190,7 @@ static void add_file(const struct planner *planner, const struct hp_elf *elf, co
 static bool add_libraries(const struct planner *planner, const struct hp_program *program,
 			  long nr_processes)
 {
-	struct hp_anchor anchor = { 0 };
+	struct hp_after_anchor anchor = { 0 };
 	struct hp_elf elf;
 
 	for (size_t i = 0; i < program->nr_libraries; i++) {

@@ -24,7 +24,7 @@ static bool read_from(int fd, struct hp_conf *conf, struct hp_conf_error *error)
 		return fail(error, result, "it cannot be opened");
 	if (!S_ISREG(st.st_mode))
 		return fail(error, 0, "it is not a regular file");
-	/* Whoever writes it can make root's processes append a log to any file. */
+	/* Anyone who can write it could make root's processes append a log to any file. */
 	if (st.st_uid || st.st_mode & (S_IWGRP | S_IWOTH)) {
 		*error = (struct hp_conf_error){
 			.text = "it must be root's, and writable by nobody else",

@@ -1,4 +1,4 @@
-/* The one entry that libhp's API uses, and that the preload exports so as to take it over. */
+/* The one function that libhp's API calls. The preload exports its own, which is used instead. */
 #ifndef HP_LOADER_ENGINE_H
 #define HP_LOADER_ENGINE_H
 
@@ -8,7 +8,8 @@
 /*
  * Only the preload has the hooks that keep 4 KiB operations working, and they know only its table.
  * A program may have an older or a newer libhp linked in, so only the structures of hp.h, which
- * never change but at their end, cross this call. A libhp that finds no entry does the work itself.
+ * only ever grow at their end, cross this call. A libhp that does not find this symbol does the
+ * work itself.
  */
 #define HP_ENGINE_SYMBOL hp_preload_engine_2
 

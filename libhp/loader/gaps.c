@@ -70,7 +70,7 @@ static bool visit_mapping(const struct hp_mapping *mapping, void *context)
 	return add_gap(search, gap);
 }
 
-/* The first free page is as good as the origin itself, and the second one shows the direction. */
+/* Maps two pages: the first gives the origin, and the second shows the direction. */
 static bool find_origin(struct search *search)
 {
 	size_t page_size = getauxval(AT_PAGESZ);

@@ -22,7 +22,7 @@ const struct link_map *hp_linkmap_head(void)
 	return &_dl_debug_addr ? _dl_debug_addr->r_map : NULL;
 }
 
-/* The loader comes after every preload. What follows it may be unloaded at any moment. */
+/* Stops at the loader, which follows all preloads. Later objects may be unloaded at any time. */
 const struct link_map *hp_linkmap_find_preload(const char *name)
 {
 	const struct link_map *map = &_r_debug ? _r_debug.r_map : NULL;

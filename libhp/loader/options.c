@@ -56,7 +56,7 @@ int hp_options_apply(const struct hp_options *options, struct hp_settings *setti
 	/* A program that asks by itself knows how long it will live. */
 	settings->always_copies = true;
 	settings->edges |= (known.flags & HP_EDGES) != 0;
-	/* Data leaves a gap while it moves to the pool, and libhp's own may be in it. */
+	/* Data is briefly missing while it moves to the pool, and it may include libhp's own. */
 	settings->data_on_pool = false;
 	if (!set(settings, HP_VAR_SEGMENTS, known.segments) ||
 	    !set(settings, HP_VAR_BACKEND, known.backends) ||

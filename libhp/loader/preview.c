@@ -6,7 +6,7 @@
 #include "libhp/loader/seen.h"
 #include "libhp/plan/offset.h"
 
-/* What does not fit counts as a library that is not loaded. */
+/* If the dynamic section or a name is longer, we assume that another library is needed. */
 #define MAX_ENTRIES 64
 #define NAME_SIZE 128
 

@@ -36,9 +36,9 @@ static bool read_filters(struct filters *filters)
 	return !err;
 }
 
-void hp_sandbox_note_start(bool is_awake)
+void hp_sandbox_note_start(bool is_active)
 {
-	if (is_awake)
+	if (is_active)
 		read_filters(&at_start);
 	has_started = true;
 }
@@ -66,7 +66,9 @@ bool hp_sandbox_is_unchanged(void)
 		return false;
 	if (!now.mode || now.count)
 		return !now.mode || now.count == at_start.count;
-	/* Before Linux 5.9 there is no count. But to add a filter, a program first gives up
-	 * privileges. */
+	/*
+	 * Before Linux 5.9 there is no count. But a program without privileges must set
+	 * no_new_privs before it adds a filter, so a change in that is a sign of one.
+	 */
 	return now.mode == at_start.mode && now.no_new_privs == at_start.no_new_privs;
 }

@@ -17,11 +17,11 @@
 bool hp_sandbox_is_unchanged(void);
 
 /*
- * The program's own code is about to run. A runtime that is asleep has not looked at the filters,
- * and does not look now, since that would slow down every process. For it, every filter counts as
- * added.
+ * The program's own code is about to run. A runtime that has deferred its work (preload/start.c)
+ * has not looked at the filters, and does not look now, since that would slow down every process.
+ * For it, every filter counts as added.
  */
-void hp_sandbox_note_start(bool is_awake);
+void hp_sandbox_note_start(bool is_active);
 
 /* Whether system call @number, with these arguments, would add a filter. */
 bool hp_sandbox_adds_filter(long number, unsigned long a, unsigned long b, unsigned long c);

@@ -57,7 +57,7 @@ static const char *path_of_program(const struct hp_object *object)
 	return path && *path == '/' ? path : HP_SELF "/exe";
 }
 
-static bool has_listener(const struct hp_scan *scan)
+static bool is_reported(const struct hp_scan *scan)
 {
 	return scan->collect || scan->settings->log;
 }
@@ -96,8 +96,8 @@ static void remap_object(struct pass *pass, const struct hp_object *object)
 		if (!hp_segment_describe(object, i, settings->edges, &segment))
 			continue;
 		pass->has_found_page |= !segment.reason;
-		/* Most segments are small, and unless someone listens they cost no system call. */
-		if (!has_listener(pass->scan) &&
+		/* Most segments are small. Unless they are reported, they cost no system call. */
+		if (!is_reported(pass->scan) &&
 		    (segment.reason || !(settings->kinds & 1U << segment.kind)))
 			continue;
 		pass->kinds_found |= 1U << segment.kind;
@@ -109,12 +109,12 @@ static void remap_object(struct pass *pass, const struct hp_object *object)
 /* The list can show an object as new that hp_scan_opened() has dealt with in the meantime. */
 static bool is_done(const struct link_map *map, enum hp_occasion occasion)
 {
-	return occasion == HP_AT_LOAD && hp_seen_is_adopted(map);
+	return occasion == HP_AT_LOAD && hp_seen_is_opened(map);
 }
 
 static void remap_kind(struct pass *pass, struct hp_objects objects)
 {
-	struct hp_anchor anchor = { 0 };
+	struct hp_after_anchor after_anchor = { 0 };
 	bool follows_anchor = false;
 	Elf64_Phdr room[HP_MAX_HEADERS];
 	struct hp_object object;
@@ -124,8 +124,9 @@ static void remap_kind(struct pass *pass, struct hp_objects objects)
 		if (is_done(map, pass->occasion) || !hp_linkmap_describe(map, room, &object))
 			continue;
 		if (pass->anchor)
-			pass->offset =
-				follows_anchor ? hp_anchor_add(&anchor, &object) : HP_OFFSET_RANDOM;
+			pass->offset = follows_anchor ?
+					       hp_after_anchor_add(&after_anchor, &object) :
+					       HP_OFFSET_RANDOM;
 		follows_anchor |= map == pass->anchor;
 		remap_object(pass, &object);
 	}
@@ -145,18 +146,18 @@ static bool has_large_code(const struct link_map *map)
 	return false;
 }
 
-static const struct hp_scan *wake_for(const struct hp_scan *asleep, struct hp_objects objects)
+static const struct hp_scan *activate_for(const struct hp_scan *deferred, struct hp_objects objects)
 {
 	for (const struct link_map *map = objects.first; map;
 	     map = map == objects.last ? NULL : map->l_next)
 		if (has_large_code(map))
-			return asleep->wake();
+			return deferred->activate();
 	return NULL;
 }
 
 static bool remap_objects(struct pass pass, struct hp_objects objects)
 {
-	if (pass.scan->wake && !(pass.scan = wake_for(pass.scan, objects)))
+	if (pass.scan->activate && !(pass.scan = activate_for(pass.scan, objects)))
 		return false;
 	do
 		remap_kind(&pass, objects);
@@ -200,14 +201,14 @@ bool hp_scan_opened(const struct hp_scan *scan, enum hp_offset offset, void *han
 	struct pass pass = { .scan = scan, .occasion = HP_AT_ANY_TIME, .offset = offset };
 	struct hp_objects objects = { handle, handle };
 
-	if (!hp_seen_adopt(handle))
+	if (!hp_seen_add_opened(handle))
 		return false;
 	/*
 	 * Its dependencies follow it in the list. But the loader's lock is free again by now, so
 	 * with other threads, what follows may be theirs, and may be unloaded at any moment.
 	 */
 	if (objects.last->l_next && hp_sandbox_is_unchanged() && hp_proc_is_single_threaded())
-		while (objects.last->l_next && hp_seen_adopt(objects.last->l_next))
+		while (objects.last->l_next && hp_seen_add_opened(objects.last->l_next))
 			objects.last = objects.last->l_next;
 	return remap_objects(pass, objects);
 }

@@ -12,16 +12,17 @@
 #include "libhp/remap/remap.h"
 
 struct hp_scan {
-	const struct hp_settings *settings; /* NULL while it is asleep */
+	const struct hp_settings *settings; /* NULL in a deferred scan */
 	/* Gets every segment's outcome, under the lock. May be NULL. */
 	void (*collect)(const struct hp_request *request, const struct hp_remap_outcome *outcome,
 			void *context);
 	void *context;
 	/*
-	 * Set in a scan that is asleep: it only keeps track of the objects, until one has large
-	 * code. Then this gives the scan to go on with, or NULL. Not for hp_scan_loaded().
+	 * Set only in a deferred scan, which has not read its settings yet and only keeps track of
+	 * the objects. It is called when an object has large code, and returns the scan to go on
+	 * with, or NULL. Not for hp_scan_loaded().
 	 */
-	const struct hp_scan *(*wake)(void);
+	const struct hp_scan *(*activate)(void);
 };
 
 /*
@@ -32,9 +33,9 @@ void hp_scan_start(const struct hp_scan *scan, const struct link_map *last,
 		   const struct link_map *anchor);
 
 /*
- * For __gmon_start__, which was called from @caller: whatever is new. Something is new only inside
- * dlopen(), and there glibc holds a lock that keeps other threads from loading and unloading.
- * @find_object gives the object that holds an address, or NULL if it cannot tell.
+ * For __gmon_start__, which was called from @caller: whatever is new. An object can be new only
+ * inside dlopen(), and there glibc holds a lock that keeps other threads from loading and
+ * unloading. @find_object gives the object that holds an address, or NULL if it cannot tell.
  *
  * This and the next function return whether any of the objects has a whole huge page.
  */

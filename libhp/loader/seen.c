@@ -6,7 +6,7 @@
 #include "libhp/base/string.h"
 
 #define MAX_OBJECTS 8192 /* later ones stay on small pages */
-#define MAX_ADOPTED 64	 /* an older one may be visited again, which finds nothing to do */
+#define MAX_OPENED 64	 /* an older one may be visited again, which finds nothing to do */
 #define INIT_SIZE 64	 /* _init makes its call within its first few instructions */
 
 struct entry {
@@ -21,8 +21,8 @@ static atomic_size_t nr_entries;
 static struct {
 	_Atomic uint64_t key;
 	_Atomic uint32_t name;
-} adopted[MAX_ADOPTED] HP_BULK;
-static atomic_size_t nr_adopted;
+} opened[MAX_OPENED] HP_BULK;
+static atomic_size_t nr_opened;
 
 uint64_t hp_seen_key(const struct link_map *map)
 {
@@ -119,26 +119,26 @@ const struct link_map *hp_seen_find_caller(uintptr_t caller)
 	return map;
 }
 
-bool hp_seen_is_adopted(const struct link_map *map)
+bool hp_seen_is_opened(const struct link_map *map)
 {
 	uint64_t key = hp_seen_key(map);
 
-	for (size_t i = 0; i < MAX_ADOPTED && i < nr_adopted; i++)
-		if (adopted[i].key == key)
+	for (size_t i = 0; i < MAX_OPENED && i < nr_opened; i++)
+		if (opened[i].key == key)
 			return true;
 	return false;
 }
 
-bool hp_seen_adopt(const struct link_map *map)
+bool hp_seen_add_opened(const struct link_map *map)
 {
 	uint64_t key = hp_seen_key(map);
 	size_t end = nr_entries, index;
 
-	if (end == MAX_OBJECTS || find(key, 0, end) < end || hp_seen_is_adopted(map))
+	if (end == MAX_OBJECTS || find(key, 0, end) < end || hp_seen_is_opened(map))
 		return false;
-	index = nr_adopted++ % MAX_ADOPTED;
-	adopted[index].key = key;
-	adopted[index].name = hash_of(map->l_name);
+	index = nr_opened++ % MAX_OPENED;
+	opened[index].key = key;
+	opened[index].name = hash_of(map->l_name);
 	return true;
 }
 
@@ -149,8 +149,8 @@ bool hp_seen_has_name(const char *name)
 	for (size_t i = 0, end = nr_entries; i < end; i++)
 		if (entries[i].name == hash && entries[i].key)
 			return true;
-	for (size_t i = 0; i < MAX_ADOPTED && i < nr_adopted; i++)
-		if (adopted[i].name == hash && adopted[i].key)
+	for (size_t i = 0; i < MAX_OPENED && i < nr_opened; i++)
+		if (opened[i].name == hash && opened[i].key)
 			return true;
 	return false;
 }
@@ -165,6 +165,6 @@ void hp_seen_forget(uint64_t key)
 {
 	for (size_t i = nr_entries; i--;)
 		clear_if(&entries[i].key, key);
-	for (size_t i = 0; i < MAX_ADOPTED && i < nr_adopted; i++)
-		clear_if(&adopted[i].key, key);
+	for (size_t i = 0; i < MAX_OPENED && i < nr_opened; i++)
+		clear_if(&opened[i].key, key);
 }

@@ -25,19 +25,22 @@ struct hp_objects hp_seen_update(const struct link_map *one_new, const struct li
 
 /*
  * An object announces itself, once for each load, by calling __gmon_start__ from its _init. Notes
- * that for the seen object whose _init holds @caller. False when there is none that has not done
- * so.
+ * that for the seen object whose _init holds @caller. False when there is no such object, or it has
+ * announced itself already.
  */
 bool hp_seen_announce(uintptr_t caller);
 /* The object whose _init holds @caller, or NULL. The list must not change meanwhile. */
 const struct link_map *hp_seen_find_caller(uintptr_t caller);
 
-/* For any thread. A name for one load of an object; never 0. */
+/* A number that identifies one load of an object; never 0. Any thread may call this. */
 uint64_t hp_seen_key(const struct link_map *map);
-/* Notes a single object outside an update. False when it was seen before. */
-bool hp_seen_adopt(const struct link_map *map);
-bool hp_seen_is_adopted(const struct link_map *map);
-/* Whether an object has the file name that @name ends with. It may err, rarely. */
+/* Adds one object that dlopen() has returned, outside an update. False if it was seen before. */
+bool hp_seen_add_opened(const struct link_map *map);
+bool hp_seen_is_opened(const struct link_map *map);
+/*
+ * Whether an object has the file name that @name ends with. It compares hashes, so it is rarely
+ * wrong.
+ */
 bool hp_seen_has_name(const char *name);
 /* After an object was unloaded: the next one may get the same addresses, and so the same key. */
 void hp_seen_forget(uint64_t key);

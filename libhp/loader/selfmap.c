@@ -49,10 +49,10 @@ static void remap_headers(const struct hp_settings *settings, int fd, struct hp_
 }
 
 /*
- * Such a mapping may go without a hook seeing it, as when it lies over a library that is closed. A
- * pool page can then be told from whatever comes after it, but an anonymous copy cannot. And it may
- * be any file that the program is working on, which is not worth a copy in memory that nobody set
- * aside.
+ * Leaves only the pool and thp. Such a mapping may be unmapped without any hook noticing, for
+ * example by dlclose(). We can tell a pool page from whatever is mapped there next, but not an
+ * anonymous copy. Also, the file may be one that the program only works on, and a copy of that
+ * would waste ordinary memory.
  */
 static struct hp_settings without_copies(const struct hp_settings *settings)
 {

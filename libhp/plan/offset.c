@@ -34,7 +34,7 @@ size_t hp_object_align(const struct hp_object *object)
 	return align;
 }
 
-enum hp_offset hp_anchor_add(struct hp_anchor *anchor, const struct hp_object *object)
+enum hp_offset hp_after_anchor_add(struct hp_after_anchor *anchor, const struct hp_object *object)
 {
 	size_t len = hp_span_len(hp_object_span(object));
 

@@ -24,12 +24,12 @@ enum hp_offset {
 };
 
 /* The start-up libraries after the anchor, so far. Starts as zeros. */
-struct hp_anchor {
+struct hp_after_anchor {
 	size_t small_bytes;
 };
 
 /* Adds the next of those libraries, and tells about its offset. */
-enum hp_offset hp_anchor_add(struct hp_anchor *anchor, const struct hp_object *object);
+enum hp_offset hp_after_anchor_add(struct hp_after_anchor *anchor, const struct hp_object *object);
 
 /* The addresses that the loader takes for @object, at a bias of 0. */
 struct hp_span hp_object_span(const struct hp_object *object);

@@ -73,8 +73,7 @@ static bool matches_file(struct hp_text glob, const char *path, const char *name
 	return glob.start < glob.end && match(glob.start, glob.end, has_slash ? path : name);
 }
 
-/* A name may have a comma or a blank in it, so each item is tried whole before it is split further.
- */
+/* A name may contain a comma or a blank, so each item is tried whole before it is split. */
 static bool any_matches(struct hp_text list, size_t level, const char *path, const char *name)
 {
 	static const char separators[][4] = { ":\n", ",;", " \t" };

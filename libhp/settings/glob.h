@@ -1,4 +1,4 @@
-/* File name patterns. fnmatch() will not do: in a multibyte locale it calls malloc(). */
+/* File name patterns. We cannot use fnmatch(): in a multibyte locale it calls malloc(). */
 #ifndef HP_SETTINGS_GLOB_H
 #define HP_SETTINGS_GLOB_H
 

@@ -137,7 +137,7 @@ static bool set_choice(bool *flag, struct hp_text value, const char *on, const c
 	return *flag || hp_text_is(value, off);
 }
 
-/* Saying where data goes asks for it to move, unless the kinds are named and leave it out. */
+/* HUGEPAGE_DATA also selects data, unless HUGEPAGE_SEGMENTS is set. */
 static bool set_data(struct hp_settings *settings, struct hp_text value)
 {
 	bool is_defined = set_choice(&settings->data_on_pool, value, "pool", "thp");
@@ -179,7 +179,7 @@ static bool set_words(struct hp_settings *settings, enum hp_variable variable, s
 	case HP_VAR_COPIES:
 		return set_choice(&settings->always_copies, value, "always", "auto");
 	case HP_VAR_BUDGET:
-		/* A mistake must not open somebody else's pool. */
+		/* A mistyped value must not let us use somebody else's pool. */
 		settings->has_budget = !hp_text_is(value, "all");
 		return !settings->has_budget || hp_text_is(value, "reserved");
 	case HP_VAR_BACKEND:
@@ -221,7 +221,7 @@ bool hp_settings_set(struct hp_settings *settings, enum hp_variable variable, co
 	}
 }
 
-/* Only the word "all" lifts a budget. */
+/* An empty value does not remove a budget; only the word "all" does. */
 void hp_values_set(struct hp_values *values, enum hp_variable variable, const char *value)
 {
 	if (*value || variable != HP_VAR_BUDGET)

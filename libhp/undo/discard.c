@@ -8,7 +8,7 @@
 
 #define SMALLEST_PAGE 4096
 
-/* This keeps the mapping, with its huge pages and all that the program has set on it. */
+/* Reads the file's bytes over the range. The mapping keeps its huge pages and its flags. */
 static bool read_in_place(const struct hp_range *range, int fd)
 {
 	char *bytes = (char *)range->span.start;
@@ -24,7 +24,10 @@ static bool read_in_place(const struct hp_range *range, int fd)
 	return got >= 0;
 }
 
-/* Linux 6.13 and 6.14 have guards for anonymous memory only. A refusal must lose no data. */
+/*
+ * Linux 6.13 and 6.14 refuse MADV_GUARD_INSTALL on a file mapping. Find that out first, because
+ * mapping the file discards the data, and a call that fails must keep it.
+ */
 static bool can_guard(int fd)
 {
 	long page = hp_sys(mmap, 0, SMALLEST_PAGE, PROT_NONE, MAP_PRIVATE, fd, 0);
@@ -50,7 +53,7 @@ static long discard(const struct hp_range *range, int advice)
 {
 	struct hp_file file = hp_original_open(range);
 	bool has_bytes = file.fd >= 0 || !range->file_id;
-	/* Without the file the bytes stay, which for unwritten pages is the same thing. */
+	/* If the file is gone, the bytes stay. That is right unless they were written to. */
 	long result = 0;
 
 	if (advice == MADV_GUARD_INSTALL)

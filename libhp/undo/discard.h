@@ -1,6 +1,6 @@
 /*
  * MADV_DONTNEED and its relatives on a range. A private file mapping shows the file's bytes again
- * afterwards, but the anonymous memory that stands in for one would show zeros.
+ * afterwards, but an anonymous copy of it would show zeros.
  */
 #ifndef HP_UNDO_DISCARD_H
 #define HP_UNDO_DISCARD_H

@@ -1,7 +1,8 @@
 /*
- * A child has no reservation for writable pool pages: its first write needs a free page or is
- * SIGBUS, and a parent that writes with the pool empty takes the page away from it. So the parent
- * copies such data to anonymous memory before the fork, and the child moves the copy in.
+ * Writable pool pages are unsafe across fork(). The kernel reserves no pages for the child, so its
+ * first write is SIGBUS if the pool is empty. And if the parent writes while the pool is empty, the
+ * kernel takes the page away from the child. So the parent copies such data to anonymous memory
+ * before the fork, and the child moves that copy into place.
  */
 #include "libhp/undo/fork.h"
 
@@ -16,16 +17,16 @@
 #include "libhp/undo/restore.h"
 #include "libhp/undo/stale.h"
 
-#define PAUSE_US 100
-#define MAX_PAUSES 100000 /* at least 10 s */
+#define RETRY_US 100
+#define MAX_RETRIES 100000 /* at least 10 s */
 
 static atomic_int nr_holding_off;
 static struct {
 	struct hp_span span;
 	uintptr_t copy;
-} spares[HP_MAX_HUGE_PAGES] HP_BULK;
-static size_t nr_spares;
-static atomic_uintptr_t spares_owner; /* the forking thread */
+} copies[HP_MAX_HUGE_PAGES] HP_BULK;
+static size_t nr_copies;
+static atomic_uintptr_t copies_owner; /* the forking thread */
 
 /* Where memcpy() would raise a signal, this fails. */
 static long copy_safely(uintptr_t to, struct hp_span from)
@@ -36,18 +37,18 @@ static long copy_safely(uintptr_t to, struct hp_span from)
 	return hp_sys(process_vm_readv, hp_sys(getpid, 0), &local, 1, &remote, 1, 0);
 }
 
-static void make_spare(struct hp_span span)
+static void make_copy(struct hp_span span)
 {
 	long copy = hp_anon_map(hp_span_len(span)), done;
 
 	if (copy < 0)
 		return;
 	done = copy_safely(copy, span);
-	/* Where a policy forbids the call. */
+	/* A seccomp filter may refuse process_vm_readv(). */
 	if (done < 0 && done != -EFAULT)
 		memcpy((void *)copy, (void *)span.start, hp_span_len(span));
-	spares[nr_spares].span = span;
-	spares[nr_spares++].copy = copy;
+	copies[nr_copies].span = span;
+	copies[nr_copies++].copy = copy;
 }
 
 static bool is_pool_data(const struct hp_range *range)
@@ -55,14 +56,14 @@ static bool is_pool_data(const struct hp_range *range)
 	return range->on_pool && range->prot & PROT_WRITE && hp_range_is_live(range);
 }
 
-static void make_spares(void)
+static void make_copies(void)
 {
 	struct hp_held_lock held;
 	struct hp_range range;
 
 	for (uintptr_t none = 0;
-	     !atomic_compare_exchange_weak(&spares_owner, &none, hp_this_thread()); none = 0)
-		hp_sys_sleep_us(PAUSE_US);
+	     !atomic_compare_exchange_weak(&copies_owner, &none, hp_this_thread()); none = 0)
+		hp_sys_sleep_us(RETRY_US);
 	held = hp_lock_take(HP_RESTORE_LOCK);
 	hp_ranges_foreach(range, HP_EVERYWHERE) {
 		/* Where two ranges meet inside a page, it goes with the first. */
@@ -70,16 +71,17 @@ static void make_spares(void)
 					 hp_round_up(range.span.end, HP_HUGE_SIZE) };
 
 		if (hp_span_len(pages) && is_pool_data(&range))
-			make_spare(pages);
+			make_copy(pages);
 	}
 	hp_lock_drop(held);
 }
 
 /*
- * Other threads ran on after the copy was made; the child's own view is exact. But the parent may
- * take a page away and write to it while we read it, which shows only in its absence afterwards.
+ * The parent's other threads may have written between the copy and the fork, so the child copies
+ * again from its own pool pages. But during that read the parent may take a page away and write to
+ * it. The only sign is that the page is unreadable afterwards, and then the earlier copy is kept.
  */
-static void refresh_spare(struct hp_span span, uintptr_t copy)
+static void refresh_copy(struct hp_span span, uintptr_t copy)
 {
 	long scratch = hp_anon_map(HP_HUGE_SIZE);
 
@@ -94,12 +96,12 @@ static void refresh_spare(struct hp_span span, uintptr_t copy)
 	hp_sys(munmap, scratch, HP_HUGE_SIZE);
 }
 
-static void use_spare(struct hp_span span, uintptr_t copy)
+static void use_copy(struct hp_span span, uintptr_t copy)
 {
 	struct hp_range range;
 
 	if (hp_ranges_first(span, &range) && is_pool_data(&range)) {
-		refresh_spare(span, copy);
+		refresh_copy(span, copy);
 		if (!hp_anon_move(copy, span)) {
 			hp_restore_note_anonymous(span);
 			return;
@@ -116,18 +118,18 @@ void hp_fork_hold_off(bool holds)
 static void before_fork(void)
 {
 	if (hp_ranges_had_pool_data())
-		make_spares();
-	for (int i = 0; nr_holding_off > 0 && i < MAX_PAUSES; i++)
-		hp_sys_sleep_us(PAUSE_US);
+		make_copies();
+	for (int i = 0; nr_holding_off > 0 && i < MAX_RETRIES; i++)
+		hp_sys_sleep_us(RETRY_US);
 }
 
 static void after_fork_in_parent(void)
 {
-	if (!spares_owner || spares_owner != hp_this_thread())
+	if (!copies_owner || copies_owner != hp_this_thread())
 		return;
-	for (; nr_spares; nr_spares--)
-		hp_sys(munmap, spares[nr_spares - 1].copy, hp_span_len(spares[nr_spares - 1].span));
-	spares_owner = 0;
+	for (; nr_copies; nr_copies--)
+		hp_sys(munmap, copies[nr_copies - 1].copy, hp_span_len(copies[nr_copies - 1].span));
+	copies_owner = 0;
 }
 
 static void after_fork_in_child(void)
@@ -139,12 +141,12 @@ static void after_fork_in_child(void)
 		nr_holding_off = 0;
 	hp_ranges_note_fork();
 	hp_plugs_note_fork();
-	if (!spares_owner)
+	if (!copies_owner)
 		return;
 	held = hp_lock_take(HP_RESTORE_LOCK);
-	for (; nr_spares; nr_spares--)
-		use_spare(spares[nr_spares - 1].span, spares[nr_spares - 1].copy);
-	spares_owner = 0;
+	for (; nr_copies; nr_copies--)
+		use_copy(copies[nr_copies - 1].span, copies[nr_copies - 1].copy);
+	copies_owner = 0;
 	hp_lock_drop(held);
 }
 

@@ -8,8 +8,8 @@
 bool hp_fork_watch(void);
 
 /*
- * Makes fork() in other threads wait, for a limited time, or lets it go on. For whoever holds the
- * loader's list lock for long: a child would inherit that lock, and glibc never resets it.
+ * While @holds, fork() in other threads waits, for a limited time. Use it while holding the
+ * loader's list lock for long: a child would inherit the lock as taken, and glibc never resets it.
  */
 void hp_fork_hold_off(bool holds);
 

@@ -6,16 +6,19 @@
 #include "libhp/base/sys.h"
 
 /*
- * A plug is in the table from before it is mapped until after it is unmapped. A hook counts itself
- * and then reads the table; hp_plugs_insert() writes the table and then reads the count. So one of
- * the two always sees the other.
+ * A plug is in the table from before it is mapped until after it is unmapped. A hook raises
+ * nr_holding_off and then reads the table; hp_plugs_insert() writes the table and then reads
+ * nr_holding_off. So one of the two always sees the other.
  */
 static struct {
 	_Atomic uintptr_t start, end;
 } plugs[HP_MAX_PLUGS] HP_BULK;
 static atomic_size_t nr_plugs;
 static atomic_uint nr_holding_off;
-/* Never too high, even in a child that another thread forks half-way. Needs the restore lock. */
+/*
+ * Raised after mmap() and lowered before munmap(), so that a child that is forked in between never
+ * unmaps something that is not a plug. Needs the restore lock.
+ */
 static atomic_size_t nr_mapped;
 static uintptr_t owner;
 

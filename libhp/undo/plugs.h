@@ -5,8 +5,8 @@
  *
  * The program believes that those addresses are free. If it mapped over a plug, removing the plug
  * would destroy its mapping. So plugs go in only while the process has one thread. Even then a
- * signal handler or a constructor can run during the load. So every call that names an address says
- * so here first, and if a plug is in its way, all plugs go.
+ * signal handler or a constructor can run during the load. So each hook on a call that names an
+ * address calls hp_plugs_hold_off() first, which removes all plugs if one is in the way.
  */
 #ifndef HP_UNDO_PLUGS_H
 #define HP_UNDO_PLUGS_H

@@ -1,7 +1,7 @@
 /*
  * Two arrays, both of fixed size so that nothing is allocated:
  *
- *	slots:   [ range A ] [ free ] [ range B ] ...	what a remap has added; never changed
+ *	entries: [ range A ] [ free ] [ range B ] ...	what a remap has added; never changed
  *	states:  [ A A A A A A ] [ B B B ] ...		one for each 4 KiB page; changed atomically
  *
  * So a hook never has to split an entry. When a program unmaps a page in the middle of a range,
@@ -24,11 +24,11 @@ enum {
 };
 
 /*
- * Hooks use slots without a lock, while a remap in another thread may be looking for a free one. So
- * a hook pins a slot while it uses it, and a remap fills only a slot that is neither live nor
- * pinned. Otherwise a late hook could mark the pages of the next range as gone.
+ * Hooks use entries without a lock, while a remap in another thread may be looking for a free one.
+ * So a hook pins an entry (raises nr_pins) while it uses it, and a remap fills only an entry that
+ * is neither live nor pinned. Otherwise a slow hook could mark the pages of a newer range as gone.
  */
-struct slot {
+struct entry {
 	atomic_bool is_live;
 	atomic_bool has_changed; /* else all its states are still 0 */
 	uint16_t initial;	 /* the state that all its pages began with */
@@ -38,13 +38,13 @@ struct slot {
 };
 
 _Atomic uint64_t hp_ranges_filter[HP_FILTER_BITS / 64];
-static atomic_uint nr_slots; /* ever used */
+static atomic_uint nr_entries; /* ever used */
 static size_t nr_states_used;
 static atomic_bool had_pool_data, had_image;
 static atomic_uint flags_ever_set;
 static struct hp_span claimed;
-static struct slot slots[HP_MAX_RANGES] HP_BULK;
-/* Each is stored as its difference (XOR) from the slot's initial state, so most cost no memory. */
+static struct entry entries[HP_MAX_RANGES] HP_BULK;
+/* Each is stored as its difference (XOR) from the entry's initial state, so most cost no memory. */
 static _Atomic uint16_t states[NR_STATES] HP_BULK;
 
 static struct hp_span load_span(const struct hp_span *span)
@@ -53,47 +53,48 @@ static struct hp_span load_span(const struct hp_span *span)
 				 __atomic_load_n(&span->end, __ATOMIC_SEQ_CST) };
 }
 
-static void unpin(struct slot *slot)
+static void unpin(struct entry *entry)
 {
-	slot->nr_pins--;
+	entry->nr_pins--;
 }
 
-/* Pins @slot if it is live and overlaps @span. */
-static bool pin(struct slot *slot, struct hp_span span)
+/* Pins @entry if it is live and overlaps @span. */
+static bool pin(struct entry *entry, struct hp_span span)
 {
-	if (!slot->is_live || !hp_span_overlaps(load_span(&slot->range.span), span))
+	if (!entry->is_live || !hp_span_overlaps(load_span(&entry->range.span), span))
 		return false;
-	slot->nr_pins++;
-	/* It may have been emptied and filled again before the pin took hold. */
-	if (slot->is_live && hp_span_overlaps(slot->range.span, span))
+	entry->nr_pins++;
+	/* It may have been emptied and filled again before we pinned it. */
+	if (entry->is_live && hp_span_overlaps(entry->range.span, span))
 		return true;
-	unpin(slot);
+	unpin(entry);
 	return false;
 }
 
-static _Atomic uint16_t *state_at(const struct slot *slot, uintptr_t addr)
+static _Atomic uint16_t *state_at(const struct entry *entry, uintptr_t addr)
 {
-	return &states[slot->first_state + ((addr - slot->range.span.start) >> PAGE_SHIFT)];
+	return &states[entry->first_state + ((addr - entry->range.span.start) >> PAGE_SHIFT)];
 }
 
-static unsigned int state_of(const struct slot *slot, uintptr_t addr)
+static unsigned int state_of(const struct entry *entry, uintptr_t addr)
 {
-	return slot->initial ^ (slot->has_changed ? *state_at(slot, addr) : 0);
+	return entry->initial ^ (entry->has_changed ? *state_at(entry, addr) : 0);
 }
 
 /* The first run in @span of pages that are there, have all of @wanted, and agree in @same. */
-static struct hp_span first_run(const struct slot *slot, struct hp_span span, unsigned int wanted,
+static struct hp_span first_run(const struct entry *entry, struct hp_span span, unsigned int wanted,
 				unsigned int same, unsigned int *state)
 {
 	const unsigned int checked = wanted | HIDDEN | GONE;
-	struct hp_span within = hp_span_common(slot->range.span, span), run = within;
-	size_t step = slot->has_changed ? (size_t)1 << PAGE_SHIFT : hp_span_len(within);
+	struct hp_span within = hp_span_common(entry->range.span, span), run = within;
+	size_t stride = entry->has_changed ? (size_t)1 << PAGE_SHIFT : hp_span_len(within);
 
-	while (run.start < within.end && ((*state = state_of(slot, run.start)) & checked) != wanted)
-		run.start += step;
-	run.end = run.start + step;
-	while (run.end < within.end && !((state_of(slot, run.end) ^ *state) & (checked | same)))
-		run.end += step;
+	while (run.start < within.end &&
+	       ((*state = state_of(entry, run.start)) & checked) != wanted)
+		run.start += stride;
+	run.end = run.start + stride;
+	while (run.end < within.end && !((state_of(entry, run.end) ^ *state) & (checked | same)))
+		run.end += stride;
 	return hp_span_common(run, within);
 }
 
@@ -102,23 +103,23 @@ static bool find_first(struct hp_span span, unsigned int wanted, unsigned int sa
 {
 	bool has_found = false;
 
-	for (struct slot *slot = slots, *end = slots + nr_slots; slot < end; slot++) {
+	for (struct entry *entry = entries, *end = entries + nr_entries; entry < end; entry++) {
 		unsigned int state = 0;
 		struct hp_span run;
 
-		if (!pin(slot, span))
+		if (!pin(entry, span))
 			continue;
-		run = first_run(slot, span, wanted, same, &state);
+		run = first_run(entry, span, wanted, same, &state);
 		if (hp_span_len(run)) {
-			*range = slot->range;
+			*range = entry->range;
 			range->span = run;
 			range->prot = (int)(state & PROTECTION);
 			range->on_pool = state & ON_POOL;
-			/* Only a lower run can still win. */
+			/* From here on, look only for a run at a lower address. */
 			span.end = run.start;
 			has_found = true;
 		}
-		unpin(slot);
+		unpin(entry);
 	}
 	return has_found;
 }
@@ -168,37 +169,38 @@ struct change {
 	unsigned int wanted, mask, value;
 };
 
-static void change_page(struct slot *slot, uintptr_t addr, struct change change)
+static void change_page(struct entry *entry, uintptr_t addr, struct change change)
 {
-	uint16_t stored = state_of(slot, addr) ^ slot->initial;
+	uint16_t stored = state_of(entry, addr) ^ entry->initial;
 	unsigned int old, new;
 
 	do {
-		old = stored ^ slot->initial;
+		old = stored ^ entry->initial;
 		new = (old & ~change.mask) | change.value;
 		if ((old & change.wanted) != change.wanted || new == old)
 			return;
-		if (!slot->has_changed)
-			slot->has_changed = true;
-	} while (!atomic_compare_exchange_weak(state_at(slot, addr), &stored, new ^ slot->initial));
+		if (!entry->has_changed)
+			entry->has_changed = true;
+	} while (!atomic_compare_exchange_weak(state_at(entry, addr), &stored,
+					       new ^ entry->initial));
 }
 
 static void change_pages(struct hp_span span, struct change change)
 {
-	for (struct slot *slot = slots, *end = slots + nr_slots; slot < end; slot++) {
+	for (struct entry *entry = entries, *end = entries + nr_entries; entry < end; entry++) {
 		struct hp_span pages;
 
-		if (!pin(slot, span))
+		if (!pin(entry, span))
 			continue;
-		pages = hp_span_common(slot->range.span, span);
-		/* When all of a range goes at once, its slot is free again. */
+		pages = hp_span_common(entry->range.span, span);
+		/* When all of a range goes at once, its entry is free again. */
 		if (change.value & GONE && !change.wanted &&
-		    hp_span_len(pages) == hp_span_len(slot->range.span))
-			slot->is_live = false;
+		    hp_span_len(pages) == hp_span_len(entry->range.span))
+			entry->is_live = false;
 		else
 			for (; pages.start < pages.end; pages.start += (size_t)1 << PAGE_SHIFT)
-				change_page(slot, pages.start, change);
-		unpin(slot);
+				change_page(entry, pages.start, change);
+		unpin(entry);
 	}
 }
 
@@ -237,7 +239,7 @@ void hp_ranges_hide(struct hp_span span)
 	change_pages(span, (struct change){ 0, HIDDEN, HIDDEN });
 }
 
-void hp_ranges_settle(struct hp_span span, bool is_gone)
+void hp_ranges_end_hiding(struct hp_span span, bool is_gone)
 {
 	unsigned int gone = is_gone ? GONE : 0;
 
@@ -246,25 +248,25 @@ void hp_ranges_settle(struct hp_span span, bool is_gone)
 
 void hp_ranges_forget_unloaded(bool (*is_loaded)(uintptr_t header))
 {
-	for (struct slot *slot = slots, *end = slots + nr_slots; slot < end; slot++) {
-		if (!pin(slot, HP_EVERYWHERE))
+	for (struct entry *entry = entries, *end = entries + nr_entries; entry < end; entry++) {
+		if (!pin(entry, HP_EVERYWHERE))
 			continue;
-		if (slot->range.header && !is_loaded(slot->range.header))
-			slot->is_live = false;
-		unpin(slot);
+		if (entry->range.header && !is_loaded(entry->range.header))
+			entry->is_live = false;
+		unpin(entry);
 	}
 }
 
-static bool is_taken(const struct slot *slot)
+static bool is_taken(const struct entry *entry)
 {
-	return slot->is_live || slot->nr_pins;
+	return entry->is_live || entry->nr_pins;
 }
 
-static struct hp_span states_of(const struct slot *slot)
+static struct hp_span states_of(const struct entry *entry)
 {
-	size_t count = hp_span_len(slot->range.span) >> PAGE_SHIFT;
+	size_t count = hp_span_len(entry->range.span) >> PAGE_SHIFT;
 
-	return (struct hp_span){ slot->first_state, slot->first_state + count };
+	return (struct hp_span){ entry->first_state, entry->first_state + count };
 }
 
 /* The index of @count free states in a row; NR_STATES when there are none. */
@@ -274,40 +276,40 @@ static size_t find_states(size_t count)
 
 	for (bool has_moved = true; has_moved && wanted.end <= NR_STATES;) {
 		has_moved = false;
-		for (const struct slot *slot = slots; slot < slots + nr_slots; slot++) {
-			if (!is_taken(slot) || !hp_span_overlaps(states_of(slot), wanted))
+		for (const struct entry *entry = entries; entry < entries + nr_entries; entry++) {
+			if (!is_taken(entry) || !hp_span_overlaps(states_of(entry), wanted))
 				continue;
-			wanted = (struct hp_span){ states_of(slot).end,
-						   states_of(slot).end + count };
+			wanted = (struct hp_span){ states_of(entry).end,
+						   states_of(entry).end + count };
 			has_moved = true;
 		}
 	}
 	return wanted.end <= NR_STATES ? wanted.start : NR_STATES;
 }
 
-/* Also frees the slots whose pages have all gone, one after the other. */
-static size_t count_free_slots(void)
+/* Also frees the entries whose pages have all gone, one after the other. */
+static size_t count_free_entries(void)
 {
-	size_t nr_free = HP_MAX_RANGES - nr_slots;
+	size_t nr_free = HP_MAX_RANGES - nr_entries;
 
-	for (struct slot *slot = slots; slot < slots + nr_slots; slot++) {
-		struct hp_span own = states_of(slot);
+	for (struct entry *entry = entries; entry < entries + nr_entries; entry++) {
+		struct hp_span own = states_of(entry);
 		size_t next = own.start;
 
-		if (slot->is_live && slot->has_changed) {
+		if (entry->is_live && entry->has_changed) {
 			while (next < own.end && states[next] & GONE)
 				next++;
 			if (next == own.end)
-				slot->is_live = false;
+				entry->is_live = false;
 		}
-		nr_free += !is_taken(slot);
+		nr_free += !is_taken(entry);
 	}
 	return nr_free;
 }
 
 bool hp_ranges_have_room(size_t nr_ranges, size_t len)
 {
-	return count_free_slots() >= nr_ranges && find_states(len >> PAGE_SHIFT) < NR_STATES;
+	return count_free_entries() >= nr_ranges && find_states(len >> PAGE_SHIFT) < NR_STATES;
 }
 
 /* States that were never used are 0 already, and reading them would map their pages. */
@@ -323,27 +325,27 @@ static void clear_states(struct hp_span own)
 bool hp_ranges_add(const struct hp_range *range, bool is_locked)
 {
 	size_t first_state;
-	struct slot *slot = slots;
+	struct entry *entry = entries;
 
 	hp_ranges_forget(range->span);
 	first_state = find_states(hp_span_len(range->span) >> PAGE_SHIFT);
-	while (slot < slots + nr_slots && is_taken(slot))
-		slot++;
-	if (slot == slots + HP_MAX_RANGES || first_state == NR_STATES)
+	while (entry < entries + nr_entries && is_taken(entry))
+		entry++;
+	if (entry == entries + HP_MAX_RANGES || first_state == NR_STATES)
 		return false;
-	slot->range = *range;
-	slot->first_state = first_state;
-	slot->initial = (range->prot & PROTECTION) | (range->on_pool ? ON_POOL : 0) |
-			(is_locked ? HP_LOCKED : 0);
-	slot->has_changed = false;
-	clear_states(states_of(slot));
+	entry->range = *range;
+	entry->first_state = first_state;
+	entry->initial = (range->prot & PROTECTION) | (range->on_pool ? ON_POOL : 0) |
+			 (is_locked ? HP_LOCKED : 0);
+	entry->has_changed = false;
+	clear_states(states_of(entry));
 	had_pool_data |= range->on_pool && range->is_data;
 	had_image |= range->image_id != 0;
-	flags_ever_set |= slot->initial & HP_LOCKED;
+	flags_ever_set |= entry->initial & HP_LOCKED;
 	filter_add(range->span);
-	slot->is_live = true;
-	if (slot == slots + nr_slots)
-		nr_slots++;
+	entry->is_live = true;
+	if (entry == entries + nr_entries)
+		nr_entries++;
 	return true;
 }
 

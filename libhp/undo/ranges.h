@@ -1,10 +1,11 @@
 /*
- * The table of ranges. A range is a run of addresses that the runtime has taken away from its file.
- * It is either on the pool, or anonymous memory that stands in for the file: a stand-in.
+ * The table of ranges. A range is a span (libhp/base/span.h) where the runtime has replaced the
+ * file's mapping, either with pool pages or with an anonymous copy.
  *
  * The program still believes that the file is mapped there, and may call mprotect() or madvise() on
- * any 4 KiB of it. The kernel would refuse that on a pool page, and would turn a discarded stand-in
- * into zeros. So each hook first asks this table, and the table knows where the bytes came from.
+ * any 4 KiB of it. The kernel would refuse that on a pool page, and would fill a discarded page of
+ * an anonymous copy with zeros. So each hook first asks this table, and the table knows where the
+ * bytes came from.
  *
  * A remap adds one entry, with a little state for each of its 4 KiB pages. Whatever the program
  * does to those pages later only changes that state. So the table can be too full for another
@@ -47,8 +48,8 @@ struct hp_range {
 	uintptr_t header;
 	uint64_t header_hash;
 	int prot;     /* as the program believes it to be */
-	bool on_pool; /* else it is a stand-in */
-	bool is_data; /* a writable segment: its bytes were never the file's own */
+	bool on_pool; /* else it is an anonymous copy */
+	bool is_data; /* a writable segment, so its bytes may differ from the file's */
 };
 
 /* Whether there is room for @nr_ranges more, of @len bytes in all. */
@@ -57,9 +58,10 @@ bool hp_ranges_have_room(size_t nr_ranges, size_t len);
 bool hp_ranges_add(const struct hp_range *range, bool is_locked);
 
 /*
- * Allocators call the hooks all day, nearly always for memory of their own. The filter tells that
- * from one word, however many ranges there are. It has a bit for each huge page that was ever in a
- * range or a claim, modulo its size. Only when the bit is set is the table searched.
+ * Allocators call the hooks very often, nearly always for memory of their own. This bit filter
+ * rules out such a call by reading one word, however many ranges there are. It has a bit for each
+ * huge page that was ever in a range or in the claim (see below), indexed by the page's number
+ * modulo HP_FILTER_BITS. Only when the bit is set is the table searched.
  */
 #define HP_FILTER_BITS 4096
 extern __attribute__((visibility("hidden"))) _Atomic uint64_t hp_ranges_filter[HP_FILTER_BITS / 64];
@@ -78,7 +80,7 @@ static inline bool hp_ranges_touch(struct hp_span span)
 
 /*
  * The claim is the one span that is being remapped just now. A hook on it has to wait, or its call
- * could be undone by the swap. An empty @span ends the claim.
+ * could be undone when the huge pages replace the old mapping. An empty @span ends the claim.
  */
 void hp_ranges_claim(struct hp_span span);
 bool hp_ranges_is_claimed(struct hp_span span);
@@ -109,9 +111,9 @@ void hp_ranges_forget(struct hp_span span);
  * shows again only those.
  */
 void hp_ranges_hide(struct hp_span span);
-void hp_ranges_settle(struct hp_span span, bool is_gone);
+void hp_ranges_end_hiding(struct hp_span span, bool is_gone);
 
-/* In a new child, which inherits neither locks nor the pages with HP_DONTFORK. */
+/* In a new child, which inherits neither memory locks nor the pages with HP_DONTFORK. */
 void hp_ranges_note_fork(void);
 
 /* Forgets the objects for whose header @is_loaded says no. */

@@ -1,7 +1,7 @@
 /*
- * The ways to put small pages in the place of a range. Each is one step for the other threads,
- * which may go on reading and running there, but none may be writing. A failure changes nothing.
- * All need the restore lock, and leave the table to the caller.
+ * The ways to put small pages in the place of a range. Each is atomic: other threads may go on
+ * reading and running there. No thread may be writing, because its write could be lost. A failure
+ * changes nothing. All need the restore lock, and leave the table to the caller.
  */
 #ifndef HP_UNDO_REPLACE_H
 #define HP_UNDO_REPLACE_H
@@ -9,7 +9,7 @@
 #include "libhp/base/file.h"
 #include "libhp/undo/ranges.h"
 
-/* The file that @range came from. Fails when it is gone, out of reach, or another one now. */
+/* The file that @range came from. Fails when it is gone, cannot be opened, or has changed. */
 struct hp_file hp_original_open(const struct hp_range *range);
 
 /* A private mapping of that file, with whatever was written to @range since. */
@@ -21,7 +21,7 @@ bool hp_replace_with_file(const struct hp_range *range);
  */
 bool hp_replace_with_memfd(struct hp_span span, int prot);
 
-/* An anonymous copy. It needs no descriptor, but must stay in the table as a stand-in. */
+/* An anonymous copy. It needs no descriptor, but must stay in the table of ranges. */
 bool hp_replace_with_anonymous(struct hp_span span, int prot);
 
 /* After any of them: gives the new pages the flags that the program had set on the old ones. */

@@ -10,7 +10,7 @@
 #define NO_PROTECTION (-1)
 
 /* Goes up before and after each replacement, so it is odd during one. */
-static atomic_uint nr_steps;
+static atomic_uint replace_sequence;
 
 /* Under the restore lock, so that no replacement in @span is still under way afterwards. */
 void hp_restore_hold_off(struct hp_span span)
@@ -52,7 +52,11 @@ struct hp_held_lock hp_restore_begin(struct hp_span span)
 	return held;
 }
 
-/* Other threads skip the lock once the table says that a page has left the pool, so it is last. */
+/*
+ * The order matters. Hooks in other threads take no lock for a page that is not in the table. So
+ * the page must have its flags before the table forgets it, or we could overwrite a flag that such
+ * a thread has just changed.
+ */
 static void leave_table(struct hp_span span)
 {
 	hp_replace_flags(span);
@@ -73,14 +77,14 @@ void hp_restore_note_anonymous(struct hp_span pages)
 	struct hp_range range;
 
 	hp_replace_flags(pages);
-	/* BSS is anonymous by nature. */
+	/* BSS was anonymous before the remap too, so it needs no entry. */
 	hp_ranges_foreach(range, pages)
 		if (!range.file_id)
 			hp_ranges_forget(range.span);
 	hp_ranges_note_anonymous(pages);
 }
 
-/* A write between the copy and the swap would be lost, so there must be nobody to make one. */
+/* A write between copying and replacing would be lost. If one is possible, the page stays. */
 static void leave_pool_data(struct hp_span page, int prot)
 {
 	if ((!(prot & PROT_WRITE) || hp_proc_has_no_other_writer()) &&
@@ -88,7 +92,11 @@ static void leave_pool_data(struct hp_span page, int prot)
 		hp_restore_note_anonymous(page);
 }
 
-/* The sides of an edge cannot leave a pool page one by one, so the whole page is copied first. */
+/*
+ * A pool page can only be replaced as a whole, but an edge (libhp/plan/segment.h) needs two file
+ * mappings. So the whole page is first replaced with a copy on small pages, and then each range in
+ * it with the file.
+ */
 static void leave_pool_read_only(struct hp_span page, int prot)
 {
 	bool acts_like_file = hp_replace_with_memfd(page, prot);
@@ -136,24 +144,27 @@ static bool must_leave_pool(const struct hp_range *range, int keep_prot)
 	return range->on_pool && (range->prot != keep_prot || keep_prot == PROT_READ);
 }
 
-/* Once a copy of code or constants is written to, only the file could bring its bytes back. */
+/*
+ * Whether an anonymous copy of code or constants is about to become writable. It must become a
+ * private file mapping first, so that MADV_DONTNEED can undo the writes.
+ */
 static bool must_act_like_file(const struct hp_range *range, int new_prot)
 {
 	return !range->on_pool && !range->is_data && new_prot != NO_PROTECTION &&
 	       new_prot & ~range->prot & PROT_WRITE;
 }
 
-static struct hp_held_lock begin_step(struct hp_span span)
+static struct hp_held_lock begin_replacement(struct hp_span span)
 {
 	struct hp_held_lock held = hp_restore_begin(span);
 
-	nr_steps |= 1;
+	replace_sequence |= 1;
 	return held;
 }
 
-static void end_step(struct hp_held_lock held)
+static void end_replacement(struct hp_held_lock held)
 {
-	nr_steps++;
+	replace_sequence++;
 	hp_lock_drop(held);
 }
 
@@ -167,7 +178,7 @@ void hp_restore_for_protect(struct hp_span span, int prot)
 		has_work |= must_leave_pool(&range, prot) || must_act_like_file(&range, prot);
 	if (!has_work)
 		return;
-	held = begin_step(span);
+	held = begin_replacement(span);
 	hp_ranges_foreach(range, span) {
 		if (must_leave_pool(&range, prot))
 			leave_pool(hp_span_exterior(range.span, HP_HUGE_SIZE));
@@ -176,7 +187,7 @@ void hp_restore_for_protect(struct hp_span span, int prot)
 			  hp_replace_with_memfd(range.span, range.prot)))
 			leave_table(range.span);
 	}
-	end_step(held);
+	end_replacement(held);
 }
 
 void hp_restore_all(struct hp_span span)
@@ -200,27 +211,27 @@ void hp_restore_for_move(struct hp_span span, bool is_moving)
 	hp_restore_all(span);
 	if (!hp_ranges_first(span, &range))
 		return;
-	held = begin_step(span);
+	held = begin_replacement(span);
 	hp_ranges_foreach(range, span)
 		if (!range.on_pool && (is_moving || !(range.prot & PROT_WRITE)))
 			move_to_file(&range);
-	end_step(held);
+	end_replacement(held);
 }
 
-unsigned int hp_restore_stamp(void)
+unsigned int hp_restore_sequence(void)
 {
-	return nr_steps;
+	return replace_sequence;
 }
 
-bool hp_restore_has_raced(unsigned int stamp)
+bool hp_restore_has_raced(unsigned int sequence)
 {
 	struct hp_held_lock held;
 
-	if (stamp == nr_steps && stamp % 2 == 0)
+	if (sequence == replace_sequence && sequence % 2 == 0)
 		return false;
 	/* Waits for the replacement. In a forked child, this ends one that its parent had begun. */
 	held = hp_lock_take(HP_RESTORE_LOCK);
-	nr_steps += nr_steps % 2;
+	replace_sequence += replace_sequence % 2;
 	hp_lock_drop(held);
 	return true;
 }

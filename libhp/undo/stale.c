@@ -22,7 +22,7 @@ void hp_range_set_header(struct hp_range *range, uintptr_t addr)
 	range->header = range->header_hash ? addr : 0;
 }
 
-/* Only a hugetlb mapping refuses to be split in the middle of a huge page. */
+/* Advice for one small page splits the mapping. Only a hugetlb mapping refuses that. */
 static bool is_hugetlb(uintptr_t addr)
 {
 	uintptr_t middle = hp_round_down(addr, HP_HUGE_SIZE) + HP_HUGE_SIZE / 2;

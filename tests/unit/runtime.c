@@ -250,11 +250,11 @@ static void settling_spares_what_was_added_since_the_hiding(void **state)
 	hp_ranges_add(&range, false);
 	hp_ranges_hide(range.span);
 	assert_false(hp_ranges_touch(range.span));
-	hp_ranges_settle(range.span, false);
+	hp_ranges_end_hiding(range.span, false);
 	assert_true(hp_ranges_touch(range.span));
 	hp_ranges_hide(range.span);
 	hp_ranges_add(&range, false);
-	hp_ranges_settle(range.span, true);
+	hp_ranges_end_hiding(range.span, true);
 	assert_true(hp_ranges_touch(range.span));
 }
 
