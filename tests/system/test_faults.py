@@ -21,7 +21,8 @@ def mapped_bytes(host):
 @pytest.mark.parametrize("variables", [
     {"SEGMENTS": "code"}, {"SEGMENTS": "code", "CACHE": "/"}, {"SEGMENTS": "data"},
     {"SEGMENTS": "code", "BACKEND": "copy"}, {"SEGMENTS": "code", "BACKEND": "thp"},
-    {"SEGMENTS": "code", "BACKEND": "shm"}, {"SEGMENTS": "data", "DATA": "pool"}], ids=lambda each: "-".join(each.values()))
+    {"SEGMENTS": "code", "BACKEND": "shm"}, {"SEGMENTS": "data", "DATA": "pool"}],
+    ids=lambda each: "-".join(each.values()))
 def test_each_system_call_of_a_remap_fails_in_turn(pool, work, start, variables):
     env = runtime(pool, LD_PRELOAD=INJECT, **variables)
 
