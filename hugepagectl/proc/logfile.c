@@ -102,3 +102,18 @@ int hp_logfile_read(const char *path,
 	fclose(file);
 	return 0;
 }
+
+size_t hp_logfile_count(const char *path, const char *text)
+{
+	FILE *file = fopen(path, "re");
+	size_t size = 0, count = 0;
+	char *line = NULL;
+
+	if (!file)
+		return 0;
+	while (getline(&line, &size, file) > 0)
+		count += strstr(line, text) != NULL;
+	free(line);
+	fclose(file);
+	return count;
+}

@@ -24,4 +24,7 @@ int hp_logfile_read(const char *path,
 		    void (*visit)(const struct hp_logged_outcome *logged, void *context),
 		    void *context);
 
+/* How many lines have @text. */
+size_t hp_logfile_count(const char *path, const char *text);
+
 #endif

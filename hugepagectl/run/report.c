@@ -10,6 +10,7 @@
 #include "hugepagectl/util/map.h"
 #include "hugepagectl/util/table.h"
 #include "libhp/format/format.h"
+#include "libhp/remap/log.h"
 
 #define MAX_NAMED 4
 
@@ -180,6 +181,17 @@ static void print_reach(const struct report *report)
 		hostwide_is_on("") ? "" : "run 'sudo hugepagectl enable', and\n            ");
 }
 
+static void print_filters(const char *log)
+{
+	size_t count = hp_logfile_count(log, HP_LOG_FILTER);
+
+	if (count)
+		fprintf(stderr,
+			"%zu process%s added a seccomp filter, and went from the pool back to small pages.\n"
+			"    Remedy: run with --backend thp,shm\n",
+			count, count == 1 ? "" : "es");
+}
+
 static void plan_if_needed(struct report *report, const char *log)
 {
 	for (enum hp_reason reason = HP_OK; reason < HP_NR_REASONS; reason++) {
@@ -207,6 +219,7 @@ void report_print(const char *log, const struct launch *launch)
 	print_reasons(&report, true, "On huge pages, with warnings:\n");
 	print_reasons(&report, false, "Left on small pages:\n");
 	print_reach(&report);
+	print_filters(log);
 	plan_free(&report.plan);
 	for (size_t i = 0; i < report.nr_groups; i++)
 		free((char *)report.groups[i].logged.path);

@@ -159,6 +159,6 @@ void hp_log_bad_conf(const struct hp_settings *settings, const struct hp_conf_er
 
 void hp_log_filter(const struct hp_settings *settings)
 {
-	log_bad_file(settings, "seccomp", 0, ": the program adds a filter, so it leaves the pool: ",
+	log_bad_file(settings, "seccomp", 0, HP_LOG_FILTER,
 		     "HUGEPAGE_BACKEND=thp,shm keeps its huge pages");
 }

@@ -9,6 +9,7 @@
 void hp_log_outcome(const struct hp_request *request, const struct hp_remap_outcome *outcome);
 /* Says that the environment's @entry, "NAME=value", has an undefined value. */
 void hp_log_undefined(const struct hp_settings *settings, const char *entry);
+#define HP_LOG_FILTER ": the program adds a filter, so it leaves the pool: "
 /* Says that a new seccomp filter takes the process off the pool. */
 void hp_log_filter(const struct hp_settings *settings);
 void hp_log_bad_profile(const struct hp_settings *settings, const struct hp_profile_error *error);

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import seccomp
-from harness import CTL, need_root
+from harness import CTL, need_root, run
 from host import (AREA, BIG, DONTNEED, HOST, LINKED, MIDDLE, OTHER, PROT_READ, SMALL, bare,
                   runtime)
 from hostwide import CONF, EVERYTHING, NO_VARIABLES, reserve
@@ -101,6 +101,15 @@ def test_it_leaves_the_pool_first_and_the_log_says_why(pool, start, confine, way
     assert "seccomp: the program adds a filter" in host.stderr()
     assert host.do("advise", "code", MIDDLE + 20, DONTNEED) == "ok"
     changes_forks_and_ends(host)
+
+
+@pytest.mark.parametrize("backends", ["pool", "thp,shm"])
+def test_the_report_says_when_it_has_left_the_pool(root, pool, work, backends):
+    (work / "filter").write_bytes(seccomp.killing("reboot"))
+    report = run(CTL, "run", "--report", "--backend", backends, "--", root / LINKED.name,
+                 env=pool.env, input=f"filter\t{work}/filter\n").stderr
+    assert "On huge pages" in report
+    assert ("1 process added a seccomp filter" in report) == (backends == "pool")
 
 
 def test_asking_whether_the_kernel_has_filters_changes_nothing(pool, start):
