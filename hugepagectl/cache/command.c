@@ -24,14 +24,14 @@ static void usage(void)
 	      " hugepagectl cache warm [options] -- COMMAND [ARGUMENT...]\n\n"
 	      "List the shared images, remove the unused ones, or fill those that a program needs.\n"
 	      "Each user has their own images; root lists and prunes everyone's. When root warms a\n"
-	      "file that everybody can read, its images serve all users.\n\n"
+	      "file that everybody can read, all users share its images.\n\n"
 	      "Options:\n"
 	      "     --json            print JSON\n"
 	      " -h, --help            show this help\n\n"
 	      "Options of list and prune; FILE picks the images of that library or program:\n"
 	      "     --older-than AGE  only images that were not used for so long, such as 12h or 7d\n"
 	      "     --user USER       only that user's images\n"
-	      "     --keep-warmed     not the images that serve all users\n\n"
+	      "     --keep-warmed     not the images that are for all users\n\n"
 	      "Options of warm, as for run:\n" LAUNCH_HELP "\n"
 	      "Exit status: 0 fine, 1 an image could not be filled, 2 an error.\n",
 	      stdout);
@@ -182,7 +182,7 @@ static int warm(const struct hp_settings *settings, struct plan *plan, bool json
 
 static bool take_option(struct pick *pick, struct launch *launch, int option)
 {
-	pick->spares_warmed |= option == 'k';
+	pick->keeps_warmed |= option == 'k';
 	if (option == 'o')
 		return pick_set_age(pick, optarg);
 	if (option == 'u')

@@ -47,7 +47,7 @@ static bool has_files(const struct pick *pick)
 
 bool pick_is_narrow(const struct pick *pick)
 {
-	return pick->has_age || pick->has_user || pick->spares_warmed || has_files(pick);
+	return pick->has_age || pick->has_user || pick->keeps_warmed || has_files(pick);
 }
 
 /* The file may be gone by now. A name without a slash means any file of that name. */
@@ -70,7 +70,7 @@ static bool is_picked(const struct pick *pick, const struct hp_image *image)
 	    (image->in_use || time(NULL) - image->last_used < pick->min_age_seconds))
 		return false;
 	return is_named && (!pick->has_user || image->owner == pick->user) &&
-	       !(pick->spares_warmed && image->is_for_all);
+	       !(pick->keeps_warmed && image->is_for_all);
 }
 
 void pick_images(const struct pick *pick, struct hp_images *images)

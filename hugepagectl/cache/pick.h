@@ -8,7 +8,7 @@ struct pick {
 	bool has_age, has_user;
 	long min_age_seconds;
 	uid_t user;
-	bool spares_warmed;
+	bool keeps_warmed;
 	char **files; /* libraries, programs or images; ends with NULL */
 };
 

@@ -6,7 +6,7 @@
 
 /*
  * Makes an image of each shared segment in @plan. Whether they all have one; for each that has
- * none, a warning says why. Root's images of files that everybody can read serve all users.
+ * none, a warning says why. Root's images of files that everybody can read are for all users.
  */
 bool warm_images(const struct hp_settings *settings, const struct plan *plan);
 

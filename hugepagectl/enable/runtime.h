@@ -5,7 +5,7 @@
 #ifndef HUGEPAGECTL_ENABLE_RUNTIME_H
 #define HUGEPAGECTL_ENABLE_RUNTIME_H
 
-#include "hugepagectl/host/hostwide/root.h"
+#include "hugepagectl/host/hostwide/rootfs.h"
 
 /*
  * Copies @library, which is libhp-preload.so, and tries it on a real process before it replaces an

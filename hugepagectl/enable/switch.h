@@ -5,7 +5,7 @@
 #ifndef HUGEPAGECTL_ENABLE_SWITCH_H
 #define HUGEPAGECTL_ENABLE_SWITCH_H
 
-#include "hugepagectl/host/hostwide/root.h"
+#include "hugepagectl/host/hostwide/rootfs.h"
 
 /* @library is the installed libhp-preload.so. */
 int switch_on(struct tree *tree, const char *library);

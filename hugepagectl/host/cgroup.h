@@ -13,7 +13,7 @@ struct hp_cgroup {
 	/* The limit with the least room left, which is the one that a process meets first. */
 	long limit_bytes; /* or HP_NO_LIMIT */
 	long used_bytes;
-	char file[PATH_MAX]; /* that sets it, without the saved tree's directory */
+	char file[PATH_MAX]; /* that sets it, without the sysroot's directory */
 	/* The lowest memory.max, where pool pages count against that; otherwise HP_NO_LIMIT. */
 	long memory_bytes;
 	char memory_file[PATH_MAX];

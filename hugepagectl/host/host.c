@@ -47,7 +47,7 @@ static void read_thp(struct hp_host *host)
 	read_choice(host->root, host->thp.file, host->thp.enabled);
 }
 
-static void ask_live_system(struct hp_host *host)
+static void read_from_live_system(struct hp_host *host)
 {
 	struct utsname names;
 	char libc[32];
@@ -61,7 +61,7 @@ static void ask_live_system(struct hp_host *host)
 		sscanf(libc, "glibc %15s", host->glibc);
 }
 
-static void ask_saved_tree(struct hp_host *host)
+static void read_from_sysroot(struct hp_host *host)
 {
 	const char *root = host->root;
 
@@ -76,7 +76,7 @@ static void read_mounts_and_cgroup(struct hp_host *host)
 {
 	FILE *file;
 
-	/* A saved tree need not have a mount table. */
+	/* A sysroot need not have a mount table. */
 	hp_mounts_read(host->root, &host->mounts);
 	for (size_t i = 0; i < host->mounts.count; i++)
 		if (!host->mounts.list[i].page_size)
@@ -90,17 +90,17 @@ static void read_mounts_and_cgroup(struct hp_host *host)
 int hp_host_read(const char *root, struct hp_host *host)
 {
 	/* systemd's ProcSubset=pid hides meminfo, and we can do without it. */
-	FILE *sign = hp_sysroot_open(root, hp_sysroot_is_live(root) ? "/proc/self/status" :
-								      "/proc/meminfo");
+	FILE *probe = hp_sysroot_open(root, hp_sysroot_is_live(root) ? "/proc/self/status" :
+								       "/proc/meminfo");
 
-	if (!sign)
+	if (!probe)
 		return -errno;
-	fclose(sign);
+	fclose(probe);
 	*host = (struct hp_host){ .root = root };
 	if (hp_sysroot_is_live(root))
-		ask_live_system(host);
+		read_from_live_system(host);
 	else
-		ask_saved_tree(host);
+		read_from_sysroot(host);
 	host->default_huge_size = size_field(root, "/proc/meminfo", "Hugepagesize:");
 	host->available_bytes = size_field(root, "/proc/meminfo", "MemAvailable:");
 	read_thp(host);

@@ -1,4 +1,4 @@
-/* What a host offers for huge pages, read once from /proc and /sys or from a saved tree. */
+/* What a host offers for huge pages, read once from /proc and /sys or from a sysroot. */
 #ifndef HUGEPAGECTL_HOST_HOST_H
 #define HUGEPAGECTL_HOST_HOST_H
 

@@ -40,7 +40,7 @@ static int node_of(int fd, const struct stat *st)
 	/* Asking about a page that is not there would allocate it. */
 	if (!st->st_blocks)
 		return -1;
-	/* And mapping an image for all users counts as a use of it, unless we may forbid that. */
+	/* Mapping sets the atime, which counts as a use of an image for all users. */
 	if (fcntl(fd, F_SETFL, O_NOATIME))
 		return -1;
 	page = mmap(NULL, HP_HUGE_SIZE, PROT_READ, MAP_PRIVATE | MAP_NORESERVE, fd, 0);

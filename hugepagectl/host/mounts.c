@@ -133,16 +133,16 @@ int hp_mount_resolve(const char *path, char resolved[PATH_MAX])
 long hp_mount_pages(const char *directory)
 {
 	char *roots[] = { (char *)directory, NULL };
-	FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_XDEV | FTS_NOCHDIR, NULL);
+	FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_XDEV | FTS_NOCHDIR, NULL);
 	const FTSENT *entry;
 	long nr_pages = 0;
 
-	if (!tree)
+	if (!walk)
 		return 0;
-	while ((entry = fts_read(tree)))
+	while ((entry = fts_read(walk)))
 		if (entry->fts_info == FTS_F)
 			nr_pages += entry->fts_statp->st_blocks / (long)(HP_HUGE_SIZE / S_BLKSIZE);
-	fts_close(tree);
+	fts_close(walk);
 	return nr_pages;
 }
 

@@ -17,12 +17,12 @@ struct hp_record {
 
 /*
  * Reads @host's record, which is empty when there is no file. Pages that someone has since taken
- * out of the pool count as ours first, so that giving back never cuts into the others. Returns 0 or
- * a negative errno; -EBADMSG for a damaged record, or one in a later format.
+ * out of the pool are subtracted from ours, so that `pool release` never removes anybody else's.
+ * Returns 0 or a negative errno; -EBADMSG for a damaged record, or one in a later format.
  */
 int hp_record_read(const struct hp_host *host, struct hp_record *record);
 
-/* Replaces the file in one step, or removes it when @record is empty. Needs the lock. */
+/* Replaces the file atomically, or removes it when @record is empty. Needs the lock. */
 int hp_record_write(const struct hp_record *record);
 
 /* Tells the runtime how many pages are ours: see libhp/cache/pool.h. 0 or a negative errno. */

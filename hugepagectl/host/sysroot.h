@@ -1,6 +1,6 @@
 /*
- * Files of /proc and /sys, on the live system or in a saved tree. @root is the saved tree's
- * directory, or HP_LIVE. Each path is a printf format and starts with a slash.
+ * Files of /proc and /sys, on the live system or in a sysroot: a directory with saved copies of
+ * them. @root is that directory, or HP_LIVE. Each path is a printf format and starts with a slash.
  */
 #ifndef HUGEPAGECTL_HOST_SYSROOT_H
 #define HUGEPAGECTL_HOST_SYSROOT_H

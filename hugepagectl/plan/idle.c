@@ -50,8 +50,8 @@ void idle_caches_visit(const char *mount, void (*visit)(uid_t owner, long nr_pag
 	glob(pattern, 0, NULL, &caches);
 	for (size_t i = 0; i < caches.gl_pathc; i++)
 		if (access(caches.gl_pathv[i], R_OK) && !lstat(caches.gl_pathv[i], &st) &&
-		    hp_tally_pages(&st) > 0 && !may_be_in_use(&st))
-			visit(st.st_uid, hp_tally_pages(&st), context);
+		    hp_total_pages(&st) > 0 && !may_be_in_use(&st))
+			visit(st.st_uid, hp_total_pages(&st), context);
 	globfree(&caches);
 	free(pattern);
 }

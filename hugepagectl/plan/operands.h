@@ -4,7 +4,7 @@
 
 #include "hugepagectl/plan/plan.h"
 
-/* The word behind the first "--", or NULL. Ask before getopt_long() reorders @argv. */
+/* The word after the first "--", or NULL. Ask before getopt_long() reorders @argv. */
 const char *operands_after_dashes(char **argv);
 
 /* plan_of_files() or plan_of_command(), for the operands that getopt_long() has left. */

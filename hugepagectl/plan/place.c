@@ -1,7 +1,7 @@
 #include "hugepagectl/plan/place.h"
 
 struct place place_of_library(const struct hp_program *program, size_t index,
-			      const struct hp_elf *elf, struct hp_after_anchor *anchor)
+			      const struct hp_elf *elf, struct hp_after_anchor *after_anchor)
 {
 	struct hp_object object = hp_elf_object(elf);
 	uintptr_t bias = program->libraries[index].address - hp_object_span(&object).start;
@@ -10,7 +10,7 @@ struct place place_of_library(const struct hp_program *program, size_t index,
 	if (!program->is_main)
 		return (struct place){ .forecast = HP_OFFSET_UNKNOWN };
 	if (index < program->nr_libraries - program->nr_anchored ||
-	    hp_after_anchor_add(anchor, &object) != HP_OFFSET_FIXED)
+	    hp_after_anchor_add(after_anchor, &object) != HP_OFFSET_FIXED)
 		return PLACE_VARIES;
 	return (struct place){ HP_OFFSET_KNOWN, { bias % HP_HUGE_SIZE }, 1 };
 }

@@ -18,7 +18,7 @@ struct place {
 
 /* For library @index of @program, which is open as @elf. Call it for each of them, in order. */
 struct place place_of_library(const struct hp_program *program, size_t index,
-			      const struct hp_elf *elf, struct hp_after_anchor *anchor);
+			      const struct hp_elf *elf, struct hp_after_anchor *after_anchor);
 
 /* Adds where one segment began in a run without backends. @starts begins as zeros. */
 void place_add_logged(struct place *starts, const struct hp_logged_outcome *logged);

@@ -155,7 +155,7 @@ static bool is_aligned(const struct place *place)
 	return place->forecast == HP_OFFSET_KNOWN && place->nr_offsets == 1 && !place->offsets[0];
 }
 
-/* @place holds unless the file is aligned anyway. */
+/* @place applies unless the file is aligned anyway. */
 static void add_file(const struct planner *planner, const struct hp_elf *elf, const char *name,
 		     struct place place, long nr_processes)
 {
@@ -190,14 +190,14 @@ static void add_file(const struct planner *planner, const struct hp_elf *elf, co
 static bool add_libraries(const struct planner *planner, const struct hp_program *program,
 			  long nr_processes)
 {
-	struct hp_after_anchor anchor = { 0 };
+	struct hp_after_anchor after_anchor = { 0 };
 	struct hp_elf elf;
 
 	for (size_t i = 0; i < program->nr_libraries; i++) {
 		if (!open_file(program->libraries[i].name, &elf))
 			return false;
 		add_file(planner, &elf, program->libraries[i].name,
-			 place_of_library(program, i, &elf, &anchor), nr_processes);
+			 place_of_library(program, i, &elf, &after_anchor), nr_processes);
 		hp_elf_close(&elf);
 	}
 	return true;
@@ -221,7 +221,7 @@ static bool add_program(const struct planner *planner, struct hp_program *progra
 			 program->path, program->missing);
 	if (!open_file(program->path, &elf))
 		return false;
-	/* A library is taken to be opened by its path, and then the plugs align it. */
+	/* We assume that a library is opened by its path, so that the plugs align it. */
 	add_file(planner, &elf, program->path, PLACE_ALIGNED, nr_processes);
 	hp_elf_close(&elf);
 	return add_libraries(planner, program, nr_processes);
@@ -260,8 +260,7 @@ struct loads {
 		size_t counted_index; /* each load logs every segment once, so one is counted */
 		long nr_loads;
 		struct place starts; /* where that segment began */
-		bool is_filtered; /* the runtime has matched the patterns, with the loader's names
-				   */
+		bool is_filtered;    /* by --only or --skip, as the runtime logged it */
 	} * files;
 	size_t nr_files;
 	struct map indexes; /* by path */
@@ -312,11 +311,11 @@ int plan_of_command(const struct launch *launch, long nr_processes, char *const 
 		    struct plan *plan)
 {
 	struct supervision supervision = { .stdout_to_stderr = true };
-	struct launch idle = *launch;
+	struct launch without_backends = *launch;
 
 	*plan = (struct plan){ 0 };
-	idle.values[HP_VAR_BACKEND] = hp_backend_name(HP_SMALL);
-	if (supervise(&supervision, &idle, argv))
+	without_backends.values[HP_VAR_BACKEND] = hp_backend_name(HP_SMALL);
+	if (supervise(&supervision, &without_backends, argv))
 		return EXIT_ERROR;
 	if (!supervision.wait_status)
 		plan_of_log(launch, nr_processes, supervision.log, plan);

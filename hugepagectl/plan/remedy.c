@@ -16,7 +16,7 @@
 #include "libhp/elf/edit.h"
 #include "libhp/elf/save.h"
 
-#define MIB_A_PAGE (long)(HP_HUGE_SIZE >> 20)
+#define MIB_PER_PAGE (long)(HP_HUGE_SIZE >> 20)
 
 static char *nothing(void)
 {
@@ -54,7 +54,7 @@ char *remedy_of_cache_max(const struct hp_settings *settings, long nr_pages)
 {
 	if (nr_pages * HP_HUGE_SIZE <= settings->cache_max)
 		return NULL;
-	return cli_text("export HUGEPAGE_CACHE_MAX=%ldM", nr_pages * MIB_A_PAGE);
+	return cli_text("export HUGEPAGE_CACHE_MAX=%ldM", nr_pages * MIB_PER_PAGE);
 }
 
 static char *make_room_in_cache(const struct hp_settings *settings, long nr_pages)
@@ -70,7 +70,7 @@ static char *make_room_in_cache(const struct hp_settings *settings, long nr_page
 static char *raise_limit(const char *file, long bytes, long nr_pages)
 {
 	char *start =
-		cli_text("echo %ldM | %stee", (bytes >> 20) + nr_pages * MIB_A_PAGE, cli_sudo());
+		cli_text("echo %ldM | %stee", (bytes >> 20) + nr_pages * MIB_PER_PAGE, cli_sudo());
 	char *command = command_on("", start, file);
 
 	free(start);

@@ -22,7 +22,7 @@ char *remedy_of_cache_max(const struct hp_settings *settings, long nr_pages);
 char *remedy_of_pool_limit(const struct hp_cgroup *cgroup, long nr_pages);
 char *remedy_of_memory_limit(const struct hp_cgroup *cgroup, long nr_pages);
 
-/* Whether remedy_of_file() knows better. */
+/* Whether the remedy depends on the file, so that remedy_of_file() should be used. */
 bool remedy_is_of_file(enum hp_reason reason);
 /* For segment @index of the file at @path, which was loaded at @address; 0 if that is not known. */
 char *remedy_of_file(const struct launch *launch, enum hp_reason reason, const char *path,

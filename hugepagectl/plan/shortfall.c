@@ -20,7 +20,7 @@ static uid_t user_of_job(void)
 }
 
 /* Root and administrators also reserve for services, and then we cannot know the job's user. */
-static bool may_serve(const struct hp_image *image, uid_t user)
+static bool job_may_use(const struct hp_image *image, uid_t user)
 {
 	return image->is_for_all || image->owner == user || !user ||
 	       (image->owner && image->owner < FIRST_PERSONAL_UID);
@@ -40,11 +40,11 @@ static bool is_planned(const struct plan *plan, const struct hp_image *image)
 }
 
 /* Several users may have an image of one file, and the job needs only one of them. */
-static bool has_twin_before(const struct hp_images *images, const struct hp_image *image,
-			    uid_t user)
+static bool has_earlier_duplicate(const struct hp_images *images, const struct hp_image *image,
+				  uid_t user)
 {
 	for (const struct hp_image *other = images->items; other < image; other++)
-		if (may_serve(other, user) && other->size == image->size &&
+		if (job_may_use(other, user) && other->size == image->size &&
 		    hp_image_is_of(other, image->library))
 			return true;
 	return false;
@@ -73,8 +73,8 @@ static void count_images(struct shortfall *shortfall, const struct hp_settings *
 	     image++) {
 		long nr_pages = (long)(image->size / HP_HUGE_SIZE);
 		bool is_own = image->owner == user && !(image->is_for_all && settings->has_budget);
-		bool is_jobs = may_serve(image, user) && is_planned(plan, image) &&
-			       !has_twin_before(&images, image, user);
+		bool is_jobs = job_may_use(image, user) && is_planned(plan, image) &&
+			       !has_earlier_duplicate(&images, image, user);
 
 		if (is_jobs || (is_own && !image->in_use))
 			shortfall->nr_usable += nr_pages;

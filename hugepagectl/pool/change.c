@@ -128,7 +128,7 @@ static int check_host(const struct hp_host *host, long nr_more)
 	if (!host->has_pool)
 		return cli_error(
 			"this kernel has no pool of 2 MiB pages (CONFIG_HUGETLBFS); use 'hugepagectl run --backend thp,copy'");
-	/* The kernel would try, and squeeze out everything else on the way. */
+	/* The kernel would try anyway, and push other programs' memory out to do so. */
 	if (host->available_bytes && nr_more > host->available_bytes / (long)HP_HUGE_SIZE)
 		return cli_error(
 			"%s more would not fit in the %s of memory that is available; ask for less",

@@ -26,7 +26,7 @@ static const char help[] =
 	"Options:\n"
 	"     --json            print JSON\n"
 	"     --dry-run         reserve, release: print the steps and change nothing\n"
-	"     --sysroot DIR     show, --dry-run: read a saved /proc and /sys tree\n"
+	"     --sysroot DIR     show, --dry-run: read a saved /proc and /sys\n"
 	" -h, --help            show this help\n\n"
 	"Options of reserve:\n"
 	"     --mount DIR       the cache (default: $HUGETLB_PATH, or " HP_CACHE_MOUNT ")\n"

@@ -162,7 +162,7 @@ static int check_allowed(const struct pool_request *request)
 	if (!pool_request_changes_host(request))
 		return 0;
 	if (!hp_sysroot_is_live(request->sysroot))
-		return cli_error("a saved tree cannot be changed; add --dry-run");
+		return cli_error("a sysroot cannot be changed; add --dry-run");
 	if (geteuid() != 0)
 		return cli_error(
 			"changing the pool needs root: repeat this with sudo, or see the steps with --dry-run");

@@ -132,7 +132,7 @@ static int shrink(const struct progress *progress)
 	long nr_in_cache =
 		record->made_mount ? hp_mount_pages(record->mount) : progress->nr_in_images;
 	struct hp_pool pool = live_pool(HP_ALL_NODES);
-	/* Free pages beyond ours are somebody else's, and cannot replace those in the cache. */
+	/* Our pages that are still in the cache stay. Never free somebody else's instead. */
 	long nr_pages = MIN(nr_wanted - nr_in_cache, pool.nr_free - pool.nr_reserved);
 	int err;
 
@@ -164,7 +164,7 @@ static void prune(struct progress *progress)
 static int unmount_cache(struct progress *progress)
 {
 	prune(progress);
-	/* Unmounting would succeed when only containers use images, and put them beyond pruning. */
+	/* If only containers use images, umount() succeeds, and nobody could prune them later. */
 	if (progress->is_cache_busy || !umount2(progress->steps->directory, UMOUNT_NOFOLLOW))
 		return 0;
 	if (errno != EBUSY)

@@ -37,7 +37,7 @@ static void warn_of_perf_map(int err)
 			strerror(-err));
 }
 
-/* The log has the processes that have ended; forked children are only in the tree. */
+/* The log has the processes that have ended; forked children are only in the process tree. */
 static void write_perf_maps(const struct supervision *supervision)
 {
 	struct perf_map_history *history = supervision->context;

@@ -1,6 +1,6 @@
 /*
- * What `run` can tell beforehand; afterwards the command has taken its place. Every command pays
- * for this, so it starts no process, and tries no remap.
+ * The warnings that `run` can give before it execs the command. This delays every command, so it
+ * starts no process and tries no remap.
  */
 #ifndef HUGEPAGECTL_RUN_OBSTACLES_H
 #define HUGEPAGECTL_RUN_OBSTACLES_H
@@ -9,8 +9,7 @@
 
 /*
  * Prints one line when @command is static or set-id, or when the host has none of its backends.
- * With
- * @has_report, it leaves the host to that report, which knows more.
+ * With @has_report it says nothing about the host, since the report will say more.
  */
 void obstacles_warn(const struct launch *launch, const char *command, bool has_report);
 

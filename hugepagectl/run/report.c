@@ -50,7 +50,7 @@ static void add_logged(const struct hp_logged_outcome *logged, void *context)
 	struct report *report = context;
 	struct hp_logged_outcome own = *logged;
 
-	/* Where thp or an image has taken the segment, the other is not missed. */
+	/* If thp has taken the segment, hide why images failed, and the other way round. */
 	if (own.outcome.backend == HP_THP)
 		own.outcome.reasons &= ~HP_IMAGE_REASONS;
 	else if (hp_backend_has_images(own.outcome.backend))
@@ -164,7 +164,7 @@ static void print_reasons(const struct report *report, bool is_huge, const char 
 }
 
 /* A child that has lost the runtime logs nothing, so all we can see is that nothing large came. */
-static void print_reach(const struct report *report)
+static void print_if_no_large_code(const struct report *report)
 {
 	if (report->reasons & ~HP_REASON_BIT(HP_NO_WHOLE_PAGE))
 		return;
@@ -218,7 +218,7 @@ void report_print(const char *log, const struct launch *launch)
 	print_huge(&report);
 	print_reasons(&report, true, "On huge pages, with warnings:\n");
 	print_reasons(&report, false, "Left on small pages:\n");
-	print_reach(&report);
+	print_if_no_large_code(&report);
 	print_filters(log);
 	plan_free(&report.plan);
 	for (size_t i = 0; i < report.nr_groups; i++)

@@ -8,7 +8,9 @@
 
 void descriptors_fill_standard(void)
 {
-	/* open() takes the lowest free number. Results written to a closed stdout must still fail.
+	/*
+	 * open() takes the lowest free number. stdout is opened read-only, so that writes to a
+	 * closed stdout still fail.
 	 */
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0)

@@ -99,7 +99,7 @@ static bool is_set(const char *name)
 	return value && *value;
 }
 
-/* That mode always gives the budget a value. This way its files are read only once. */
+/* Host-wide mode always sets the budget. Testing that avoids reading its files again. */
 static bool is_host_wide(void)
 {
 	return hostwide_values(HP_LIVE).of[HP_VAR_BUDGET];
@@ -116,7 +116,9 @@ static const char *default_backends(const struct launch *launch)
 	hp_settings_make(&settings, &values);
 	if (settings.backends_are_named)
 		return NULL;
-	/* A budget keeps to what was given. Then a section of libhp.conf may still name backends.
+	/*
+	 * With a budget the pool is safe to use. Leaving the variable unset then lets a section of
+	 * libhp.conf name the backends.
 	 */
 	may_use_pool =
 		launch->assumes_pool || settings.has_budget || hp_cache_has_given_pool(&settings);

@@ -13,7 +13,7 @@ struct launch {
 	bool marked;
 	bool is_bare;	   /* started without `run`: only the values below are set */
 	bool assumes_pool; /* for a plan of the pool that the user is going to reserve */
-	bool avoids_thp;   /* by default; it would make the files huge for a baseline too */
+	bool avoids_thp;   /* by default, since thp would make a baseline run's files huge too */
 	const char *values[HP_NR_VARIABLES]; /* what the options set; NULL leaves the variable */
 	struct hp_profile *profile;	     /* set by launch_load_profile() */
 };
@@ -72,7 +72,7 @@ int launch_load_profile(struct launch *launch);
 /* Loads the profile of @settings. Returns NULL, or a message that the caller frees. */
 char *launch_try_profile(struct hp_settings *settings);
 
-/* The settings that the command's runtime will have, but for a section of libhp.conf. */
+/* The settings that the command's runtime will have, ignoring the sections of libhp.conf. */
 void launch_settings(const struct launch *launch, struct hp_settings *settings);
 
 /*
@@ -84,7 +84,7 @@ int launch_export(const struct launch *launch);
 /* LD_PRELOAD with @preload last, since sanitizers insist on being first. The caller frees it. */
 char *launch_preload_list(const char *preload);
 
-/* The path of one of our libraries, in the build tree or the prefix; NULL after a message. */
+/* The path of one of our libraries, in the build directory or the prefix; NULL after a message. */
 char *launch_find_library(const char *name);
 
 #endif

@@ -29,7 +29,7 @@ static int stop_signal(const struct relay *relay)
 	return info.si_pid ? info.si_status : 0;
 }
 
-/* News of our children, a SIGPIPE from our own write, or the witness waking us. */
+/* A SIGCHLD for our children, a SIGPIPE from our own write, or the witness's SIGCONT. */
 static bool is_for_us(const struct relay *relay, const siginfo_t *info)
 {
 	if (info->si_code == SI_USER)
@@ -41,7 +41,7 @@ static bool went_to_group(const struct relay *relay, const siginfo_t *info)
 {
 	int number = info->si_signo;
 
-	/* sigqueue() and its kin take a single PID. */
+	/* sigqueue() and similar calls take a single PID. */
 	if (info->si_code < 0)
 		return false;
 	/* In a burst only the last signal waits, or the delays would add up. */
@@ -77,8 +77,9 @@ static void forward(const struct relay *relay, siginfo_t *info)
 }
 
 /*
- * Programs such as timeout(1) make a process group of their own. If we lead ours, the command would
- * have led it in our place, and so the two groups would have been one.
+ * Programs such as timeout(1) make a process group of their own. Without us, the command would have
+ * been the leader of our group, and its call would have changed nothing. So signals to our group
+ * must reach the new group too.
  */
 static bool has_split_our_group(const struct relay *relay)
 {

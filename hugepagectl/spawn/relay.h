@@ -1,6 +1,7 @@
 /*
  * The caller knows only the PID of the command's parent. The relay makes that PID behave like the
- * command's own: signals go down to the command, and stops come up. All signals must be blocked.
+ * command's own: it forwards signals to the command, and stops when the command stops. All signals
+ * must be blocked.
  */
 #ifndef HUGEPAGECTL_SPAWN_RELAY_H
 #define HUGEPAGECTL_SPAWN_RELAY_H

@@ -49,7 +49,7 @@ static bool adopts_orphans(void)
 }
 
 /* Leaves this process with no timers, all signals blocked, and children that it can wait for. */
-static void set_aside(struct inheritance *inheritance)
+static void save_inheritance(struct inheritance *inheritance)
 {
 	sigset_t all;
 
@@ -165,7 +165,7 @@ int supervise(struct supervision *supervision, const struct launch *launch, char
 	if (temp_log_create(supervision->log))
 		return EXIT_ERROR;
 	fflush(NULL);
-	set_aside(&inheritance);
+	save_inheritance(&inheritance);
 	supervision->old_mask = inheritance.mask;
 	supervision->pid = fork_behind_gate(&gate);
 	if (supervision->pid < 0) {

@@ -10,8 +10,8 @@
 #include "hugepagectl/util/cli.h"
 
 /*
- * Children that drop their privileges must be able to append, so anyone may who knows the name; the
- * directory cannot be listed.
+ * Children that drop their privileges must be able to append, so the file is writable for all. Its
+ * name is random, and others cannot list the directory.
  */
 static bool create_log(char path[PATH_MAX])
 {

@@ -23,7 +23,7 @@ struct request {
 		TAKE,
 		EXPIRE,
 		WATCH,
-		REST
+		STOP_WATCHING
 	} kind;
 	/* For TAKE */
 	int number;
@@ -74,7 +74,7 @@ static void watch(int socket, pid_t parent, int state_fd)
 	}
 }
 
-static void serve(int socket, pid_t parent, pid_t command)
+static void answer_requests(int socket, pid_t parent, pid_t command)
 {
 	int state_fd = process_state_open(command);
 	struct request request;
@@ -140,13 +140,13 @@ struct witness witness_start(pid_t command, char *const *argv)
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		close(ends[0]);
 		change_name(argv);
-		serve(ends[1], parent, command);
+		answer_requests(ends[1], parent, command);
 		_exit(0);
 	}
 	close(ends[1]);
 	witness.socket = ends[0];
 	/* Once it answers, it has its name. */
-	ask(&witness, (struct request){ .kind = REST }, false);
+	ask(&witness, (struct request){ .kind = STOP_WATCHING }, false);
 	return witness;
 }
 
@@ -177,5 +177,5 @@ void witness_expire(const struct witness *witness)
 
 void witness_watch(const struct witness *witness, bool is_on)
 {
-	ask(witness, (struct request){ .kind = is_on ? WATCH : REST }, false);
+	ask(witness, (struct request){ .kind = is_on ? WATCH : STOP_WATCHING }, false);
 }

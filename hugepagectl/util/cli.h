@@ -16,9 +16,9 @@ enum {
 
 /* Prints "hugepagectl: ..." and a newline on stderr, escaped for a terminal. */
 void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* The same, and is EXIT_ERROR. */
+/* The same, and evaluates to EXIT_ERROR. */
 #define cli_error(...) (cli_warn(__VA_ARGS__), EXIT_ERROR)
-/* Points to "hugepagectl COMMAND --help", after getopt's message or our own. Is EXIT_ERROR. */
+/* Points to "hugepagectl COMMAND --help", after getopt's message or our own. Gives EXIT_ERROR. */
 #define cli_try_help(command) cli_error("try 'hugepagectl %s --help'", command)
 
 /* Returns @pointer; exits with EXIT_ERROR when an allocation gave NULL. */
@@ -27,7 +27,7 @@ void *cli_must(void *pointer) __attribute__((returns_nonnull));
 char *cli_text(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 char *cli_vtext(const char *format, va_list args)
 	__attribute__((format(printf, 1, 0), returns_nonnull));
-/* Grows @array, which has @count elements, by one, and is a pointer to that one. */
+/* Grows @array, which has @count elements, by one, and evaluates to a pointer to the new one. */
 #define cli_append(array, count)                                                 \
 	((array) = cli_must(reallocarray(array, (count) + 1, sizeof(*(array)))), \
 	 &(array)[(count)++])
@@ -41,8 +41,7 @@ const char *cli_sudo(void);
 
 /* Prints a file name, escaped. */
 void cli_print_name(FILE *out, const char *name);
-/* Prints a line for the user to paste. Its quotes stay, and only control characters are replaced.
- */
+/* Prints a line for the user to paste. Only control characters are replaced, not quotes. */
 void cli_print_command(FILE *out, const char *command);
 /* Prints @root, indented. main() checks stdout for write errors. */
 void cli_print_json(FILE *out, const json_t *root);

@@ -12,7 +12,7 @@ struct hp_input_error {
 
 void hp_input_explain(struct hp_input_error *error, long line, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
-/* The same, and is -EINVAL. */
+/* The same, and evaluates to -EINVAL. */
 #define hp_input_fail(...) (hp_input_explain(__VA_ARGS__), -EINVAL)
 
 /*

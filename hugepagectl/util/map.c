@@ -29,7 +29,7 @@ static struct pair *find_or_add(struct map *map, char *key)
 	struct pair *new = cli_must(malloc(sizeof(*new))), **found;
 
 	*new = (struct pair){ key, map->count, 0 };
-	found = cli_must(tsearch(new, &map->tree, by_key));
+	found = cli_must(tsearch(new, &map->root, by_key));
 	if (*found == new)
 		map->count++;
 	else
@@ -61,6 +61,6 @@ size_t map_index(struct map *map, const char *key, ...)
 
 void map_free(struct map *map)
 {
-	tdestroy(map->tree, free_entry);
+	tdestroy(map->root, free_entry);
 	*map = (struct map){ 0 };
 }

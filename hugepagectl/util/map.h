@@ -1,12 +1,11 @@
-/* A map from strings to numbers. Each key is given as a printf format. All zeros is an empty map.
- */
+/* A map from strings to numbers. Keys are given as printf formats. All zeros is an empty map. */
 #ifndef HUGEPAGECTL_UTIL_MAP_H
 #define HUGEPAGECTL_UTIL_MAP_H
 
 #include <stddef.h>
 
 struct map {
-	void *tree; /* of tsearch() */
+	void *root; /* of tsearch() */
 	size_t count;
 };
 

@@ -26,8 +26,7 @@ static void put_quoted(FILE *out, const char *text)
 	fputc('\'', out);
 }
 
-/* printf is the one way to spell any byte in every shell. But "$(...)" drops newlines at the end.
- */
+/* Only printf can produce any byte in every shell. But "$(...)" drops newlines at the end. */
 static void put_in_octal(FILE *out, const char *text)
 {
 	const char *end = text + strlen(text);

@@ -4,7 +4,7 @@
 
 #include "libhp/api/api.h"
 
-/* Enough for thousands of libraries; calloc() makes only the used part present. */
+/* Enough for thousands of libraries; only the used part takes memory. */
 struct hp_report {
 	size_t nr_outcomes, paths_len;
 	bool has_overflowed;

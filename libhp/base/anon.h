@@ -1,4 +1,4 @@
-/* Memory on a 2 MiB boundary, that is filled aside and then moved into place. */
+/* Memory on a 2 MiB boundary, which is filled at another address and then moved into place. */
 #ifndef HP_BASE_ANON_H
 #define HP_BASE_ANON_H
 
@@ -10,7 +10,7 @@ long hp_map_aligned(size_t len, int prot, int flags, int fd, uint64_t offset);
 /* @len writable bytes on a 2 MiB boundary, advised to be huge. An address or a negative errno. */
 long hp_anon_map(size_t len);
 
-/* Replaces @to with the pages at @from in one step. 0 or a negative errno. */
+/* Atomically replaces @to with the pages at @from. 0 or a negative errno. */
 long hp_anon_move(uintptr_t from, struct hp_span to);
 
 #endif

@@ -10,7 +10,7 @@
 
 uint64_t hp_inode_id(const struct stat *st)
 {
-	return hp_hash_stir(hp_hash_stir(st->st_dev) ^ st->st_ino) | 1;
+	return hp_hash_mix(hp_hash_mix(st->st_dev) ^ st->st_ino) | 1;
 }
 
 uint64_t hp_file_id(const struct stat *st)

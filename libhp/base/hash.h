@@ -1,4 +1,4 @@
-/* A 128-bit digest against accidents, not against attackers: see the security model. */
+/* A 128-bit hash. It protects against accidental collisions, but not against attackers. */
 #ifndef HP_BASE_HASH_H
 #define HP_BASE_HASH_H
 
@@ -9,7 +9,7 @@ struct hp_hash {
 	uint64_t low, high;
 };
 
-static inline uint64_t hp_hash_stir(uint64_t value)
+static inline uint64_t hp_hash_mix(uint64_t value)
 {
 	for (int round = 0; round < 2; round++)
 		value = (value ^ value >> 31) * 0x9e3779b97f4a7c15;
@@ -18,9 +18,9 @@ static inline uint64_t hp_hash_stir(uint64_t value)
 
 static inline void hp_hash_add(struct hp_hash *hash, uint64_t value)
 {
-	uint64_t low = hp_hash_stir((hash->low ^ value) + 1) + hash->high;
+	uint64_t low = hp_hash_mix((hash->low ^ value) + 1) + hash->high;
 
-	hash->high = hp_hash_stir(hash->high + value) ^ hash->low;
+	hash->high = hp_hash_mix(hash->high + value) ^ hash->low;
 	hash->low = low;
 }
 

@@ -5,10 +5,10 @@
 
 #include "libhp/base/sys.h"
 
-#define PAUSE_US 100
+#define RETRY_US 100
 #define BIT(signal) ((uint64_t)1 << ((signal)-1))
 
-/* The holder's process, so that a child made by a raw clone() can tell a dead holder. */
+/* The holder's PID. A child made by a raw clone() has another, so it sees the lock as free. */
 static atomic_int holders[HP_NR_LOCKS];
 
 struct hp_held_lock hp_lock_take(enum hp_lock lock)
@@ -22,14 +22,14 @@ struct hp_held_lock hp_lock_take(enum hp_lock lock)
 	hp_sys(rt_sigprocmask, SIG_BLOCK, &blocked, &held.signal_mask, sizeof(blocked));
 	self = hp_sys(getpid, 0);
 	while (atomic_exchange(&holders[lock], self) == self)
-		hp_sys_sleep_us(PAUSE_US);
+		hp_sys_sleep_us(RETRY_US);
 	return held;
 }
 
 void hp_lock_drop(struct hp_held_lock held)
 {
 	holders[held.lock] = 0;
-	/* No mask has SIGKILL, so all ones means that blocking failed. */
+	/* SIGKILL can never be blocked, so a mask of all ones means that the call failed. */
 	if (held.signal_mask != UINT64_MAX)
 		hp_sys(rt_sigprocmask, SIG_SETMASK, &held.signal_mask, 0, sizeof(uint64_t));
 }

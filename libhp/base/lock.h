@@ -2,8 +2,8 @@
  * The runtime's two locks. docs/safety.md says why a hook may wait for them.
  *
  * A thread holds a lock with its signals blocked, and runs none of the program's code meanwhile. So
- * the holder never waits for anything that the program has locked. Neither lock is held across
- * fork(): every step under a lock leaves the memory usable, and the child just frees both.
+ * the holder never waits for anything that the program has locked. fork() takes neither lock:
+ * memory is usable at every moment while a lock is held, so the child just resets both.
  */
 #ifndef HP_BASE_LOCK_H
 #define HP_BASE_LOCK_H

@@ -1,4 +1,4 @@
-/* Reading /proc and /sys. One static buffer serves all: hold the remap lock, and do not nest. */
+/* Reading /proc and /sys. All share one static buffer: hold the remap lock, and do not nest. */
 #ifndef HP_BASE_PROC_H
 #define HP_BASE_PROC_H
 
@@ -9,8 +9,8 @@
 #define HP_SELF "/proc/thread-self"
 
 /*
- * Calls @visit for each line, without its newline, until it returns false. Passes over lines too
- * long to hold a path. Returns 0 or a negative errno.
+ * Calls @visit for each line, without its newline, until it returns false. Skips lines too long to
+ * hold a path. Returns 0 or a negative errno.
  */
 int hp_proc_lines(const char *path, bool (*visit)(char *line, void *context), void *context);
 int hp_proc_lines_of(int fd, bool (*visit)(char *line, void *context), void *context);
@@ -37,7 +37,7 @@ struct hp_fd_link hp_proc_fd_link(int fd);
 /* The absolute path of the file @name, without symlinks, until the next call; or @name. */
 const char *hp_proc_real_path(const char *name);
 
-/* These two need no lock. They are false also when the answer cannot be had. */
+/* These two need no lock. They are false also when the answer cannot be read. */
 bool hp_proc_is_single_threaded(void);
 /*
  * Whether nothing but this thread can write to the process's private memory: there is no other

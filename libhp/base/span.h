@@ -1,4 +1,8 @@
-/* Address ranges, and the arithmetic of whole huge pages. */
+/*
+ * Spans, and the arithmetic of whole huge pages. A span is any interval of addresses. Two kinds
+ * have a name of their own: an extent is made of whole huge pages (libhp/plan/extents.h), and a
+ * range has been remapped and needs the hooks (libhp/undo/ranges.h).
+ */
 #ifndef HP_BASE_SPAN_H
 #define HP_BASE_SPAN_H
 
@@ -10,7 +14,7 @@
 #define HP_HUGE_SIZE ((size_t)1 << HP_HUGE_SHIFT)
 /* For large static buffers. They are linked last, so that an idle runtime dirties one page. */
 #define HP_BULK __attribute__((section(".bss.zz_bulk")))
-/* For the one whose first bytes every process writes, so that they share that page. */
+/* For the one buffer whose first bytes every process writes. They then lie in that page too. */
 #define HP_BULK_FIRST __attribute__((section(".bss.zy_bulk")))
 #define HP_ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 

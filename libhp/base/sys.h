@@ -1,6 +1,6 @@
 /*
- * System calls without libc. The host may interpose any libc function, from code that is not
- * initialised yet or is being moved; these also leave errno alone and are no cancellation points.
+ * System calls without libc. The program may interpose any libc function, from code that is not
+ * initialised yet or is being moved; these also leave errno alone and are not cancellation points.
  * Each returns the kernel's result: a negative errno on failure.
  */
 #ifndef HP_BASE_SYS_H
@@ -148,9 +148,9 @@ static inline int64_t hp_sys_now_us(clockid_t clock)
 
 static inline void hp_sys_sleep_us(long us)
 {
-	struct timespec pause = { .tv_nsec = us * 1000 };
+	struct timespec delay = { .tv_nsec = us * 1000 };
 
-	hp_sys(nanosleep, &pause);
+	hp_sys(nanosleep, &delay);
 }
 
 /* Whether any page there is locked in memory. On private mappings, msync() does nothing else. */
@@ -159,7 +159,7 @@ static inline bool hp_sys_is_locked(uintptr_t addr, size_t len)
 	return hp_sys(msync, addr, len, MS_INVALIDATE) == -EBUSY;
 }
 
-/* A futex wait that cannot sleep: the one probe that every seccomp policy allows. */
+/* Uses a futex wait with a timeout of zero, because every seccomp policy allows that call. */
 static inline bool hp_sys_is_readable(uintptr_t addr)
 {
 	enum {

@@ -136,7 +136,8 @@ static bool open_mount(const char *path, void *context)
 	if (mount < 0) {
 		search->reason = hp_reason_of(mount, search->reason);
 	} else if (may_use(search, mount, path)) {
-		/* There is a budget, so a failure now has another cause, such as a read-only mount.
+		/*
+		 * There is a budget, so any failure has another cause, such as a read-only mount.
 		 */
 		if (search->reason == HP_OVER_BUDGET)
 			search->reason = HP_NO_CACHE;
@@ -162,14 +163,16 @@ static bool open_from_table(void *context)
 	return search->dir >= 0;
 }
 
-/* The usual places spare most hosts a read of a long mount table. */
+/* The usual places come first, so most hosts need not read a long mount table. */
 bool hp_cache_search(hp_try_mount_fn *try_mount, bool (*try_table)(void *context), void *context)
 {
 	return try_mount(HP_CACHE_MOUNT, context) || try_mount("/dev/hugepages", context) ||
 	       try_table(context);
 }
 
-/* HUGEPAGE_CACHE is for the backend that its filesystem suits. If that is neither, both fail on it.
+/*
+ * HUGEPAGE_CACHE applies to the pool if it is on hugetlbfs, and to shm if it is on tmpfs. Anywhere
+ * else it applies to both, so that both report the mistake.
  */
 static bool is_named_for(const struct hp_settings *settings, enum hp_backend backend)
 {

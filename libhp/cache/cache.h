@@ -4,12 +4,13 @@
  *
  * An image is a file "v2-KEY", or for shm "v2s-KEY", that holds one segment's movable pages. It
  * gets its name only when it is whole, and never changes. Each process that maps it holds a shared
- * flock(), which lasts as long as the mapping. Its mtime is its last use. An empty file
- * "v2-KEY@PATH" says where it came from, because hugetlbfs has no attributes and no small files.
- * memo.h describes the other files.
+ * flock(), which lasts as long as the mapping. Its mtime is its last use. While it is being filled
+ * it is called a draft. Its label is an empty file "v2-KEY@PATH" that says where it came from,
+ * because hugetlbfs has no extended attributes and no small files. memo.h describes the other
+ * files.
  *
- * MOUNT/libhp-all is the same for every user. Only root writes there, and only when it warms a file
- * that everybody can read.
+ * MOUNT/libhp-all is the same for every user. Only root writes there, and only with `cache warm`,
+ * for a file that everybody can read.
  */
 #ifndef HP_CACHE_CACHE_H
 #define HP_CACHE_CACHE_H
@@ -27,8 +28,8 @@
 #define HP_HISTORY_MOUNT "/dev/shm" /* for waste.h */
 #define HP_CACHE_PREFIX "libhp-"
 #define HP_CACHE_FOR_ALL HP_CACHE_PREFIX "all"
-#define HP_PRIVATE_COPY "copy"	/* for a moment, the name of one that a budget pays for */
-#define HP_SHM_COPY "libhp-shm" /* the name of the memfd of one on shm */
+#define HP_PRIVATE_COPY "copy"	/* a private copy under a budget has this name briefly */
+#define HP_SHM_COPY "libhp-shm" /* the memfd of a private copy on shm */
 #define HP_IMAGE_VERSION "v2"
 #define HP_IMAGE_NAME_SIZE 48 /* also of a draft */
 #define HP_LABEL_MARK '@'

@@ -19,14 +19,14 @@
 /* The name tells our tools what the mapping is. Whoever finds it there may remove it. */
 static int create_in_cache(int dir)
 {
-	struct hp_tally tally = hp_tally_read(dir);
+	struct hp_total total = hp_total_read(dir);
 	int fd = -EEXIST;
 
 	for (int i = 0; i < MAX_COLLISIONS && fd == -EEXIST; i++) {
 		fd = hp_sys_open(dir, HP_PRIVATE_COPY, O_RDWR | O_CREAT | O_EXCL);
 		hp_sys(unlinkat, dir, HP_PRIVATE_COPY);
 	}
-	hp_tally_write(tally, 0);
+	hp_total_write(total, 0);
 	hp_sys(flock, dir, LOCK_UN);
 	return fd;
 }
@@ -35,8 +35,8 @@ int hp_fill_create_private(const struct hp_content *content)
 {
 	if (content->type.backend == HP_SHM)
 		return hp_sys(memfd_create, HP_SHM_COPY, HP_MFD_CLOEXEC);
-	if (content->payer >= 0)
-		return create_in_cache(content->payer);
+	if (content->budget_dir >= 0)
+		return create_in_cache(content->budget_dir);
 	return hp_sys(memfd_create, "libhp", HP_MFD_CLOEXEC | HP_MFD_HUGETLB | HP_FLAG_HUGE_2MB);
 }
 
@@ -51,7 +51,7 @@ static long allocate_page(int fd, size_t offset)
 	return err;
 }
 
-/* Setting the access time changes the ctime too. The mtime is the cache's tally. */
+/* Setting the access time changes the ctime too. The mtime holds the total (room.h). */
 void hp_fill_show_progress(int dir)
 {
 	const struct timespec times[2] = { { .tv_nsec = UTIME_NOW }, { .tv_nsec = UTIME_OMIT } };
@@ -90,7 +90,7 @@ static enum hp_reason fill_pool_pages(int fd, char *to, const struct hp_content 
 	return reason;
 }
 
-/* SELinux and AppArmor may forbid that. It is better to learn so before the work than after it. */
+/* SELinux and AppArmor may forbid executing the file. Find that out before the slow copy. */
 static bool may_execute(int fd)
 {
 	long addr = hp_sys(mmap, 0, HP_HUGE_SIZE, PROT_READ | PROT_EXEC,
@@ -103,8 +103,8 @@ static bool may_execute(int fd)
 
 static bool is_over_budget(const struct hp_content *content, size_t more_bytes)
 {
-	return content->payer >= 0 &&
-	       hp_pool_budget_left(content->payer) < (long)(more_bytes / HP_HUGE_SIZE);
+	return content->budget_dir >= 0 &&
+	       hp_pool_budget_left(content->budget_dir) < (long)(more_bytes / HP_HUGE_SIZE);
 }
 
 static enum hp_reason fill_pool(int fd, const struct hp_content *content, int dir)
@@ -114,11 +114,11 @@ static enum hp_reason fill_pool(int fd, const struct hp_content *content, int di
 
 	if (is_over_budget(content, content->len))
 		return HP_OVER_BUDGET;
-	/* This reserves all pages or none, so a short pool costs no zeroing and starves nobody. */
+	/* This reserves all pages or none, so with too few we neither zero nor hold any. */
 	addr = hp_sys(mmap, 0, content->len, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (addr < 0)
 		return hp_pool_diagnose(addr, content->len);
-	/* Another user may have spent the same pages in the meantime. */
+	/* Another user may have used the same budget in the meantime. */
 	if (is_over_budget(content, 0))
 		reason = HP_OVER_BUDGET;
 	else
@@ -147,9 +147,9 @@ static enum hp_reason fill_shm_page(int fd, const struct hp_content *content, si
 	return reason;
 }
 
-/* Whether the rest fits, after @done bytes. *@next_look is how far the fill may go on before it
- * asks again. */
-static enum hp_reason check_memory(const struct hp_content *content, size_t done, size_t *next_look)
+/* Whether the rest fits, after @done bytes. Check again before passing *@next_check. */
+static enum hp_reason check_memory(const struct hp_content *content, size_t done,
+				   size_t *next_check)
 {
 	long spare;
 
@@ -157,14 +157,14 @@ static enum hp_reason check_memory(const struct hp_content *content, size_t done
 		return HP_MEMORY_UNKNOWN;
 	if (spare < (long)(content->len - done))
 		return HP_MEMORY_SHORT;
-	*next_look = done + spare / HP_MAX_RACERS;
+	*next_check = done + spare / HP_MAX_PARALLEL_FILLS;
 	return HP_OK;
 }
 
 static enum hp_reason fill_shm(int fd, const struct hp_content *content, int dir)
 {
-	size_t next_look = 0;
-	enum hp_reason reason = check_memory(content, 0, &next_look);
+	size_t next_check = 0;
+	enum hp_reason reason = check_memory(content, 0, &next_check);
 
 	if (!reason)
 		reason = hp_sys(ftruncate, fd, content->len) ? HP_REFUSED :
@@ -172,9 +172,9 @@ static enum hp_reason fill_shm(int fd, const struct hp_content *content, int dir
 	for (size_t done = 0; done < content->len && !reason;) {
 		reason = fill_shm_page(fd, content, done, dir);
 		done += HP_HUGE_SIZE;
-		/* The look after the last page sees all who have filled at the same time. */
-		if (!reason && (done + HP_HUGE_SIZE > next_look || done == content->len))
-			reason = check_memory(content, done, &next_look);
+		/* The check after the last page sees every process that filled at the same time. */
+		if (!reason && (done + HP_HUGE_SIZE > next_check || done == content->len))
+			reason = check_memory(content, done, &next_check);
 	}
 	/* Closing would not free the pages, if another thread has forked meanwhile. */
 	if (reason)

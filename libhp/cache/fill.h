@@ -17,20 +17,19 @@ struct hp_content {
 	/* Reads the huge page that belongs at @offset. 0 or a negative errno. */
 	int (*read_page)(const void *context, size_t offset, void *to);
 	const void *context;
-	int payer; /* the cache whose budget has to cover the pages, or -1 without a budget */
+	int budget_dir; /* the cache whose budget must cover the pages; -1 without a budget */
 	/* The file. Its path may be NULL. */
 	int fd;
 	const struct stat *st;
 	const char *path;
 };
 
-/* An empty file without a name, for a private copy of @content. A descriptor or a negative errno.
- */
+/* An empty, unnamed file for a private copy of @content. A descriptor or a negative errno. */
 int hp_fill_create_private(const struct hp_content *content);
 
 /*
- * Gives the empty file @fd that content. For a shared image, @dir is its cache: the fill
- * then begins the proof, and shows its progress there. Otherwise it is -1.
+ * Gives the empty file @fd that content. For a shared image, @dir is its cache: the fill then
+ * begins the proof (proof.h), and shows its progress there. Otherwise it is -1.
  */
 enum hp_reason hp_fill(int fd, const struct hp_content *content, int dir);
 void hp_fill_show_progress(int dir);

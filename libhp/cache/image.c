@@ -24,7 +24,7 @@ struct image {
 	char name[HP_IMAGE_NAME_SIZE];
 };
 
-/* An evictor or a lister holds the exclusive lock for moments only. */
+/* A process that evicts or lists images holds the exclusive lock only briefly. */
 static long lock_shared(int fd)
 {
 	long err = hp_sys(flock, fd, LOCK_SH | LOCK_NB);
@@ -100,7 +100,7 @@ static bool is_locked_by_other(int dir)
 }
 
 /* Sleeps for a moment, unless the wait is over. */
-static bool waits_on(int dir, int nr_polls)
+static bool keeps_waiting(int dir, int nr_polls)
 {
 	if (nr_polls >= MAX_POLLS || (nr_polls >= MIN_POLLS && is_stalled(dir)))
 		return false;
@@ -109,9 +109,9 @@ static bool waits_on(int dir, int nr_polls)
 }
 
 /*
- * Fillers take turns by locking the directory, and show progress in its ctime. Returns the image if
- * it appears meanwhile, else -ENOENT. The lock only saves work: when its holder is stopped, the
- * others go ahead without it.
+ * A filler is a process that fills an image. Fillers take turns by locking the directory, and show
+ * progress in its ctime. Returns the image if it appears meanwhile, else -ENOENT. The lock only
+ * saves work: when its holder is stopped, the others go ahead without it.
  */
 static int wait_for_filler(const struct image *image, bool *is_taken)
 {
@@ -120,12 +120,15 @@ static int wait_for_filler(const struct image *image, bool *is_taken)
 
 		*is_taken = is_locked_by_other(image->dir);
 		fd = open_image(image);
-		if (fd != -ENOENT || !*is_taken || !waits_on(image->dir, i))
+		if (fd != -ENOENT || !*is_taken || !keeps_waiting(image->dir, i))
 			return fd;
 	}
 }
 
-/* A filler that shows no progress may be writing a new file to disk. Then wait with it, once. */
+/*
+ * A filler that shows no progress may be in hp_proof_begin(), waiting for a new file to be written
+ * to disk. So we make the same call, which ends at about the same time, and then wait once more.
+ */
 static int await_turn(const struct image *image)
 {
 	bool is_taken;
@@ -156,13 +159,13 @@ static void publish(const struct image *image, int draft)
 {
 	const char *path = image->content->path;
 	struct hp_fd_link link = hp_proc_fd_link(draft);
-	struct hp_tally tally = hp_tally_read(image->dir);
+	struct hp_total total = hp_total_read(image->dir);
 
 	if (hp_sys(linkat, AT_FDCWD, link.path, image->dir, image->name, AT_SYMLINK_FOLLOW))
 		return;
 	if (path)
 		hp_cache_write_label(image->dir, image->name, path);
-	hp_tally_write(tally, (long)(image->content->len / HP_HUGE_SIZE));
+	hp_total_write(total, (long)(image->content->len / HP_HUGE_SIZE));
 }
 
 static enum hp_reason fill_draft(const struct image *image, int draft)
@@ -185,10 +188,10 @@ static int fill_image(const struct image *image, enum hp_reason *reason)
 {
 	char draft_name[HP_IMAGE_NAME_SIZE];
 	struct hp_strbuf name = HP_STRBUF(draft_name);
-	struct hp_tally tally = hp_tally_read(image->dir);
+	struct hp_total total = hp_total_read(image->dir);
 	int draft = create_draft(image, &name), fd;
 
-	hp_tally_write(tally, 0);
+	hp_total_write(total, 0);
 	if (draft < 0) {
 		*reason = hp_reason_of(draft, HP_NO_CACHE);
 		return draft;
@@ -196,9 +199,9 @@ static int fill_image(const struct image *image, enum hp_reason *reason)
 	*reason = fill_draft(image, draft);
 	fd = *reason ? -ENOENT : open_image(image);
 	if (name.len) {
-		tally = hp_tally_read(image->dir);
+		total = hp_total_read(image->dir);
 		hp_sys(unlinkat, image->dir, draft_name);
-		hp_tally_write(tally, 0);
+		hp_total_write(total, 0);
 	}
 	hp_sys_close(draft);
 	return fd;

@@ -14,7 +14,7 @@ struct hp_memo hp_memo_read(int dir, char topic, uint64_t subject)
 
 	hp_strbuf_add(&text, HP_MEMO_PREFIX);
 	hp_strbuf_char(&text, topic);
-	hp_strbuf_number(&text, hp_hash_stir(subject) % NR_NAMES, 16, 3);
+	hp_strbuf_number(&text, hp_hash_mix(subject) % NR_NAMES, 16, 3);
 	hp_sys(newfstatat, dir, memo.name, &st, AT_SYMLINK_NOFOLLOW);
 	memo.numbers[0] = st.st_atim.tv_sec;
 	memo.numbers[1] = st.st_mtim.tv_sec;
@@ -31,12 +31,12 @@ static long set_numbers(const struct hp_memo *memo)
 
 void hp_memo_write(const struct hp_memo *memo)
 {
-	struct hp_tally tally;
+	struct hp_total total;
 
 	if (set_numbers(memo) != -ENOENT)
 		return;
-	tally = hp_tally_read(memo->dir);
+	total = hp_total_read(memo->dir);
 	hp_sys_close(hp_sys_open(memo->dir, memo->name, O_RDONLY | O_CREAT | O_EXCL));
-	hp_tally_write(tally, 0);
+	hp_total_write(total, 0);
 	set_numbers(memo);
 }

@@ -58,7 +58,7 @@ bool hp_pool_has_budget(int mount)
 }
 
 /* Only a mount with size= counts its pages. For another, all that are in use may be ours. */
-static long count_spent(int dir, long nr_in_pool)
+static long count_used(int dir, long nr_in_pool)
 {
 	struct statfs fs = { 0 };
 
@@ -75,12 +75,12 @@ static long budget_left(int dir, const char *path)
 
 	if (nr_in_pool < 0 || !read_budget(dir, path, &budget))
 		return -1;
-	/* Pages that someone has taken out of the pool since then were ours. */
+	/* If the pool has shrunk since then, the missing pages come out of our budget. */
 	nr_ours = nr_in_pool - hp_proc_number(HP_POOL_SYSFS "/surplus_hugepages") -
 		  budget.st_atim.tv_sec;
 	if (nr_ours > budget.st_mtim.tv_sec)
 		nr_ours = budget.st_mtim.tv_sec;
-	return nr_ours - count_spent(dir, nr_in_pool);
+	return nr_ours - count_used(dir, nr_in_pool);
 }
 
 long hp_pool_budget_of_mount(int mount)

@@ -1,9 +1,10 @@
 /*
  * The kernel's pool of 2 MiB pages: how many we may take, and why there were none.
  *
- * With a budget we may take only as many as `pool reserve` added. It leaves an empty file in the
- * cache's mount, whose times are two numbers: the pages that it added, and the rest of the pool.
- * All our pages are then files on that mount, so the kernel counts them for us.
+ * The budget is the number of pages that `pool reserve` added. Where it applies, we take no more.
+ * That command leaves an empty file in the cache's mount, whose times are two numbers: the pages
+ * that it added, and the rest of the pool. All our pages are then files on that mount, so the
+ * kernel counts them for us.
  */
 #ifndef HP_CACHE_POOL_H
 #define HP_CACHE_POOL_H
@@ -27,13 +28,13 @@ struct hp_pool {
 /* The pages that a new mapping can have, with those that overcommit would add. Pure. */
 long hp_pool_available(const struct hp_pool *pool);
 
-/* The same for this host just now, or a negative errno. These need the remap lock. */
+/* The same for this host at this moment, or a negative errno. These need the remap lock. */
 long hp_pool_nr_free(void);
 long hp_pool_nr_free_on_node(unsigned int node);
 
 /* Whether root has left a budget in the directory @mount. */
 bool hp_pool_has_budget(int mount);
-/* The pages that are left of it; negative when it is overspent, or there is none. */
+/* The pages that are left of it; negative when more are in use, or there is none. */
 long hp_pool_budget_of_mount(int mount);
 /* The same for the mount above the cache @dir. */
 long hp_pool_budget_left(int dir);

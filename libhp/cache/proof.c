@@ -7,7 +7,7 @@
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 
-#define NS_A_SECOND 1000000000L
+#define NS_PER_SECOND 1000000000L
 #define TICK_NS 20000000L /* two ticks of the slowest kernel clock, which file times come from */
 
 enum filesystem {
@@ -49,17 +49,18 @@ static enum filesystem filesystem_of(int fd)
 	}
 }
 
-/* Image builders leave whole seconds, and often the same ones in every build. */
+/* Tools that build filesystem images store whole seconds, often the same in every build. */
 static bool has_whole_seconds(const struct stat *st)
 {
 	return st->st_ctim.tv_nsec == 0;
 }
 
 /*
- * FS_IOC_FIEMAP. Unlike fdatasync(), overlayfs passes it on to the real file in any layer, and
- * tmpfs refuses it.
+ * Calls FS_IOC_FIEMAP, which can also write the file's dirty pages to disk first. overlayfs passes
+ * it on to the real file in any layer, which it does not do for fdatasync(). tmpfs does not support
+ * it, so success also shows that the file is not on tmpfs.
  */
-static bool ask_for_blocks(int fd, bool writes_pages_first)
+static bool try_fiemap(int fd, bool writes_pages_first)
 {
 	struct {
 		uint64_t start, length;
@@ -69,27 +70,34 @@ static bool ask_for_blocks(int fd, bool writes_pages_first)
 	return !hp_sys(ioctl, fd, 0xc020660b, &request);
 }
 
-/* A file with whole seconds and no blocks to show is on squashfs or its like: tmpfs keeps finer. */
+/*
+ * overlayfs hides which filesystem holds the file, so we infer it. If FIEMAP works, it is a
+ * filesystem on a disk. If not, it may be tmpfs, which is unsafe, or a read-only image such as
+ * squashfs, which is safe. tmpfs keeps nanoseconds, so a ctime in whole seconds means an image.
+ */
 bool hp_proof_is_possible(int fd, const struct stat *st)
 {
 	enum filesystem filesystem = filesystem_of(fd);
 
 	if (filesystem == OVERLAY)
-		return has_whole_seconds(st) || ask_for_blocks(fd, false);
+		return has_whole_seconds(st) || try_fiemap(fd, false);
 	return filesystem != UNTRACKED;
 }
 
-/* Two changes in one tick of the file's clock leave one time. A tick of a second is too long. */
-static bool outwait_tick(const struct stat *st)
+/*
+ * Two changes within one tick of the file's clock get the same ctime. So wait until the tick of the
+ * last change is over. False if that could take a second, which is too long to wait.
+ */
+static bool wait_for_next_tick(const struct stat *st)
 {
-	long tick = TICK_NS + (has_whole_seconds(st) ? NS_A_SECOND : 0), age;
+	long tick = TICK_NS + (has_whole_seconds(st) ? NS_PER_SECOND : 0), age;
 	struct timespec now = { 0 };
 
 	if (hp_sys(clock_gettime, CLOCK_REALTIME, &now))
 		return false;
 	if (st->st_ctim.tv_sec < now.tv_sec - 2 || st->st_ctim.tv_sec > now.tv_sec + 2)
 		return true;
-	age = (now.tv_sec - st->st_ctim.tv_sec) * NS_A_SECOND + now.tv_nsec - st->st_ctim.tv_nsec;
+	age = (now.tv_sec - st->st_ctim.tv_sec) * NS_PER_SECOND + now.tv_nsec - st->st_ctim.tv_nsec;
 	if (age >= tick)
 		return true;
 	if (has_whole_seconds(st))
@@ -104,13 +112,16 @@ bool hp_proof_begin(int fd, const struct stat *st)
 
 	if (filesystem == IMMUTABLE)
 		return true;
-	if (!outwait_tick(st))
+	if (!wait_for_next_tick(st))
 		return false;
-	/* A write() sets the time first and copies then. This waits for it, and moves no offset. */
+	/*
+	 * A write() sets the ctime first and copies its data afterwards, holding the inode's lock.
+	 * SEEK_DATA takes that lock too, so it waits for such a write. It fails at this offset, so
+	 * the file position does not change.
+	 */
 	hp_sys(lseek, fd, INT64_MAX, SEEK_DATA);
 	if (filesystem == OVERLAY)
-		return ask_for_blocks(fd, true) ||
-		       (has_whole_seconds(st) && !ask_for_blocks(fd, false));
+		return try_fiemap(fd, true) || (has_whole_seconds(st) && !try_fiemap(fd, false));
 	return filesystem == TRACKED && !hp_sys(fdatasync, fd);
 }
 
@@ -124,8 +135,9 @@ bool hp_proof_holds(int fd, const struct stat *st)
 }
 
 /*
- * sysfs makes a device's directory anew, with a new inode number, when the device appears; and the
- * one called "loop" whenever a file is attached. 0 for what is not on a block device.
+ * A number that changes when the device gets other content; 0 without a block device. sysfs gives a
+ * device's directory a new inode number each time the device appears. It does the same for the
+ * subdirectory "loop" each time a file is attached.
  */
 static uint64_t identify_device(dev_t device)
 {
@@ -168,9 +180,10 @@ static void hash_time(struct hp_hash *hash, struct timespec time)
 }
 
 /*
- * The change time cannot be set, so it exposes a replacement of equal name, size and mtime. Each
- * container sees a shared layer under a device number of its own, and overlayfs may put the layer's
- * index into the inode's high bits: where a build id vouches for the content, both are left out.
+ * No program can set the ctime, so it reveals a replacement with the same name, size and mtime.
+ * Each container sees a shared layer under a device number of its own, and overlayfs may put the
+ * layer's index into the inode's high bits. So if a build id identifies the content, both are left
+ * out, and containers can share the image.
  */
 bool hp_proof_identify(int fd, const struct stat *st, const struct hp_notes *notes,
 		       struct hp_hash *name)

@@ -18,8 +18,9 @@ bool hp_proof_identify(int fd, const struct stat *st, const struct hp_notes *not
 		       struct hp_hash *name);
 
 /*
- * The key in the directory for all users. The hash is not made to withstand forgery, so half of
- * this key says who can write the file. Then nobody's file can pass for somebody else's.
+ * The key in the directory for all users. The hash can be forged, so half of this key is the owner
+ * and the group that can write the file. Then no user can make a file that has the key of another
+ * user's file.
  */
 struct hp_hash hp_proof_key_for_all(struct hp_hash key, const struct stat *st);
 
@@ -27,7 +28,7 @@ struct hp_hash hp_proof_key_for_all(struct hp_hash key, const struct stat *st);
 bool hp_proof_is_possible(int fd, const struct stat *st);
 /* Before the fill: makes sure that any change from now on gives the file another time. */
 bool hp_proof_begin(int fd, const struct stat *st);
-/* After it: whether there was none. */
+/* After the fill: whether the file is unchanged. */
 bool hp_proof_holds(int fd, const struct stat *st);
 
 #endif

@@ -16,27 +16,27 @@
 #define MAX_NAMES 64	       /* that a search for orphans looks at */
 #define MAX_POSITION 999999999 /* it is kept as nanoseconds */
 
-struct hp_tally hp_tally_read(int dir)
+struct hp_total hp_total_read(int dir)
 {
 	bool has_lock = !hp_sys(flock, dir, LOCK_EX | LOCK_NB);
 	struct stat st;
 
 	if (hp_sys_fstat(dir, &st) || st.st_mtim.tv_sec >= 0)
-		return (struct hp_tally){ dir, has_lock, -1, 0 };
-	return (struct hp_tally){ dir, has_lock, hp_tally_pages(&st), st.st_mtim.tv_nsec };
+		return (struct hp_total){ dir, has_lock, -1, 0 };
+	return (struct hp_total){ dir, has_lock, hp_total_pages(&st), st.st_mtim.tv_nsec };
 }
 
-void hp_tally_write(struct hp_tally tally, long nr_more_pages)
+void hp_total_write(struct hp_total total, long nr_more_pages)
 {
 	struct timespec times[2] = { { .tv_nsec = UTIME_OMIT },
-				     { -1 - (tally.nr_pages + nr_more_pages),
-				       tally.position <= MAX_POSITION ? tally.position : 0 } };
+				     { -1 - (total.nr_pages + nr_more_pages),
+				       total.position <= MAX_POSITION ? total.position : 0 } };
 
-	if (tally.has_lock && tally.nr_pages >= 0)
-		hp_sys(utimensat, tally.dir, 0, times);
+	if (total.has_lock && total.nr_pages >= 0)
+		hp_sys(utimensat, total.dir, 0, times);
 }
 
-/* A draft is not counted: nobody would take it off again when its filler is killed. */
+/* A draft is not counted, because nobody would subtract it if its filler were killed. */
 static long counted_pages(const char *name, size_t size)
 {
 	const char *ending = strchrnul(name, '.');
@@ -70,7 +70,7 @@ static bool add_to_sample(const struct hp_cache_entry *entry, void *context)
 	struct sample *sample = context;
 	struct candidate *candidate = &sample->candidates[sample->nr_candidates];
 
-	/* Once round the whole directory. */
+	/* Stop when the walk is back at its first image. */
 	if (strcmp(entry->name, sample->first_name) == 0)
 		return false;
 	if (!*sample->first_name)
@@ -106,29 +106,29 @@ static long evict(int dir, long nr_wanted)
 {
 	static struct candidate candidates[MAX_SAMPLE] HP_BULK;
 	struct sample sample = { .nr_left = MIN_SAMPLE + 2 * nr_wanted, .candidates = candidates };
-	struct hp_tally tally = hp_tally_read(dir);
+	struct hp_total total = hp_total_read(dir);
 	/* A label lies just before its image, and each eviction moves the later names up by two. */
-	int64_t near = tally.position - 4, position;
+	int64_t near = total.position - 4, position;
 	struct candidate *oldest;
 	long nr_evicted = 0;
 
 	if (sample.nr_left > MAX_SAMPLE)
 		sample.nr_left = MAX_SAMPLE;
-	position = hp_cache_walk(dir, tally.position, add_to_sample, &sample);
-	if (!position && tally.position)
+	position = hp_cache_walk(dir, total.position, add_to_sample, &sample);
+	if (!position && total.position)
 		position = hp_cache_walk(dir, 0, add_to_sample, &sample);
-	tally = hp_tally_read(dir);
+	total = hp_total_read(dir);
 	while (nr_evicted < nr_wanted && nr_wanted <= sample.nr_pages &&
 	       (oldest = find_oldest(&sample))) {
 		if (hp_cache_evict(dir, oldest->name, near)) {
 			nr_evicted += (long)(oldest->size / HP_HUGE_SIZE);
-			tally.nr_pages -= counted_pages(oldest->name, oldest->size);
+			total.nr_pages -= counted_pages(oldest->name, oldest->size);
 		}
 		oldest->size = 0;
 	}
 	/* Stay where there were unused images. The new image and its label will go in front. */
-	tally.position = nr_evicted >= nr_wanted && position ? tally.position + 2 : position;
-	hp_tally_write(tally, 0);
+	total.position = nr_evicted >= nr_wanted && position ? total.position + 2 : position;
+	hp_total_write(total, 0);
 	return nr_evicted;
 }
 
@@ -159,16 +159,16 @@ static long nr_free_on_mount(int dir, const struct statfs *fs)
 /* The same for the cap and the mount's size= option. */
 static long cache_excess(int dir, long nr_pages, size_t cap)
 {
-	struct hp_tally tally = hp_tally_read(dir);
+	struct hp_total total = hp_total_read(dir);
 	struct statfs fs = { 0 };
 	long excess;
 
-	if (tally.nr_pages < 0) {
-		tally.nr_pages = 0;
-		hp_cache_walk(dir, 0, count, &tally.nr_pages);
-		hp_tally_write(tally, 0);
+	if (total.nr_pages < 0) {
+		total.nr_pages = 0;
+		hp_cache_walk(dir, 0, count, &total.nr_pages);
+		hp_total_write(total, 0);
 	}
-	excess = tally.nr_pages + nr_pages - (long)(cap / HP_HUGE_SIZE);
+	excess = total.nr_pages + nr_pages - (long)(cap / HP_HUGE_SIZE);
 	if (!hp_sys(fstatfs, dir, &fs) && (long)fs.f_blocks > 0)
 		excess = larger(excess, nr_pages - nr_free_on_mount(dir, &fs));
 	return excess;
@@ -193,8 +193,7 @@ void hp_cache_free_pages(int dir, size_t len, const struct hp_settings *settings
 	hp_sys(flock, dir, LOCK_UN);
 }
 
-/* Whether @label is that of an image of @len bytes whose file is gone. Cuts it to the image's name.
- */
+/* Whether @label names an image of @len bytes whose file is gone. Cuts off the path. */
 static bool names_orphan(int dir, char *label, size_t len)
 {
 	char *path = hp_cache_split_label(label);
@@ -212,14 +211,14 @@ void hp_cache_drop_orphans(int dir, size_t len)
 
 	hp_listing_open(&listing, dir, ".", 0);
 	for (int i = 0; i < MAX_NAMES && (name = hp_listing_next(&listing)); i++) {
-		struct hp_tally tally;
+		struct hp_total total;
 
 		hp_strbuf_add(&HP_STRBUF(label), name);
 		if (!names_orphan(dir, label, len))
 			continue;
-		tally = hp_tally_read(dir);
+		total = hp_total_read(dir);
 		if (hp_cache_evict(dir, label, 0))
-			hp_tally_write(tally, -(long)(len / HP_HUGE_SIZE));
+			hp_total_write(total, -(long)(len / HP_HUGE_SIZE));
 	}
 	hp_sys_close(listing.fd);
 }

@@ -5,21 +5,21 @@
 #include "libhp/cache/room.h"
 #include "libhp/cache/walk.h"
 
-/* So a slot costs at most one fill in this time, however the offsets jump about. */
+/* A slot is refilled at most once in this time, however often the offset changes. */
 #define IDLE_SECONDS 60
 
 static bool evict_if_idle(int dir, const char *name, const struct stat *image)
 {
 	struct timespec now = { 0 };
-	struct hp_tally tally;
+	struct hp_total total;
 
 	hp_sys(clock_gettime, CLOCK_REALTIME, &now);
 	if (now.tv_sec - image->st_mtim.tv_sec < IDLE_SECONDS)
 		return false;
-	tally = hp_tally_read(dir);
+	total = hp_total_read(dir);
 	if (!hp_cache_evict(dir, name, 0))
 		return false;
-	hp_tally_write(tally, -(long)(image->st_size / HP_HUGE_SIZE));
+	hp_total_write(total, -(long)(image->st_size / HP_HUGE_SIZE));
 	return true;
 }
 

@@ -1,6 +1,7 @@
 /*
  * Each offset of a file needs an image of its own, and an offset may never come again. So a segment
- * has only a few slots for images that are not aligned. A slot is a memo with the key of an image.
+ * may have only a few images at offsets other than 0. Each of those takes a slot: a memo (memo.h)
+ * that holds the image's key.
  */
 #ifndef HP_CACHE_SLOTS_H
 #define HP_CACHE_SLOTS_H

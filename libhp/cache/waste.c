@@ -10,7 +10,7 @@
 #include "libhp/cache/cache.h"
 
 #define MAX_WASTE_US 250000
-#define PAYBACK 30	      /* a process gains about 1/30 of its time */
+#define BREAK_EVEN_FACTOR 30  /* a process gains about 1/30 of its time */
 #define LONG_LIVED_US 2000000 /* a process that stays so long never counts as short */
 #define QUIET_US 2000000      /* after this time without a run, the history is forgotten */
 #define MAX_STOP_US 30000000  /* and after this time without copies */
@@ -26,7 +26,7 @@ struct words {
 };
 
 struct recent_copy {
-	int64_t pays_at_us; /* 0 for a free entry */
+	int64_t break_even_at_us; /* to end before this is waste; 0 for a free entry */
 	uint32_t pid, cost_us, segment;
 	struct words words;
 };
@@ -63,7 +63,7 @@ static size_t read_words(struct words *words)
 		for (long i = 0; i < len; count += !bytes[i++]) {
 			uint64_t *hash = &hashes[count < NR_WORDS ? count : NR_WORDS - 1];
 
-			*hash = hp_hash_stir(*hash + bytes[i] + 1);
+			*hash = hp_hash_mix(*hash + bytes[i] + 1);
 		}
 	}
 	hp_sys_close(fd);
@@ -156,9 +156,9 @@ static void count_waste(struct run *run, uint32_t segment)
 {
 	for (struct recent_copy *copy = run->history.recent; copy < run->history.recent + NR_RECENT;
 	     copy++) {
-		if (copy->pays_at_us > run->now_us && is_gone(run, copy, segment)) {
+		if (copy->break_even_at_us > run->now_us && is_gone(run, copy, segment)) {
 			add_waste(run, copy);
-			copy->pays_at_us = 0;
+			copy->break_even_at_us = 0;
 		}
 	}
 }
@@ -191,7 +191,7 @@ void hp_waste_end(const struct hp_copy *copy)
 {
 	static int64_t spent_us; /* on all copies of this process */
 	struct recent_copy *oldest;
-	int64_t cost_us, payback_us;
+	int64_t cost_us, break_even_us;
 	struct run run;
 
 	if (!copy->segment)
@@ -199,12 +199,14 @@ void hp_waste_end(const struct hp_copy *copy)
 	open_history(&run);
 	cost_us = run.now_us - copy->began_us;
 	spent_us += cost_us;
-	payback_us = PAYBACK * spent_us < LONG_LIVED_US ? PAYBACK * spent_us : LONG_LIVED_US;
+	break_even_us = BREAK_EVEN_FACTOR * spent_us < LONG_LIVED_US ?
+				BREAK_EVEN_FACTOR * spent_us :
+				LONG_LIVED_US;
 	oldest = run.history.recent;
 	for (struct recent_copy *each = oldest; each < run.history.recent + NR_RECENT; each++)
-		if (each->pays_at_us < oldest->pays_at_us)
+		if (each->break_even_at_us < oldest->break_even_at_us)
 			oldest = each;
-	*oldest = (struct recent_copy){ run.now_us + payback_us, run.pid, (uint32_t)cost_us,
+	*oldest = (struct recent_copy){ run.now_us + break_even_us, run.pid, (uint32_t)cost_us,
 					(uint32_t)copy->segment, run.words };
 	close_history(&run);
 }

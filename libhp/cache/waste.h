@@ -1,16 +1,17 @@
 /*
- * Keeping copies from processes that end too soon to gain from them.
+ * Avoiding copies for processes that end too soon to gain from them.
  *
- * A copy takes about as long as its process gains in 30 times that time. That is right for a server
- * and wrong for a loop of small compiles, and only the earlier runs can tell which this one is. So
- * each program has a short history of its copies. Nothing runs at exit: the next process that wants
- * a copy finds out whether the last ones are gone already. If so, their time was wasted.
+ * Huge pages save about 1/30 of the run time, so a process must run 30 times as long as its copy
+ * took before it gains anything. A server does; each compile in a loop of small ones does not. Only
+ * earlier runs can tell which kind this process is. So each program has a short history of its
+ * copies. Nothing runs at exit: the next process that wants a copy checks whether the earlier ones
+ * have ended already. If so, the time for their copies was wasted.
  *
- * When 250 ms are wasted, copying stops, but only for commands that have every argument which all
- * those short runs had. So `node lint.js FILE` in a loop does not affect `node server.js`. It
- * starts again when the short runs stop coming, and after half a minute in any case.
+ * When 250 ms are wasted, copying stops, but only for commands that have all the arguments that
+ * those short runs had in common. So `node lint.js FILE` in a loop does not affect `node
+ * server.js`. Copying starts again when the short runs stop, and after half a minute in any case.
  *
- * The history is only advice. Processes update it without a lock, and may lose each other's
+ * The history is only a hint. Processes update it without a lock, and may lose each other's
  * entries. The first two functions need the remap lock.
  */
 #ifndef HP_CACHE_WASTE_H

@@ -33,7 +33,7 @@ static bool has_capability(int capability)
 	       data[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
-/* Trying would not do: chmod() drops the set-group-id bit of a foreign group, and succeeds. */
+/* We cannot just try: chmod() silently drops the set-group-id bit if we are not in the group. */
 static bool can_keep_set_id(const struct stat *file)
 {
 	if (!(file->st_mode & (S_ISUID | S_ISGID)) || has_capability(CAP_FSETID))

@@ -63,7 +63,7 @@ static bool read_note(const Elf64_Phdr *phdr, uint64_t *former)
 	return false;
 }
 
-/* strip and its like may put p_align back, and leave the note. */
+/* strip and similar tools may put p_align back, and leave the note. */
 static bool has_own_note(const Elf64_Phdr *phdr, uint64_t *former)
 {
 	return read_note(phdr, former) &&
@@ -97,8 +97,7 @@ void hp_elf_unalign(struct hp_elf *elf)
 		return;
 	phdr->p_flags &= ~HP_PF_FORMER_ALIGN;
 	phdr->p_align = former;
-	/* patchelf gives the segment that it adds the largest alignment in the file, which was
-	 * ours. */
+	/* patchelf gives a segment that it adds the file's largest alignment, which was ours. */
 	while (++phdr < elf->phdr + elf->nr_phdr)
 		if (phdr->p_type == PT_LOAD && phdr->p_align == HP_HUGE_SIZE &&
 		    hp_elf_is_appended(elf, phdr, former))

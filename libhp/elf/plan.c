@@ -28,8 +28,8 @@ static bool works(enum hp_backend backend, int fd)
 }
 
 /*
- * Only the backends before the pool matter. The pool is taken to work: the plan is to size it. A
- * plan for shm gives the most that it can take, so there all others are taken to fail.
+ * Only the backends before the pool matter. We assume that the pool works, since the plan is made
+ * to size it. A plan for shm gives the most that shm can take, so it assumes that all others fail.
  */
 static hp_backends find_failing(const struct hp_settings *settings, int fd, enum hp_kind kind)
 {

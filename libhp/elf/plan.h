@@ -1,5 +1,7 @@
-/* How many pages of the pool, or of shm, a segment will take. It makes the same choices as the
- * runtime. */
+/*
+ * How many pages of the pool, or of shm, a segment will take. It makes the same choices as the
+ * runtime.
+ */
 #ifndef HP_ELF_PLAN_H
 #define HP_ELF_PLAN_H
 
@@ -33,7 +35,10 @@ bool hp_plan_segment(const struct hp_settings *settings, const struct hp_elf *el
 		     const struct hp_object *object, size_t index, enum hp_forecast forecast,
 		     struct hp_segment_plan *plan);
 
-/* Its two steps. First, what does not depend on the address: @object has a bias of 0. */
+/*
+ * The two halves of that function. First, what does not depend on the address: @object has a bias
+ * of 0.
+ */
 struct hp_facts {
 	struct hp_contents contents;
 	struct hp_notes notes;
@@ -44,8 +49,8 @@ struct hp_facts {
 void hp_plan_facts(const struct hp_settings *settings, const struct hp_elf *elf,
 		   const struct hp_object *object, size_t index, struct hp_facts *facts);
 /*
- * Then the runtime's own steps, for @object at its bias. @segment gets only the pages that go on
- * that backend. Returns why there are none, where there is a reason.
+ * Then the runtime's own choice of pages, for @object at its bias. @segment gets only the pages
+ * that go on that backend. Returns why there are none, where there is a reason.
  */
 enum hp_reason hp_plan_pages(const struct hp_settings *settings, const struct hp_object *object,
 			     size_t index, struct hp_facts facts, struct hp_segment *segment);

@@ -21,7 +21,7 @@ int hp_elf_save(struct hp_elf *elf, const char *path);
 /* Renames an edited copy over @path, or over the file that the symlink @path leads to. */
 int hp_elf_replace(struct hp_elf *elf, const char *path);
 
-/* Makes @path a hard link to @edited, in one step. Symlinks are followed in both. */
+/* Atomically makes @path a hard link to @edited. Symlinks are followed in both. */
 int hp_elf_relink(const char *edited, const char *path);
 
 #endif

@@ -1,4 +1,4 @@
-/* Scratch files for trials. A trial on a user's file would leave it huge for everyone. */
+/* Scratch files for trying thp. A try on a user's file would leave it huge for everyone. */
 #ifndef HP_ELF_SCRATCH_H
 #define HP_ELF_SCRATCH_H
 

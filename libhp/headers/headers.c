@@ -4,7 +4,7 @@
 
 #include "libhp/base/sys.h"
 
-#define SECTIONS_A_READ 16
+#define SECTIONS_PER_READ 16
 #define NAME_SIZE 16
 
 bool hp_read_exactly(int fd, void *buffer, size_t len, uint64_t offset)
@@ -95,7 +95,7 @@ static size_t find_sections(int fd, const Elf64_Ehdr *header, uint64_t *names_of
 
 	if (!header->e_shoff || header->e_shentsize != sizeof(Elf64_Shdr))
 		return 0;
-	/* Numbers too large for the ELF header stand in the first section header. */
+	/* Numbers too large for the ELF header are in the first section header. */
 	if ((!count || index == SHN_XINDEX) &&
 	    hp_read_exactly(fd, &first, sizeof(first), header->e_shoff)) {
 		count = count ? count : first.sh_size;
@@ -110,15 +110,15 @@ static size_t find_sections(int fd, const Elf64_Ehdr *header, uint64_t *names_of
 void hp_contents_read(int fd, const struct hp_object *object, const struct hp_segment *segment,
 		      struct hp_contents *contents)
 {
-	Elf64_Shdr sections[SECTIONS_A_READ] = { 0 };
+	Elf64_Shdr sections[SECTIONS_PER_READ] = { 0 };
 	uint64_t names_offset = 0;
 	Elf64_Ehdr header;
 	size_t count = hp_header_read(fd, &header) ? find_sections(fd, &header, &names_offset) : 0;
 
 	*contents = (struct hp_contents){ 0 };
 	for (size_t i = 0; i < count; i++) {
-		const Elf64_Shdr *section = &sections[i % SECTIONS_A_READ];
-		size_t nr_wanted = count - i < SECTIONS_A_READ ? count - i : SECTIONS_A_READ;
+		const Elf64_Shdr *section = &sections[i % SECTIONS_PER_READ];
+		size_t nr_wanted = count - i < SECTIONS_PER_READ ? count - i : SECTIONS_PER_READ;
 		struct hp_span span;
 
 		if (section == sections &&

@@ -21,15 +21,14 @@ enum hp_reason hp_shm_check(void)
 		return HP_SHM_UNSUPPORTED;
 	if (err)
 		return HP_REFUSED;
-	/* A process may allow them only where it has advised them, and our mapping has no advice.
-	 */
+	/* prctl() can limit huge pages to mappings with MADV_HUGEPAGE, which ours lacks. */
 	return hp_sys(prctl, PR_GET_THP_DISABLE) > 0 ? HP_THP_OFF : for_shm(hp_thp_check());
 }
 
 /*
  * The kernel collapses only a range that has a page already. Where a store would be SIGBUS, as on a
- * full tmpfs, a write() fails cleanly. A cgroup at its limit makes the collapse fail, and kills
- * nobody.
+ * full tmpfs, a write() fails cleanly. In a cgroup at its limit the collapse fails, and does not
+ * start the OOM killer.
  */
 enum hp_reason hp_shm_allocate(int fd, size_t offset)
 {

@@ -10,8 +10,8 @@
 #include "libhp/base/sys.h"
 
 #define SHARE 16
-/* With less nothing is spare, since the racers' one page each could come near the limit. */
-#define MIN_AVAILABLE (2 * HP_MAX_RACERS * (long)HP_HUGE_SIZE)
+/* Below this we take nothing: parallel fills of one page each could come near the limit. */
+#define MIN_AVAILABLE (2 * HP_MAX_PARALLEL_FILLS * (long)HP_HUGE_SIZE)
 #define UNLIMITED (LONG_MAX / 2) /* cgroup v1 shows "no limit" as a number above this */
 #define STRICT_OVERCOMMIT 2
 #define HOST_CGROUP_NAMESPACE 0xeffffffbU /* the kernel gives it this fixed inode number */
@@ -86,7 +86,9 @@ static bool lists_memory(const char *list)
 	return false;
 }
 
-/* @line is "ID:CONTROLLERS:NAME". That of v2 has no controllers, and counts unless v1 has memory.
+/*
+ * @line is "ID:CONTROLLERS:NAME". The line of v2 names no controllers. It is used unless a line of
+ * v1 has the memory controller.
  */
 static bool note_membership(char *line, void *context)
 {
@@ -116,7 +118,7 @@ static const char *path_of(const struct cgroup *cgroup, size_t len, const char *
 	return path;
 }
 
-/* The table also lists mounts that are covered by others, so the directory is looked for. */
+/* The table also lists mounts that are covered by others, so check that the directory exists. */
 static bool note_mount(char *line, void *context)
 {
 	struct cgroup *cgroup = context;

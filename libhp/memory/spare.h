@@ -12,13 +12,13 @@
 #include <stdbool.h>
 
 /*
- * So many processes may read the counters at one moment, and then all take memory before any looks
- * again. So each may take only this part of what is spare, or one page, between two looks.
+ * This many processes may read the counters at the same moment, and all take memory before any of
+ * them reads again. So between two checks, each takes at most 1/64 of what is left, or one page.
  */
-#define HP_MAX_RACERS 64
+#define HP_MAX_PARALLEL_FILLS 64
 
 /*
- * The bytes that are left under that rule; negative when it is overspent. False when a counter
+ * The bytes that are left under that rule; negative when more is in use. False when a counter
  * cannot be read. Needs the remap lock.
  */
 bool hp_memory_spare(long *bytes);

@@ -39,8 +39,8 @@ enum hp_reason hp_thp_check(void)
 }
 
 /*
- * mincore() would tell more directly, but systemd's usual filter for services kills for it.
- * AddressSanitizer is kept out, because a fault in its own memory would count too.
+ * mincore() would be simpler, but systemd's usual seccomp filter for services kills a process that
+ * calls it. AddressSanitizer is off here, because a fault in its own memory would count too.
  */
 static __attribute__((noinline, no_sanitize_address)) bool faults_when_written(uintptr_t addr)
 {
@@ -60,8 +60,7 @@ static bool fault_in_huge(uintptr_t page)
 	return !faults_when_written(page + HP_HUGE_SIZE - LARGEST_BASE_PAGE);
 }
 
-/* NUMA balancing protects pages now and then. If it did so between the writes, both have faulted.
- */
+/* NUMA balancing can protect the page between the two writes, and then both fault. */
 static bool try_twice(uintptr_t page)
 {
 	return fault_in_huge(page) ||

@@ -7,7 +7,7 @@
 
 #define HP_THP_SYSFS "/sys/kernel/mm/transparent_hugepage"
 
-/* Whether the switch at @path stands at @word, such as "[never]". Needs the remap lock. */
+/* Whether the setting in the file @path is @word, such as "[never]". Needs the remap lock. */
 bool hp_thp_is_set_to(const char *path, const char *word);
 
 /* HP_OK, unless they are switched off or have another size. Needs the remap lock. */

@@ -1,12 +1,12 @@
 /*
  * On its file a page costs nothing until it is touched, and on a huge page it always costs its full
- * size. That pays for code. It does not pay for large tables that a program hardly reads.
+ * size. That is worth it for code, but not for large tables that a program hardly reads.
  */
 #include "libhp/plan/limits.h"
 
-/* In one segment. More moves only when HUGEPAGE_SEGMENTS names rodata. */
+/* For each segment. Larger constants move only when HUGEPAGE_SEGMENTS names rodata. */
 #define MAX_CONSTANTS ((size_t)256 << 20)
-/* More never moves. */
+/* A larger BSS never moves. */
 #define MAX_BSS ((size_t)32 << 20)
 
 static hp_reasons cut(struct hp_segment *segment, struct hp_span hole, enum hp_reason reason)

@@ -2,8 +2,8 @@
 
 /*
  * Aligning the anchor leaves a gap of random size behind it. A library that fits goes there, and so
- * does not move the later ones. Nothing of LARGEST_GAP fits. SMALLEST_GAP is what always fits,
- * beside ld.so.cache and the loader's own memory.
+ * does not move the later ones. A library of LARGEST_GAP or more never fits. Libraries of
+ * SMALLEST_GAP in total always fit, beside ld.so.cache and the loader's own memory.
  */
 #define LARGEST_GAP (2 * HP_ANCHOR_ALIGN + HP_HUGE_SIZE)
 #define SMALLEST_GAP (HP_HUGE_SIZE - HP_HUGE_SIZE / 8)
@@ -34,12 +34,14 @@ size_t hp_object_align(const struct hp_object *object)
 	return align;
 }
 
-enum hp_offset hp_after_anchor_add(struct hp_after_anchor *anchor, const struct hp_object *object)
+enum hp_offset hp_after_anchor_add(struct hp_after_anchor *after_anchor,
+				   const struct hp_object *object)
 {
 	size_t len = hp_span_len(hp_object_span(object));
 
 	if (len >= LARGEST_GAP)
-		return anchor->small_bytes <= SMALLEST_GAP ? HP_OFFSET_FIXED : HP_OFFSET_LIKELY;
-	anchor->small_bytes += len + hp_object_align(object);
+		return after_anchor->small_bytes <= SMALLEST_GAP ? HP_OFFSET_FIXED :
+								   HP_OFFSET_LIKELY;
+	after_anchor->small_bytes += len + hp_object_align(object);
 	return HP_OFFSET_LIKELY;
 }

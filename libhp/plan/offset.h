@@ -3,7 +3,7 @@
  * they have the object at the same offset. The kernel picks a random place for the first mapping,
  * and packs later ones against it. So the offset is random, unless something aligned comes between:
  *
- * - At start-up that is the anchor. libhp-preload.so asks to be aligned, which glibc does from 2.35
+ * - At start-up that is the anchor: libhp-preload.so asks to be aligned, which glibc does from 2.35
  *   on, and the libraries that are loaded after it are packed against it.
  * - In dlopen() it is the plugs: see libhp/undo/plugs.h.
  *
@@ -29,7 +29,8 @@ struct hp_after_anchor {
 };
 
 /* Adds the next of those libraries, and tells about its offset. */
-enum hp_offset hp_after_anchor_add(struct hp_after_anchor *anchor, const struct hp_object *object);
+enum hp_offset hp_after_anchor_add(struct hp_after_anchor *after_anchor,
+				   const struct hp_object *object);
 
 /* The addresses that the loader takes for @object, at a bias of 0. */
 struct hp_span hp_object_span(const struct hp_object *object);

@@ -89,7 +89,7 @@ typedef uint64_t hp_reasons;
 	 HP_REASON_RANGE(HP_UNPROVEN_FILE, HP_SHORT_LIVED) | HP_REASON_BIT(HP_HEADER_PAGE) | \
 	 HP_REASON_BIT(HP_EXEC_ONLY))
 
-/* The most basic one, or HP_OK: the file's before the host's, the pool's before THP's. */
+/* The first in the enum, or HP_OK: the file's before the host's, the pool's before THP's. */
 static inline enum hp_reason hp_reason_first(hp_reasons reasons)
 {
 	return reasons ? (enum hp_reason)__builtin_ctzll(reasons) : HP_OK;

@@ -66,9 +66,9 @@ static struct hp_span without_relro(const struct hp_object *object, struct hp_sp
 	return bytes;
 }
 
-/* Whether a header other than @a and @b has a claim on @page. */
-static bool is_contested(const struct hp_object *object, struct hp_span page, const Elf64_Phdr *a,
-			 const Elf64_Phdr *b)
+/* Whether a header other than @a and @b covers a part of @page. */
+static bool is_used_by_other(const struct hp_object *object, struct hp_span page,
+			     const Elf64_Phdr *a, const Elf64_Phdr *b)
 {
 	for (size_t i = 0; i < object->nr_phdr; i++) {
 		const Elf64_Phdr *phdr = &object->phdr[i];
@@ -80,12 +80,12 @@ static bool is_contested(const struct hp_object *object, struct hp_span page, co
 	return false;
 }
 
-/* Whether read-only data, which goes to @filler, fills @rest: what @code leaves of @page. */
+/* Whether read-only data fills @rest, the part of @page outside @code. Sets @filler to it. */
 static bool find_filler(const struct hp_object *object, const Elf64_Phdr *code, struct hp_span page,
 			struct hp_span rest, struct hp_part *filler)
 {
 	if (!hp_span_len(rest))
-		return !is_contested(object, page, code, NULL);
+		return !is_used_by_other(object, page, code, NULL);
 	for (size_t i = 0; i < object->nr_phdr; i++) {
 		const Elf64_Phdr *phdr = &object->phdr[i];
 		struct hp_part part;
@@ -95,7 +95,7 @@ static bool find_filler(const struct hp_object *object, const Elf64_Phdr *code, 
 			continue;
 		part = hp_part_clip(part_of(object, phdr), page);
 		if (part.span.start == rest.start && part.span.end == rest.end &&
-		    !is_contested(object, page, code, phdr)) {
+		    !is_used_by_other(object, page, code, phdr)) {
 			*filler = part;
 			return true;
 		}
@@ -142,9 +142,10 @@ static void find_pages(const struct hp_object *object, const Elf64_Phdr *phdr, b
 }
 
 /*
- * Programs find a library by its line at offset 0 in /proc/self/maps, and needrestart by an
- * executable line. A main program has /proc/self/exe for both, and its first page is often the one
- * that edges are wanted for.
+ * The huge page that must stay mapped from the file. Programs find a library by its line with
+ * offset 0 in /proc/self/maps, and needrestart looks for an executable line. With edges, a main
+ * program keeps none: both can find it through /proc/self/exe, and its first page is often the one
+ * that gains most.
  */
 static struct hp_span page_to_keep(const struct hp_object *object, bool edges,
 				   const struct hp_segment *segment)

@@ -14,7 +14,10 @@
 #define HP_PF_MARK 0x01000000U	    /* in p_flags; openEuler's PF_HUGEPAGE */
 #define HP_PF_HUGETLBFS 0x00100000U /* libhugetlbfs's bit: shown, never changed */
 
-/* A code segment, and with edges a read-only neighbour on each side. */
+/*
+ * An edge is a huge page that holds one end of the code, and read-only data beside it. So a segment
+ * has up to three parts: the code, and with edges a read-only neighbour on each side.
+ */
 #define HP_MAX_PARTS 3
 
 /* An ELF file at a load address. The tools widen ELF32 headers and assume a bias of 0. */

@@ -125,7 +125,7 @@ static hp_reasons keep_hot(const struct hp_settings *settings, struct hp_listed 
 		return 0;
 	if (listed.is_stale)
 		return segment->kind == HP_CODE ? HP_REASON_BIT(HP_STALE_PROFILE) : 0;
-	/* Samples say nothing about constants and data, so there the user's word counts. */
+	/* Samples say nothing about constants and data, so those move if the user asks. */
 	if (listed.file && segment->kind != HP_CODE && settings->kinds_are_named)
 		return 0;
 	/* With too many runs of hot pages, the shortest gaps between them move too. */

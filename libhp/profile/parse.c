@@ -1,4 +1,4 @@
-/* The text of a profile. This runs inside other people's processes, on whatever the file holds. */
+/* The text of a profile. This runs inside the user's program, on whatever the file holds. */
 #include <string.h>
 
 #include "libhp/profile/profile.h"

@@ -1,6 +1,6 @@
 /*
  * The backends, one file each. A backend takes what it has dealt with out of the job's segment,
- * adds what became huge to the outcome, and returns why that is not all, or HP_OK.
+ * adds what became huge to the outcome, and returns why some pages are left, or HP_OK.
  */
 #ifndef HP_REMAP_BACKEND_H
 #define HP_REMAP_BACKEND_H
@@ -8,9 +8,9 @@
 #include "libhp/remap/job.h"
 
 /*
- * Private, so that a debugger's breakpoint stays in one process and fires. On the pool without a
- * reservation, or each process would reserve the whole size again for writes that never come. On
- * shm all pages are mapped at once, which is cheap, and lets smaps show them.
+ * The mapping is private, so that a debugger's breakpoint works and stays in one process. On the
+ * pool it has MAP_NORESERVE, or each process would reserve the whole size again for copy-on-write.
+ * On shm it has MAP_POPULATE, which is cheap, and lets smaps show the huge pages.
  */
 static inline int hp_image_flags(enum hp_backend backend)
 {

@@ -63,7 +63,7 @@ static enum hp_reason make_copy(struct hp_job *job)
 
 enum hp_reason hp_backend_copy(struct hp_job *job)
 {
-	struct hp_copy copy = { .segment = hp_job_name_copy(job) };
+	struct hp_copy copy = { .segment = hp_job_segment_id(job) };
 	enum hp_reason reason;
 
 	if (!hp_waste_begin(&copy))

@@ -39,8 +39,8 @@ static enum hp_reason move_to_thp(struct hp_span span)
 }
 
 /*
- * Private pool pages with a reservation, all present: under a cgroup limit mmap() succeeds, and a
- * later fault would be SIGBUS. A failure may leave @addr unreadable.
+ * Maps private pool pages and faults them all in. Under a cgroup limit mmap() succeeds, and a later
+ * fault would be SIGBUS. A failure may leave @addr unreadable.
  */
 static long map_present(uintptr_t addr, size_t len)
 {

@@ -58,11 +58,11 @@ static struct hp_content content_of(const struct hp_job *job, int dir)
 {
 	return (struct hp_content){ .len = job->tables.len + hp_extents_len(&job->movable),
 				    .type = { job->backend, job->tables.len > 0 },
-				    .segment = hp_job_name_copy(job),
+				    .segment = hp_job_segment_id(job),
 				    .is_code = job->segment.kind == HP_CODE,
 				    .read_page = read_page,
 				    .context = job,
-				    .payer = has_budget(job) ? dir : -1,
+				    .budget_dir = has_budget(job) ? dir : -1,
 				    .fd = job->source.file.fd,
 				    .st = &job->source.st,
 				    .path = job->source.object->path };
@@ -85,7 +85,7 @@ static long map_pool_run(const struct hp_job *job, struct hp_span run, long fd)
 	return addr;
 }
 
-/* perf hears of mmap(), but not of mremap(). So this way it goes on naming the code by its file. */
+/* perf records mmap() but not mremap(), so this way it still names the code by its library. */
 static long map_shm_run(const struct hp_job *job, struct hp_span run, long fd)
 {
 	long addr = hp_map_aligned(hp_span_len(run), prot_of(job), hp_image_flags(HP_SHM), (int)fd,
@@ -151,7 +151,10 @@ static struct hp_hash key_for_all(const struct lookup *lookup)
 	return hp_proof_key_for_all(key_of(lookup), &lookup->job->source.st);
 }
 
-/* The same at any offset. Each choice of pages has slots of its own, or it would find all taken. */
+/*
+ * Identifies the segment's slots, at any offset. Each choice of pages gets its own slots; otherwise
+ * the images of one choice could take them all.
+ */
 static uint64_t name_of_slots(const struct hp_job *job, struct hp_hash name)
 {
 	hp_hash_add(&name, job->segment.index);
@@ -172,7 +175,10 @@ static int target_of(const struct hp_job *job, const struct caches *caches)
 	return job->settings->fills_for_all ? caches->for_all : caches->own;
 }
 
-/* Root has two directories. On a host with a budget, what it has warmed for all stays. */
+/*
+ * Root's other directory, where it may evict images to make room; or -1. Under a budget, the images
+ * that `cache warm` made for all users are never evicted for root's own.
+ */
 static int other_of(const struct hp_job *job, const struct caches *caches)
 {
 	if (job->settings->fills_for_all)
@@ -191,7 +197,7 @@ static int find_or_fill(const struct lookup *lookup, const struct hp_content *co
 	const struct hp_job *job = lookup->job;
 	struct hp_hash key = job->settings->fills_for_all ? key_for_all(lookup) : key_of(lookup);
 	struct hp_slots slots = { name_of_slots(job, lookup->file), job->offset, content->type };
-	/* Slots bound what processes fill by themselves, and not what an operator asks for. */
+	/* Slots limit what processes fill by themselves, but not what `attach` asks for. */
 	const struct hp_slots *bound = is_aligned(job) || job->hand_over ? NULL : &slots;
 	int dir = target_of(job, lookup->caches), other;
 	int fd = hp_image_get(dir, key, bound, content, job->settings, reason);
@@ -215,7 +221,7 @@ static int get_image(struct hp_job *job, const struct caches *caches, enum hp_re
 	if (wants_symbols(job))
 		hp_tables_find(source->file.fd, source->st.st_size, &job->movable, &job->tables);
 	content = content_of(job, dir);
-	/* An image of a lasting file is filled once, so that time is never wasted. */
+	/* An older file keeps its image for later runs, so this fill never counts as waste. */
 	if (!is_new_file(job))
 		content.segment = 0;
 	if (caches->for_all >= 0)
@@ -273,7 +279,7 @@ static enum hp_reason map_private(struct hp_job *job, int dir)
 }
 
 /* Whether only sharing failed. When the pool is short, a private copy would make it worse. */
-static bool calls_for_private(const struct hp_job *job, enum hp_reason reason)
+static bool should_try_private(const struct hp_job *job, enum hp_reason reason)
 {
 	return reason == HP_NO_CACHE || reason == HP_CACHE_UNSAFE || reason == HP_RANDOM_PHASE ||
 	       reason == HP_UNPROVEN_FILE || reason == HP_TEMPORARY_FILE ||
@@ -296,7 +302,7 @@ static enum hp_reason map_pages(struct hp_job *job, const struct caches *caches)
 		hp_job_note(job, reason);
 		reason = HP_RANDOM_PHASE;
 	}
-	if (job->outcome.huge_bytes == before && may_copy && calls_for_private(job, reason)) {
+	if (job->outcome.huge_bytes == before && may_copy && should_try_private(job, reason)) {
 		hp_job_note(job, reason);
 		reason = map_private(job, caches->own);
 	}

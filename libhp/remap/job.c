@@ -66,7 +66,7 @@ void hp_job_try_backends(struct hp_job *job, hp_backend_fn *run)
 }
 
 /* The file's own name does not count, since a temporary file has a new one each time. */
-uint64_t hp_job_name_copy(const struct hp_job *job)
+uint64_t hp_job_segment_id(const struct hp_job *job)
 {
 	const struct hp_build_id *id = &job->source.notes.build_id;
 	struct hp_hash name = { job->segment.index, hp_span_len(job->segment.bytes) };
@@ -162,7 +162,7 @@ enum hp_reason hp_job_swap(struct hp_job *job, struct hp_range how,
 		while (hp_span_len(run = hp_source_next_unpatched(&job->source, &rest))) {
 			bool is_done;
 
-			/* The fill took long, and a call that bypasses the hooks has not waited. */
+			/* Check again: a call that bypasses the hooks may have changed it since. */
 			if (job->is_in_use && hp_source_check(&job->source, run))
 				return HP_MAPPING_CHANGED;
 			if (!hp_job_begin_swap(job, run, how))

@@ -1,4 +1,7 @@
-/* One segment on its way to huge pages, and the bookkeeping that all backends have in common. */
+/*
+ * A job is the remap of one segment. This is the bookkeeping that all backends have in common. The
+ * swap is the one system call that replaces the old mapping with the huge pages.
+ */
 #ifndef HP_REMAP_JOB_H
 #define HP_REMAP_JOB_H
 
@@ -39,16 +42,16 @@ typedef enum hp_reason hp_backend_fn(struct hp_job *job);
 /* Tries the backends in the user's order, until one has finished the segment. */
 void hp_job_try_backends(struct hp_job *job, hp_backend_fn *run);
 
-/* The segment's name for waste.h; 0 when the settings say that copies are always made. */
-uint64_t hp_job_name_copy(const struct hp_job *job);
+/* Identifies the segment for waste.h; 0 when the settings say that copies are always made. */
+uint64_t hp_job_segment_id(const struct hp_job *job);
 
 /* Where @addr, in the movable pages, lies in their image. */
 size_t hp_job_image_offset(const struct hp_job *job, uintptr_t addr);
 
 /*
- * Around the swap of @run. The table comes first, so that it is right for a child that another
- * thread forks in between. @how gives on_pool and image_id. False when the table is full.
- * Pages on shm need no hook, and so get no entry.
+ * Call these before and after the swap of @run. The table of ranges is updated before the swap, so
+ * that it is right for a child that another thread forks in between. @how gives on_pool and
+ * image_id. False when the table is full. Pages on shm need no hook, and so get no entry.
  */
 bool hp_job_begin_swap(const struct hp_job *job, struct hp_span run, struct hp_range how);
 void hp_job_end_swap(struct hp_job *job, struct hp_span run, struct hp_range how, bool is_done);

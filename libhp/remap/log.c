@@ -18,7 +18,9 @@ static struct hp_strbuf start_line(void)
 	return text;
 }
 
-/* A colon ends the field, and nothing may end the line or reach a terminal as a control. */
+/*
+ * A colon ends the field, and nothing may end the line or send a control character to a terminal.
+ */
 static void add_escaped(struct hp_strbuf *text, const char *name)
 {
 	for (; *name && text->len < sizeof(line) / 2; name++) {

@@ -66,8 +66,8 @@ static bool was_remapped(struct hp_job *job, struct hp_span pages)
 }
 
 /*
- * A write between the copy and the swap would be lost. It is no proof that the library's own
- * constructors have not run yet: those of its dependencies have, and may have started threads.
+ * A write between the copy and the swap would be lost. Other threads can exist even before the
+ * library's own constructors run, because those of its dependencies may have started some.
  */
 static bool may_be_written(const struct hp_request *request, struct hp_span pages)
 {
@@ -100,7 +100,7 @@ static void remap(struct hp_job *job, const struct hp_request *request)
 	hp_job_try_backends(job, run_backend);
 }
 
-/* A run without backends is a rehearsal, from which `plan` learns which offsets will come again. */
+/* `plan` runs the command without backends, and learns from this which offsets vary. */
 static struct hp_remap_outcome left_alone(const struct hp_request *request, enum hp_reason reason)
 {
 	struct hp_remap_outcome outcome = { .backend = HP_SMALL, .reasons = HP_REASON_BIT(reason) };
@@ -124,7 +124,7 @@ struct hp_remap_outcome hp_remap_segment(const struct hp_request *request)
 			    .segment = request->segment,
 			    .file = { occasion == HP_AT_MMAP ? request->fd : -1, true },
 			    .is_self_mapped = occasion == HP_AT_MMAP,
-			    /* Such a lock lasts through execve(). */
+			    /* A POSIX lock on the program's file survives execve(). */
 			    .may_be_locked = occasion == HP_AT_ANY_TIME || request->object->is_main,
 			    .pagemap = -1 },
 		.offset = request->offset,

@@ -13,30 +13,30 @@
 #define CHUNK 4096
 
 /* A walk over /proc/self/maps that stops at the first page that is not as the loader mapped it. */
-struct audit {
+struct check {
 	const struct hp_segment *segment;
 	struct hp_span rest;
 	struct hp_mapping file; /* the first file mapping */
 };
 
-static bool is_as_loaded(struct audit *audit, const struct hp_mapping *mapping)
+static bool is_as_loaded(struct check *check, const struct hp_mapping *mapping)
 {
-	const struct hp_segment *segment = audit->segment;
-	struct hp_span span = hp_span_common(mapping->span, audit->rest);
+	const struct hp_segment *segment = check->segment;
+	struct hp_span span = hp_span_common(mapping->span, check->rest);
 	size_t from_file = 0;
 
-	if (span.start != audit->rest.start || !mapping->is_private)
+	if (span.start != check->rest.start || !mapping->is_private)
 		return false;
-	if (!audit->file.inode)
-		audit->file = *mapping;
+	if (!check->file.inode)
+		check->file = *mapping;
 	for (size_t i = 0; i < segment->nr_parts; i++) {
 		struct hp_part part = hp_part_clip(segment->parts[i], span);
 
 		if (!hp_span_len(part.span))
 			continue;
 		/* An earlier backend may have made an edge executable. */
-		if (!mapping->inode || mapping->inode != audit->file.inode ||
-		    mapping->device != audit->file.device ||
+		if (!mapping->inode || mapping->inode != check->file.inode ||
+		    mapping->device != check->file.device ||
 		    (mapping->prot != part.prot && mapping->prot != segment->prot) ||
 		    mapping->offset + (part.span.start - mapping->span.start) != part.offset)
 			return false;
@@ -45,14 +45,14 @@ static bool is_as_loaded(struct audit *audit, const struct hp_mapping *mapping)
 	return from_file || (!mapping->inode && mapping->prot == segment->prot);
 }
 
-static bool audit_mapping(const struct hp_mapping *mapping, void *context)
+static bool check_mapping(const struct hp_mapping *mapping, void *context)
 {
-	struct audit *audit = context;
+	struct check *check = context;
 
-	if (!is_as_loaded(audit, mapping))
+	if (!is_as_loaded(check, mapping))
 		return false;
-	audit->rest.start = mapping->span.end;
-	return hp_span_len(audit->rest) > 0;
+	check->rest.start = mapping->span.end;
+	return hp_span_len(check->rest) > 0;
 }
 
 bool hp_file_is_mapped(int fd, struct stat *st, const struct hp_mapping *mapped)
@@ -116,23 +116,23 @@ enum hp_reason hp_source_read_notes(struct hp_source *source)
 	return HP_OK;
 }
 
-static enum hp_reason audit_pages(const struct hp_source *source, struct hp_span pages,
+static enum hp_reason check_pages(const struct hp_source *source, struct hp_span pages,
 				  struct hp_mapping *file)
 {
-	struct audit audit = { .segment = source->segment, .rest = pages };
+	struct check check = { .segment = source->segment, .rest = pages };
 	int err = hp_mappings_visit(source->other ? source->other->maps : HP_OWN_MAPS, pages.start,
-				    audit_mapping, &audit);
+				    check_mapping, &check);
 
-	*file = audit.file;
+	*file = check.file;
 	if (err)
 		return hp_reason_of(err, HP_NO_PROC);
-	return hp_span_len(audit.rest) ? HP_MAPPING_CHANGED : HP_OK;
+	return hp_span_len(check.rest) ? HP_MAPPING_CHANGED : HP_OK;
 }
 
 enum hp_reason hp_source_check(struct hp_source *source, struct hp_span pages)
 {
 	struct hp_mapping file;
-	enum hp_reason reason = audit_pages(source, pages, &file);
+	enum hp_reason reason = check_pages(source, pages, &file);
 
 	return reason || is_mapped_file(source, &file) ? reason : HP_FILE_CHANGED;
 }
@@ -141,7 +141,7 @@ enum hp_reason hp_source_open(struct hp_source *source)
 {
 	struct hp_mapping file;
 	enum hp_reason reason =
-		audit_pages(source, hp_extents_hull(&source->segment->pages), &file);
+		check_pages(source, hp_extents_hull(&source->segment->pages), &file);
 
 	if (reason || !source->segment->nr_parts)
 		return reason;
@@ -212,8 +212,9 @@ bool hp_source_equals_file(const struct hp_source *source, struct hp_span span)
 }
 
 /*
- * pagemap tells which pages could be private copies without touching any. It is only a filter:
- * older kernels do not call huge file pages file pages, and it may be unreadable.
+ * pagemap tells which pages could be private copies without touching any. Those pages are then
+ * compared with the file, because older kernels do not flag huge pages of a file as file pages. If
+ * pagemap cannot be read, all are compared.
  */
 bool hp_source_is_patched(const struct hp_source *source, struct hp_span span)
 {

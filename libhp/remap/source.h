@@ -31,7 +31,7 @@ struct hp_source {
 enum hp_reason hp_source_open(struct hp_source *source);
 void hp_source_close(struct hp_source *source);
 
-/* The steps of hp_source_open(), for a caller that has opened the file and the pagemap itself. */
+/* The parts of hp_source_open(), for a caller that has opened the file and the pagemap itself. */
 enum hp_reason hp_source_check(struct hp_source *source, struct hp_span pages);
 enum hp_reason hp_source_read_notes(struct hp_source *source);
 /* Whether @fd is the file of @mapped. Fills @st. */

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "hugepagectl/host/hostwide/root.h"
+#include "hugepagectl/host/hostwide/rootfs.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/span.h"
 #include "libhp/base/string.h"
@@ -33,10 +33,9 @@ const char hostwide_template[] =
 	"#HUGEPAGE_ELF=1\n";
 
 /*
- * A copy of @text with blanks in the place of the comments that glibc sees. It does not see all:
- * for each comment it searches from the start of the file again, but over a length that it has
- * reduced by the place and the length of the last one. The words of a comment that it misses are
- * loaded.
+ * A copy of @text with blanks in the place of the comments that glibc sees. glibc misses some:
+ * after each comment it searches from the start of the file again, but it shortens the search by
+ * that comment's end position. It loads the words of a missed comment as libraries.
  */
 static char *as_glibc_reads(const char *text)
 {
@@ -80,7 +79,7 @@ static bool is_ours(const char *word)
 	       (strcmp(name, HP_HOST_LIBRARY) == 0 || strcmp(name, HOSTWIDE_COPY_NAME) == 0);
 }
 
-/* A comment that is loaded today may be seen after the next edit, so it does not count. */
+/* An entry inside a comment that glibc misses does not count: the next edit may change that. */
 static bool has_entry_outside_comments(const char *text)
 {
 	char *copy = cli_text("%s", text), *rest = copy, *line;
@@ -164,7 +163,7 @@ char *hostwide_list_without(const char *text)
 bool hostwide_is_on(const char *root)
 {
 	struct bytes list;
-	bool is_on = !tree_read(root, HOSTWIDE_LIST, &list) && find_word(list.data, is_entry).end;
+	bool is_on = !rootfs_read(root, HOSTWIDE_LIST, &list) && find_word(list.data, is_entry).end;
 
 	free(list.data);
 	return is_on;

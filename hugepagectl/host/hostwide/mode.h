@@ -1,6 +1,6 @@
 /*
  * Host-wide mode: /etc/ld.so.preload lists the runtime, and /etc/libhp.conf counts. @root is the
- * top of another system's tree, or "" for this one.
+ * root directory of another system, or "" for this one.
  */
 #ifndef HUGEPAGECTL_HOST_HOSTWIDE_MODE_H
 #define HUGEPAGECTL_HOST_HOSTWIDE_MODE_H

@@ -1,4 +1,4 @@
-#include "hugepagectl/host/hostwide/root.h"
+#include "hugepagectl/host/hostwide/rootfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +16,7 @@
 #define MAX_FILE_SIZE (64 << 20)
 #define DRAFT ".libhp-new"
 
-int tree_read(const char *root, const char *path, struct bytes *bytes)
+int rootfs_read(const char *root, const char *path, struct bytes *bytes)
 {
 	char *name = cli_text("%s%s", root, path);
 	int fd = hp_sys_open(AT_FDCWD, name, O_RDONLY);
@@ -33,20 +33,20 @@ int tree_read(const char *root, const char *path, struct bytes *bytes)
 	return result < 0 ? (int)result : 0;
 }
 
-bool tree_has(const struct tree *tree, const char *path, struct bytes content)
+bool rootfs_has(const struct rootfs *rootfs, const char *path, struct bytes content)
 {
 	struct bytes old;
-	bool has = !tree_read(tree->root, path, &old) && old.len == content.len &&
+	bool has = !rootfs_read(rootfs->root, path, &old) && old.len == content.len &&
 		   !memcmp(old.data, content.data, old.len);
 
 	free(old.data);
 	return has;
 }
 
-/* A symlink in another system's tree means that system's paths, and not ours. */
-static int enter(const struct tree *tree, int dir, const char *name, bool makes)
+/* A symlink in another system refers to that system's paths, so it is not followed. */
+static int enter(const struct rootfs *rootfs, int dir, const char *name, bool makes)
 {
-	int flags = O_RDONLY | O_DIRECTORY | (*tree->root ? O_NOFOLLOW : 0);
+	int flags = O_RDONLY | O_DIRECTORY | (*rootfs->root ? O_NOFOLLOW : 0);
 	bool is_new = makes && !mkdirat(dir, name, 0755);
 	int next = hp_sys_open(dir, name, flags);
 
@@ -58,42 +58,43 @@ static int enter(const struct tree *tree, int dir, const char *name, bool makes)
 }
 
 /* The directory that holds @path, or a negative errno. */
-static int open_parent(const struct tree *tree, const char *path, bool makes)
+static int open_parent(const struct rootfs *rootfs, const char *path, bool makes)
 {
 	char *copy = cli_text("%s", path + 1), *rest = copy;
-	int dir = hp_sys_open(AT_FDCWD, *tree->root ? tree->root : "/", O_RDONLY | O_DIRECTORY);
+	int dir = hp_sys_open(AT_FDCWD, *rootfs->root ? rootfs->root : "/", O_RDONLY | O_DIRECTORY);
 
 	for (const char *name; dir >= 0 && (name = strsep(&rest, "/")) && rest;)
-		dir = enter(tree, dir, name, makes);
+		dir = enter(rootfs, dir, name, makes);
 	free(copy);
 	return dir;
 }
 
-static const char *explain(const struct tree *tree, int err)
+static const char *explain(const struct rootfs *rootfs, int err)
 {
 	if (err == -EBUSY)
 		return "it is a mount point; unmount it, or edit the file that is mounted there";
 	if (err == -EPERM && !geteuid())
 		return "it, or its directory, may be immutable; see lsattr";
-	if (*tree->root && (err == -ELOOP || err == -ENOTDIR))
+	if (*rootfs->root && (err == -ELOOP || err == -ENOTDIR))
 		return "a directory on the way is a symlink, or is no directory";
 	return strerror(-err);
 }
 
-static int report(struct tree *tree, const char *verb, const char *path, int err)
+static int report(struct rootfs *rootfs, const char *verb, const char *path, int err)
 {
 	if (err)
-		return cli_error("cannot %s %s%s: %s", verb, tree->root, path, explain(tree, err));
-	tree->nr_changes++;
-	if (tree->is_quiet)
+		return cli_error("cannot %s %s%s: %s", verb, rootfs->root, path,
+				 explain(rootfs, err));
+	rootfs->nr_changes++;
+	if (rootfs->is_quiet)
 		return 0;
-	printf("%s%s ", tree->is_dry_run ? "would " : "", verb);
-	cli_print_name(stdout, tree->root);
+	printf("%s%s ", rootfs->is_dry_run ? "would " : "", verb);
+	cli_print_name(stdout, rootfs->root);
 	puts(path);
 	return 0;
 }
 
-/* The rename is the one moment of change. */
+/* Nothing changes until the rename, which is atomic. */
 static int finish_draft(int dir, const char *path, int err)
 {
 	if (!err && (renameat(dir, DRAFT, dir, hp_string_base_name(path)) || fsync(dir)))
@@ -125,9 +126,9 @@ static int write_draft(int dir, const char *name, struct bytes content)
 	return err;
 }
 
-void tree_touch(const struct tree *tree, const char *path)
+void rootfs_touch(const struct rootfs *rootfs, const char *path)
 {
-	int dir = tree->is_dry_run ? -1 : open_parent(tree, path, false);
+	int dir = rootfs->is_dry_run ? -1 : open_parent(rootfs, path, false);
 	int fd = hp_sys_open(dir, hp_string_base_name(path), O_WRONLY | O_CREAT | O_EXCL);
 
 	if (fd >= 0)
@@ -136,61 +137,61 @@ void tree_touch(const struct tree *tree, const char *path)
 	hp_sys_close(dir);
 }
 
-int tree_put(struct tree *tree, const char *path, struct bytes content)
+int rootfs_put(struct rootfs *rootfs, const char *path, struct bytes content)
 {
 	int dir;
 
-	if (tree_has(tree, path, content))
+	if (rootfs_has(rootfs, path, content))
 		return 0;
-	if (tree->is_dry_run)
-		return report(tree, "write", path, 0);
-	dir = open_parent(tree, path, true);
+	if (rootfs->is_dry_run)
+		return report(rootfs, "write", path, 0);
+	dir = open_parent(rootfs, path, true);
 	if (dir >= 0)
 		dir = finish_draft(dir, path, write_draft(dir, hp_string_base_name(path), content));
-	return report(tree, "write", path, dir);
+	return report(rootfs, "write", path, dir);
 }
 
-int tree_link(struct tree *tree, const char *path, const char *target)
+int rootfs_link(struct rootfs *rootfs, const char *path, const char *target)
 {
-	int dir = open_parent(tree, path, !tree->is_dry_run);
+	int dir = open_parent(rootfs, path, !rootfs->is_dry_run);
 	char old[PATH_MAX] = "";
 
 	if (dir >= 0 && readlinkat(dir, hp_string_base_name(path), old, sizeof(old) - 1) < 0)
 		*old = '\0';
-	if (tree->is_dry_run || !strcmp(old, target)) {
+	if (rootfs->is_dry_run || !strcmp(old, target)) {
 		hp_sys_close(dir);
-		return strcmp(old, target) != 0 ? report(tree, "link", path, 0) : 0;
+		return strcmp(old, target) != 0 ? report(rootfs, "link", path, 0) : 0;
 	}
 	if (dir >= 0) {
 		unlinkat(dir, DRAFT, 0);
 		dir = finish_draft(dir, path, symlinkat(target, dir, DRAFT) ? -errno : 0);
 	}
-	return report(tree, "link", path, dir);
+	return report(rootfs, "link", path, dir);
 }
 
-int tree_remove(struct tree *tree, const char *path)
+int rootfs_remove(struct rootfs *rootfs, const char *path)
 {
 	const char *name = hp_string_base_name(path);
-	int dir = open_parent(tree, path, false), err = dir < 0 ? dir : 0;
+	int dir = open_parent(rootfs, path, false), err = dir < 0 ? dir : 0;
 	struct stat st;
 
 	if (!err && fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW))
 		err = -errno;
-	if (!err && !tree->is_dry_run && (unlinkat(dir, name, 0) || fsync(dir)))
+	if (!err && !rootfs->is_dry_run && (unlinkat(dir, name, 0) || fsync(dir)))
 		err = -errno;
 	hp_sys_close(dir);
-	return err == -ENOENT ? 0 : report(tree, "remove", path, err);
+	return err == -ENOENT ? 0 : report(rootfs, "remove", path, err);
 }
 
-void tree_remove_empty(const struct tree *tree, const char *path, const char *top)
+void rootfs_remove_empty(const struct rootfs *rootfs, const char *path, const char *top)
 {
 	char *rest = cli_text("%s", path), *slash;
 
-	while (!tree->is_dry_run && (slash = strrchr(rest, '/')) && slash >= rest + strlen(top)) {
+	while (!rootfs->is_dry_run && (slash = strrchr(rest, '/')) && slash >= rest + strlen(top)) {
 		int dir;
 
 		*slash = '\0';
-		dir = open_parent(tree, rest, false);
+		dir = open_parent(rootfs, rest, false);
 		if (dir >= 0)
 			unlinkat(dir, hp_string_base_name(rest), AT_REMOVEDIR);
 		hp_sys_close(dir);
