@@ -2,7 +2,6 @@
 
 #include <sched.h>
 
-#include "hugepagectl/attach/remote/lend.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/string.h"
 #include "libhp/cache/cache.h"
@@ -11,9 +10,9 @@
 #include "libhp/plan/choice.h"
 #include "libhp/profile/hot.h"
 
-/* One process. */
-struct visit {
-	struct peer *peer;
+/* The work on one process. */
+struct process_job {
+	struct remote *remote;
 	struct hp_settings settings;
 	struct changes *changes;
 };
@@ -29,26 +28,6 @@ enum hp_reason attach_check(struct attachment *attachment, struct hp_span span)
 	return reason ? reason : HP_MODIFIED;
 }
 
-void attach_map_back(struct attachment *attachment, struct injector *injector, struct hp_span span)
-{
-	const struct hp_source *source = &attachment->job.source;
-	long lent;
-
-	if (peer_read(attachment->peer, span.start, &(char){ 0 }, 1))
-		return;
-	lent = lend_descriptor(injector, source->file.fd);
-	for (size_t i = 0; i < source->segment->nr_parts; i++) {
-		struct hp_part part = hp_part_clip(source->segment->parts[i], span);
-		int prot = part.prot | (part.prot & PROT_EXEC ? source->extra_prot : 0);
-
-		if (hp_span_len(part.span))
-			swap_map(injector, part.span,
-				 (struct piece){ lent, part.offset, prot, MAP_PRIVATE });
-	}
-	if (lent >= 0)
-		inject(injector, close, lent);
-}
-
 /* An earlier `attach`, or the runtime, may have taken some of the pages. Whether any is left. */
 static bool find_on_file(struct attachment *attachment)
 {
@@ -56,7 +35,7 @@ static bool find_on_file(struct attachment *attachment)
 
 	attachment->wanted = job->segment.pages;
 	hp_extents_foreach_page(page, &job->segment.pages) {
-		const struct hp_mapping *mapping = peer_mapping_at(attachment->peer, page);
+		const struct hp_mapping *mapping = remote_mapping_at(attachment->remote, page);
 
 		if (!mapping || !mapping_may_be_moved(mapping))
 			continue;
@@ -94,13 +73,13 @@ static enum hp_reason find_movable(struct attachment *attachment, struct hp_exte
 	return last;
 }
 
-static enum hp_reason check_switches(const struct peer *peer, enum hp_backend backend)
+static enum hp_reason check_switches(const struct remote *remote, enum hp_backend backend)
 {
 	struct proc_status status;
 
 	if (backend == HP_POOL)
 		return HP_OK;
-	proc_status_read(peer->pid, peer->thread, &status);
+	proc_status_read(remote->pid, remote->thread, &status);
 	if (proc_status_number(&status, "THP_enabled") == 0)
 		return HP_THP_OFF;
 	return backend == HP_SHM ? hp_shm_check() : hp_thp_check();
@@ -109,13 +88,13 @@ static enum hp_reason check_switches(const struct peer *peer, enum hp_backend ba
 static enum hp_reason run_backend(struct hp_job *job)
 {
 	struct attachment *attachment = (struct attachment *)job;
-	enum hp_reason reason = check_switches(attachment->peer, job->backend), failure;
+	enum hp_reason reason = check_switches(attachment->remote, job->backend), failure;
 	struct hp_extents movable;
 
 	if (reason || job->backend == HP_THP)
 		return reason ? reason : attach_thp(attachment);
-	if (!attachment->refusal && !attachment->peer->nr_pauses)
-		attachment->refusal = errand_rehearse(attachment->peer);
+	if (!attachment->refusal && !attachment->remote->nr_pauses)
+		attachment->refusal = chunks_check_process(attachment->remote);
 	if (attachment->refusal)
 		return HP_OK;
 	reason = find_movable(attachment, &movable);
@@ -124,21 +103,21 @@ static enum hp_reason run_backend(struct hp_job *job)
 }
 
 /* Nothing is said of a segment that the user did not ask for, or that has no huge page. */
-static enum refusal attach_segment(struct visit *visit, const struct loaded *loaded,
+static enum refusal attach_segment(struct process_job *process, const struct loaded *loaded,
 				   const struct hp_segment *segment)
 {
-	struct attachment attachment = { .job = { .settings = &visit->settings,
+	struct attachment attachment = { .job = { .settings = &process->settings,
 						  .segment = *segment,
 						  .offset = HP_OFFSET_FIXED,
 						  .outcome.backend = HP_SMALL },
-					 .peer = visit->peer,
+					 .remote = process->remote,
 					 .loaded = loaded };
 	struct hp_job *job = &attachment.job;
 	struct change *change;
 
 	if (segment->kind == HP_DATA || hp_segment_select(job->settings, &loaded->object, segment))
 		return REFUSAL_NONE;
-	job->source = loaded_source(visit->peer, loaded, segment);
+	job->source = loaded_source(process->remote, loaded, segment);
 	hp_job_narrow(job);
 	if (!loaded->is_ready)
 		hp_job_note(job, HP_MAPPING_CHANGED);
@@ -147,7 +126,7 @@ static enum refusal attach_segment(struct visit *visit, const struct loaded *loa
 	/* attach_thp() gives this reason for the edges too, so that the next backend is tried. */
 	if (hp_span_len(hp_span_interior(segment->bytes)))
 		job->outcome.reasons &= ~HP_REASON_BIT(HP_NO_WHOLE_PAGE);
-	change = changes_add(visit->changes, loaded->path);
+	change = changes_add(process->changes, loaded->path);
 	change->kind = segment->kind;
 	change->size = hp_span_len(segment->bytes);
 	change->pages = hp_extents_hull(&segment->pages);
@@ -155,17 +134,17 @@ static enum refusal attach_segment(struct visit *visit, const struct loaded *loa
 	return attachment.refusal;
 }
 
-static enum refusal attach_object(struct visit *visit, const struct loaded *loaded)
+static enum refusal attach_object(struct process_job *process, const struct loaded *loaded)
 {
 	enum refusal refusal = REFUSAL_NONE;
 	struct hp_segment segment;
 	struct change *change;
 
 	for (size_t i = 0; !loaded->reason && !refusal && i < loaded->object.nr_phdr; i++)
-		if (hp_segment_describe(&loaded->object, i, visit->settings.edges, &segment))
-			refusal = attach_segment(visit, loaded, &segment);
+		if (hp_segment_describe(&loaded->object, i, process->settings.edges, &segment))
+			refusal = attach_segment(process, loaded, &segment);
 	if (loaded->reason) {
-		change = changes_add(visit->changes, loaded->path);
+		change = changes_add(process->changes, loaded->path);
 		change->size = loaded->code_bytes;
 		change->outcome.reasons = HP_REASON_BIT(loaded->reason);
 	}
@@ -173,7 +152,7 @@ static enum refusal attach_object(struct visit *visit, const struct loaded *load
 }
 
 /* The image of a node is filled from a CPU of that node. */
-static void go_to_its_cpus(pid_t pid)
+static void use_cpus_of(pid_t pid)
 {
 	cpu_set_t cpus;
 
@@ -191,21 +170,21 @@ static void measure(pid_t pid, struct changes *changes)
 	mappings_free(&mappings);
 }
 
-enum refusal attach_process(struct peer *peer, const struct hp_settings *settings,
+enum refusal attach_process(struct remote *remote, const struct hp_settings *settings,
 			    struct changes *changes)
 {
-	struct visit visit = { peer, *settings, changes };
+	struct process_job process = { remote, *settings, changes };
 	enum refusal refusal = REFUSAL_NONE;
 	struct objects objects;
 
-	visit.settings.always_copies = true;
+	process.settings.always_copies = true;
 	if (settings->image_per_node)
-		go_to_its_cpus(peer->thread);
-	objects_find(peer, &objects);
+		use_cpus_of(remote->thread);
+	objects_find(remote, &objects);
 	for (size_t i = 0; i < objects.count && !refusal; i++)
-		refusal = attach_object(&visit, &objects.items[i]);
+		refusal = attach_object(&process, &objects.items[i]);
 	if (changes->count)
-		measure(peer->pid, changes);
+		measure(remote->pid, changes);
 	objects_free(&objects);
-	return refusal || !process_has_ended(peer->pid) ? refusal : REFUSAL_GONE;
+	return refusal || !process_has_ended(remote->pid) ? refusal : REFUSAL_GONE;
 }

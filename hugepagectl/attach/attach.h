@@ -1,4 +1,4 @@
-/* Putting the code of a running process on huge pages, with the runtime's own plan and proofs. */
+/* Putting the code of a running process on huge pages, with the runtime's own plan and checks. */
 #ifndef HUGEPAGECTL_ATTACH_ATTACH_H
 #define HUGEPAGECTL_ATTACH_ATTACH_H
 
@@ -6,16 +6,16 @@
 #include "hugepagectl/attach/live/swap.h"
 #include "libhp/remap/job.h"
 
-enum refusal attach_process(struct peer *peer, const struct hp_settings *settings,
+enum refusal attach_process(struct remote *remote, const struct hp_settings *settings,
 			    struct changes *changes);
 
 /* The rest is for the backends, which have one file each. */
 struct attachment {
 	struct hp_job job; /* first, so that job.hand_over finds the rest */
-	struct peer *peer;
+	struct remote *remote;
 	const struct loaded *loaded;
-	struct hp_extents wanted; /* the pages that are still on the file, and not huge by us */
-	int image;		  /* what the runtime's backend has handed over */
+	struct hp_extents wanted; /* the pages that no backend has taken yet */
+	int image;		  /* the descriptor that job.hand_over has got */
 	enum refusal refusal;
 };
 
@@ -25,9 +25,7 @@ enum hp_reason attach_thp(struct attachment *attachment);
 enum hp_reason attach_image(struct attachment *attachment, const struct hp_extents *pages);
 void attach_note_done(struct attachment *attachment, struct hp_span span);
 
-/* During a pause: HP_OK when @span may still be taken from the file. */
+/* HP_OK when @span is still the file's own, unchanged. That lasts only during a pause. */
 enum hp_reason attach_check(struct attachment *attachment, struct hp_span span);
-/* After a swap has failed there: maps the file again, if the kernel has left a hole. */
-void attach_map_back(struct attachment *attachment, struct injector *injector, struct hp_span span);
 
 #endif

@@ -1,7 +1,10 @@
-/* The runtime's own backend fills the image, here and while the process runs. We then swap it in.
+/*
+ * shm and the pool, from outside. The runtime's own backend fills the image in our process, while
+ * the other one runs. Only the swap needs a pause.
  */
 #include "hugepagectl/attach/attach.h"
 #include "hugepagectl/attach/owner.h"
+#include "hugepagectl/attach/remote/descriptor.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/remap/backend.h"
 
@@ -21,28 +24,46 @@ static enum hp_reason keep_image(struct hp_job *job, int fd)
 	return HP_OK;
 }
 
-static void swap_step(void *context, struct injector *injector, struct hp_span step, long lent)
+/* hp_source_map_back() for the other process. */
+static void map_back(const struct hp_source *source, struct injector *injector, struct hp_span span)
+{
+	for (size_t i = 0; i < source->segment->nr_parts; i++) {
+		struct hp_part part = hp_part_clip(source->segment->parts[i], span);
+		long remote_fd;
+
+		if (!hp_source_is_hole(source, part.span))
+			continue;
+		remote_fd = descriptor_pass(injector, source->file.fd);
+		swap_map_part(injector, source, part, remote_fd);
+		if (remote_fd >= 0)
+			inject(injector, close, remote_fd);
+	}
+}
+
+static void swap_chunk(void *context, struct injector *injector, struct hp_span chunk,
+		       long remote_fd)
 {
 	struct swapping *swapping = context;
 	struct hp_job *job = &swapping->attachment->job;
-	struct piece piece = { lent, hp_job_image_offset(job, step.start),
-			       job->segment.prot | job->source.extra_prot,
-			       hp_image_flags(job->backend) };
-	enum hp_reason reason = attach_check(swapping->attachment, step);
+	struct map_request request = { remote_fd, hp_job_image_offset(job, chunk.start),
+				       job->segment.prot | job->source.extra_prot,
+				       hp_image_flags(job->backend) };
+	enum hp_reason reason = attach_check(swapping->attachment, chunk);
 
 	if (reason) {
 		swapping->reason = reason;
 		return;
 	}
-	reason = swap_map(injector, step, piece);
+	reason = swap_map(injector, chunk, request);
 	if (reason) {
 		swapping->reason = reason;
-		attach_map_back(swapping->attachment, injector, step);
+		map_back(&job->source, injector, chunk);
 		return;
 	}
-	attach_note_done(swapping->attachment, step);
+	attach_note_done(swapping->attachment, chunk);
 	if (job->backend == HP_POOL)
-		inject_if_allowed(injector, madvise, step.start, hp_span_len(step), MADV_DONTDUMP);
+		inject_if_allowed(injector, madvise, chunk.start, hp_span_len(chunk),
+				  MADV_DONTDUMP);
 }
 
 /* A shared image goes where the runtime in that process would put it. */
@@ -54,7 +75,7 @@ static enum hp_reason fill_as_owner(struct attachment *attachment)
 	enum hp_reason reason;
 	struct owner owner;
 
-	owner_find(&owner, attachment->peer, ours, job->backend);
+	owner_find(&owner, attachment->remote, ours, job->backend);
 	if (ours->cache || job->backend == HP_POOL)
 		theirs.cache = owner.path.path;
 	job->settings = &theirs;
@@ -72,7 +93,7 @@ enum hp_reason attach_image(struct attachment *attachment, const struct hp_exten
 	struct swapping swapping = { attachment, HP_OK };
 	struct hp_job *job = &attachment->job;
 	size_t before = job->outcome.huge_bytes;
-	struct steps steps = { 0 };
+	struct chunks chunks = { 0 };
 	enum hp_reason reason;
 
 	attachment->image = -1;
@@ -83,12 +104,12 @@ enum hp_reason attach_image(struct attachment *attachment, const struct hp_exten
 		return reason;
 	hp_extents_foreach(wanted, pages)
 		hp_extents_foreach(filled, &job->movable)
-			steps_add(&steps, hp_span_common(*wanted, *filled), MAX_STEP);
-	attachment->refusal = errand_run(
-		attachment->peer, &(struct errand){ steps.items, steps.count, attachment->image,
-						    swap_step, &swapping });
+			chunks_add(&chunks, hp_span_common(*wanted, *filled), MAX_CHUNK_SIZE);
+	attachment->refusal =
+		chunks_run(attachment->remote, &(struct chunk_work){ chunks, attachment->image,
+								     swap_chunk, &swapping });
 	close(attachment->image);
-	free(steps.items);
+	free(chunks.items);
 	hp_job_note(job, reason);
 	return swapping.reason ? swapping.reason : reason;
 }

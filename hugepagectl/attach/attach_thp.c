@@ -5,10 +5,10 @@
 #include "libhp/memory/thp.h"
 
 /*
- * process_madvise() needs CAP_SYS_NICE. But the page cache is everyone's, so collapsing our own
+ * process_madvise() needs CAP_SYS_NICE. But the page cache is shared, so collapsing our own
  * mapping of the file does the same. The process gets the huge page at its next fault there.
  */
-static enum hp_reason collapse_through_us(const struct attachment *attachment, uintptr_t page)
+static enum hp_reason collapse_own_mapping(const struct attachment *attachment, uintptr_t page)
 {
 	const struct hp_source *source = &attachment->job.source;
 	const struct hp_part *part = source->segment->parts;
@@ -20,7 +20,7 @@ static enum hp_reason collapse_through_us(const struct attachment *attachment, u
 				      hp_part_clip(*part, hp_span_page(page)).offset, HP_HUGE_SIZE,
 				      part->prot);
 	if (!reason)
-		peer_read(attachment->peer, page, &(char){ 0 }, 1);
+		remote_read(attachment->remote, page, &(char){ 0 }, 1);
 	return reason;
 }
 
@@ -29,9 +29,9 @@ static enum hp_reason collapse(const struct attachment *attachment, uintptr_t pa
 {
 	struct iovec range = { (void *)page, HP_HUGE_SIZE };
 
-	if (hp_sys(process_madvise, attachment->peer->pidfd, &range, 1, MADV_COLLAPSE) >= 0)
+	if (hp_sys(process_madvise, attachment->remote->pidfd, &range, 1, MADV_COLLAPSE) >= 0)
 		return HP_OK;
-	return collapse_through_us(attachment, page);
+	return collapse_own_mapping(attachment, page);
 }
 
 /* An edge would have to become executable first, which cannot be done from outside. */

@@ -3,14 +3,14 @@
 #include <grp.h>
 #include <string.h>
 
+#include "hugepagectl/host/mounts.h"
 #include "hugepagectl/util/cli.h"
-#include "libhp/base/mountinfo.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/cache.h"
 
 struct search {
 	struct owner *owner;
-	const struct peer *peer;
+	const struct remote *remote;
 	struct hp_settings settings;
 	enum hp_backend backend;
 };
@@ -32,15 +32,15 @@ static bool has_one_id(const char *line, unsigned int *id)
  * only if the user could debug the process anyway. The kernel gives root the files in /proc of a
  * process that its own user may not debug.
  */
-static bool is_plain_process(struct owner *owner, const struct peer *peer)
+static bool is_plain_process(struct owner *owner, const struct remote *remote)
 {
 	struct proc_status status;
 	struct stat st;
 
-	proc_status_read(peer->pid, peer->thread, &status);
+	proc_status_read(remote->pid, remote->thread, &status);
 	if (!has_one_id(proc_status_text(&status, "Uid"), &owner->uid) ||
 	    !has_one_id(proc_status_text(&status, "Gid"), &owner->gid) ||
-	    fstat(peer->other.memory, &st) || st.st_uid != owner->uid)
+	    fstat(remote->other.memory, &st) || st.st_uid != owner->uid)
 		return false;
 	return !owner->uid || !strtoull(proc_status_text(&status, "CapPrm"), NULL, 16);
 }
@@ -52,7 +52,7 @@ static bool try_mount(const char *path, void *context)
 	enum hp_reason reason;
 	int dir = -1;
 
-	owner->mount = peer_find_path(search->peer, path);
+	owner->mount = remote_find_path(search->remote, path);
 	owner->path = hp_proc_fd_link(owner->mount);
 	if (owner->mount >= 0 && hp_cache_is_fit(owner->mount, search->backend)) {
 		owner_become(owner);
@@ -69,31 +69,25 @@ static bool try_mount(const char *path, void *context)
 static bool try_table(void *context)
 {
 	const struct search *search = context;
-	FILE *table = fopen(process_path(search->peer->pid, "mountinfo").text, "re");
-	char *line = NULL;
+	struct hp_mounts mounts;
 	bool has_found = false;
-	size_t size = 0;
 
-	while (table && !has_found && getline(&line, &size, table) > 0) {
-		struct hp_mountinfo mount;
-
-		has_found = hp_mountinfo_parse(line, &mount) &&
-			    strcmp(mount.type, "hugetlbfs") == 0 && try_mount(mount.path, context);
-	}
-	if (table)
-		fclose(table);
-	free(line);
+	hp_mounts_read_file(process_path(search->remote->pid, "mountinfo").text, &mounts);
+	for (size_t i = 0; i < mounts.count && !has_found; i++)
+		has_found = mounts.list[i].type == HP_MOUNT_HUGETLBFS &&
+			    try_mount(mounts.list[i].path, context);
+	hp_mounts_free(&mounts);
 	return has_found;
 }
 
-void owner_find(struct owner *owner, const struct peer *peer, const struct hp_settings *settings,
-		enum hp_backend backend)
+void owner_find(struct owner *owner, const struct remote *remote,
+		const struct hp_settings *settings, enum hp_backend backend)
 {
-	struct search search = { owner, peer, *settings, backend };
+	struct search search = { owner, remote, *settings, backend };
 
 	*owner = (struct owner){ .our_uid = geteuid(), .our_gid = getegid(), .mount = -1 };
 	owner_close(owner);
-	if (!is_plain_process(owner, peer) || (owner->our_uid && owner->our_uid != owner->uid))
+	if (!is_plain_process(owner, remote) || (owner->our_uid && owner->our_uid != owner->uid))
 		return;
 	if (owner->uid != owner->our_uid && setgroups(0, NULL))
 		return;

@@ -5,7 +5,7 @@
 #ifndef HUGEPAGECTL_ATTACH_OWNER_H
 #define HUGEPAGECTL_ATTACH_OWNER_H
 
-#include "hugepagectl/attach/remote/peer.h"
+#include "hugepagectl/attach/remote/remote.h"
 #include "libhp/base/proc.h"
 #include "libhp/settings/settings.h"
 
@@ -16,8 +16,8 @@ struct owner {
 	struct hp_fd_link path; /* for settings->cache; without a mount, no cache is there */
 };
 
-void owner_find(struct owner *owner, const struct peer *peer, const struct hp_settings *settings,
-		enum hp_backend backend);
+void owner_find(struct owner *owner, const struct remote *remote,
+		const struct hp_settings *settings, enum hp_backend backend);
 void owner_close(struct owner *owner);
 
 /* Between these two, we act as that user towards files. */

@@ -88,9 +88,9 @@ static void add_line(struct hp_mounts *mounts, char *line)
 	*cli_append(mounts->list, mounts->count) = mount;
 }
 
-int hp_mounts_read(const char *root, struct hp_mounts *mounts)
+/* Closes @mountinfo. If that is NULL, errno says why. */
+static int read_table(FILE *mountinfo, struct hp_mounts *mounts)
 {
-	FILE *mountinfo = hp_sysroot_open(root, "/proc/self/mountinfo");
 	size_t capacity = 0;
 	char *line = NULL;
 
@@ -102,6 +102,16 @@ int hp_mounts_read(const char *root, struct hp_mounts *mounts)
 	free(line);
 	fclose(mountinfo);
 	return 0;
+}
+
+int hp_mounts_read(const char *root, struct hp_mounts *mounts)
+{
+	return read_table(hp_sysroot_open(root, "/proc/self/mountinfo"), mounts);
+}
+
+int hp_mounts_read_file(const char *path, struct hp_mounts *mounts)
+{
+	return read_table(fopen(path, "re"), mounts);
 }
 
 void hp_mounts_free(struct hp_mounts *mounts)

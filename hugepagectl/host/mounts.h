@@ -35,6 +35,8 @@ struct hp_mounts {
  * leaves @mounts empty.
  */
 int hp_mounts_read(const char *root, struct hp_mounts *mounts);
+/* The same from the mountinfo file of another process. */
+int hp_mounts_read_file(const char *path, struct hp_mounts *mounts);
 void hp_mounts_free(struct hp_mounts *mounts);
 
 /*

@@ -16,7 +16,7 @@
 
 #define UNSAFE_MS 500 /* after a thread was seen in a wait that is not known to be safe */
 #define WATCH_MS 20
-#define WATCH_STEP_US 500
+#define WATCH_INTERVAL_US 500
 
 /* Newer than our oldest headers. */
 #define NR_IO_PGETEVENTS HP_BY_ARCH(333, 292)
@@ -27,7 +27,7 @@
 #define NR_FUTEX_WAIT 455
 
 /* clang-format off */
-static const long always_whole[] = {
+static const long always_safe[] = {
 	CALL_NONE,
 	/* They wait for one event, and can begin again. */
 	SYS_futex, NR_FUTEX_WAITV, NR_FUTEX_WAIT, SYS_nanosleep, SYS_clock_nanosleep,
@@ -112,8 +112,11 @@ static bool is_event_source(const char *link)
 	return false;
 }
 
-/* @nr_written is SIZE_MAX for a write of unknown length, and 0 for a read. */
-static bool moves_whole(struct thread thread, int fd, size_t nr_written)
+/*
+ * Whether a call that waits on @fd cannot have done a part of its transfer. @nr_written is SIZE_MAX
+ * for a write of unknown length, and 0 for a read.
+ */
+static bool is_all_or_nothing(struct thread thread, int fd, size_t nr_written)
 {
 	char link[64];
 	struct stat st;
@@ -131,8 +134,7 @@ static bool moves_whole(struct thread thread, int fd, size_t nr_written)
 	return !nr_written && reads_at_once(thread, fd, &st);
 }
 
-/* The kernel's own threads for io_uring have no program counter. They only show where they sleep.
- */
+/* The kernel's threads for io_uring have no program counter; wchan shows where they sleep. */
 static bool is_idle_io_thread(struct thread thread)
 {
 	char place[32];
@@ -141,12 +143,12 @@ static bool is_idle_io_thread(struct thread thread)
 	return hp_string_starts(place, "io_wq") || hp_string_starts(place, "io_sq_thread");
 }
 
-static bool goes_on_whole(struct thread thread, const struct thread_call *call)
+static bool is_safe_to_interrupt(struct thread thread, const struct thread_call *call)
 {
 	const uint64_t *args = call->args;
 
-	for (size_t i = 0; i < HP_ARRAY_SIZE(always_whole); i++)
-		if (call->number == always_whole[i])
+	for (size_t i = 0; i < HP_ARRAY_SIZE(always_safe); i++)
+		if (call->number == always_safe[i])
 			return true;
 	switch (call->number) {
 	case SYS_read:
@@ -154,21 +156,21 @@ static bool goes_on_whole(struct thread thread, const struct thread_call *call)
 	case SYS_pread64:
 	case SYS_preadv:
 	case SYS_preadv2:
-		return moves_whole(thread, (int)args[0], 0);
+		return is_all_or_nothing(thread, (int)args[0], 0);
 	case SYS_recvfrom:
-		return !(args[3] & MSG_WAITALL) && moves_whole(thread, (int)args[0], 0);
+		return !(args[3] & MSG_WAITALL) && is_all_or_nothing(thread, (int)args[0], 0);
 	case SYS_recvmsg:
-		return !(args[2] & MSG_WAITALL) && moves_whole(thread, (int)args[0], 0);
+		return !(args[2] & MSG_WAITALL) && is_all_or_nothing(thread, (int)args[0], 0);
 	case SYS_recvmmsg:
 		return (args[3] & MSG_WAITFORONE || (uint32_t)args[2] == 1) &&
-		       !(args[3] & MSG_WAITALL) && moves_whole(thread, (int)args[0], 0);
+		       !(args[3] & MSG_WAITALL) && is_all_or_nothing(thread, (int)args[0], 0);
 	case SYS_write:
 	case SYS_pwrite64:
-		return moves_whole(thread, (int)args[0], args[2]);
+		return is_all_or_nothing(thread, (int)args[0], args[2]);
 	case SYS_writev:
 	case SYS_pwritev:
 	case SYS_pwritev2:
-		return moves_whole(thread, (int)args[0], SIZE_MAX);
+		return is_all_or_nothing(thread, (int)args[0], SIZE_MAX);
 	case SYS_io_getevents:
 	case NR_IO_PGETEVENTS:
 		return args[1] <= 1;
@@ -196,7 +198,7 @@ bool waits_allow_stop(struct waits *waits, struct thread thread, struct thread_c
 	thread_call_read(thread.pid, thread.tid, call);
 	if (call->number == CALL_RUNNING)
 		return waits_allow_running(waits, thread);
-	if (goes_on_whole(thread, call))
+	if (is_safe_to_interrupt(thread, call))
 		return true;
 	state = thread_state(thread.pid, thread.tid);
 	if (state == 'S' || state == 'R')
@@ -217,6 +219,6 @@ void waits_watch(struct waits *waits, const struct thread *threads, size_t count
 			waits_allow_stop(waits, threads[i], &call);
 			has_running |= call.number == CALL_RUNNING;
 		}
-		hp_sys_sleep_us(WATCH_STEP_US);
+		hp_sys_sleep_us(WATCH_INTERVAL_US);
 	}
 }

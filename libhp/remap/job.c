@@ -117,7 +117,7 @@ static bool add_parts(const struct hp_job *job, struct hp_span run, struct hp_ra
 
 		how.span = part.span;
 		how.file_base = part.span.start - part.offset;
-		how.prot = part.prot | (part.prot & PROT_EXEC ? source->extra_prot : 0);
+		how.prot = hp_source_prot(source, part);
 		if (hp_span_len(part.span) && !hp_ranges_add(&how, job->is_locked))
 			return false;
 	}

@@ -254,15 +254,26 @@ struct hp_span hp_source_next_unpatched(const struct hp_source *source, struct h
 	return run;
 }
 
+int hp_source_prot(const struct hp_source *source, struct hp_part part)
+{
+	return part.prot | (part.prot & PROT_EXEC ? source->extra_prot : 0);
+}
+
+bool hp_source_is_hole(const struct hp_source *source, struct hp_span span)
+{
+	return hp_span_len(span) && !(source->other ? !!chunk_in_memory(source, span.start) :
+						      hp_sys_is_readable(span.start));
+}
+
 void hp_source_map_back(const struct hp_source *source, struct hp_span span)
 {
 	for (size_t i = 0; i < source->segment->nr_parts; i++) {
 		struct hp_part part = hp_part_clip(source->segment->parts[i], span);
 
-		if (hp_span_len(part.span) && !hp_sys_is_readable(part.span.start))
+		if (hp_source_is_hole(source, part.span))
 			hp_sys(mmap, part.span.start, hp_span_len(part.span),
-			       part.prot | (part.prot & PROT_EXEC ? source->extra_prot : 0),
-			       MAP_PRIVATE | MAP_FIXED, source->file.fd, part.offset);
+			       hp_source_prot(source, part), MAP_PRIVATE | MAP_FIXED,
+			       source->file.fd, part.offset);
 	}
 }
 

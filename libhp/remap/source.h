@@ -51,6 +51,10 @@ bool hp_source_is_patched(const struct hp_source *source, struct hp_span span);
  */
 struct hp_span hp_source_next_unpatched(const struct hp_source *source, struct hp_span *rest);
 
+/* The protection with which the loader maps @part of the segment. */
+int hp_source_prot(const struct hp_source *source, struct hp_part part);
+/* Whether a swap that failed has left @span unmapped. */
+bool hp_source_is_hole(const struct hp_source *source, struct hp_span span);
 /* Maps the file over @span again, after a swap failed and may have left a hole. */
 void hp_source_map_back(const struct hp_source *source, struct hp_span span);
 

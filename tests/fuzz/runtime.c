@@ -1,5 +1,4 @@
-/* The runtime's parsers and geometry, and the readers of what it leaves. The first byte picks one.
- */
+/* The runtime's parsers and geometry, and the readers of its output. The first byte picks one. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>

@@ -1,4 +1,4 @@
-"""attach and detach, and tests/fixtures/patient.c, which they are tried on."""
+"""attach and detach, and tests/fixtures/selfcheck.c, which they are tried on."""
 import contextlib
 import json
 import os
@@ -9,17 +9,17 @@ import smaps
 from harness import CTL, FIXTURES, TIMEOUT, need_shm, run
 from host import BIG, OTHER
 
-PATIENT = FIXTURES / "patient"
+SELFCHECK = FIXTURES / "selfcheck"
 IS_EMULATED = " libhp.pytest=" in Path("/proc/cmdline").read_text()
 # No test is about speed, so a slow machine must not make it fail.
-PATIENCE = "--max-pause=20000"
+LONG_PAUSES = "--max-pause=20000"
 # LeakSanitizer does not work in a traced process.
 UNDER_STRACE = {"ASAN_OPTIONS": "detect_leaks=0"}
-WELL = "wrong=0 interrupted=0 signals=0 values=0"
+NO_ERRORS = "wrong=0 interrupted=0 signals=0 values=0"
 
 
 def _change(command, pid, options, ctl=CTL, **how):
-    done = run(ctl, command, "--json", PATIENCE, *options, pid, **how)
+    done = run(ctl, command, "--json", LONG_PAUSES, *options, pid, **how)
     processes = json.loads(done.stdout)["processes"]
     return processes if "--tree" in options else {**processes[0], "stderr": done.stderr}
 
@@ -57,9 +57,10 @@ def layout(pid, name="libbig"):
     return joined
 
 
-def patient(start, *modes, library=BIG, env=None, **options):
-    host = start(PATIENT, library, *modes, env={"PATIENT_LIBRARY": OTHER, **(env or {})}, **options)
-    assert host.greeting == WELL
+def start_selfcheck(start, *modes, library=BIG, env=None, **options):
+    env = {"SELFCHECK_LIBRARY": OTHER, **(env or {})}
+    host = start(SELFCHECK, library, *modes, env=env, **options)
+    assert host.greeting == NO_ERRORS
     return host
 
 

@@ -175,7 +175,7 @@ def test_a_short_pool_leaves_all_as_it_was_and_says_so(pool, start):
     host = start().open()
     pool.leave(2)
     before = live.layout(host.pid)
-    text = run(CTL, "attach", live.PATIENCE, "--backend=pool", host.pid, env=pool.env,
+    text = run(CTL, "attach", live.LONG_PAUSES, "--backend=pool", host.pid, env=pool.env,
                status=1).stdout
     assert "(pool-short)" in text and "pool reserve" in text
     assert live.layout(host.pid) == before and pool.used() == 0
@@ -240,13 +240,13 @@ def test_it_reaches_into_a_container(pool, work, container, start, has_mount):
 
 @pytest.mark.parametrize("backend", ["pool", "shm"])
 def test_a_process_whose_main_thread_has_exited_is_like_any_other(pool, start, backend):
-    host = live.patient(start, "leave", "compute")
+    host = live.start_selfcheck(start, "leave", "compute")
     live.wait_until(lambda: "Z" in live.thread_fields(host.pid, "State"))
     thread = other_thread(host.pid)
     assert entry(attach(host.pid, pool=pool, backend=backend))["huge_bytes"] >= AREA
-    assert live.moved_bytes(thread) >= AREA and host.do() == live.WELL
+    assert live.moved_bytes(thread) >= AREA and host.do() == live.NO_ERRORS
     assert entry(detach(host.pid))["returned_bytes"] >= AREA
-    assert live.moved_bytes(thread) == 0 and host.do() == live.WELL
+    assert live.moved_bytes(thread) == 0 and host.do() == live.NO_ERRORS
 
 
 @pytest.mark.parametrize("name", ["new\nline", "back\\slash\\", "not\\012a newline", "x (deleted)"])
@@ -254,11 +254,11 @@ def test_a_process_whose_main_thread_has_exited_is_like_any_other(pool, start, b
 def test_a_file_with_an_odd_path_moves_and_goes_back(pool, work, start, name, backend):
     (work / name).mkdir()
     library = shutil.copy(BIG, work / name / f"libbig-{name}")
-    host = live.patient(start, "read", library=library)
+    host = live.start_selfcheck(start, "read", library=library)
     assert entry(attach(host.pid, pool=pool, backend=backend))["huge_bytes"] >= AREA
     assert live.moved_bytes(host.pid) >= AREA
     assert entry(detach(host.pid))["returned_bytes"] >= AREA
-    assert live.moved_bytes(host.pid) == pool.used() == 0 and host.do() == live.WELL
+    assert live.moved_bytes(host.pid) == pool.used() == 0 and host.do() == live.NO_ERRORS
 
 
 def other_thread(pid):
@@ -266,7 +266,7 @@ def other_thread(pid):
 
 
 def test_a_thread_stands_for_its_process(pool, start):
-    host = live.patient(start, "read", "read")
+    host = live.start_selfcheck(start, "read", "read")
     assert attach(other_thread(host.pid), pool=pool)["pid"] == host.pid and host.huge() >= AREA
     assert detach(other_thread(host.pid))["pid"] == host.pid and host.huge() == 0
 

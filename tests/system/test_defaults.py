@@ -150,7 +150,7 @@ def test_ctrl_c_during_attach_leaves_nothing_in_the_process(dev_shm, work, start
     host = start().open(code_library(work / "liblarge.so", 32).path)
     before = live.layout(host.pid, "liblarge"), host.descriptors()
     for delay in range(0, 60, 4):
-        with subprocess.Popen([CTL, "attach", live.PATIENCE, "--backend=shm", str(host.pid)],
+        with subprocess.Popen([CTL, "attach", live.LONG_PAUSES, "--backend=shm", str(host.pid)],
                               env=environment(), stdout=subprocess.PIPE,
                               start_new_session=True) as tool:
             time.sleep(delay / 1000)

@@ -96,7 +96,7 @@ def test_code_whose_file_was_replaced_stays_and_is_named(pool, work, start):
     host = start(env=runtime(pool, SEGMENTS="code")).open(OTHER).open(library)
     before = host.do("sum")
     os.replace(shutil.copy(OTHER, work / "new"), library)
-    text = run(CTL, "detach", live.PATIENCE, host.pid, status=1).stdout
+    text = run(CTL, "detach", live.LONG_PAUSES, host.pid, status=1).stdout
     assert re.search(rf"0 B +\d+.0 MiB +{library} \(deleted\) \(file-changed\)", text)
     assert host.huge(name="libbig") >= AREA and host.huge(name="libother") == 0
     assert host.do("sum") == before
@@ -133,7 +133,7 @@ def test_a_library_that_is_unloaded_meanwhile_is_no_failure(pool, work, start, i
     assert host.huge() >= AREA
     trace.touch()
     tool = start("strace", "-f", "-o", trace, "-P", "/proc/locks", "-e",
-                 "inject=openat:signal=STOP:when=1", CTL, "detach", live.PATIENCE, host.pid,
+                 "inject=openat:signal=STOP:when=1", CTL, "detach", live.LONG_PAUSES, host.pid,
                  env=live.UNDER_STRACE, wait=False)
     live.wait_until(lambda: "stopped by SIGSTOP" in trace.read_text())
     try:

@@ -26,44 +26,43 @@ static bool holds_lock(pid_t pid, const struct loaded *loaded)
 }
 
 /* Fills @segment for the program header @index. Whether any of it has to go back to the file. */
-static bool is_moved_segment(const struct peer *peer, const struct loaded *loaded, size_t index,
+static bool is_moved_segment(const struct remote *remote, const struct loaded *loaded, size_t index,
 			     struct hp_segment *segment)
 {
 	return hp_segment_describe(&loaded->object, index, true, segment) &&
-	       segment->kind != HP_DATA && put_back_is_needed(peer, segment);
+	       segment->kind != HP_DATA && put_back_is_needed(remote, segment);
 }
 
-/* The process may unload a library while we work on it. That fails our checks, but is no failure.
- */
-static bool is_still_moved(struct peer *peer, const struct loaded *loaded)
+/* The process may unload a library meanwhile. Our checks then fail, but nothing is left to do. */
+static bool is_still_moved(struct remote *remote, const struct loaded *loaded)
 {
 	struct hp_segment segment;
 
-	if (peer_read_mappings(peer))
+	if (remote_read_mappings(remote))
 		return true;
 	for (size_t i = 0; i < loaded->object.nr_phdr; i++)
-		if (is_moved_segment(peer, loaded, i, &segment))
-			return loaded_is_mapped(peer, loaded);
+		if (is_moved_segment(remote, loaded, i, &segment))
+			return loaded_is_mapped(remote, loaded);
 	return false;
 }
 
-static enum refusal detach_object(struct peer *peer, const struct loaded *loaded,
+static enum refusal detach_object(struct remote *remote, const struct loaded *loaded,
 				  struct changes *changes)
 {
-	struct put_back back = { .peer = peer, .loaded = loaded };
+	struct put_back back = { .remote = remote, .loaded = loaded };
 	enum refusal refusal = REFUSAL_NONE;
 	struct hp_segment segment;
 	struct change *change;
 
 	for (size_t i = 0; i < loaded->object.nr_phdr && !refusal; i++) {
-		if (!is_moved_segment(peer, loaded, i, &segment))
+		if (!is_moved_segment(remote, loaded, i, &segment))
 			continue;
-		if (holds_lock(peer->pid, loaded))
+		if (holds_lock(remote->pid, loaded))
 			back.reasons |= HP_REASON_BIT(HP_FILE_LOCKED);
-		else if (peer->nr_pauses || !(refusal = errand_rehearse(peer)))
+		else if (remote->nr_pauses || !(refusal = chunks_check_process(remote)))
 			refusal = put_back_segment(&back, &segment);
 	}
-	if (back.reasons && !is_still_moved(peer, loaded))
+	if (back.reasons && !is_still_moved(remote, loaded))
 		back.reasons = 0;
 	if (back.bytes || back.reasons) {
 		change = changes_add(changes, loaded->path);
@@ -73,28 +72,25 @@ static enum refusal detach_object(struct peer *peer, const struct loaded *loaded
 	return refusal;
 }
 
-static struct change *change_for(struct changes *changes, const char *path)
+/* @numbers has the index plus 1 of the first change for each path. */
+static struct change *change_for(struct changes *changes, struct map *numbers, const char *path)
 {
-	for (size_t i = 0; i < changes->count; i++)
-		if (strcmp(changes->items[i].path, path) == 0)
-			return &changes->items[i];
-	return changes_add(changes, path);
-}
+	size_t number = *map_at(numbers, "%s", path);
 
-static bool is_known(const struct objects *objects, const char *path)
-{
-	for (size_t i = 0; i < objects->count; i++)
-		if (!objects->items[i].reason && strcmp(objects->items[i].path, path) == 0)
-			return true;
-	return false;
+	return number ? &changes->items[number - 1] : changes_add(changes, path);
 }
 
 /* This also finds the code of a file that we could not open. */
 static void note_what_stays(pid_t pid, const struct objects *objects, enum refusal refusal,
 			    struct changes *changes)
 {
+	struct map numbers = { 0 }, is_open = { 0 };
 	struct hp_usage usage;
 
+	for (size_t i = changes->count; i > 0; i--)
+		*map_at(&numbers, "%s", changes->items[i - 1].path) = i;
+	for (size_t i = 0; i < objects->count; i++)
+		*map_at(&is_open, "%s", objects->items[i].path) |= !objects->items[i].reason;
 	hp_usage_read(pid, &usage);
 	for (struct hp_file_usage *file = usage.files; file < usage.files + usage.nr_files;
 	     file++) {
@@ -104,22 +100,24 @@ static void note_what_stays(pid_t pid, const struct objects *objects, enum refus
 
 		if (!moved)
 			continue;
-		outcome = &change_for(changes, file->path)->outcome;
+		outcome = &change_for(changes, &numbers, file->path)->outcome;
 		outcome->huge_bytes = moved;
 		if (!outcome->reasons && !refusal)
-			outcome->reasons =
-				HP_REASON_BIT(is_known(objects, file->path) ? HP_MAPPING_CHANGED :
-									      HP_FILE_CHANGED);
+			outcome->reasons = HP_REASON_BIT(*map_at(&is_open, "%s", file->path) ?
+								 HP_MAPPING_CHANGED :
+								 HP_FILE_CHANGED);
 	}
 	hp_usage_free(&usage);
+	map_free(&is_open);
+	map_free(&numbers);
 }
 
-/* Returns the bytes that it has freed. What any process maps, or root has warmed, is left. */
-static size_t drop_image(const struct peer *peer, const struct hp_mapping *image)
+/* Returns the bytes freed. An image stays if a process maps it, or it is for all users. */
+static size_t drop_image(const struct remote *remote, const struct hp_mapping *image)
 {
 	char *copy = cli_must(strdup(image->path));
 	const char *name = hp_string_base_name(image->path);
-	int dir = peer_find_path(peer, dirname(copy));
+	int dir = remote_find_path(remote, dirname(copy));
 	struct stat st;
 	bool is_dropped = dir >= 0 && hp_cache_backend(dir) != HP_SMALL &&
 			  !strstr(image->path, "/" HP_CACHE_FOR_ALL "/") &&
@@ -141,7 +139,7 @@ static bool has_moved_code(const struct mappings *mappings)
 	return false;
 }
 
-enum refusal detach_process(struct peer *peer, const struct hp_settings *unused,
+enum refusal detach_process(struct remote *remote, const struct hp_settings *unused,
 			    struct changes *changes)
 {
 	enum refusal refusal = REFUSAL_NONE;
@@ -149,17 +147,17 @@ enum refusal detach_process(struct peer *peer, const struct hp_settings *unused,
 	struct objects objects;
 
 	(void)unused;
-	mappings_read(peer->pid, &before);
-	objects_find(peer, &objects);
+	mappings_read(remote->pid, &before);
+	objects_find(remote, &objects);
 	for (size_t i = 0; i < objects.count && !refusal; i++)
 		if (!objects.items[i].reason)
-			refusal = detach_object(peer, &objects.items[i], changes);
-	for (size_t i = 0; peer->nr_pauses && i < before.count; i++)
+			refusal = detach_object(remote, &objects.items[i], changes);
+	for (size_t i = 0; remote->nr_pauses && i < before.count; i++)
 		if (mapping_is_image(&before.items[i]))
-			changes->freed_bytes += drop_image(peer, &before.items[i]);
-	mappings_read(peer->pid, &after);
+			changes->freed_bytes += drop_image(remote, &before.items[i]);
+	mappings_read(remote->pid, &after);
 	if (has_moved_code(&after))
-		note_what_stays(peer->pid, &objects, refusal, changes);
+		note_what_stays(remote->pid, &objects, refusal, changes);
 	mappings_free(&after);
 	mappings_free(&before);
 	objects_free(&objects);

@@ -3,10 +3,10 @@
 #define HUGEPAGECTL_ATTACH_DETACH_DETACH_H
 
 #include "hugepagectl/attach/live/changes.h"
-#include "hugepagectl/attach/remote/peer.h"
+#include "hugepagectl/attach/remote/remote.h"
 
-/* A change's huge bytes are those that stay away from the file. @unused fits worker.h. */
-enum refusal detach_process(struct peer *peer, const struct hp_settings *unused,
+/* The huge bytes of a change are those that did not go back. @unused is for `struct work`. */
+enum refusal detach_process(struct remote *remote, const struct hp_settings *unused,
 			    struct changes *changes);
 
 #endif

@@ -21,52 +21,48 @@ static bool take_first(const struct hp_mapping *mapping, void *first)
 	return false;
 }
 
-static bool is_as_seen(const struct swapping *swapping, struct hp_span span)
+static bool is_unchanged(const struct swapping *swapping, struct hp_span span)
 {
 	const struct hp_mapping *seen = &swapping->seen;
 	struct hp_mapping now = { 0 };
 
-	hp_mappings_visit(swapping->back->peer->other.maps, span.start, take_first, &now);
+	hp_mappings_visit(swapping->back->remote->other.maps, span.start, take_first, &now);
 	return now.span.start <= span.start && span.end <= now.span.end && now.is_private &&
 	       now.prot == seen->prot && now.inode == seen->inode && now.device == seen->device &&
 	       (!now.inode || now.span.start - now.offset == seen->span.start - seen->offset);
 }
 
 static enum hp_reason swap(struct swapping *swapping, struct injector *injector,
-			   struct hp_span step, long lent)
+			   struct hp_span chunk, long remote_fd)
 {
-	struct hp_part part = hp_part_clip(swapping->part, step);
-	struct piece piece = { lent, part.offset,
-			       part.prot |
-				       (part.prot & PROT_EXEC ? swapping->source.extra_prot : 0),
-			       MAP_PRIVATE };
-
-	if (!is_as_seen(swapping, step))
+	if (!is_unchanged(swapping, chunk))
 		return HP_MAPPING_CHANGED;
-	if (swap_finds_patch(&swapping->source, step))
+	if (swap_finds_patch(&swapping->source, chunk))
 		return HP_MODIFIED;
-	return swap_map(injector, step, piece);
+	return swap_map_part(injector, &swapping->source, hp_part_clip(swapping->part, chunk),
+			     remote_fd);
 }
 
-static void swap_step(void *context, struct injector *injector, struct hp_span step, long lent)
+static void swap_chunk(void *context, struct injector *injector, struct hp_span chunk,
+		       long remote_fd)
 {
 	struct swapping *swapping = context;
-	enum hp_reason reason = swap(swapping, injector, step, lent);
+	enum hp_reason reason = swap(swapping, injector, chunk, remote_fd);
 
 	if (reason) {
 		swapping->back->reasons |= HP_REASON_BIT(reason);
 		return;
 	}
-	swapping->bytes += hp_span_len(step);
-	swap_keep_lock(injector, swapping->back->loaded, step);
+	swapping->bytes += hp_span_len(chunk);
+	swap_keep_lock(injector, swapping->back->loaded, chunk);
 }
 
-/* In a pause, every byte of an anonymous copy is compared again, so its steps are shorter. */
-static struct steps find_steps(struct swapping *swapping)
+/* In a pause, every byte of an anonymous copy is compared again, so its chunks are smaller. */
+static struct chunks find_chunks(struct swapping *swapping)
 {
 	struct hp_span span = swapping->part.span, run = { span.start, span.start };
-	size_t max_len = swapping->seen.inode ? MAX_STEP : HP_HUGE_SIZE;
-	struct steps steps = { 0 };
+	size_t max_len = swapping->seen.inode ? MAX_CHUNK_SIZE : HP_HUGE_SIZE;
+	struct chunks chunks = { 0 };
 
 	for (uintptr_t at = hp_round_down(span.start, HP_HUGE_SIZE); at < span.end;
 	     at += HP_HUGE_SIZE) {
@@ -74,14 +70,14 @@ static struct steps find_steps(struct swapping *swapping)
 
 		if (!hp_source_equals_file(&swapping->source, page)) {
 			swapping->back->reasons |= HP_REASON_BIT(
-				is_as_seen(swapping, page) ? HP_MODIFIED : HP_MAPPING_CHANGED);
-			steps_add(&steps, run, max_len);
+				is_unchanged(swapping, page) ? HP_MODIFIED : HP_MAPPING_CHANGED);
+			chunks_add(&chunks, run, max_len);
 			run.start = page.end;
 		}
 		run.end = page.end;
 	}
-	steps_add(&steps, run, max_len);
-	return steps;
+	chunks_add(&chunks, run, max_len);
+	return chunks;
 }
 
 static bool can_map(int fd, int prot)
@@ -93,15 +89,15 @@ static bool can_map(int fd, int prot)
 
 static enum refusal replace(struct swapping *swapping, int fd)
 {
-	struct steps steps = find_steps(swapping);
-	struct errand errand = { steps.items, steps.count, fd, swap_step, swapping };
+	struct chunks chunks = find_chunks(swapping);
+	struct chunk_work work = { chunks, fd, swap_chunk, swapping };
 	enum refusal refusal = REFUSAL_NONE;
 
 	if (can_map(fd, swapping->part.prot))
-		refusal = errand_run(swapping->back->peer, &errand);
+		refusal = chunks_run(swapping->back->remote, &work);
 	else
 		swapping->back->reasons |= HP_REASON_BIT(HP_REFUSED);
-	free(steps.items);
+	free(chunks.items);
 	return refusal;
 }
 
@@ -109,10 +105,10 @@ static enum refusal replace(struct swapping *swapping, int fd)
  * A pool page can only be replaced whole, and the two sides of an edge may lie far apart in the
  * file. So a copy on small pages takes its place first, and the bytes are right after every call.
  */
-static enum refusal loosen_edge(struct put_back *back, const struct hp_segment *segment,
-				uintptr_t at)
+static enum refusal copy_edge_to_small_pages(struct put_back *back,
+					     const struct hp_segment *segment, uintptr_t at)
 {
-	const struct hp_mapping *mapping = peer_mapping_at(back->peer, at);
+	const struct hp_mapping *mapping = remote_mapping_at(back->remote, at);
 	struct swapping swapping = { .back = back, .part = { hp_span_page(at), 0, segment->prot } };
 	enum refusal refusal = REFUSAL_NONE;
 	char *bytes;
@@ -122,7 +118,7 @@ static enum refusal loosen_edge(struct put_back *back, const struct hp_segment *
 	    mapping->span.end < at + HP_HUGE_SIZE || mapping->prot != segment->prot)
 		return refusal;
 	swapping.seen = *mapping;
-	swapping.source = loaded_source(back->peer, back->loaded, segment);
+	swapping.source = loaded_source(back->remote, back->loaded, segment);
 	bytes = cli_must(malloc(HP_HUGE_SIZE));
 	fd = (int)hp_sys(memfd_create, "libhp", HP_MFD_CLOEXEC);
 	if (!hp_source_read(&swapping.source, hp_span_page(at), bytes) &&
@@ -130,11 +126,10 @@ static enum refusal loosen_edge(struct put_back *back, const struct hp_segment *
 		refusal = replace(&swapping, fd);
 	hp_sys_close(fd);
 	free(bytes);
-	return refusal ? refusal : peer_read_mappings(back->peer);
+	return refusal ? refusal : remote_read_mappings(back->remote);
 }
 
-/* Under thp an edge stays on the file, but its constants are executable, up to the page's border.
- */
+/* Under thp an edge stays on the file, but the constants in its huge page are executable. */
 static bool must_go_back(const struct hp_mapping *mapping, const struct hp_segment *segment,
 			 struct hp_part part)
 {
@@ -151,10 +146,10 @@ static enum refusal put_back_part(struct put_back *back, const struct hp_segment
 	struct swapping swapping = { .back = back };
 	enum refusal refusal = REFUSAL_NONE;
 
-	swapping.source = loaded_source(back->peer, back->loaded, segment);
-	/* An errand may read the mappings again, so they are found by address. */
+	swapping.source = loaded_source(back->remote, back->loaded, segment);
+	/* chunks_run() may read the mappings again, so they are found by address. */
 	for (uintptr_t at = part.span.start; at < part.span.end && !refusal;) {
-		const struct hp_mapping *mapping = peer_mapping_at(back->peer, at);
+		const struct hp_mapping *mapping = remote_mapping_at(back->remote, at);
 
 		if (!mapping)
 			break;
@@ -172,11 +167,15 @@ static enum refusal put_back_part(struct put_back *back, const struct hp_segment
 	return refusal;
 }
 
-bool put_back_is_needed(const struct peer *peer, const struct hp_segment *segment)
+bool put_back_is_needed(const struct remote *remote, const struct hp_segment *segment)
 {
-	for (size_t i = 0; i < peer->mappings.count; i++)
-		for (size_t j = 0; j < segment->nr_parts; j++)
-			if (must_go_back(&peer->mappings.items[i], segment, segment->parts[j]))
+	const struct mappings *all = &remote->mappings;
+
+	for (const struct hp_part *part = segment->parts; part < segment->parts + segment->nr_parts;
+	     part++)
+		for (size_t i = remote_mapping_from(remote, part->span.start);
+		     i < all->count && all->items[i].span.start < part->span.end; i++)
+			if (must_go_back(&all->items[i], segment, *part))
 				return true;
 	return false;
 }
@@ -186,8 +185,8 @@ enum refusal put_back_segment(struct put_back *back, const struct hp_segment *se
 	enum refusal refusal = REFUSAL_NONE;
 
 	for (size_t i = 1; i < segment->nr_parts && !refusal; i++)
-		refusal = loosen_edge(back, segment,
-				      hp_round_down(segment->parts[i].span.start, HP_HUGE_SIZE));
+		refusal = copy_edge_to_small_pages(
+			back, segment, hp_round_down(segment->parts[i].span.start, HP_HUGE_SIZE));
 	for (size_t i = 0; i < segment->nr_parts && !refusal; i++)
 		refusal = put_back_part(back, segment, segment->parts[i]);
 	return refusal;

@@ -5,14 +5,14 @@
 #include "hugepagectl/attach/live/swap.h"
 
 struct put_back {
-	struct peer *peer;
+	struct remote *remote;
 	const struct loaded *loaded;
 	size_t bytes;	    /* that have gone back */
 	hp_reasons reasons; /* why others have not */
 };
 
 /* @segment is described with edges. */
-bool put_back_is_needed(const struct peer *peer, const struct hp_segment *segment);
+bool put_back_is_needed(const struct remote *remote, const struct hp_segment *segment);
 enum refusal put_back_segment(struct put_back *back, const struct hp_segment *segment);
 
 #endif

@@ -1,4 +1,4 @@
-/* What `attach` or `detach` has done to one process. It holds no pointer: see worker.h. */
+/* What `attach` or `detach` has done to one process. It is shared memory, so it has no pointers. */
 #ifndef HUGEPAGECTL_ATTACH_LIVE_CHANGES_H
 #define HUGEPAGECTL_ATTACH_LIVE_CHANGES_H
 

@@ -27,9 +27,10 @@ static int open_if_mapped(int found, const struct hp_mapping *mapping, struct hp
 }
 
 /* In a container the path starts at the process's root; after chroot(), at ours. */
-static int open_file(const struct peer *peer, const struct hp_mapping *mapping, struct hp_elf *elf)
+static int open_file(const struct remote *remote, const struct hp_mapping *mapping,
+		     struct hp_elf *elf)
 {
-	int err = open_if_mapped(peer_find_path(peer, mapping->path), mapping, elf);
+	int err = open_if_mapped(remote_find_path(remote, mapping->path), mapping, elf);
 
 	if (err == -ENOENT)
 		err = open_if_mapped(hp_sys_open(AT_FDCWD, mapping->path, O_PATH), mapping, elf);
@@ -42,53 +43,53 @@ static int open_file(const struct peer *peer, const struct hp_mapping *mapping, 
 }
 
 /* Whether the byte at @offset of @file is at @addr, or may have been moved there. */
-static bool has_byte(const struct peer *peer, const struct hp_mapping *file, uintptr_t addr,
+static bool has_byte(const struct remote *remote, const struct hp_mapping *file, uintptr_t addr,
 		     uint64_t offset)
 {
-	const struct hp_mapping *mapping = peer_mapping_at(peer, addr);
+	const struct hp_mapping *mapping = remote_mapping_at(remote, addr);
 
 	return mapping && (mapping_may_be_moved(mapping) ||
 			   (mapping->inode == file->inode && mapping->device == file->device &&
 			    mapping->offset + (addr - mapping->span.start) == offset));
 }
 
-static bool is_loaded_at(const struct peer *peer, const struct hp_mapping *file,
+static bool is_loaded_at(const struct remote *remote, const struct hp_mapping *file,
 			 const struct hp_elf *elf, uintptr_t bias)
 {
 	for (const Elf64_Phdr *phdr = elf->phdr; phdr < elf->phdr + elf->nr_phdr; phdr++) {
 		uintptr_t last = phdr->p_filesz - 1;
 
 		if (phdr->p_type == PT_LOAD && phdr->p_filesz &&
-		    (!has_byte(peer, file, bias + phdr->p_vaddr, phdr->p_offset) ||
-		     !has_byte(peer, file, bias + phdr->p_vaddr + last, phdr->p_offset + last)))
+		    (!has_byte(remote, file, bias + phdr->p_vaddr, phdr->p_offset) ||
+		     !has_byte(remote, file, bias + phdr->p_vaddr + last, phdr->p_offset + last)))
 			return false;
 	}
 	return true;
 }
 
 /* Two segments can share a page of the file, so each is tried. */
-static bool find_bias(const struct peer *peer, const struct hp_mapping *file,
+static bool find_bias(const struct remote *remote, const struct hp_mapping *file,
 		      const struct hp_elf *elf, uintptr_t *bias)
 {
 	for (const Elf64_Phdr *phdr = elf->phdr; phdr < elf->phdr + elf->nr_phdr; phdr++) {
 		*bias = file->span.start - (phdr->p_vaddr + file->offset - phdr->p_offset);
 		if (phdr->p_type == PT_LOAD && file->offset < phdr->p_offset + phdr->p_filesz &&
 		    file->offset >= hp_round_down(phdr->p_offset, getpagesize()) &&
-		    is_loaded_at(peer, file, elf, *bias))
+		    is_loaded_at(remote, file, elf, *bias))
 			return true;
 	}
 	return false;
 }
 
-static bool is_writable(const struct peer *peer, uintptr_t addr)
+static bool is_writable(const struct remote *remote, uintptr_t addr)
 {
-	const struct hp_mapping *mapping = peer_mapping_at(peer, addr);
+	const struct hp_mapping *mapping = remote_mapping_at(remote, addr);
 
 	return mapping && mapping->prot & PROT_WRITE;
 }
 
 /* The loader maps the data last, and protects RELRO when it has relocated all. */
-static bool is_ready(const struct peer *peer, const struct hp_object *object)
+static bool is_ready(const struct remote *remote, const struct hp_object *object)
 {
 	struct hp_span relro = { 0 };
 	uintptr_t last_data = 0;
@@ -102,31 +103,31 @@ static bool is_ready(const struct peer *peer, const struct hp_object *object)
 		if (phdr->p_type == PT_LOAD && phdr->p_flags & PF_W && phdr->p_filesz)
 			last_data = start + phdr->p_filesz - 1;
 	}
-	return !(hp_span_len(relro) && is_writable(peer, relro.start)) &&
-	       (!last_data || hp_span_has(relro, last_data) || is_writable(peer, last_data));
+	return !(hp_span_len(relro) && is_writable(remote, relro.start)) &&
+	       (!last_data || hp_span_has(relro, last_data) || is_writable(remote, last_data));
 }
 
-static bool is_program(const struct peer *peer, const struct hp_elf *elf)
+static bool is_program(const struct remote *remote, const struct hp_elf *elf)
 {
 	struct stat st;
 
-	return !stat(process_path(peer->pid, "exe").text, &st) && st.st_dev == elf->stat.st_dev &&
+	return !stat(process_path(remote->pid, "exe").text, &st) && st.st_dev == elf->stat.st_dev &&
 	       st.st_ino == elf->stat.st_ino;
 }
 
 /* @code is an executable mapping of @file, or was one. Returns where the object ends, or 0. */
-static uintptr_t add_object(const struct peer *peer, const struct hp_mapping *code,
+static uintptr_t add_object(const struct remote *remote, const struct hp_mapping *code,
 			    const struct hp_mapping *file, struct objects *objects)
 {
 	struct loaded loaded = { .code_bytes = hp_span_len(code->span), .on_file = *file };
-	int err = open_file(peer, file, &loaded.elf);
+	int err = open_file(remote, file, &loaded.elf);
 	uintptr_t bias = 0;
 
 	if (err == -ENOENT && code == file && loaded.code_bytes >= HP_HUGE_SIZE) {
 		loaded.reason = HP_FILE_CHANGED;
 	} else if (err) {
 		return 0;
-	} else if (!find_bias(peer, file, &loaded.elf, &bias)) {
+	} else if (!find_bias(remote, file, &loaded.elf, &bias)) {
 		hp_elf_close(&loaded.elf);
 		return 0;
 	}
@@ -135,16 +136,16 @@ static uintptr_t add_object(const struct peer *peer, const struct hp_mapping *co
 		loaded.object = hp_elf_object(&loaded.elf);
 		loaded.object.bias = bias;
 		loaded.object.path = loaded.path;
-		loaded.object.is_main = is_program(peer, &loaded.elf);
-		loaded.is_ready = is_ready(peer, &loaded.object);
+		loaded.object.is_main = is_program(remote, &loaded.elf);
+		loaded.is_ready = is_ready(remote, &loaded.object);
 	}
 	*cli_append(objects->items, objects->count) = loaded;
 	return loaded.reason ? 0 : bias + hp_object_span(&loaded.object).end;
 }
 
-void objects_find(const struct peer *peer, struct objects *objects)
+void objects_find(const struct remote *remote, struct objects *objects)
 {
-	const struct mappings *all = &peer->mappings;
+	const struct mappings *all = &remote->mappings;
 	uintptr_t covered = 0;
 
 	*objects = (struct objects){ 0 };
@@ -159,7 +160,7 @@ void objects_find(const struct peer *peer, struct objects *objects)
 			file = hp_span_len(code->span) >= HP_HUGE_SIZE ?
 				       mappings_next_file(all, i, 1) :
 				       NULL;
-		end = file && *file->path == '/' ? add_object(peer, code, file, objects) : 0;
+		end = file && *file->path == '/' ? add_object(remote, code, file, objects) : 0;
 		covered = end ? end : covered;
 	}
 }
@@ -174,22 +175,22 @@ void objects_free(struct objects *objects)
 	free(objects->items);
 }
 
-bool loaded_is_mapped(const struct peer *peer, const struct loaded *loaded)
+bool loaded_is_mapped(const struct remote *remote, const struct loaded *loaded)
 {
-	const struct hp_mapping *now = peer_mapping_at(peer, loaded->on_file.span.start);
+	const struct hp_mapping *now = remote_mapping_at(remote, loaded->on_file.span.start);
 
 	return now && !mapping_may_be_moved(now) &&
-	       is_loaded_at(peer, &loaded->on_file, &loaded->elf, loaded->object.bias);
+	       is_loaded_at(remote, &loaded->on_file, &loaded->elf, loaded->object.bias);
 }
 
-struct hp_source loaded_source(const struct peer *peer, const struct loaded *loaded,
+struct hp_source loaded_source(const struct remote *remote, const struct loaded *loaded,
 			       const struct hp_segment *segment)
 {
-	struct hp_source source = { .other = &peer->other,
+	struct hp_source source = { .other = &remote->other,
 				    .object = &loaded->object,
 				    .segment = segment,
 				    .file = { loaded->elf.fd, true },
-				    .pagemap = peer->pagemap,
+				    .pagemap = remote->pagemap,
 				    .st = loaded->elf.stat };
 
 	hp_source_read_notes(&source);

@@ -2,13 +2,12 @@
 #ifndef HUGEPAGECTL_ATTACH_LIVE_OBJECTS_H
 #define HUGEPAGECTL_ATTACH_LIVE_OBJECTS_H
 
-#include "hugepagectl/attach/remote/peer.h"
+#include "hugepagectl/attach/remote/remote.h"
 #include "libhp/elf/file.h"
 
 struct loaded {
 	char *path; /* as the process has it */
-	/* HP_FILE_CHANGED when the file is out of reach; then only the path and the size are set.
-	 */
+	/* HP_FILE_CHANGED when we cannot open the file. Then only path and code_bytes are set. */
 	enum hp_reason reason;
 	size_t code_bytes; /* of the mapping by which it was found */
 	struct hp_elf elf;
@@ -22,14 +21,14 @@ struct objects {
 	size_t count;
 };
 
-void objects_find(const struct peer *peer, struct objects *objects);
+void objects_find(const struct remote *remote, struct objects *objects);
 void objects_free(struct objects *objects);
 
-/* Whether peer->mappings still have @loaded at the same address. */
-bool loaded_is_mapped(const struct peer *peer, const struct loaded *loaded);
+/* Whether remote->mappings still have @loaded at the same address. */
+bool loaded_is_mapped(const struct remote *remote, const struct loaded *loaded);
 
-/* The runtime's proofs, for a segment of @loaded. */
-struct hp_source loaded_source(const struct peer *peer, const struct loaded *loaded,
+/* What the runtime's checks need, for a segment of @loaded. */
+struct hp_source loaded_source(const struct remote *remote, const struct loaded *loaded,
 			       const struct hp_segment *segment);
 
 #endif

@@ -15,7 +15,7 @@
 
 #define LIVE_HELP \
 	"     --tree            its descendants too\n" \
-	"     --max-pause MS    the longest that its threads may stand still (default: 10)\n" \
+	"     --max-pause MS    the longest that its threads may be stopped (default: 10)\n" \
 	"     --json            print JSON\n" \
 	" -h, --help            show this help\n"
 /* clang-format on */

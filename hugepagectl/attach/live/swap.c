@@ -1,18 +1,5 @@
 #include "hugepagectl/attach/live/swap.h"
 
-#include "hugepagectl/util/cli.h"
-
-void steps_add(struct steps *steps, struct hp_span span, size_t max_len)
-{
-	while (hp_span_len(span)) {
-		uintptr_t end = hp_round_down(span.start, HP_HUGE_SIZE) + max_len;
-		struct hp_span step = hp_span_common(span, (struct hp_span){ 0, end });
-
-		*cli_append(steps->items, steps->count) = step;
-		span.start = step.end;
-	}
-}
-
 bool swap_finds_patch(const struct hp_source *source, struct hp_span span)
 {
 	for (uintptr_t at = hp_round_down(span.start, HP_HUGE_SIZE); at < span.end;
@@ -22,17 +9,25 @@ bool swap_finds_patch(const struct hp_source *source, struct hp_span span)
 	return false;
 }
 
-enum hp_reason swap_map(struct injector *injector, struct hp_span span, struct piece piece)
+enum hp_reason swap_map(struct injector *injector, struct hp_span span, struct map_request request)
 {
-	long addr = piece.lent < 0 ?
-			    piece.lent :
-			    inject(injector, mmap, span.start, hp_span_len(span), piece.prot,
-				   piece.flags | MAP_FIXED, piece.lent, piece.offset);
+	long addr = request.remote_fd < 0 ?
+			    request.remote_fd :
+			    inject(injector, mmap, span.start, hp_span_len(span), request.prot,
+				   request.flags | MAP_FIXED, request.remote_fd, request.offset);
 
 	return addr < 0 ? hp_reason_of(addr, HP_REFUSED) : HP_OK;
 }
 
-/* As in hp_sys_is_locked(), msync() does nothing but tell. */
+enum hp_reason swap_map_part(struct injector *injector, const struct hp_source *source,
+			     struct hp_part part, long remote_fd)
+{
+	return swap_map(injector, part.span,
+			(struct map_request){ remote_fd, part.offset, hp_source_prot(source, part),
+					      MAP_PRIVATE });
+}
+
+/* msync() with MS_INVALIDATE changes nothing, and fails with EBUSY on locked memory. */
 void swap_keep_lock(struct injector *injector, const struct loaded *loaded, struct hp_span span)
 {
 	if (injector->has_locked_memory &&

@@ -12,16 +12,16 @@
 
 static void change_process(const struct work *work, pid_t parent, struct changes *changes)
 {
-	struct peer peer;
-	enum refusal refusal = peer_open(&peer, changes->pid);
+	struct remote remote;
+	enum refusal refusal = remote_open(&remote, changes->pid);
 
-	peer.parent = parent;
-	peer.max_pause = (double)work->max_pause_ms / 1000;
-	changes->refusal = refusal ? refusal : work->change(&peer, work->settings, changes);
-	changes->nr_pauses = peer.nr_pauses;
-	changes->longest_pause = peer.longest_pause;
-	memcpy(changes->forbidden_call, peer.forbidden_call, sizeof(changes->forbidden_call));
-	peer_close(&peer);
+	remote.parent = parent;
+	remote.max_pause = (double)work->max_pause_ms / 1000;
+	changes->refusal = refusal ? refusal : work->change(&remote, work->settings, changes);
+	changes->nr_pauses = remote.nr_pauses;
+	changes->longest_pause = remote.longest_pause;
+	memcpy(changes->forbidden_call, remote.forbidden_call, sizeof(changes->forbidden_call));
+	remote_close(&remote);
 }
 
 static void run_worker(const struct work *work, pid_t pid, struct changes *changes)
@@ -52,7 +52,7 @@ int work_do(const struct work *work)
 		       -1, 0);
 	if (changes == MAP_FAILED)
 		return cli_error("out of memory");
-	/* If it were ignored, the worker would hear of no stop. */
+	/* If SIGCHLD were ignored, the worker would get no signal when a thread stops. */
 	signal(SIGCHLD, SIG_DFL);
 	count = hp_process_tree(work->pid, &pids);
 	for (size_t i = 0; i < (work->with_descendants ? count : 1); i++) {

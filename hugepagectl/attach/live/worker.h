@@ -1,13 +1,13 @@
 /*
- * Each process is dealt with by a child of ours, the worker. When that exits, the kernel lets go of
- * every thread that it still traces, and whatever it has changed about itself is gone. If we are
- * killed, the worker ends its pause in good order first.
+ * Each process is changed by a child of ours, the worker. When the worker exits, the kernel
+ * detaches every thread that it still traces, and its changes to its own ids and CPUs end with it.
+ * If we are killed, the worker first finishes the pause that it is in.
  */
 #ifndef HUGEPAGECTL_ATTACH_LIVE_WORKER_H
 #define HUGEPAGECTL_ATTACH_LIVE_WORKER_H
 
 #include "hugepagectl/attach/live/changes.h"
-#include "hugepagectl/attach/remote/peer.h"
+#include "hugepagectl/attach/remote/remote.h"
 
 #define DEFAULT_MAX_PAUSE_MS 10
 
@@ -17,7 +17,7 @@ struct work {
 	long max_pause_ms;
 	const struct hp_settings *settings; /* for `attach` */
 	/* Runs in the worker. */
-	enum refusal (*change)(struct peer *peer, const struct hp_settings *settings,
+	enum refusal (*change)(struct remote *remote, const struct hp_settings *settings,
 			       struct changes *changes);
 	/* Runs here. A descendant that has ended meanwhile is left out. */
 	void (*report)(const struct changes *changes, void *context);

@@ -10,13 +10,13 @@
 
 #include "hugepagectl/proc/process_state.h"
 
-#define CPU_MAX_VECTORS 12288		    /* bytes; AMX takes the most */
-#define CPU_MAX_NET (CPU_MAX_VECTORS + 512) /* see inject.h */
-#define CPU_RED_ZONE 128		    /* below the stack pointer, and in use */
-#define CPU_KEEP_SIGNAL_STACK 0x40	    /* invalid flags: rt_sigreturn then leaves it alone */
+#define CPU_MAX_VECTORS 12288		      /* bytes; AMX takes the most */
+#define CPU_MAX_FRAME (CPU_MAX_VECTORS + 512) /* see inject.h */
+#define CPU_RED_ZONE 128		      /* below the stack pointer, and in use */
+#define CPU_KEEP_SIGNAL_STACK 0x40	      /* invalid flags: rt_sigreturn then leaves it alone */
 #define CPU_MAX_PATTERN 12
 
-/* Instructions that the process has already, so that we never write to its code. */
+/* A gadget is a few instructions that the process has already. We never write to its code. */
 enum cpu_gadget {
 	GADGET_CALL,	  /* a system call, and then a return */
 	GADGET_SIGRETURN, /* the system call rt_sigreturn */
@@ -30,23 +30,23 @@ struct cpu_gadgets {
 /* Whether the CPU_MAX_PATTERN @bytes at @addr start that gadget. */
 bool cpu_is_gadget(enum cpu_gadget gadget, uintptr_t addr, const unsigned char *bytes);
 
-/* Where a thread is. The first kinds are the better ones to borrow. */
+/* Where a thread is. For our calls, we prefer a thread in a place that comes earlier here. */
 enum cpu_place {
 	CPU_IN_CALL,
 	CPU_IN_TIMED_CALL, /* only the kernel knows how much of its timeout is left */
 	CPU_IN_CODE,
-	CPU_UNFIT
+	CPU_UNUSABLE
 };
 
 struct cpu_view {
 	enum cpu_place place;
 	uintptr_t pc, sp, thread_pointer;
-	/* The kernel has not yet turned its registers into those that go on with the timeout. */
-	bool is_unsettled;
+	/* arm64: the registers keep the rest of a timeout only after the call has restarted. */
+	bool needs_restart;
 	long call_number;
 };
 
-struct cpu_view cpu_look(pid_t tid);
+struct cpu_view cpu_read_view(pid_t tid);
 
 /*
  * A few calls, such as epoll_wait(), fail with EINTR after any stop. This makes the thread begin
@@ -65,22 +65,22 @@ bool cpu_save(pid_t tid, struct cpu_state *state);
 /* Puts back all that a system call may have changed. */
 bool cpu_restore(pid_t tid, const struct cpu_state *state);
 
-struct cpu_net {
+struct cpu_frame {
 	uintptr_t at;
 	size_t len;
-	_Alignas(16) unsigned char bytes[CPU_MAX_NET];
+	_Alignas(16) unsigned char bytes[CPU_MAX_FRAME];
 };
 
 /*
- * Makes the signal frame, to lie below @top, from which rt_sigreturn restores @state and the
- * signal @mask. @call_number is from the first cpu_look() of the thread.
+ * Makes the signal frame, to be stored below @top, from which rt_sigreturn restores @state and the
+ * signal @mask. @call_number is from the first cpu_read_view() of the thread.
  */
-bool cpu_make_net(pid_t tid, const struct cpu_state *state, uint64_t mask, long call_number,
-		  const struct cpu_gadgets *gadgets, uintptr_t top, struct cpu_net *net);
+bool cpu_make_frame(pid_t tid, const struct cpu_state *state, uint64_t mask, long call_number,
+		    const struct cpu_gadgets *gadgets, uintptr_t top, struct cpu_frame *frame);
 
-/* Points the thread at a system call that returns into the net at @net. */
-bool cpu_aim(pid_t tid, const struct cpu_state *state, const struct cpu_gadgets *gadgets,
-	     uintptr_t net, long number, const long args[6]);
+/* Sets the registers for a system call that returns into rt_sigreturn, with that frame. */
+bool cpu_set_up_call(pid_t tid, const struct cpu_state *state, const struct cpu_gadgets *gadgets,
+		     uintptr_t frame_at, long number, const long args[6]);
 /* What that call has returned; or a negative errno. */
 long cpu_result(pid_t tid);
 

@@ -34,7 +34,7 @@ struct sve_header {
 	uint16_t vector_len, max_vector_len, flags, reserved;
 };
 
-struct frame {
+struct signal_frame {
 	siginfo_t info;
 	ucontext_t context;
 };
@@ -77,9 +77,9 @@ static bool is_live(pid_t tid, long set, struct sve_header *header)
 	return cpu_get_set(tid, set, header, sizeof(*header)) && header->flags & SVE_IS_LIVE;
 }
 
-struct cpu_view cpu_look(pid_t tid)
+struct cpu_view cpu_read_view(pid_t tid)
 {
-	struct cpu_view view = { .place = CPU_UNFIT };
+	struct cpu_view view = { .place = CPU_UNUSABLE };
 	struct user_regs_struct regs;
 	struct sve_header header;
 
@@ -89,10 +89,10 @@ struct cpu_view cpu_look(pid_t tid)
 	view = (struct cpu_view){ CPU_IN_CODE, regs.pc, regs.sp, 0, false, (long)regs.regs[8] };
 	cpu_get_set(tid, NT_ARM_TLS, &view.thread_pointer, sizeof(view.thread_pointer));
 	if (is_svc(tid, regs.pc)) {
-		view.is_unsettled = view.call_number == SYS_nanosleep ||
-				    view.call_number == SYS_clock_nanosleep ||
-				    view.call_number == SYS_futex;
-		view.place = view.is_unsettled || view.call_number == SYS_restart_syscall ?
+		view.needs_restart = view.call_number == SYS_nanosleep ||
+				     view.call_number == SYS_clock_nanosleep ||
+				     view.call_number == SYS_futex;
+		view.place = view.needs_restart || view.call_number == SYS_restart_syscall ?
 				     CPU_IN_TIMED_CALL :
 				     CPU_IN_CALL;
 	} else if (is_svc(tid, regs.pc - 4)) {
@@ -167,18 +167,18 @@ static bool write_records(pid_t tid, const struct cpu_state *state, unsigned cha
 	return true;
 }
 
-bool cpu_make_net(pid_t tid, const struct cpu_state *state, uint64_t mask, long call_number,
-		  const struct cpu_gadgets *gadgets, uintptr_t top, struct cpu_net *net)
+bool cpu_make_frame(pid_t tid, const struct cpu_state *state, uint64_t mask, long call_number,
+		    const struct cpu_gadgets *gadgets, uintptr_t top, struct cpu_frame *frame)
 {
-	struct frame *frame = (struct frame *)net->bytes;
-	mcontext_t *context = &frame->context.uc_mcontext;
+	struct signal_frame *content = (struct signal_frame *)frame->bytes;
+	mcontext_t *context = &content->context.uc_mcontext;
 
 	(void)gadgets;
-	net->len = sizeof(*frame);
-	net->at = hp_round_down(top - net->len, 16);
-	memset(frame, 0, sizeof(*frame));
-	frame->context.uc_stack.ss_flags = CPU_KEEP_SIGNAL_STACK;
-	memcpy(&frame->context.uc_sigmask, &mask, sizeof(mask));
+	frame->len = sizeof(*content);
+	frame->at = hp_round_down(top - frame->len, 16);
+	memset(content, 0, sizeof(*content));
+	content->context.uc_stack.ss_flags = CPU_KEEP_SIGNAL_STACK;
+	memcpy(&content->context.uc_sigmask, &mask, sizeof(mask));
 	memcpy(context->regs, state->regs.regs, sizeof(context->regs));
 	context->sp = state->regs.sp;
 	context->pc = state->regs.pc;
@@ -189,15 +189,15 @@ bool cpu_make_net(pid_t tid, const struct cpu_state *state, uint64_t mask, long 
 	return write_records(tid, state, context->__reserved, sizeof(context->__reserved));
 }
 
-bool cpu_aim(pid_t tid, const struct cpu_state *state, const struct cpu_gadgets *gadgets,
-	     uintptr_t net, long number, const long args[6])
+bool cpu_set_up_call(pid_t tid, const struct cpu_state *state, const struct cpu_gadgets *gadgets,
+		     uintptr_t frame_at, long number, const long args[6])
 {
 	struct user_regs_struct regs = state->regs;
 
 	memcpy(regs.regs, args, 6 * sizeof(args[0]));
 	regs.regs[8] = number;
 	regs.regs[30] = gadgets->at[GADGET_SIGRETURN];
-	regs.sp = net;
+	regs.sp = frame_at;
 	regs.pc = gadgets->at[GADGET_CALL];
 	regs.pstate &= ~PSTATE_BTYPE;
 	return put_regs(tid, &regs);

@@ -28,7 +28,7 @@
 #define CONTEXT_FLAGS 7 /* there is such an area, and a stack segment */
 
 /* As far as the kernel reads it. The gadget's return takes the first word. */
-struct frame {
+struct signal_frame {
 	uintptr_t sigreturn;
 	unsigned long flags;
 	void *link;
@@ -63,10 +63,10 @@ static bool has_result(const struct user_regs_struct *regs, long first, long las
 	return (long)regs->orig_rax >= 0 && -(long)regs->rax >= first && -(long)regs->rax <= last;
 }
 
-struct cpu_view cpu_look(pid_t tid)
+struct cpu_view cpu_read_view(pid_t tid)
 {
 	struct user_regs_struct regs;
-	struct cpu_view view = { .place = CPU_UNFIT };
+	struct cpu_view view = { .place = CPU_UNUSABLE };
 
 	if (!get_regs(tid, &regs))
 		return view;
@@ -179,24 +179,24 @@ static mcontext_t context_of(const struct user_regs_struct *regs)
 	return context;
 }
 
-bool cpu_make_net(pid_t tid, const struct cpu_state *state, uint64_t mask, long call_number,
-		  const struct cpu_gadgets *gadgets, uintptr_t top, struct cpu_net *net)
+bool cpu_make_frame(pid_t tid, const struct cpu_state *state, uint64_t mask, long call_number,
+		    const struct cpu_gadgets *gadgets, uintptr_t top, struct cpu_frame *frame)
 {
-	size_t frame_size = hp_round_up(sizeof(struct frame), 64);
-	unsigned char *area = net->bytes + frame_size;
-	struct frame frame = { .sigreturn = gadgets->at[GADGET_SIGRETURN],
-			       .flags = CONTEXT_FLAGS,
-			       .stack.ss_flags = CPU_KEEP_SIGNAL_STACK,
-			       .context = context_of(&state->regs),
-			       .mask = mask };
+	size_t frame_size = hp_round_up(sizeof(struct signal_frame), 64);
+	unsigned char *area = frame->bytes + frame_size;
+	struct signal_frame content = { .sigreturn = gadgets->at[GADGET_SIGRETURN],
+					.flags = CONTEXT_FLAGS,
+					.stack.ss_flags = CPU_KEEP_SIGNAL_STACK,
+					.context = context_of(&state->regs),
+					.mask = mask };
 
 	(void)tid;
 	(void)call_number;
-	net->len = frame_size + state->vectors_len + sizeof(uint32_t);
-	net->at = hp_round_down(top - net->len, 64);
-	frame.context.fpregs = (fpregset_t)(net->at + frame_size);
-	memset(net->bytes, 0, net->len);
-	memcpy(net->bytes, &frame, sizeof(frame));
+	frame->len = frame_size + state->vectors_len + sizeof(uint32_t);
+	frame->at = hp_round_down(top - frame->len, 64);
+	content.context.fpregs = (fpregset_t)(frame->at + frame_size);
+	memset(frame->bytes, 0, frame->len);
+	memcpy(frame->bytes, &content, sizeof(content));
 	memcpy(area, state->vectors, state->vectors_len);
 	if (state->vectors_len > LEGACY_SIZE)
 		mark_area(area, state->vectors_len);
@@ -205,14 +205,14 @@ bool cpu_make_net(pid_t tid, const struct cpu_state *state, uint64_t mask, long 
 	return true;
 }
 
-bool cpu_aim(pid_t tid, const struct cpu_state *state, const struct cpu_gadgets *gadgets,
-	     uintptr_t net, long number, const long args[6])
+bool cpu_set_up_call(pid_t tid, const struct cpu_state *state, const struct cpu_gadgets *gadgets,
+		     uintptr_t frame_at, long number, const long args[6])
 {
 	struct user_regs_struct regs = state->regs;
 
 	regs.orig_rax = -1; /* no call to repeat */
 	regs.rip = gadgets->at[GADGET_CALL];
-	regs.rsp = net;
+	regs.rsp = frame_at;
 	regs.rax = number;
 	regs.rdi = args[0];
 	regs.rsi = args[1];

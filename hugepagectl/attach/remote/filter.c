@@ -161,11 +161,12 @@ enum refusal filters_read(struct filters *filters, pid_t pid, pid_t tid,
 	if (mode != SECCOMP_MODE_FILTER)
 		return mode > 0 ? REFUSAL_FILTER_FORBIDS : REFUSAL_NONE;
 	while ((len = hp_sys(ptrace, GET_FILTER, tid, filters->count)) > 0) {
-		struct sock_filter *steps = cli_must(calloc(len, sizeof(*steps)));
+		struct sock_filter *instructions = cli_must(calloc(len, sizeof(*instructions)));
 
-		/* If this fails, the steps stay zeros, and that program allows nothing. */
-		hp_sys(ptrace, GET_FILTER, tid, filters->count, steps);
-		*cli_append(filters->items, filters->count) = (struct sock_fprog){ len, steps };
+		/* If this fails, the instructions stay zeros, and that program allows nothing. */
+		hp_sys(ptrace, GET_FILTER, tid, filters->count, instructions);
+		*cli_append(filters->items, filters->count) =
+			(struct sock_fprog){ len, instructions };
 	}
 	if (len == -ENOENT && filters->count)
 		return REFUSAL_NONE;
@@ -182,10 +183,10 @@ void filters_free(struct filters *filters)
 }
 
 /*
- * We make the call first, with arguments that make it fail. A filter that kills then ends us, and
- * not the other process. No program could handle a signal without rt_sigreturn.
+ * We make the call ourselves, with arguments that make it fail. A filter that kills then ends us,
+ * and not the other process. rt_sigreturn cannot be tried, but every signal handler needs it.
  */
-static bool works_for_us(long number)
+static bool is_allowed_here(long number)
 {
 	long result = number == SYS_rt_sigreturn ? 0 : hp_syscall6(number, -1, 0, 0, 0, 0, 0);
 
@@ -205,5 +206,5 @@ bool filters_allow(const struct filters *filters, long number, const long args[6
 		if (action != SECCOMP_RET_ALLOW && action != ACTION_LOG)
 			return false;
 	}
-	return !filters->are_ours || works_for_us(number);
+	return !filters->are_ours || is_allowed_here(number);
 }

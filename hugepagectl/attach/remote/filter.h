@@ -18,7 +18,7 @@ enum refusal filters_read(struct filters *filters, pid_t pid, pid_t tid,
 			  const struct proc_status *status);
 void filters_free(struct filters *filters);
 
-/* @after is the address behind the call's instruction. */
+/* @after is the address of the instruction that follows the call. */
 bool filters_allow(const struct filters *filters, long number, const long args[6], uintptr_t after);
 
 #endif

@@ -5,22 +5,22 @@
 
 #include "libhp/base/string.h"
 
-#define CHUNK 16384
+#define READ_SIZE 16384
 
 static bool has_all(const struct cpu_gadgets *gadgets)
 {
 	return gadgets->at[GADGET_CALL] && gadgets->at[GADGET_SIGRETURN];
 }
 
-static void search(struct peer *peer, struct hp_span span)
+static void search(struct remote *remote, struct hp_span span)
 {
-	struct cpu_gadgets *gadgets = &peer->gadgets;
-	unsigned char bytes[CHUNK];
+	struct cpu_gadgets *gadgets = &remote->gadgets;
+	unsigned char bytes[READ_SIZE];
 
-	for (uintptr_t at = span.start; at < span.end && !has_all(gadgets); at += CHUNK) {
-		size_t len = span.end - at < CHUNK ? span.end - at : CHUNK;
+	for (uintptr_t at = span.start; at < span.end && !has_all(gadgets); at += READ_SIZE) {
+		size_t len = span.end - at < READ_SIZE ? span.end - at : READ_SIZE;
 
-		if (!peer_read(peer, at, bytes, len))
+		if (!remote_read(remote, at, bytes, len))
 			return;
 		for (enum cpu_gadget gadget = 0; gadget < NR_GADGETS; gadget++)
 			for (size_t i = 0; !gadgets->at[gadget] && i + CPU_MAX_PATTERN <= len; i++)
@@ -38,33 +38,33 @@ static bool is_system_code(const struct hp_mapping *mapping)
 	       hp_string_starts(name, "ld-") || strcmp(name, "[vdso]") == 0;
 }
 
-bool gadgets_hold(const struct peer *peer)
+bool gadgets_are_valid(const struct remote *remote)
 {
 	unsigned char bytes[CPU_MAX_PATTERN];
 
 	for (enum cpu_gadget gadget = 0; gadget < NR_GADGETS; gadget++) {
-		uintptr_t at = peer->gadgets.at[gadget];
+		uintptr_t at = remote->gadgets.at[gadget];
 
-		if (!at || !peer_read(peer, at, bytes, sizeof(bytes)) ||
+		if (!at || !remote_read(remote, at, bytes, sizeof(bytes)) ||
 		    !cpu_is_gadget(gadget, at, bytes))
 			return false;
 	}
 	return true;
 }
 
-bool gadgets_find(struct peer *peer)
+bool gadgets_find(struct remote *remote)
 {
-	const struct mappings *all = &peer->mappings;
+	const struct mappings *all = &remote->mappings;
 
-	if (gadgets_hold(peer))
+	if (gadgets_are_valid(remote))
 		return true;
-	peer->gadgets = (struct cpu_gadgets){ 0 };
+	remote->gadgets = (struct cpu_gadgets){ 0 };
 	/* A static program has them in its own code, which comes first. */
 	for (int any_file = 0; any_file <= 1; any_file++)
 		for (const struct hp_mapping *each = all->items; each < all->items + all->count;
 		     each++)
 			if (each->prot == (PROT_READ | PROT_EXEC) &&
 			    (any_file ? each->inode != 0 : is_system_code(each)))
-				search(peer, each->span);
-	return has_all(&peer->gadgets);
+				search(remote, each->span);
+	return has_all(&remote->gadgets);
 }

@@ -1,12 +1,12 @@
-/* Finding the instructions that inject.h borrows, in the code of another process. */
+/* Finding the instructions that inject.h needs, the gadgets of cpu.h, in another process. */
 #ifndef HUGEPAGECTL_ATTACH_REMOTE_GADGETS_H
 #define HUGEPAGECTL_ATTACH_REMOTE_GADGETS_H
 
-#include "hugepagectl/attach/remote/peer.h"
+#include "hugepagectl/attach/remote/remote.h"
 
-/* Whether peer->gadgets are there now. */
-bool gadgets_hold(const struct peer *peer);
+/* Whether remote->gadgets still point at those instructions. */
+bool gadgets_are_valid(const struct remote *remote);
 /* If not, searches for them. */
-bool gadgets_find(struct peer *peer);
+bool gadgets_find(struct remote *remote);
 
 #endif

@@ -9,7 +9,6 @@
 #include <sys/uio.h>
 
 #include "hugepagectl/attach/remote/gadgets.h"
-#include "hugepagectl/util/clock.h"
 
 /* Requests of ptrace that old headers lack. */
 #define GET_SIGNAL_MASK 0x420a
@@ -19,8 +18,8 @@
 
 #define SET_GUARDED_STACK 0x410 /* arm64's shadow stack */
 #define RSEQ_SECTION_OFFSET 8
-/* The net, and below it the frame of a signal that may come when we have died. */
-#define STACK_ROOM (CPU_RED_ZONE + INJECT_SCRATCH_SIZE + 2 * CPU_MAX_NET)
+/* Our signal frame, and below it that of a real signal, which may come if we are killed. */
+#define STACK_ROOM (CPU_RED_ZONE + INJECT_SCRATCH_SIZE + 2 * CPU_MAX_FRAME)
 #define MAX_STACK_PAGES 16384 /* in which we look for its guard */
 #define PAGEMAP_SWAPPED ((uint64_t)1 << 62)
 #define PAGEMAP_GUARD ((uint64_t)1 << 58)
@@ -28,9 +27,10 @@
 #define CALL_LEN HP_BY_ARCH(2, 4)
 
 /* Since glibc 2.42 a stack's guard is a mark in the page table, and not a mapping of its own. */
-static bool is_guard(const struct peer *peer, uintptr_t page, uint64_t entry)
+static bool is_guard(const struct remote *remote, uintptr_t page, uint64_t entry)
 {
-	return entry & (PAGEMAP_SWAPPED | PAGEMAP_GUARD) && !peer_read(peer, page, &(char){ 0 }, 1);
+	return entry & (PAGEMAP_SWAPPED | PAGEMAP_GUARD) &&
+	       !remote_read(remote, page, &(char){ 0 }, 1);
 }
 
 enum guard {
@@ -39,7 +39,7 @@ enum guard {
 	GUARD_UNKNOWN
 };
 
-static enum guard find_guard(const struct peer *peer, struct hp_span span)
+static enum guard find_guard(const struct remote *remote, struct hp_span span)
 {
 	static uint64_t entries[MAX_STACK_PAGES];
 	size_t page_size = getpagesize(), first = span.start / page_size;
@@ -47,51 +47,52 @@ static enum guard find_guard(const struct peer *peer, struct hp_span span)
 	long len = (long)(count * sizeof(entries[0]));
 
 	if (count > MAX_STACK_PAGES ||
-	    pread(peer->pagemap, entries, len, (off_t)(first * sizeof(entries[0]))) != len)
+	    pread(remote->pagemap, entries, len, (off_t)(first * sizeof(entries[0]))) != len)
 		return GUARD_UNKNOWN;
 	for (size_t i = 0; i < count; i++)
-		if (is_guard(peer, (first + i) * page_size, entries[i]))
+		if (is_guard(remote, (first + i) * page_size, entries[i]))
 			return GUARD_FOUND;
 	return GUARD_NONE;
 }
 
 /* Whether there is a guard below @used, which is in @stack, and none inside it. */
-static bool has_guard_below(const struct peer *peer, const struct hp_mapping *stack,
+static bool has_guard_below(const struct remote *remote, const struct hp_mapping *stack,
 			    struct hp_span used)
 {
 	size_t reach = MIN(used.start - stack->span.start, (MAX_STACK_PAGES - 1UL) * getpagesize());
 
 	/* Stacks with such guards merge into one mapping with the memory next to them. */
-	if (find_guard(peer, used) != GUARD_NONE)
+	if (find_guard(remote, used) != GUARD_NONE)
 		return false;
-	if (peer_mapping_at(peer, stack->span.start - 1) && !stack[-1].prot)
+	if (remote_mapping_at(remote, stack->span.start - 1) && !stack[-1].prot)
 		return true;
-	return find_guard(peer, (struct hp_span){ used.start - reach, used.start }) == GUARD_FOUND;
+	return find_guard(remote, (struct hp_span){ used.start - reach, used.start }) ==
+	       GUARD_FOUND;
 }
 
 /*
- * Coroutines, such as Go's, have small stacks that lie side by side, and the net would overwrite
- * one. A thread's real stack is the main one, or has the thread's own data at its top and a guard
- * at its bottom.
+ * Coroutines, such as Go's, have small stacks that lie side by side, and our signal frame would
+ * overwrite one. A thread's real stack is the main one, or has the thread's own data at its top and
+ * a guard at its bottom.
  */
-static bool is_on_real_stack(const struct peer *peer, const struct cpu_view *view)
+static bool is_on_real_stack(const struct remote *remote, const struct cpu_view *view)
 {
-	const struct hp_mapping *stack = peer_mapping_at(peer, view->sp);
+	const struct hp_mapping *stack = remote_mapping_at(remote, view->sp);
 	struct hp_span used = { view->sp - STACK_ROOM, view->thread_pointer };
-	const struct hp_mapping *below = peer_mapping_at(peer, used.start);
+	const struct hp_mapping *below = remote_mapping_at(remote, used.start);
 
 	if (!stack || !(stack->prot & PROT_WRITE))
 		return false;
-	/* The kernel lets that one grow for our write. */
+	/* The kernel grows the main stack when we write below it. */
 	if (strcmp(stack->path, "[stack]") == 0)
 		return !below || below == stack;
 	return below == stack && hp_span_has(stack->span, view->thread_pointer) &&
-	       view->thread_pointer > view->sp && has_guard_below(peer, stack, used);
+	       view->thread_pointer > view->sp && has_guard_below(remote, stack, used);
 }
 
 /*
- * A restartable sequence, as tcmalloc has them, must be aborted when its thread was stopped. The
- * kernel would miss that, since the thread goes on at our call. Before Linux 5.13 we cannot tell.
+ * The kernel must abort a restartable sequence (rseq, as in tcmalloc) whose thread was stopped. It
+ * would miss that, since the thread resumes at our call. Before Linux 5.13 we cannot tell.
  */
 static bool may_be_in_sequence(const struct pause *pause, pid_t tid, uintptr_t pc)
 {
@@ -100,25 +101,25 @@ static bool may_be_in_sequence(const struct pause *pause, pid_t tid, uintptr_t p
 	if (hp_sys(ptrace, GET_RSEQ, tid, sizeof(rseq), rseq) < 0)
 		return pause->count > 1;
 	if (rseq[0])
-		peer_read(pause->peer, rseq[0] + RSEQ_SECTION_OFFSET, &section_at,
-			  sizeof(section_at));
-	return section_at && (!peer_read(pause->peer, section_at, section, sizeof(section)) ||
+		remote_read(pause->remote, rseq[0] + RSEQ_SECTION_OFFSET, &section_at,
+			    sizeof(section_at));
+	return section_at && (!remote_read(pause->remote, section_at, section, sizeof(section)) ||
 			      pc - section[1] < section[2]);
 }
 
-/* The checks take time, so a thread whose place is not better than @to_beat counts as unfit. */
-static struct cpu_view look_at(const struct pause *pause, const struct paused_thread *thread,
-			       enum cpu_place to_beat)
+/* The checks take time, so a thread whose place is not better than @to_beat counts as unusable. */
+static struct cpu_view view_if_usable(const struct pause *pause, const struct paused_thread *thread,
+				      enum cpu_place to_beat)
 {
-	struct cpu_view view = { .place = CPU_UNFIT };
+	struct cpu_view view = { .place = CPU_UNUSABLE };
 
 	if (thread->state == THREAD_STOPPED)
-		view = cpu_look(thread->tid);
-	/* At the gadget itself, arm64 would take our call for the one that it wants to repeat. */
-	if (view.place >= to_beat || !is_on_real_stack(pause->peer, &view) ||
-	    view.pc == pause->peer->gadgets.at[GADGET_CALL] ||
+		view = cpu_read_view(thread->tid);
+	/* At the gadget itself, arm64 would mistake our call for one that it must restart. */
+	if (view.place >= to_beat || !is_on_real_stack(pause->remote, &view) ||
+	    view.pc == pause->remote->gadgets.at[GADGET_CALL] ||
 	    (view.place == CPU_IN_CODE && may_be_in_sequence(pause, thread->tid, view.pc)))
-		view.place = CPU_UNFIT;
+		view.place = CPU_UNUSABLE;
 	return view;
 }
 
@@ -126,9 +127,9 @@ static struct paused_thread *choose_thread(struct pause *pause, struct cpu_view 
 {
 	struct paused_thread *chosen = NULL;
 
-	best->place = CPU_UNFIT;
+	best->place = CPU_UNUSABLE;
 	for (size_t i = 0; i < pause->count && best->place != CPU_IN_CALL; i++) {
-		struct cpu_view view = look_at(pause, &pause->threads[i], best->place);
+		struct cpu_view view = view_if_usable(pause, &pause->threads[i], best->place);
 
 		if (view.place < best->place) {
 			*best = view;
@@ -153,7 +154,7 @@ static bool may_dispatch(pid_t tid, const struct proc_status *status)
 	return hp_sys(prctl, SET_DISPATCH) != -EINVAL && handled >> (SIGSYS - 1) & 1;
 }
 
-/* With a shadow stack, the return into the net would kill the process. */
+/* With a shadow stack, the return into rt_sigreturn would kill the process. */
 static bool is_supported(pid_t tid, const struct proc_status *status)
 {
 	const char *features = proc_status_text(status, "x86_Thread_features");
@@ -165,16 +166,16 @@ static bool is_supported(pid_t tid, const struct proc_status *status)
 	       strncmp(features, "shstk", 5) != 0;
 }
 
-static bool is_same_program(const struct peer *peer, pid_t tid)
+static bool is_same_program(const struct remote *remote, pid_t tid)
 {
 	uint64_t random = 0;
 
-	return !hp_sys(ptrace, PTRACE_PEEKDATA, tid, peer->random_at, &random) &&
-	       random == peer->random;
+	return !hp_sys(ptrace, PTRACE_PEEKDATA, tid, remote->random_at, &random) &&
+	       random == remote->random;
 }
 
-/* What the net needs, and what cleans up after the other calls. */
-static bool allows_the_basics(struct injector *injector)
+/* rt_sigreturn restores the thread if we are killed, and close removes our descriptors. */
+static bool allows_cleanup_calls(struct injector *injector)
 {
 	static const struct {
 		long number;
@@ -185,7 +186,7 @@ static bool allows_the_basics(struct injector *injector)
 	for (size_t i = 0; i < HP_ARRAY_SIZE(calls); i++) {
 		if (inject_may_call(injector, calls[i].number, none))
 			continue;
-		snprintf(injector->peer->forbidden_call, sizeof(injector->peer->forbidden_call),
+		snprintf(injector->remote->forbidden_call, sizeof(injector->remote->forbidden_call),
 			 "%s", calls[i].name);
 		return false;
 	}
@@ -198,44 +199,48 @@ static enum refusal check_thread(struct injector *injector)
 	struct proc_status status;
 	enum refusal refusal;
 
-	if (!is_same_program(injector->peer, tid))
+	if (!is_same_program(injector->remote, tid))
 		return REFUSAL_GONE;
-	proc_status_read(injector->peer->pid, tid, &status);
-	if (!*status.text || !gadgets_hold(injector->peer))
+	proc_status_read(injector->remote->pid, tid, &status);
+	if (!*status.text || !gadgets_are_valid(injector->remote))
 		return REFUSAL_NO_THREAD;
 	if (!is_supported(tid, &status))
 		return REFUSAL_UNSUPPORTED;
 	injector->has_locked_memory = proc_status_number(&status, "VmLck") > 0;
-	refusal = filters_read(&injector->filters, injector->peer->pid, tid, &status);
-	return refusal || allows_the_basics(injector) ? refusal : REFUSAL_FILTER_FORBIDS;
+	refusal = filters_read(&injector->filters, injector->remote->pid, tid, &status);
+	return refusal || allows_cleanup_calls(injector) ? refusal : REFUSAL_FILTER_FORBIDS;
 }
 
-/* After vfork(), the memory is the parent's, whose other threads are not stopped. */
+/*
+ * A child of vfork() shares the memory of its parent, whose threads we have not stopped. To find
+ * out, we write a unique value into the process, and read the same address in its parent.
+ */
 static bool has_own_memory(const struct injector *injector)
 {
-	double mark = hp_now_seconds(), seen = 0;
-	struct iovec here = { &seen, sizeof(seen) };
-	struct iovec there = { (void *)injector->scratch, sizeof(seen) };
+	uint64_t written = hp_sys_now_us(CLOCK_MONOTONIC), in_parent = 0;
+	struct iovec here = { &in_parent, sizeof(in_parent) };
+	struct iovec there = { (void *)injector->scratch, sizeof(in_parent) };
 
-	if (!peer_write(injector->peer, injector->scratch, &mark, sizeof(mark)))
+	if (!remote_write(injector->remote, injector->scratch, &written, sizeof(written)))
 		return false;
-	hp_sys(process_vm_readv, process_parent(injector->peer->pid), &here, 1, &there, 1);
-	return seen < mark || seen > mark;
+	hp_sys(process_vm_readv, process_parent(injector->remote->pid), &here, 1, &there, 1);
+	return in_parent != written;
 }
 
-static bool spread_net(struct injector *injector, const struct cpu_view *view, long call_number)
+static bool write_frame(struct injector *injector, const struct cpu_view *view, long call_number)
 {
-	static struct cpu_net net;
+	static struct cpu_frame frame;
 	pid_t tid = injector->thread->tid;
 
 	injector->scratch = hp_round_down(view->sp - CPU_RED_ZONE - INJECT_SCRATCH_SIZE, 16);
 	if (!cpu_save(tid, &injector->saved) ||
 	    hp_sys(ptrace, GET_SIGNAL_MASK, tid, sizeof(injector->mask), &injector->mask) ||
-	    !cpu_make_net(tid, &injector->saved, injector->mask, call_number,
-			  &injector->peer->gadgets, injector->scratch, &net))
+	    !cpu_make_frame(tid, &injector->saved, injector->mask, call_number,
+			    &injector->remote->gadgets, injector->scratch, &frame))
 		return false;
-	injector->net = net.at;
-	return peer_write(injector->peer, net.at, net.bytes, net.len) && has_own_memory(injector);
+	injector->frame_at = frame.at;
+	return remote_write(injector->remote, frame.at, frame.bytes, frame.len) &&
+	       has_own_memory(injector);
 }
 
 static enum refusal begin(struct injector *injector, struct pause *pause)
@@ -249,20 +254,21 @@ static enum refusal begin(struct injector *injector, struct pause *pause)
 		return REFUSAL_NO_THREAD;
 	call_number = view.call_number;
 	/* Let the kernel begin the call again. Then the registers say how to go on with it. */
-	if (view.is_unsettled) {
-		if (!pause_step(pause, injector->thread) || !pause_settle(pause, injector->thread))
+	if (view.needs_restart) {
+		if (!pause_run_to_call(pause, injector->thread) ||
+		    !pause_leave_call(pause, injector->thread))
 			return REFUSAL_NO_THREAD;
-		view = look_at(pause, injector->thread, CPU_IN_CODE);
-		if (view.place == CPU_UNFIT)
+		view = view_if_usable(pause, injector->thread, CPU_IN_CODE);
+		if (view.place == CPU_UNUSABLE)
 			return REFUSAL_NO_THREAD;
 	}
 	refusal = check_thread(injector);
-	return refusal || spread_net(injector, &view, call_number) ? refusal : REFUSAL_NO_THREAD;
+	return refusal || write_frame(injector, &view, call_number) ? refusal : REFUSAL_NO_THREAD;
 }
 
 enum refusal inject_begin(struct injector *injector, struct pause *pause)
 {
-	*injector = (struct injector){ .pause = pause, .peer = pause->peer };
+	*injector = (struct injector){ .pause = pause, .remote = pause->remote };
 	return injector->refusal = begin(injector, pause);
 }
 
@@ -274,23 +280,24 @@ static bool set_mask(const struct injector *injector, uint64_t mask)
 bool inject_may_call(const struct injector *injector, long number, const long args[6])
 {
 	return filters_allow(&injector->filters, number, args,
-			     injector->peer->gadgets.at[GADGET_CALL] + CALL_LEN);
+			     injector->remote->gadgets.at[GADGET_CALL] + CALL_LEN);
 }
 
-/* Signals stay pending. They are blocked only once the net would unblock them again. */
+/* Signals are blocked only after the registers lead to rt_sigreturn, which would unblock them. */
 static bool make_call(struct injector *injector, long number, const long args[6])
 {
 	struct paused_thread *thread = injector->thread;
-	bool is_first = !thread->is_borrowed;
+	bool is_first = !thread->makes_our_calls;
 
-	if (!cpu_aim(thread->tid, &injector->saved, &injector->peer->gadgets, injector->net, number,
-		     args))
+	if (!cpu_set_up_call(thread->tid, &injector->saved, &injector->remote->gadgets,
+			     injector->frame_at, number, args))
 		return false;
-	thread->is_borrowed = true;
+	thread->makes_our_calls = true;
 	if (is_first && !set_mask(injector, UINT64_MAX))
 		return false;
+	/* The thread stops on its way into the call, and on its way out. */
 	for (int nr_stops = 0; nr_stops < 2; nr_stops++)
-		if (!pause_step(injector->pause, thread))
+		if (!pause_run_to_call(injector->pause, thread))
 			return false;
 	return true;
 }
@@ -300,7 +307,7 @@ long inject_call(struct injector *injector, const char *name, long number, const
 	if (injector->refusal && injector->refusal != REFUSAL_FILTER_FORBIDS)
 		return -ESRCH;
 	if (!inject_may_call(injector, number, args)) {
-		snprintf(injector->peer->forbidden_call, sizeof(injector->peer->forbidden_call),
+		snprintf(injector->remote->forbidden_call, sizeof(injector->remote->forbidden_call),
 			 "%s", name);
 		injector->refusal = REFUSAL_FILTER_FORBIDS;
 		return -EPERM;
@@ -312,14 +319,14 @@ long inject_call(struct injector *injector, const char *name, long number, const
 }
 
 /*
- * Only from a stop like the first one does the kernel repeat the thread's own call. If this fails,
- * the thread has ended, or the net takes over when we let go.
+ * The kernel restarts the thread's own call only from a PTRACE_INTERRUPT stop. If any of this
+ * fails, the thread has ended, or restores itself from the signal frame when we detach.
  */
 enum refusal inject_end(struct injector *injector)
 {
 	struct paused_thread *thread = injector->thread;
 
-	if (thread && thread->is_borrowed && pause_settle(injector->pause, thread) &&
+	if (thread && thread->makes_our_calls && pause_leave_call(injector->pause, thread) &&
 	    set_mask(injector, injector->mask))
 		cpu_restore(thread->tid, &injector->saved);
 	filters_free(&injector->filters);

@@ -1,10 +1,11 @@
 /*
- * System calls that another process makes for us. During a pause we borrow one of its threads,
- *point it at a system call instruction that it has anyway, and afterwards put its registers back.
+ * System calls that another process makes for us. During a pause we pick one of its threads, point
+ * it at a system call instruction that the process has anyway, and afterwards restore its
+ *registers.
  *
  * We may be killed at any moment, and then the thread runs on with the registers that we gave it.
- * So before the first change we spread a net: a signal frame on the thread's stack, with its real
- * registers and signal mask. Every call returns into rt_sigreturn, which restores them from there:
+ * So before the first change we write a signal frame to the thread's stack, with its real registers
+ * and signal mask. Every call returns into rt_sigreturn, which restores them from that frame:
  *
  *	syscall; ret  ->  rt_sigreturn  ->  where the thread was
  *
@@ -22,12 +23,12 @@
 
 struct injector {
 	struct pause *pause;
-	struct peer *peer;
+	struct remote *remote;
 	struct paused_thread *thread;
 	struct filters filters;
 	struct cpu_state saved;
-	uint64_t mask;
-	uintptr_t net;
+	uint64_t mask; /* the thread's own signal mask */
+	uintptr_t frame_at;
 	uintptr_t scratch; /* memory of the process, for the arguments of a call */
 	bool has_locked_memory;
 	enum refusal refusal; /* why a call was not made */

@@ -13,12 +13,12 @@
 #include "hugepagectl/util/clock.h"
 #include "libhp/base/sys.h"
 
-/* Parts of the longest pause. The rest is for letting go, and for a host that is busy. */
-#define PART_FOR_STOPPING 0.3
-#define PART_FOR_WORK 0.3
+/* Of the longest pause allowed. The rest is for resuming the threads, and for a busy host. */
+#define FRACTION_FOR_STOPPING 0.3
+#define FRACTION_FOR_WORK 0.3
 
-#define STUCK_SECONDS 5
-#define RETURN_SECONDS 0.1
+#define STUCK_SECONDS 5	   /* the longest that we wait for a thread to stop */
+#define RETURN_SECONDS 0.1 /* and for it to wait in a restarted call again */
 #define TICK_NS 1000000
 /* No signal has this number, so the thread gets none when we die while it is stopped at a call. */
 #define AT_CALL (SIGTRAP | 0x80)
@@ -29,19 +29,26 @@ static volatile sig_atomic_t is_seizing;
 
 static struct paused_thread *thread_for(struct pause *pause, pid_t tid)
 {
-	for (size_t i = 0; i < pause->count; i++)
-		if (pause->threads[i].tid == tid)
-			return &pause->threads[i];
-	*cli_append(pause->threads, pause->count) =
-		(struct paused_thread){ .tid = tid, .nr_sleeps = -1 };
-	return &pause->threads[pause->count - 1];
+	size_t index = map_index(&pause->indexes, "%d", tid);
+
+	if (index == pause->count)
+		*cli_append(pause->threads, pause->count) =
+			(struct paused_thread){ .tid = tid, .nr_sleeps = -1 };
+	return &pause->threads[index];
+}
+
+static void set_state(struct pause *pause, struct paused_thread *thread, enum thread_state state)
+{
+	pause->nr_running -= thread->state == THREAD_RUNNING;
+	pause->nr_running += state == THREAD_RUNNING;
+	thread->state = state;
 }
 
 static long count_sleeps(const struct pause *pause, pid_t tid)
 {
 	struct proc_status status;
 
-	proc_status_read(pause->peer->pid, tid, &status);
+	proc_status_read(pause->remote->pid, tid, &status);
 	return proc_status_number(&status, "voluntary_ctxt_switches");
 }
 
@@ -51,7 +58,7 @@ static long count_sleeps(const struct pause *pause, pid_t tid)
  */
 static void restart_call(const struct pause *pause, struct paused_thread *thread)
 {
-	bool is_same = thread->nr_sleeps >= 0 && cpu_look(thread->tid).place == CPU_IN_CALL &&
+	bool is_same = thread->nr_sleeps >= 0 && cpu_read_view(thread->tid).place == CPU_IN_CALL &&
 		       count_sleeps(pause, thread->tid) == thread->nr_sleeps + 1;
 
 	cpu_restart_call(thread->tid, is_same ? &thread->call : NULL);
@@ -62,9 +69,9 @@ static void restart_call(const struct pause *pause, struct paused_thread *thread
 /* The signal is delivered, and the thread stops again before it runs the handler. */
 static void pass_signal(struct paused_thread *thread, long signal)
 {
-	if (!thread->is_borrowed)
+	if (!thread->makes_our_calls)
 		ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
-	ptrace(thread->is_borrowed ? PTRACE_SYSCALL : PTRACE_CONT, thread->tid, NULL, signal);
+	ptrace(thread->makes_our_calls ? PTRACE_SYSCALL : PTRACE_CONT, thread->tid, NULL, signal);
 }
 
 /*
@@ -81,31 +88,31 @@ static bool take_event(struct pause *pause)
 		return false;
 	thread = thread_for(pause, info.si_pid);
 	is_signal = info.si_code == CLD_TRAPPED && info.si_status < NSIG;
-	/* A borrowed thread blocks its signals, so any other would be a fault that we have caused.
-	 */
-	if (is_signal && (!thread->is_borrowed || info.si_status == SIGSTOP)) {
+	/* The thread that makes our calls blocks its signals, so it can only get a fault. */
+	if (is_signal && (!thread->makes_our_calls || info.si_status == SIGSTOP)) {
 		pass_signal(thread, info.si_status);
 		return true;
 	}
 	waitid(P_PID, info.si_pid, &taken, WAIT_FLAGS);
 	thread->has_faulted |= is_signal;
 	if (info.si_code != CLD_TRAPPED)
-		thread->state = THREAD_FREE;
+		set_state(pause, thread, THREAD_FREE);
 	else
-		thread->state = info.si_status == AT_CALL ? THREAD_AT_CALL : THREAD_STOPPED;
-	if (thread->state == THREAD_STOPPED && !thread->is_borrowed)
+		set_state(pause, thread,
+			  info.si_status == AT_CALL ? THREAD_AT_CALL : THREAD_STOPPED);
+	if (thread->state == THREAD_STOPPED && !thread->makes_our_calls)
 		restart_call(pause, thread);
 	return true;
 }
 
-/* A thread that calls exec takes the number of the main thread, and no event says so. */
+/* A thread that calls exec takes the id of the main thread, and no event says so. */
 static void drop_vanished(struct pause *pause)
 {
 	for (struct paused_thread *each = pause->threads; each < pause->threads + pause->count;
 	     each++)
-		if (each->state == THREAD_RUNNING && !each->is_borrowed &&
+		if (each->state == THREAD_RUNNING && !each->makes_our_calls &&
 		    ptrace(PTRACE_INTERRUPT, each->tid, NULL, NULL))
-			each->state = THREAD_FREE;
+			set_state(pause, each, THREAD_FREE);
 }
 
 static void await_event(struct pause *pause)
@@ -119,21 +126,13 @@ static void await_event(struct pause *pause)
 		drop_vanished(pause);
 }
 
-static bool has_running(const struct pause *pause)
-{
-	for (size_t i = 0; i < pause->count; i++)
-		if (pause->threads[i].state == THREAD_RUNNING)
-			return true;
-	return false;
-}
-
 /* Whether there is a thread that we have not seen before. */
 static bool list_threads(struct pause *pause)
 {
 	size_t before = pause->count, count = 0;
 	struct thread *threads = NULL;
 
-	process_add_threads(pause->peer->pid, &threads, &count);
+	process_add_threads(pause->remote->pid, &threads, &count);
 	for (size_t i = 0; i < count; i++)
 		thread_for(pause, threads[i].tid);
 	free(threads);
@@ -187,7 +186,7 @@ static enum refusal why_not_seized(const struct pause *pause, pid_t tid, int err
 
 	if (err == -ETIMEDOUT)
 		return REFUSAL_SLOW;
-	proc_status_read(pause->peer->pid, tid, &status);
+	proc_status_read(pause->remote->pid, tid, &status);
 	state = *proc_status_text(&status, "State");
 	if (err == -ESRCH || !state || state == 'Z' || state == 'X')
 		return REFUSAL_NONE;
@@ -201,13 +200,13 @@ static enum refusal interrupt(struct pause *pause, struct paused_thread *thread)
 	if (HP_BY_ARCH(false, true) && thread->call.number >= 0 &&
 	    thread->call.number != SYS_futex) {
 		thread->nr_sleeps = count_sleeps(pause, thread->tid);
-		thread_call_read(pause->peer->pid, thread->tid, &thread->call);
+		thread_call_read(pause->remote->pid, thread->tid, &thread->call);
 	}
 	err = seize(thread->tid);
 	/* This works whenever the thread is ours, also if the alarm came just after the seize. */
 	if (ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL))
 		return why_not_seized(pause, thread->tid, err);
-	thread->state = THREAD_RUNNING;
+	set_state(pause, thread, THREAD_RUNNING);
 	return REFUSAL_NONE;
 }
 
@@ -222,31 +221,30 @@ static enum refusal stop_all(struct pause *pause, double deadline)
 			refusal = hp_now_seconds() < deadline ?
 					  interrupt(pause, &pause->threads[next]) :
 					  REFUSAL_SLOW;
-		while (!refusal && has_running(pause) && hp_now_seconds() < deadline)
+		while (!refusal && pause->nr_running && hp_now_seconds() < deadline)
 			await_event(pause);
-		if (refusal || has_running(pause))
+		if (refusal || pause->nr_running)
 			return refusal ? refusal : REFUSAL_SLOW;
 	} while (list_threads(pause) || next < pause->count);
 	return REFUSAL_NONE;
 }
 
-enum refusal pause_begin(struct pause *pause, struct peer *peer)
+enum refusal pause_begin(struct pause *pause, struct remote *remote)
 {
-	double for_stopping = peer->max_pause * PART_FOR_STOPPING;
+	double for_stopping = remote->max_pause * FRACTION_FOR_STOPPING;
 	enum refusal refusal;
 
-	*pause = (struct pause){ .peer = peer };
+	*pause = (struct pause){ .remote = remote };
 	if (!list_threads(pause))
 		return REFUSAL_GONE;
 	for (struct paused_thread *each = pause->threads; each < pause->threads + pause->count;
 	     each++)
-		if (!waits_allow_stop(&peer->waits, (struct thread){ peer->pid, each->tid },
+		if (!waits_allow_stop(&remote->waits, (struct thread){ remote->pid, each->tid },
 				      &each->call))
 			return REFUSAL_TRANSFER;
 	set_alarm(for_stopping);
 	pause->start = hp_now_seconds();
 	refusal = stop_all(pause, pause->start + for_stopping);
-	pause->stop_seconds = hp_now_seconds() - pause->start;
 	set_alarm(0);
 	return refusal;
 }
@@ -257,9 +255,9 @@ static void release_stopped(struct pause *pause)
 	for (struct paused_thread *each = pause->threads; each < pause->threads + pause->count;
 	     each++)
 		if (each->state == THREAD_STOPPED)
-			each->state = ptrace(PTRACE_DETACH, each->tid, NULL, NULL) ?
-					      THREAD_RUNNING :
-					      THREAD_FREE;
+			set_state(pause, each,
+				  ptrace(PTRACE_DETACH, each->tid, NULL, NULL) ? THREAD_RUNNING :
+										 THREAD_FREE);
 }
 
 /* On arm64, the next pause can restart a call only if the thread waits in it again by then. */
@@ -268,7 +266,7 @@ static void await_returns(struct pause *pause, double deadline)
 	for (struct paused_thread *each = pause->threads; each < pause->threads + pause->count;
 	     each++) {
 		while (each->is_returning && hp_now_seconds() < deadline) {
-			thread_call_read(pause->peer->pid, each->tid, &each->call);
+			thread_call_read(pause->remote->pid, each->tid, &each->call);
 			each->is_returning = each->call.number < 0;
 			hp_sys_sleep_us(each->is_returning ? TICK_NS / 1000 : 0);
 		}
@@ -277,35 +275,36 @@ static void await_returns(struct pause *pause, double deadline)
 
 enum refusal pause_end(struct pause *pause)
 {
-	struct peer *peer = pause->peer;
-	bool is_stuck;
+	struct remote *remote = pause->remote;
 	double now;
 
 	release_stopped(pause);
 	now = hp_now_seconds();
-	if (pause->start > 0 && now - pause->start > peer->longest_pause)
-		peer->longest_pause = now - pause->start;
-	peer->nr_pauses += pause->start > 0;
-	while ((is_stuck = has_running(pause)) && hp_now_seconds() < now + STUCK_SECONDS) {
+	if (pause->start > 0 && now - pause->start > remote->longest_pause)
+		remote->longest_pause = now - pause->start;
+	remote->nr_pauses += pause->start > 0;
+	while (pause->nr_running && hp_now_seconds() < now + STUCK_SECONDS) {
 		await_event(pause);
 		release_stopped(pause);
 	}
 	await_returns(pause, now + RETURN_SECONDS);
 	free(pause->threads);
-	return is_stuck ? REFUSAL_STUCK : REFUSAL_NONE;
+	map_free(&pause->indexes);
+	return pause->nr_running ? REFUSAL_STUCK : REFUSAL_NONE;
 }
 
 bool pause_has_time(const struct pause *pause, double seconds)
 {
-	return hp_now_seconds() + seconds < pause->start + pause->peer->max_pause * PART_FOR_WORK;
+	return hp_now_seconds() + seconds <
+	       pause->start + pause->remote->max_pause * FRACTION_FOR_WORK;
 }
 
-/* An event of a thread that we do not know could move the list. None can come while all stand. */
+/* @thread stays valid: the list grows only with new threads, and stopped ones start none. */
 static bool resume(struct pause *pause, struct paused_thread *thread, int request)
 {
 	double deadline = hp_now_seconds() + STUCK_SECONDS;
 
-	thread->state = THREAD_RUNNING;
+	set_state(pause, thread, THREAD_RUNNING);
 	if (ptrace(request, thread->tid, NULL, NULL))
 		return false;
 	while (thread->state == THREAD_RUNNING && hp_now_seconds() < deadline)
@@ -313,16 +312,16 @@ static bool resume(struct pause *pause, struct paused_thread *thread, int reques
 	return thread->state == THREAD_STOPPED || thread->state == THREAD_AT_CALL;
 }
 
-bool pause_step(struct pause *pause, struct paused_thread *thread)
+bool pause_run_to_call(struct pause *pause, struct paused_thread *thread)
 {
 	/* SIGSTOP and SIGCONT for the process make stops of their own. */
 	while (!thread->has_faulted && resume(pause, thread, PTRACE_SYSCALL))
-		if (thread->state == THREAD_AT_CALL || !thread->is_borrowed)
+		if (thread->state == THREAD_AT_CALL || !thread->makes_our_calls)
 			return true;
 	return false;
 }
 
-bool pause_settle(struct pause *pause, struct paused_thread *thread)
+bool pause_leave_call(struct pause *pause, struct paused_thread *thread)
 {
 	while (thread->state == THREAD_AT_CALL) {
 		ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);

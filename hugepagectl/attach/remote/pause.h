@@ -8,7 +8,7 @@
 #ifndef HUGEPAGECTL_ATTACH_REMOTE_PAUSE_H
 #define HUGEPAGECTL_ATTACH_REMOTE_PAUSE_H
 
-#include "hugepagectl/attach/remote/peer.h"
+#include "hugepagectl/attach/remote/remote.h"
 
 enum thread_state {
 	THREAD_FREE, /* not traced, or ended */
@@ -20,30 +20,32 @@ enum thread_state {
 struct paused_thread {
 	pid_t tid;
 	enum thread_state state;
-	bool is_borrowed, has_faulted;
-	struct thread_call call; /* in which it waited; needed only on arm64 */
-	long nr_sleeps;		 /* before that was read; negative when it was not */
-	bool is_returning;	 /* to that call */
+	bool makes_our_calls, has_faulted;
+	/* Only arm64 needs these, to restart a call that the stop has made fail with EINTR. */
+	struct thread_call call; /* in which it waited */
+	long nr_sleeps;	   /* its voluntary context switches before that; negative if not read */
+	bool is_returning; /* restarted, and not yet seen in that call again */
 };
 
 struct pause {
-	struct peer *peer;
+	struct remote *remote;
 	struct paused_thread *threads;
-	size_t count;
-	double start, stop_seconds;
+	size_t count, nr_running;
+	struct map indexes; /* in threads, by thread id */
+	double start;	    /* 0 until the first thread is told to stop */
 };
 
 /* Call pause_end() in any case. */
-enum refusal pause_begin(struct pause *pause, struct peer *peer);
-/* REFUSAL_STUCK when a thread has not stopped even now. Only our exit frees that one. */
+enum refusal pause_begin(struct pause *pause, struct remote *remote);
+/* REFUSAL_STUCK when a thread has still not stopped. It stays traced until we exit. */
 enum refusal pause_end(struct pause *pause);
 
 /* Whether work of @seconds still fits the pause. */
 bool pause_has_time(const struct pause *pause, double seconds);
 
 /* Lets a stopped thread run to its next stop at a system call. False when it does not get there. */
-bool pause_step(struct pause *pause, struct paused_thread *thread);
-/* From there, to a stop like the first one. */
-bool pause_settle(struct pause *pause, struct paused_thread *thread);
+bool pause_run_to_call(struct pause *pause, struct paused_thread *thread);
+/* Takes it from such a stop to a PTRACE_INTERRUPT stop, as at the start of the pause. */
+bool pause_leave_call(struct pause *pause, struct paused_thread *thread);
 
 #endif

@@ -15,7 +15,7 @@ static const struct {
 	[REFUSAL_FILTER_FORBIDS] = { "seccomp",
 				     "its seccomp filter forbids a system call that we need; allow the calls that docs/safety.md lists, or use --backend thp" },
 	[REFUSAL_UNSUPPORTED] = { "unsupported",
-				  "it has a shadow stack, dispatches its own system calls, or lacks the instructions that we borrow; use --backend thp" },
+				  "it has a shadow stack, dispatches its own system calls, or lacks the instructions that we need; use --backend thp" },
 	[REFUSAL_STUCK] = { "stuck",
 			    "one of its threads does not answer; thaw its cgroup, or wait until its disk or network answers" },
 	[REFUSAL_CRASHED] = { "failed", "our own helper process failed; try again" },

@@ -12,7 +12,7 @@ enum refusal {
 	REFUSAL_UNSUPPORTED,
 	REFUSAL_STUCK,
 	REFUSAL_CRASHED,
-	/* These may pass, so they count only after many tries. */
+	/* These can be temporary, so they are reported only after many tries. */
 	REFUSAL_TRANSFER,
 	REFUSAL_NO_THREAD,
 	REFUSAL_SLOW

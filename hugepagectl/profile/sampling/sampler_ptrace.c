@@ -92,7 +92,7 @@ static void sample_and_detach(struct ptrace_sampler *self, const siginfo_t *info
 {
 	/* Our own stop has an event above the signal's number. */
 	long passed_signal = info->si_status >> 8 ? 0 : info->si_status;
-	struct cpu_view view = cpu_look(info->si_pid);
+	struct cpu_view view = cpu_read_view(info->si_pid);
 
 	/* The thread was running a moment ago, so it has only just begun to wait. */
 	cpu_restart_call(info->si_pid, NULL);

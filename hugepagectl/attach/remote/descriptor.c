@@ -2,7 +2,7 @@
  * The descriptor goes through a socket. So the process gets the very file that we have checked and
  * locked, even in a container or a chroot where that file has no name.
  */
-#include "hugepagectl/attach/remote/lend.h"
+#include "hugepagectl/attach/remote/descriptor.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -13,33 +13,34 @@
 #include "libhp/cache/cache.h"
 
 /* A message of one byte with one descriptor, and all that it points to. */
-struct letter {
+struct message {
 	struct msghdr header;
 	struct iovec body;
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 	char byte;
 };
 
-_Static_assert(sizeof(struct letter) <= INJECT_SCRATCH_SIZE, "a letter fits the scratch memory");
+_Static_assert(sizeof(struct message) <= INJECT_SCRATCH_SIZE, "a message fits the scratch memory");
 
-/* For a letter that lies at @at. */
-static struct letter letter_at(uintptr_t at)
+/* An empty message whose pointers are right when it is stored at the address @at. */
+static struct message message_at(uintptr_t at)
 {
-	return (struct letter){ .header = { .msg_iov = (void *)(at + offsetof(struct letter, body)),
-					    .msg_iovlen = 1,
-					    .msg_control =
-						    (void *)(at + offsetof(struct letter, control)),
-					    .msg_controllen = CMSG_SPACE(sizeof(int)) },
-				.body = { (void *)(at + offsetof(struct letter, byte)), 1 } };
+	return (struct message){
+		.header = { .msg_iov = (void *)(at + offsetof(struct message, body)),
+			    .msg_iovlen = 1,
+			    .msg_control = (void *)(at + offsetof(struct message, control)),
+			    .msg_controllen = CMSG_SPACE(sizeof(int)) },
+		.body = { (void *)(at + offsetof(struct message, byte)), 1 }
+	};
 }
 
-/* Whether our @fd and the borrowed thread's @number are one file. */
+/* Whether our @fd and the process's descriptor @number are the same file. */
 static bool is_same_file(const struct injector *injector, int fd, long number)
 {
 	struct stat ours, theirs;
 	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/fd/%ld", injector->peer->pid,
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/fd/%ld", injector->remote->pid,
 		 injector->thread->tid, number);
 	return !fstat(fd, &ours) && !stat(path, &theirs) && ours.st_dev == theirs.st_dev &&
 	       ours.st_ino == theirs.st_ino;
@@ -47,47 +48,47 @@ static bool is_same_file(const struct injector *injector, int fd, long number)
 
 static long send_to(const struct injector *injector, int socket, int fd)
 {
-	long ours = hp_sys(pidfd_getfd, injector->peer->pidfd, socket), err = -EBADF;
+	long ours = hp_sys(pidfd_getfd, injector->remote->pidfd, socket), err = -EBADF;
 	struct cmsghdr rights = { .cmsg_len = CMSG_LEN(sizeof(fd)),
 				  .cmsg_level = SOL_SOCKET,
 				  .cmsg_type = SCM_RIGHTS };
-	struct letter letter = letter_at((uintptr_t)&letter);
+	struct message message = message_at((uintptr_t)&message);
 
 	if (ours < 0)
 		return ours;
-	memcpy(letter.control, &rights, sizeof(rights));
-	memcpy(letter.control + CMSG_LEN(0), &fd, sizeof(fd));
+	memcpy(message.control, &rights, sizeof(rights));
+	memcpy(message.control + CMSG_LEN(0), &fd, sizeof(fd));
 	if (is_same_file(injector, (int)ours, socket))
-		err = hp_sys(sendmsg, ours, &letter.header, MSG_NOSIGNAL);
+		err = hp_sys(sendmsg, ours, &message.header, MSG_NOSIGNAL);
 	close((int)ours);
 	return err;
 }
 
 static long receive_from(struct injector *injector, int socket)
 {
-	struct letter letter = letter_at(injector->scratch);
+	struct message message = message_at(injector->scratch);
 	long err = -EFAULT;
 	int number;
 
-	if (peer_write(injector->peer, injector->scratch, &letter, sizeof(letter)))
+	if (remote_write(injector->remote, injector->scratch, &message, sizeof(message)))
 		err = inject(injector, recvmsg, socket, injector->scratch, MSG_CMSG_CLOEXEC);
-	if (err < 0 || !peer_read(injector->peer, injector->scratch, &letter, sizeof(letter)))
+	if (err < 0 || !remote_read(injector->remote, injector->scratch, &message, sizeof(message)))
 		return err < 0 ? err : -EFAULT;
 	/* The kernel drops a descriptor for which there is no room, or that a policy denies. */
-	if (letter.header.msg_flags & MSG_CTRUNC ||
-	    letter.header.msg_controllen < CMSG_LEN(sizeof(int)))
+	if (message.header.msg_flags & MSG_CTRUNC ||
+	    message.header.msg_controllen < CMSG_LEN(sizeof(int)))
 		return -EMFILE;
-	memcpy(&number, letter.control + CMSG_LEN(0), sizeof(number));
+	memcpy(&number, message.control + CMSG_LEN(0), sizeof(number));
 	return number;
 }
 
-static long lend_by_socket(struct injector *injector, int fd)
+static long pass_by_socket(struct injector *injector, int fd)
 {
 	long result = inject(injector, socketpair, AF_UNIX,
 			     SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, injector->scratch);
 	int ends[2];
 
-	if (result < 0 || !peer_read(injector->peer, injector->scratch, ends, sizeof(ends)))
+	if (result < 0 || !remote_read(injector->remote, injector->scratch, ends, sizeof(ends)))
 		return result < 0 ? result : -EFAULT;
 	result = send_to(injector, ends[0], fd);
 	inject(injector, close, ends[0]);
@@ -98,22 +99,22 @@ static long lend_by_socket(struct injector *injector, int fd)
 }
 
 /* Whether the process would find our descriptor under @path, which is in its /proc. */
-static bool sees_our_descriptor(const struct peer *peer, const char *path, int fd)
+static bool sees_our_descriptor(const struct remote *remote, const char *path, int fd)
 {
 	struct stat ours, theirs;
 
-	return !fstat(fd, &ours) && !fstatat(peer->root, path + 1, &theirs, 0) &&
+	return !fstat(fd, &ours) && !fstatat(remote->root, path + 1, &theirs, 0) &&
 	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
 }
 
-static long lend_by_name(struct injector *injector, int fd)
+static long pass_by_name(struct injector *injector, int fd)
 {
 	char path[48];
 	long number;
 
 	snprintf(path, sizeof(path), "/proc/%d/fd/%d", getpid(), fd);
-	if (!sees_our_descriptor(injector->peer, path, fd) ||
-	    !peer_write(injector->peer, injector->scratch, path, strlen(path) + 1))
+	if (!sees_our_descriptor(injector->remote, path, fd) ||
+	    !remote_write(injector->remote, injector->scratch, path, strlen(path) + 1))
 		return -EPERM;
 	number = inject(injector, openat, AT_FDCWD, injector->scratch,
 			O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -132,10 +133,10 @@ static long lend_by_name(struct injector *injector, int fd)
  * Inside a container, pidfd_getfd() is usually denied. But then we can only trace processes of our
  * own user, and those may open our descriptors in /proc.
  */
-long lend_descriptor(struct injector *injector, int fd)
+long descriptor_pass(struct injector *injector, int fd)
 {
-	bool has_getfd = injector->peer->pidfd >= 0 &&
-			 hp_sys(pidfd_getfd, injector->peer->pidfd, -1) == -EBADF;
+	bool has_getfd = injector->remote->pidfd >= 0 &&
+			 hp_sys(pidfd_getfd, injector->remote->pidfd, -1) == -EBADF;
 
-	return has_getfd ? lend_by_socket(injector, fd) : lend_by_name(injector, fd);
+	return has_getfd ? pass_by_socket(injector, fd) : pass_by_name(injector, fd);
 }

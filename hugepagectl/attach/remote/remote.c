@@ -1,0 +1,109 @@
+#include "hugepagectl/attach/remote/remote.h"
+
+#include <elf.h>
+#include <stdio.h>
+
+#include "libhp/base/sys.h"
+
+#define IN_ROOT 0x10 /* RESOLVE_IN_ROOT */
+
+static int open_in_proc(const struct remote *remote, const char *name, int flags)
+{
+	return hp_sys_open(AT_FDCWD, process_path(remote->pid, name).text, flags);
+}
+
+void remote_find_thread(struct remote *remote)
+{
+	remote->thread = process_live_thread(remote->pid);
+	snprintf(remote->other.maps, sizeof(remote->other.maps), "/proc/%d/maps", remote->thread);
+}
+
+static void read_random(struct remote *remote)
+{
+	int fd = open_in_proc(remote, "auxv", O_RDONLY);
+	Elf64_auxv_t entries[64];
+	long len = fd < 0 ? 0 : read(fd, entries, sizeof(entries));
+
+	for (long i = 0; i < len / (long)sizeof(entries[0]); i++)
+		if (entries[i].a_type == AT_RANDOM)
+			remote->random_at = entries[i].a_un.a_val;
+	remote_read(remote, remote->random_at, &remote->random, sizeof(remote->random));
+	hp_sys_close(fd);
+}
+
+enum refusal remote_read_mappings(struct remote *remote)
+{
+	int err;
+
+	mappings_free(&remote->mappings);
+	err = mappings_read(remote->pid, &remote->mappings);
+	if (err && err != -ESRCH)
+		return REFUSAL_DENIED;
+	return remote->mappings.count ? REFUSAL_NONE : REFUSAL_GONE;
+}
+
+enum refusal remote_open(struct remote *remote, pid_t pid)
+{
+	*remote = (struct remote){ .pid = pid, .pidfd = process_open_pidfd(pid) };
+	remote_find_thread(remote);
+	remote->other.memory = open_in_proc(remote, "mem", O_RDWR);
+	remote->pagemap = open_in_proc(remote, "pagemap", O_RDONLY);
+	remote->root = open_in_proc(remote, "root", O_PATH | O_DIRECTORY);
+	read_random(remote);
+	return remote_read_mappings(remote);
+}
+
+void remote_close(struct remote *remote)
+{
+	hp_sys_close(remote->pidfd);
+	hp_sys_close(remote->other.memory);
+	hp_sys_close(remote->pagemap);
+	hp_sys_close(remote->root);
+	map_free(&remote->waits.unsafe_until);
+	mappings_free(&remote->mappings);
+}
+
+size_t remote_mapping_from(const struct remote *remote, uintptr_t addr)
+{
+	size_t low = 0, high = remote->mappings.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (addr < remote->mappings.items[middle].span.end)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+const struct hp_mapping *remote_mapping_at(const struct remote *remote, uintptr_t addr)
+{
+	const struct mappings *all = &remote->mappings;
+	size_t index = remote_mapping_from(remote, addr);
+
+	return index < all->count && all->items[index].span.start <= addr ? &all->items[index] :
+									    NULL;
+}
+
+bool remote_read(const struct remote *remote, uintptr_t addr, void *buffer, size_t len)
+{
+	return pread(remote->other.memory, buffer, len, (off_t)addr) == (ssize_t)len;
+}
+
+bool remote_write(const struct remote *remote, uintptr_t addr, const void *buffer, size_t len)
+{
+	return pwrite(remote->other.memory, buffer, len, (off_t)addr) == (ssize_t)len;
+}
+
+/* Without openat2(), an absolute link leads out of its root. Callers check what they get. */
+int remote_find_path(const struct remote *remote, const char *path)
+{
+	const uint64_t how[] = { O_PATH | O_CLOEXEC, 0, IN_ROOT };
+	long fd = hp_sys(openat2, remote->root, path, how, sizeof(how));
+
+	if (fd != -ENOSYS && fd != -EPERM)
+		return (int)fd;
+	return hp_sys_open(remote->root, path + (*path == '/'), O_PATH);
+}

@@ -1,0 +1,47 @@
+/* The running process that we change, and the descriptors to read it. Nothing here stops it. */
+#ifndef HUGEPAGECTL_ATTACH_REMOTE_REMOTE_H
+#define HUGEPAGECTL_ATTACH_REMOTE_REMOTE_H
+
+#include "hugepagectl/attach/remote/cpu.h"
+#include "hugepagectl/attach/remote/refusal.h"
+#include "hugepagectl/proc/mappings.h"
+#include "hugepagectl/proc/waits.h"
+#include "libhp/remap/source.h"
+
+struct remote {
+	pid_t pid;
+	pid_t thread; /* one that was alive at the last remote_find_thread() */
+	int pidfd;    /* negative where the kernel or a filter denies it */
+	int root;     /* its root directory */
+	/* These do not follow an exec. They are negative when denied. */
+	struct hp_other other;
+	int pagemap;
+	struct mappings mappings; /* as of the last remote_read_mappings() */
+	/* The program's AT_RANDOM bytes, and their address. An exec changes them. */
+	uint64_t random;
+	uintptr_t random_at;
+	struct cpu_gadgets gadgets;
+	struct waits waits;
+	pid_t parent;			 /* our own, which waits for the result */
+	double max_pause, longest_pause; /* in seconds */
+	size_t nr_pauses;
+	char forbidden_call[24]; /* after REFUSAL_FILTER_FORBIDS */
+};
+
+/* Call remote_close() in any case. */
+enum refusal remote_open(struct remote *remote, pid_t pid);
+void remote_close(struct remote *remote);
+void remote_find_thread(struct remote *remote);
+enum refusal remote_read_mappings(struct remote *remote);
+/* In those mappings; NULL when there is none. */
+const struct hp_mapping *remote_mapping_at(const struct remote *remote, uintptr_t addr);
+/* The index of the first one that ends after @addr, or else their number. */
+size_t remote_mapping_from(const struct remote *remote, uintptr_t addr);
+
+bool remote_read(const struct remote *remote, uintptr_t addr, void *buffer, size_t len);
+bool remote_write(const struct remote *remote, uintptr_t addr, const void *buffer, size_t len);
+
+/* An O_PATH descriptor for @path as the process would resolve it, or a negative number. */
+int remote_find_path(const struct remote *remote, const char *path);
+
+#endif
