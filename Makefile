@@ -84,5 +84,5 @@ $(TOOLS): $(INTERNAL)
 	$(LINK) $(SANITIZER) $(filter %.o,$^) $(INTERNAL) $(TOOL_LIBS) -o $@
 
 include $(wildcard libhp/*.mk preload/*.mk) tests/tests.mk
-include $(wildcard tests/*/*.mk scripts/*.mk packaging/*.mk)
+include $(wildcard tests/*/*.mk tests/*/*/*.mk bench/*.mk scripts/*.mk packaging/*.mk)
 -include $(shell find $(B)/obj $(B)/tests -name '*.d' -type f 2>/dev/null)

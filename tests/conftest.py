@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import borrow
-from harness import BUILD, CTL, need_root, need_shm, run
+from harness import BUILD, CTL, ROOT, need_root, need_shm, run
 from host import BIG, FRONT, LINKED, OTHER, SMALL, Host, Twins
 from namespace import private_dev_shm, private_system
 
@@ -21,7 +21,7 @@ CASES_PER_SAMPLE = 12
 
 def pytest_addoption(parser):
     parser.addoption("--sample", action="store_true",
-                     help=f"run one in {CASES_PER_SAMPLE} cases of each test in tests/system")
+                     help=f"run one in {CASES_PER_SAMPLE} cases of each test outside tests/platform")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -31,7 +31,7 @@ def pytest_collection_modifyitems(config, items):
     left_out = []
     for _, cases in itertools.groupby(items, lambda item: (item.path, item.originalname)):
         first, *rest = cases
-        if first.path.parent.name == "system":
+        if ROOT / "tests/platform" not in first.path.parents:
             random.Random(0).shuffle(rest)
             left_out += rest[len(rest) // CASES_PER_SAMPLE:]
     config.hook.pytest_deselected(items=left_out)

@@ -2,8 +2,8 @@
 #ifndef HUGEPAGECTL_ATTACH_ATTACH_H
 #define HUGEPAGECTL_ATTACH_ATTACH_H
 
-#include "hugepagectl/attach/live/changes.h"
-#include "hugepagectl/attach/live/swap.h"
+#include "hugepagectl/attach/common/changes.h"
+#include "hugepagectl/attach/common/swap.h"
 #include "libhp/remap/job.h"
 
 enum refusal attach_process(struct remote *remote, const struct hp_settings *settings,

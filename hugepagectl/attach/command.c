@@ -1,14 +1,10 @@
 /* hugepagectl attach: put the code of a running process on huge pages. */
 #include "hugepagectl/attach/attach.h"
-#include "hugepagectl/attach/live/request.h"
+#include "hugepagectl/attach/common/request.h"
 #include "hugepagectl/spawn/launch.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/commands.h"
 #include "libhp/format/format.h"
-
-#define THP_REASONS                                                    \
-	(HP_REASON_BIT(HP_THP_OFF) | HP_REASON_BIT(HP_THP_UNALIGNED) | \
-	 HP_REASON_BIT(HP_THP_UNSUPPORTED) | HP_REASON_BIT(HP_THP_SHORT))
 
 /* clang-format off */
 static const char help[] =
@@ -16,7 +12,7 @@ static const char help[] =
 	" hugepagectl attach [options] PID\n\n"
 	"Put the code of a running process on huge pages. The default backend, thp, does not\n"
 	"stop the process. shm and pool pause it for a few ms: see hugepagectl(1).\n\n"
-	"Options:\n" LIVE_HELP "\n"
+	"Options:\n" CHANGE_HELP "\n"
 	"Options as for run:\n" LAUNCH_SELECTION_HELP("code,rodata", "thp,shm,pool (default: thp)") "\n"
 	"Exit status: 0 fine, 1 no code was taken or a descendant was left out, 2 an error.\n";
 /* clang-format on */
@@ -41,16 +37,15 @@ static bool is_shared(const struct hp_remap_outcome *outcome)
 	return outcome->huge_bytes && hp_backend_has_images(outcome->backend) && outcome->shared;
 }
 
-static void print_change(const struct change *change)
+static void add_row(struct table *table, const char *name, const struct change *change)
 {
 	const struct hp_remap_outcome *outcome = &change->outcome;
 	bool has_image = outcome->huge_bytes && hp_backend_has_images(outcome->backend);
+	const char *sharing = is_shared(outcome) ? " shared" : " private";
 
-	printf("  %10zu %10s  %-6s  %-6s %-7s  ", outcome->huge_bytes / HP_HUGE_SIZE,
-	       hp_format_size(change->size).text, hp_kind_name(change->kind), backend_of(outcome),
-	       is_shared(outcome) ? "shared" :
-	       has_image	  ? "private" :
-				    "");
+	table_row(table, name, "%zu\t%s\t%s\t%s%s\t", outcome->huge_bytes / HP_HUGE_SIZE,
+		  hp_format_size(change->size).text, hp_kind_name(change->kind),
+		  backend_of(outcome), has_image ? sharing : "");
 }
 
 static json_t *describe_change(const struct change *change)
@@ -62,10 +57,10 @@ static json_t *describe_change(const struct change *change)
 }
 
 /* The remedies for thp are for the next start, so the other backends are offered instead. */
-static void print_summary(const struct live_request *request, const struct hp_settings *settings)
+static void print_summary(const struct change_request *request, const struct hp_settings *settings)
 {
 	for (enum hp_reason reason = HP_OK + 1; reason < HP_NR_REASONS; reason++) {
-		const char *remedy = HP_REASON_BIT(reason) & THP_REASONS ?
+		const char *remedy = HP_REASON_BIT(reason) & HP_THP_REASONS ?
 					     "" :
 					     hp_reason_remedy_under(settings, reason);
 
@@ -79,7 +74,7 @@ static void print_summary(const struct live_request *request, const struct hp_se
 		puts("Nothing is on huge pages.");
 	else
 		puts("Nothing is on huge pages: no selected file has a whole 2 MiB page of code.");
-	if (request->reasons & THP_REASONS && settings->nr_backends == 1)
+	if (request->reasons & HP_THP_REASONS && settings->nr_backends == 1)
 		fputs(risks, stdout);
 }
 
@@ -102,26 +97,25 @@ static int make_settings(struct launch *launch, struct hp_settings *settings)
 
 int cmd_attach(int argc, char **argv)
 {
-	static const struct option options[] = { LIVE_OPTIONS, LAUNCH_SELECTION_OPTIONS, { 0 } };
+	static const struct option options[] = { CHANGE_OPTIONS, LAUNCH_SELECTION_OPTIONS, { 0 } };
 	struct hp_settings settings;
-	struct live_request request = {
-		.work = { .settings = &settings, .change = attach_process },
-		.heading = "  HUGE PAGES    SEGMENT  KIND    BACKEND         FILE",
-		.print = print_change,
-		.describe = describe_change
-	};
+	struct change_request request = { .work = { .settings = &settings,
+						    .change = attach_process },
+					  .heading = "HUGE PAGES\tSEGMENT\tKIND\tBACKEND\tFILE",
+					  .add_row = add_row,
+					  .describe = describe_change };
 	struct launch launch = { 0 };
 	int option;
 
 	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1)
 		if (option >= LAUNCH_MARKED ? !launch_option(&launch, option, optarg) :
-					      !live_option(&request, option))
+					      !change_option(&request, option))
 			return cli_try_help("attach");
 	if (request.help) {
 		fputs(help, stdout);
 		return EXIT_FINE;
 	}
-	if (make_settings(&launch, &settings) || live_run(&request, "attach", argv + optind))
+	if (make_settings(&launch, &settings) || change_run(&request, "attach", argv + optind))
 		return EXIT_ERROR;
 	if (!request.json)
 		print_summary(&request, &settings);

@@ -12,6 +12,7 @@
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/commands.h"
 #include "hugepagectl/util/shell.h"
+#include "hugepagectl/util/table.h"
 #include "libhp/format/format.h"
 
 #define DEFAULT_PAIRS 20
@@ -135,24 +136,21 @@ static void print_json(const struct pairs *pairs)
 		"baseline", describe_side(&pairs->baseline), "huge", describe_side(&pairs->huge)));
 
 	cli_print_json(stdout, root);
-	json_decref(root);
 }
 
-static void print_side(const char *name, const struct pairs_side *side)
+static void add_side(struct table *table, const char *name, const struct pairs_side *side)
 {
-	if (side->seconds < 1)
-		printf("%-8s  %8.3f ms", name, side->seconds * 1000);
-	else
-		printf("%-8s  %8.3f s ", name, side->seconds);
+	bool is_short = side->seconds < 1;
+	char misses[24] = "no counter", code[48] = "unknown";
+
 	if (side->nr_misses >= 0)
-		printf("  %12lld", side->nr_misses);
-	else
-		printf("  %12s", "no counter");
+		snprintf(misses, sizeof(misses), "%lld", side->nr_misses);
 	if (side->census.is_known)
-		printf("  %s of %s\n", hp_format_size(side->census.huge_bytes).text,
-		       hp_format_size(side->census.code_bytes).text);
-	else
-		puts("  unknown");
+		snprintf(code, sizeof(code), "%s of %s",
+			 hp_format_size(side->census.huge_bytes).text,
+			 hp_format_size(side->census.code_bytes).text);
+	table_row(table, code, "%s\t%.3f %s\t%s\t", name, side->seconds * (is_short ? 1000 : 1),
+		  is_short ? "ms" : "s", misses);
 }
 
 static void print_verdict(const struct pairs *pairs)
@@ -175,11 +173,12 @@ static void print_verdict(const struct pairs *pairs)
 static void print_text(const struct pairs *pairs)
 {
 	struct hp_estimate ratio = pairs->ratio;
+	struct table table = { .alignment = "lrr" };
 
-	printf("%-8s  %11s  %12s  %s\n", "SIDE", "MEDIAN TIME", "ITLB MISSES",
-	       "CODE ON HUGE PAGES");
-	print_side("baseline", &pairs->baseline);
-	print_side("huge", &pairs->huge);
+	table_row(&table, NULL, "SIDE\tMEDIAN TIME\tITLB MISSES\tCODE ON HUGE PAGES");
+	add_side(&table, "baseline", &pairs->baseline);
+	add_side(&table, "huge", &pairs->huge);
+	table_print(&table, stdout);
 	printf("\nRatio:    %.3f (95%% interval %.3f to %.3f, %ld pairs)\n", ratio.median,
 	       ratio.low, ratio.high, pairs->count);
 	print_verdict(pairs);

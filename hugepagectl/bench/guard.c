@@ -7,13 +7,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "hugepagectl/bench/tree.h"
+#include "hugepagectl/proc/descendants.h"
 #include "hugepagectl/spawn/relay.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/span.h"
 
 /* Tells the guard that the front is ending, or has ended. */
 #define ORDER_TO_END SIGUSR1
+#define GRACE_SECONDS 2
 
 /* These end the front, but only after the guard has finished. An ignored one stays ignored. */
 static void add_ending_signals(sigset_t *signals)
@@ -78,7 +79,7 @@ static _Noreturn void be_guard(pid_t worker, const sigset_t *signals)
 		status = W_EXITCODE(0, signal);
 	}
 	if (WIFSIGNALED(status))
-		tree_end(getpid());
+		descendants_end(getpid(), GRACE_SECONDS);
 	while (waitpid(-1, NULL, WNOHANG) > 0)
 		;
 	end_with(status);

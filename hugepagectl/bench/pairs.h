@@ -6,7 +6,7 @@
 #define HUGEPAGECTL_BENCH_PAIRS_H
 
 #include "hugepagectl/bench/census.h"
-#include "hugepagectl/bench/stats.h"
+#include "hugepagectl/util/stats.h"
 
 #include <sys/types.h>
 

@@ -69,7 +69,6 @@ static void print_json(const struct hp_images *images, const struct image_users 
 	for (size_t i = 0; i < images->count; i++)
 		json_array_append_new(array, describe(&images->items[i], users[i]));
 	cli_print_json(stdout, root);
-	json_decref(root);
 }
 
 static void add_image(struct table *table, const struct hp_image *image)

@@ -87,7 +87,6 @@ static void print_json(const struct hp_checklist *list, bool suits_thp)
 	for (size_t i = 0; i < list->count; i++)
 		json_array_append_new(items, describe_item(&list->items[i]));
 	cli_print_json(stdout, root);
-	json_decref(root);
 }
 
 static int run_checks(struct hp_check *check, const struct hp_rules *rules, bool as_json)

@@ -37,7 +37,7 @@ static const char disable_help[] =
 
 struct request {
 	bool enables, refreshes, help;
-	struct tree tree;
+	struct rootfs rootfs;
 	char root[PATH_MAX];
 };
 
@@ -60,14 +60,14 @@ static int parse(struct request *request, int argc, char **argv)
 	const char *command = request->enables ? "enable" : "disable";
 	int option;
 
-	request->tree.root = request->root;
+	request->rootfs.root = request->root;
 	while ((option = getopt_long(argc, argv, "h", options + !request->enables, NULL)) != -1) {
 		if (option == '?')
 			return cli_try_help(command);
 		if (option == 'r' && set_root(request, optarg))
 			return EXIT_ERROR;
 		request->refreshes |= option == 'f';
-		request->tree.is_dry_run |= option == 'n';
+		request->rootfs.is_dry_run |= option == 'n';
 		request->help |= option == 'h';
 	}
 	if (optind < argc)
@@ -83,8 +83,9 @@ static int lock_etc(const struct request *request)
 	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (fd < 0)
-		cli_warn("%s: %s; --root takes the top of a system's tree", path, strerror(errno));
-	else if (!request->tree.is_dry_run)
+		cli_warn("%s: %s; --root takes the root directory of a system", path,
+			 strerror(errno));
+	else if (!request->rootfs.is_dry_run)
 		flock(fd, LOCK_EX);
 	free(path);
 	return fd;
@@ -99,15 +100,15 @@ static int enable(struct request *request)
 	if (!library)
 		return EXIT_ERROR;
 	/* An upgrade renews the copy whatever state the list is in, and leaves the list alone. */
-	status = request->refreshes ? runtime_install(&request->tree, library) :
-				      switch_on(&request->tree, library);
+	status = request->refreshes ? runtime_install(&request->rootfs, library) :
+				      switch_on(&request->rootfs, library);
 	free(library);
-	if (status || request->tree.is_dry_run || request->refreshes)
+	if (status || request->rootfs.is_dry_run || request->refreshes)
 		return status;
 	printf("The runtime is %s for every program that starts from now on.\n"
 	       "Select programs in " HP_CONF_PATH ", or with: export LD_HUGEPAGE_LIB=1\n"
 	       "To undo this: hugepagectl disable\n",
-	       request->tree.nr_changes ? "enabled" : "already enabled");
+	       request->rootfs.nr_changes ? "enabled" : "already enabled");
 	fflush(stdout);
 	if (!hostwide_visit_conf(request->root, NULL, NULL, &error))
 		cli_warn(HP_CONF_PATH " is ignored: %s; see 'hugepagectl check'", error.text);
@@ -116,10 +117,10 @@ static int enable(struct request *request)
 
 static int disable(struct request *request)
 {
-	int status = switch_off(&request->tree);
+	int status = switch_off(&request->rootfs);
 
-	if (!status && !request->tree.is_dry_run)
-		puts(request->tree.nr_changes ?
+	if (!status && !request->rootfs.is_dry_run)
+		puts(request->rootfs.nr_changes ?
 			     "The runtime is disabled for programs that start from now on." :
 			     "The runtime is not enabled.");
 	return status;
@@ -134,14 +135,14 @@ static int switch_mode(bool enables, int argc, char **argv)
 		fputs(enables ? enable_help : disable_help, stdout);
 	if (status || request.help || (request.refreshes && !hostwide_is_on(request.root)))
 		return status;
-	if (geteuid() && !*request.root && !request.tree.is_dry_run)
+	if (geteuid() && !*request.root && !request.rootfs.is_dry_run)
 		return cli_error(
 			"this needs root: repeat it with sudo, or see the changes with --dry-run");
 	lock = lock_etc(&request);
 	if (lock < 0)
 		return EXIT_ERROR;
 	status = enables ? enable(&request) : disable(&request);
-	if (!status && request.tree.is_dry_run && !request.tree.nr_changes)
+	if (!status && request.rootfs.is_dry_run && !request.rootfs.nr_changes)
 		puts("There is nothing to do.");
 	close(lock);
 	return status;

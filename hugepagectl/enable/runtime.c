@@ -41,20 +41,20 @@ static const struct place {
 static bool is_lib_64_bit(const char *root)
 {
 	struct bytes libc;
-	bool is_64_bit = !tree_read(root, "/usr/lib/libc.so.6", &libc) && libc.len > EI_CLASS &&
+	bool is_64_bit = !rootfs_read(root, "/usr/lib/libc.so.6", &libc) && libc.len > EI_CLASS &&
 			 libc.data[EI_CLASS] == ELFCLASS64;
 
 	free(libc.data);
 	return is_64_bit;
 }
 
-static int fill_place(struct tree *tree, const struct place *place)
+static int fill_place(struct rootfs *rootfs, const struct place *place)
 {
 	struct stub stub = stub_make(place->machine, place->flags);
 
-	if (!place->machine || (place->link && is_lib_64_bit(tree->root)))
-		return tree_link(tree, place->path, place->link);
-	return tree_put(tree, place->path, (struct bytes){ (char *)&stub, sizeof(stub) });
+	if (!place->machine || (place->link && is_lib_64_bit(rootfs->root)))
+		return rootfs_link(rootfs, place->path, place->link);
+	return rootfs_put(rootfs, place->path, (struct bytes){ (char *)&stub, sizeof(stub) });
 }
 
 /*
@@ -82,56 +82,56 @@ static bool undo_anchor(struct bytes library)
 }
 
 /* Every new process would get a bad copy, so it is tried under another name first. */
-static int put_copy(struct tree *tree, struct bytes copy)
+static int put_copy(struct rootfs *rootfs, struct bytes copy)
 {
-	struct tree quiet = { .root = tree->root, .is_quiet = true };
+	struct rootfs quiet = { .root = rootfs->root, .is_quiet = true };
 	int status = 0;
 
-	if (!tree->is_dry_run && !tree_has(tree, COPY, copy)) {
-		status = tree_put(&quiet, CANDIDATE, copy);
+	if (!rootfs->is_dry_run && !rootfs_has(rootfs, COPY, copy)) {
+		status = rootfs_put(&quiet, CANDIDATE, copy);
 		if (!status)
-			status = tryout_library(tree->root, CANDIDATE);
-		tree_remove(&quiet, CANDIDATE);
-		tree_remove_empty(&quiet, CANDIDATE, HOSTWIDE_DIRECTORY);
+			status = tryout_library(rootfs->root, CANDIDATE);
+		rootfs_remove(&quiet, CANDIDATE);
+		rootfs_remove_empty(&quiet, CANDIDATE, HOSTWIDE_DIRECTORY);
 	}
-	return status ? status : tree_put(tree, COPY, copy);
+	return status ? status : rootfs_put(rootfs, COPY, copy);
 }
 
-int runtime_install(struct tree *tree, const char *library)
+int runtime_install(struct rootfs *rootfs, const char *library)
 {
 	struct bytes copy;
-	int err = tree_read("", library, &copy), status;
+	int err = rootfs_read("", library, &copy), status;
 
 	if (err || !undo_anchor(copy))
 		status = cli_error("%s: %s; install libhp again", library,
 				   err ? strerror(-err) : "it is damaged");
 	else
-		status = put_copy(tree, copy);
+		status = put_copy(rootfs, copy);
 	free(copy.data);
 	for (size_t i = 0; i < HP_ARRAY_SIZE(places) && !status; i++)
-		status = fill_place(tree, &places[i]);
+		status = fill_place(rootfs, &places[i]);
 	/* Only now can we see whether this system's $LIB is among the places. */
-	return status || tree->is_dry_run ? status : tryout_library(tree->root, HOSTWIDE_ENTRY);
+	return status || rootfs->is_dry_run ? status : tryout_library(rootfs->root, HOSTWIDE_ENTRY);
 }
 
-int runtime_remove(struct tree *tree)
+int runtime_remove(struct rootfs *rootfs)
 {
 	int status = 0;
 
 	for (size_t i = 0; i < HP_ARRAY_SIZE(places) && !status; i++)
-		status = tree_remove(tree, places[i].path);
+		status = rootfs_remove(rootfs, places[i].path);
 	if (!status)
-		status = tree_remove(tree, CANDIDATE);
+		status = rootfs_remove(rootfs, CANDIDATE);
 	if (!status)
-		status = tree_remove(tree, COPY);
+		status = rootfs_remove(rootfs, COPY);
 	for (size_t i = 0; i < HP_ARRAY_SIZE(places); i++)
-		tree_remove_empty(tree, places[i].path, HOSTWIDE_DIRECTORY);
+		rootfs_remove_empty(rootfs, places[i].path, HOSTWIDE_DIRECTORY);
 	return status;
 }
 
 bool runtime_is_current(const char *root, const char *library)
 {
-	struct tree tree = { .root = root, .is_dry_run = true, .is_quiet = true };
+	struct rootfs rootfs = { .root = root, .is_dry_run = true, .is_quiet = true };
 
-	return !runtime_install(&tree, library) && !tree.nr_changes;
+	return !runtime_install(&rootfs, library) && !rootfs.nr_changes;
 }

@@ -11,8 +11,8 @@
  * Copies @library, which is libhp-preload.so, and tries it on a real process before it replaces an
  * earlier copy. Both return 0, or EXIT_ERROR after a message.
  */
-int runtime_install(struct tree *tree, const char *library);
-int runtime_remove(struct tree *tree);
+int runtime_install(struct rootfs *rootfs, const char *library);
+int runtime_remove(struct rootfs *rootfs);
 
 /* Whether runtime_install() would have nothing to do. */
 bool runtime_is_current(const char *root, const char *library);

@@ -17,66 +17,68 @@ static struct bytes bytes_of(const char *text)
 	return (struct bytes){ (char *)text, strlen(text) };
 }
 
-static bool find(const struct tree *tree, const char *path, struct stat *st)
+static bool find(const struct rootfs *rootfs, const char *path, struct stat *st)
 {
-	char *name = cli_text("%s%s", tree->root, path);
+	char *name = cli_text("%s%s", rootfs->root, path);
 	bool exists = !lstat(name, st);
 
 	free(name);
 	return exists;
 }
 
-static int read_list(const struct tree *tree, struct bytes *list)
+static int read_list(const struct rootfs *rootfs, struct bytes *list)
 {
-	int err = tree_read(tree->root, HOSTWIDE_LIST, list);
+	int err = rootfs_read(rootfs->root, HOSTWIDE_LIST, list);
 	struct stat st;
 
-	if (find(tree, HOSTWIDE_LIST, &st) && !S_ISREG(st.st_mode))
+	if (find(rootfs, HOSTWIDE_LIST, &st) && !S_ISREG(st.st_mode))
 		return cli_error("%s" HOSTWIDE_LIST " is not a regular file; make it one",
-				 tree->root);
+				 rootfs->root);
 	if (err && err != -ENOENT)
-		return cli_error("cannot read %s" HOSTWIDE_LIST ": %s", tree->root, strerror(-err));
+		return cli_error("cannot read %s" HOSTWIDE_LIST ": %s", rootfs->root,
+				 strerror(-err));
 	if (strlen(list->data) != list->len)
 		return cli_error("%s" HOSTWIDE_LIST " has a NUL byte; correct it first",
-				 tree->root);
+				 rootfs->root);
 	return 0;
 }
 
-static int write_list(struct tree *tree, struct bytes old, char *text)
+static int write_list(struct rootfs *rootfs, struct bytes old, char *text)
 {
 	int status = 0;
 
 	if (strcmp(old.data, text) != 0)
-		status = *text ? tree_put(tree, HOSTWIDE_LIST, bytes_of(text)) :
-				 tree_remove(tree, HOSTWIDE_LIST);
+		status = *text ? rootfs_put(rootfs, HOSTWIDE_LIST, bytes_of(text)) :
+				 rootfs_remove(rootfs, HOSTWIDE_LIST);
 	free(text);
 	return status;
 }
 
-static int install(struct tree *tree, const char *library, struct bytes list)
+static int install(struct rootfs *rootfs, const char *library, struct bytes list)
 {
-	int status = runtime_install(tree, library);
+	int status = runtime_install(rootfs, library);
 	struct stat st;
 
-	if (!status && !find(tree, HP_CONF_PATH, &st))
-		status = tree_put(tree, HP_CONF_PATH, bytes_of(hostwide_template));
+	if (!status && !find(rootfs, HP_CONF_PATH, &st))
+		status = rootfs_put(rootfs, HP_CONF_PATH, bytes_of(hostwide_template));
 	if (status)
 		return status;
-	tree_touch(tree, HOSTWIDE_LIST);
-	return write_list(tree, list, hostwide_list_with(list.data));
+	rootfs_touch(rootfs, HOSTWIDE_LIST);
+	return write_list(rootfs, list, hostwide_list_with(list.data));
 }
 
 /* After a failure. What the list named before must stay. */
-static void undo_install(const struct tree *tree, struct bytes list, bool had_list, bool had_conf)
+static void undo_install(const struct rootfs *rootfs, struct bytes list, bool had_list,
+			 bool had_conf)
 {
-	struct tree quiet = { tree->root, tree->is_dry_run, true, 0 };
+	struct rootfs quiet = { rootfs->root, rootfs->is_dry_run, true, 0 };
 	char *without = hostwide_list_without(list.data);
 
-	if (strcmp(without, list.data) == 0 && !hostwide_is_on(tree->root)) {
+	if (strcmp(without, list.data) == 0 && !hostwide_is_on(rootfs->root)) {
 		if (!had_list)
-			tree_remove(&quiet, HOSTWIDE_LIST);
+			rootfs_remove(&quiet, HOSTWIDE_LIST);
 		if (!had_conf)
-			tree_remove(&quiet, HP_CONF_PATH);
+			rootfs_remove(&quiet, HP_CONF_PATH);
 		runtime_remove(&quiet);
 	}
 	free(without);
@@ -94,35 +96,36 @@ static int refuse_private_list(const char *root)
 	return EXIT_ERROR;
 }
 
-int switch_on(struct tree *tree, const char *library)
+int switch_on(struct rootfs *rootfs, const char *library)
 {
 	struct stat st;
-	bool had_list = find(tree, HOSTWIDE_LIST, &st), had_conf = find(tree, HP_CONF_PATH, &st);
+	bool had_list = find(rootfs, HOSTWIDE_LIST, &st),
+	     had_conf = find(rootfs, HP_CONF_PATH, &st);
 	struct bytes list;
-	int status = read_list(tree, &list);
+	int status = read_list(rootfs, &list);
 
-	if (!status && !hostwide_is_public(tree->root))
-		status = refuse_private_list(tree->root);
-	if (!status && (status = install(tree, library, list)))
-		undo_install(tree, list, had_list, had_conf);
+	if (!status && !hostwide_is_public(rootfs->root))
+		status = refuse_private_list(rootfs->root);
+	if (!status && (status = install(rootfs, library, list)))
+		undo_install(rootfs, list, had_list, had_conf);
 	free(list.data);
 	return status;
 }
 
-int switch_off(struct tree *tree)
+int switch_off(struct rootfs *rootfs)
 {
 	struct bytes list;
-	int status = read_list(tree, &list);
+	int status = read_list(rootfs, &list);
 
 	if (!status)
-		status = write_list(tree, list, hostwide_list_without(list.data));
+		status = write_list(rootfs, list, hostwide_list_without(list.data));
 	free(list.data);
-	if (tree->nr_changes && !tree->is_dry_run && !*tree->root)
+	if (rootfs->nr_changes && !rootfs->is_dry_run && !*rootfs->root)
 		usleep(GRACE_US);
 	if (!status)
-		status = runtime_remove(tree);
+		status = runtime_remove(rootfs);
 	/* What the administrator has written stays. */
-	if (!status && tree_has(tree, HP_CONF_PATH, bytes_of(hostwide_template)))
-		status = tree_remove(tree, HP_CONF_PATH);
+	if (!status && rootfs_has(rootfs, HP_CONF_PATH, bytes_of(hostwide_template)))
+		status = rootfs_remove(rootfs, HP_CONF_PATH);
 	return status;
 }

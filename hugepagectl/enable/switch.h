@@ -8,7 +8,7 @@
 #include "hugepagectl/host/hostwide/rootfs.h"
 
 /* @library is the installed libhp-preload.so. */
-int switch_on(struct tree *tree, const char *library);
-int switch_off(struct tree *tree);
+int switch_on(struct rootfs *rootfs, const char *library);
+int switch_off(struct rootfs *rootfs);
 
 #endif

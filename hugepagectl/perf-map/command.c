@@ -100,7 +100,6 @@ static void print_text(const json_t *maps)
 static int write_maps(pid_t pid, bool tree, bool json)
 {
 	json_t *maps = cli_must(json_array());
-	json_t *root = cli_must(json_pack("{so}", "maps", maps));
 	int status = map_processes(pid, tree, maps) ? EXIT_FINE : EXIT_ERROR;
 
 	if (!status && !json_array_size(maps)) {
@@ -109,10 +108,10 @@ static int write_maps(pid_t pid, bool tree, bool json)
 		status = EXIT_FINDING;
 	}
 	if (json)
-		cli_print_json(stdout, root);
+		cli_print_json(stdout, json_pack("{sO}", "maps", maps));
 	else
 		print_text(maps);
-	json_decref(root);
+	json_decref(maps);
 	return status;
 }
 

@@ -56,7 +56,6 @@ static void print_json(const struct plan *plan)
 	for (size_t i = 0; i < plan->nr_files; i++)
 		json_array_append_new(files, describe_file(&plan->files[i]));
 	cli_print_json(stdout, root);
-	json_decref(root);
 }
 
 static const char *how_of(const struct planned_segment *segment)

@@ -17,13 +17,6 @@ struct boot_line {
 	char text[4 * PATH_MAX + 128]; /* fstab may need four bytes for one of a path */
 };
 
-/* Prints @root and frees it. */
-static void print_json(json_t *root)
-{
-	cli_print_json(stdout, cli_must(root));
-	json_decref(root);
-}
-
 static json_t *describe_steps(const struct hp_steps *steps)
 {
 	json_t *list = cli_must(json_array());
@@ -89,9 +82,11 @@ static void print_reserve_dry_run(const struct pool_request *request, const stru
 	make_pool_line(host, steps->nr_pool_pages, &pool);
 	make_mount_line(steps->directory, &mount);
 	if (request->as_json) {
-		print_json(json_pack("{sI so s[oo]}", "wanted_pages", (json_int_t)request->nr_pages,
-				     "steps", describe_steps(steps), "permanent",
-				     describe_boot_line(&pool), describe_boot_line(&mount)));
+		cli_print_json(stdout,
+			       json_pack("{sI so s[oo]}", "wanted_pages",
+					 (json_int_t)request->nr_pages, "steps",
+					 describe_steps(steps), "permanent",
+					 describe_boot_line(&pool), describe_boot_line(&mount)));
 		return;
 	}
 	print_steps(steps);
@@ -177,11 +172,12 @@ static void print_reserved(const struct pool_request *request, const struct hp_r
 	long nr_total = record->nr_others + record->nr_pages;
 
 	if (request->as_json) {
-		print_json(json_pack("{sI sI sI sI so}", "wanted_pages",
-				     (json_int_t)request->nr_pages, "added_pages",
-				     (json_int_t)nr_added, "reserved_pages",
-				     (json_int_t)record->nr_pages, "total_pages",
-				     (json_int_t)nr_total, "mount", hp_json_name(record->mount)));
+		cli_print_json(stdout, json_pack("{sI sI sI sI so}", "wanted_pages",
+						 (json_int_t)request->nr_pages, "added_pages",
+						 (json_int_t)nr_added, "reserved_pages",
+						 (json_int_t)record->nr_pages, "total_pages",
+						 (json_int_t)nr_total, "mount",
+						 hp_json_name(record->mount)));
 		return;
 	}
 	printf("Reserved %s, %ld of them just now; the pool has %ld.\nShared images go to ",
@@ -270,10 +266,11 @@ static void print_released(const struct hp_record *before, const struct hp_recor
 	long nr_total = after->nr_others + after->nr_pages;
 
 	if (as_json)
-		print_json(json_pack("{sI sI sI so}", "released_pages", (json_int_t)nr_released,
-				     "reserved_pages", (json_int_t)after->nr_pages, "total_pages",
-				     (json_int_t)nr_total, "mount",
-				     *after->mount ? hp_json_name(after->mount) : json_null()));
+		cli_print_json(stdout,
+			       json_pack("{sI sI sI so}", "released_pages", (json_int_t)nr_released,
+					 "reserved_pages", (json_int_t)after->nr_pages,
+					 "total_pages", (json_int_t)nr_total, "mount",
+					 *after->mount ? hp_json_name(after->mount) : json_null()));
 	else if (before->nr_pages || *before->mount)
 		printf("Gave back %s; the pool has %ld.\n", hp_format_pages(nr_released).text,
 		       nr_total);
@@ -310,7 +307,7 @@ int pool_release(const struct pool_request *request, const struct hp_host *host,
 	hp_steps_to_release(host, record, &steps);
 	if (request->dry_run) {
 		if (request->as_json)
-			print_json(json_pack("{so}", "steps", describe_steps(&steps)));
+			cli_print_json(stdout, json_pack("{so}", "steps", describe_steps(&steps)));
 		else
 			print_steps(&steps);
 		return EXIT_FINE;

@@ -72,7 +72,6 @@ static void print_json(const struct overview *overview)
 	for (size_t i = 0; i < overview->nr_pools; i++)
 		json_array_append_new(pools, describe_pool(&overview->pools[i]));
 	cli_print_json(stdout, root);
-	json_decref(root);
 }
 
 static void add_pool(struct table *table, const struct hp_pool_by_node *pool)

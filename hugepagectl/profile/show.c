@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/table.h"
 #include "libhp/format/format.h"
 
 #define MAX_ROWS 12
 #define MIN_FRACTION 0.01 /* of the samples, for a row or a note */
 #define LINE_WIDTH 79
-#define NOTE_INDENT 35
 
 static const char *reason_of(const struct file_summary *file)
 {
@@ -31,48 +31,48 @@ static const char *why_fixed(const struct file_summary *file)
 	return "it is not in a whole 2 MiB page of code";
 }
 
-static void print_columns(double fraction, size_t nr_hot_pages, size_t nr_pages)
+static void add_row(struct table *table, const char *name, double fraction, size_t nr_hot_pages,
+		    size_t nr_pages)
 {
 	char pages[48] = "-";
 
 	if (nr_pages)
 		snprintf(pages, sizeof(pages), "%zu of %zu", nr_hot_pages, nr_pages);
-	printf("%6.1f%%  ", fraction * 100);
-	cli_print_bar(fraction);
-	printf(" %10s  ", pages);
+	table_row(table, name, "%.1f%%\t%s\t%s\t", fraction * 100, cli_bar(fraction).text, pages);
 }
 
-static void print_file(const struct summary *summary, const struct file_summary *file)
+static void add_file(struct table *table, const struct summary *summary,
+		     const struct file_summary *file)
 {
 	double by_edges = summary_fraction(summary, file->nr_samples[MOVABLE_EDGES]);
 	double fixed = summary_fraction(summary, file->nr_samples[MOVABLE_NOT]);
 
-	print_columns(summary_fraction(summary, file->sampled.file->nr_samples), file->nr_hot_pages,
-		      file->nr_pages);
-	cli_print_name(stdout, file->sampled.file->path);
-	putchar('\n');
+	add_row(table, file->sampled.file->path,
+		summary_fraction(summary, file->sampled.file->nr_samples), file->nr_hot_pages,
+		file->nr_pages);
 	if (by_edges >= MIN_FRACTION)
-		printf("%*s%.1f%% moves only with --edges\n", NOTE_INDENT + 1, "", by_edges * 100);
+		table_row(table, NULL, "\t\t\t  %.1f%% moves only with --edges", by_edges * 100);
 	if (fixed >= MIN_FRACTION && file->nr_samples[MOVABLE_NOT] < file->sampled.file->nr_samples)
-		printf("%*s%.1f%% cannot move: %s\n", NOTE_INDENT + 1, "", fixed * 100,
-		       why_fixed(file));
+		table_row(table, NULL, "\t\t\t  %.1f%% cannot move: %s", fixed * 100,
+			  why_fixed(file));
 	else if (fixed >= MIN_FRACTION)
-		printf("%*scannot move: %s\n", NOTE_INDENT + 1, "", why_fixed(file));
+		table_row(table, NULL, "\t\t\t  cannot move: %s", why_fixed(file));
 }
 
 static void print_table(const struct summary *summary)
 {
 	size_t nr_rows = 0, nr_others = 0, nr_hot_pages = 0, nr_pages = 0;
+	struct table table = { .alignment = "rlr" };
 	uint64_t nr_samples = 0;
 
-	printf("\n%7s  %12s %10s  %s\n", "SAMPLES", "", "HOT PAGES", "FILE");
+	table_row(&table, NULL, "SAMPLES\t\tHOT PAGES\tFILE");
 	for (const struct file_summary *file = summary->files;
 	     file < summary->files + summary->nr_files; file++) {
 		uint64_t own = file->sampled.file->nr_samples;
 
 		if (nr_rows < MAX_ROWS &&
 		    (summary_fraction(summary, own) >= MIN_FRACTION || file->nr_hot_pages)) {
-			print_file(summary, file);
+			add_file(&table, summary, file);
 			nr_rows++;
 		} else if (own || file->nr_pages) {
 			nr_others++;
@@ -82,9 +82,14 @@ static void print_table(const struct summary *summary)
 		}
 	}
 	if (nr_others) {
-		print_columns(summary_fraction(summary, nr_samples), nr_hot_pages, nr_pages);
-		printf("%zu other file%s\n", nr_others, cli_plural(nr_others));
+		char *name = cli_text("%zu other file%s", nr_others, cli_plural(nr_others));
+
+		add_row(&table, name, summary_fraction(summary, nr_samples), nr_hot_pages,
+			nr_pages);
+		free(name);
 	}
+	putchar('\n');
+	table_print(&table, stdout);
 }
 
 static void print_figures(const struct summary *summary, const struct verdict *verdict)
@@ -217,5 +222,4 @@ void show_json(const struct summary *summary, const struct verdict *verdict, con
 	json_object_update(root, words);
 	cli_print_json(stdout, root);
 	json_decref(words);
-	json_decref(root);
 }

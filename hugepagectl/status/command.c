@@ -34,7 +34,6 @@ static void print_json(const struct status *status)
 	for (size_t i = 0; i < status->nr_processes; i++)
 		json_array_append_new(processes, status_describe(&status->processes[i], true));
 	cli_print_json(stdout, root);
-	json_decref(root);
 }
 
 static int show(pid_t pid, bool tree, bool json)

@@ -4,6 +4,7 @@
 
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/map.h"
+#include "hugepagectl/util/table.h"
 #include "libhp/format/format.h"
 
 /* A large file, in the process that has the least of it on huge pages. */
@@ -12,54 +13,61 @@ struct large_file {
 	size_t nr_processes;
 };
 
-static void print_heading(const char *backend, const char *last)
+#define NEW_TABLE                                 \
+	{                                         \
+		.alignment = "rrlrl", .indent = 2 \
+	}
+
+static void add_heading(struct table *table, const char *backend, const char *last)
 {
-	printf("  %10s %10s  %17s  %-14s  %s\n", "HUGE", "CODE", "", backend, last);
+	table_row(table, last, "HUGE\tCODE\t\t\t%s\t", backend);
 }
 
-/* Every column but the last. */
-static void print_columns(size_t huge, size_t code, const char *backend, const char *sharing)
+/* Frees @name. */
+static void add_row(struct table *table, size_t huge, size_t code, const char *backend, char *name)
 {
-	printf("  %10s %10s  ", hp_format_size(huge).text, hp_format_size(code).text);
-	cli_print_bar(code ? (double)huge / (double)code : 0);
-	printf(" %3d%%  %-6s %-7s  ", code ? (int)(huge * 100 / code) : 0, backend, sharing);
+	table_row(table, name, "%s\t%s\t%s\t%d%%\t%s\t", hp_format_size(huge).text,
+		  hp_format_size(code).text, cli_bar(code ? (double)huge / (double)code : 0).text,
+		  code ? (int)(huge * 100 / code) : 0, backend);
+	free(name);
 }
 
-static void print_file(const struct hp_file_usage *file)
+static void add_file(struct table *table, const struct hp_file_usage *file, char *name)
 {
-	const char *sharing = file->shared ? "shared" : "private";
+	const char *sharing = file->shared ? " shared" : " private";
+	char *backend = cli_text("%s%s", status_backend_name(file),
+				 hp_backend_has_images(status_main_backend(file)) ? sharing : "");
 
-	print_columns(file->huge_bytes, file->code_bytes, status_backend_name(file),
-		      hp_backend_has_images(status_main_backend(file)) ? sharing : "");
-	cli_print_name(stdout, file->path);
+	add_row(table, file->huge_bytes, file->code_bytes, backend, name);
+	free(backend);
 }
 
 static void print_process(const struct process_status *process)
 {
 	const struct hp_usage *usage = &process->usage;
 	size_t small_bytes = 0, nr_small = 0;
+	struct table table = NEW_TABLE;
 
 	printf("%d ", process->pid);
 	cli_print_name(stdout, process->command);
 	putchar('\n');
-	print_heading("BACKEND", "FILE");
+	add_heading(&table, "BACKEND", "FILE");
 	for (size_t i = 0; i < usage->nr_files; i++) {
 		const struct hp_file_usage *file = &usage->files[i];
 
 		if (status_is_large(file)) {
-			print_file(file);
-			putchar('\n');
+			add_file(&table, file, cli_text("%s", file->path));
 		} else {
 			small_bytes += file->code_bytes;
 			nr_small++;
 		}
 	}
-	if (nr_small) {
-		print_columns(0, small_bytes, "none", "");
-		printf("%zu file%s with under 2 MiB of code\n", nr_small, cli_plural(nr_small));
-	}
-	print_columns(usage->huge_bytes, usage->code_bytes, "", "");
-	puts("total");
+	if (nr_small)
+		add_row(&table, 0, small_bytes, "none",
+			cli_text("%zu file%s with under 2 MiB of code", nr_small,
+				 cli_plural(nr_small)));
+	add_row(&table, usage->huge_bytes, usage->code_bytes, "", cli_text("total"));
+	table_print(&table, stdout);
 }
 
 static void note_file(struct large_file **files, struct map *paths,
@@ -77,6 +85,7 @@ static void note_file(struct large_file **files, struct map *paths,
 static void print_files(const struct status *status)
 {
 	struct large_file *files = NULL;
+	struct table table = NEW_TABLE;
 	struct map paths = { 0 };
 
 	for (size_t i = 0; i < status->nr_processes; i++) {
@@ -88,13 +97,13 @@ static void print_files(const struct status *status)
 	}
 	if (paths.count) {
 		puts("\nEach large file, in the process that has the least of it on huge pages:");
-		print_heading("BACKEND", "FILE");
+		add_heading(&table, "BACKEND", "FILE");
 	}
-	for (size_t i = 0; i < paths.count; i++) {
-		print_file(files[i].file);
-		printf(" (%zu process%s)\n", files[i].nr_processes,
-		       files[i].nr_processes == 1 ? "" : "es");
-	}
+	for (size_t i = 0; i < paths.count; i++)
+		add_file(&table, files[i].file,
+			 cli_text("%s (%zu process%s)", files[i].file->path, files[i].nr_processes,
+				  files[i].nr_processes == 1 ? "" : "es"));
+	table_print(&table, stdout);
 	map_free(&paths);
 	free(files);
 }
@@ -102,19 +111,20 @@ static void print_files(const struct status *status)
 static void print_tree(const struct status *status)
 {
 	size_t huge_bytes = 0, code_bytes = 0;
+	struct table table = NEW_TABLE;
 
-	print_heading("", "PROCESS");
+	add_heading(&table, "", "PROCESS");
 	for (const struct process_status *process = status->processes;
 	     process < status->processes + status->nr_processes; process++) {
-		print_columns(process->usage.huge_bytes, process->usage.code_bytes, "", "");
-		printf("%d ", process->pid);
-		cli_print_name(stdout, process->command);
-		putchar('\n');
+		add_row(&table, process->usage.huge_bytes, process->usage.code_bytes, "",
+			cli_text("%d %s", process->pid, process->command));
 		huge_bytes += process->usage.huge_bytes;
 		code_bytes += process->usage.code_bytes;
 	}
-	print_columns(huge_bytes, code_bytes, "", "");
-	printf("total of %zu processes; shared code counts in each\n", status->nr_processes);
+	add_row(&table, huge_bytes, code_bytes, "",
+		cli_text("total of %zu processes; shared code counts in each",
+			 status->nr_processes));
+	table_print(&table, stdout);
 	print_files(status);
 }
 

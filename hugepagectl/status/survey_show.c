@@ -3,48 +3,48 @@
 
 #include "hugepagectl/status/survey.h"
 #include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/table.h"
 #include "libhp/format/format.h"
 
-/* The backend that holds the most, and a "+" when there are others. */
-static void print_backend(const struct surveyed_process *process)
+/* The backend that holds the most, and a "+" when there are others. The caller frees it. */
+static char *backend_of(const struct surveyed_process *process)
 {
 	enum backing most = 0;
-	const char *sharing;
-	char text[24];
 
 	for (enum backing backing = 0; backing < NR_BACKINGS; backing++)
 		if (process->bytes_in[backing] > process->bytes_in[most])
 			most = backing;
-	sharing = backing_names(most).is_shared ? "shared" : "private";
-	snprintf(text, sizeof(text), "%-6s %s%s", backing_names(most).backend, sharing,
-		 process->bytes_in[most] < process->status.usage.huge_bytes ? " +" : "");
-	printf("%-16s  ", process->bytes_in[most] ? text : "none");
+	if (!process->bytes_in[most])
+		return cli_text("none");
+	return cli_text("%s %s%s", backing_names(most).backend,
+			backing_names(most).is_shared ? "shared" : "private",
+			process->bytes_in[most] < process->status.usage.huge_bytes ? " +" : "");
 }
 
-static void print_process(const struct surveyed_process *process)
+static void add_process(struct table *table, const struct surveyed_process *process)
 {
 	size_t huge = process->status.usage.huge_bytes, code = process->status.usage.code_bytes;
+	char *backend = backend_of(process);
 
-	printf("%8d %6u %10s %10s  ", process->status.pid, process->uid, hp_format_size(huge).text,
-	       hp_format_size(code).text);
-	cli_print_bar((double)huge / (double)code);
-	printf(" %3d%%  ", (int)(huge * 100 / code));
-	print_backend(process);
-	cli_print_name(stdout, process->status.command);
-	putchar('\n');
+	table_row(table, process->status.command, "%d\t%u\t%s\t%s\t%s\t%d%%\t%s\t",
+		  process->status.pid, process->uid, hp_format_size(huge).text,
+		  hp_format_size(code).text, cli_bar((double)huge / (double)code).text,
+		  (int)(huge * 100 / code), backend);
+	free(backend);
 }
 
 void survey_print_text(const struct survey *survey)
 {
 	size_t nr_huge = 0, count = survey->nr_processes;
+	struct table table = { .alignment = "rrrrlrl", .indent = 2 };
 
 	if (count)
-		printf("%8s %6s %10s %10s  %17s  %-16s  %s\n", "PID", "UID", "HUGE", "CODE", "",
-		       "BACKEND", "COMMAND");
+		table_row(&table, NULL, "PID\tUID\tHUGE\tCODE\t\t\tBACKEND\tCOMMAND");
 	for (size_t i = 0; i < count; i++) {
-		print_process(&survey->processes[i]);
+		add_process(&table, &survey->processes[i]);
 		nr_huge += survey->processes[i].status.usage.huge_bytes > 0;
 	}
+	table_print(&table, stdout);
 	printf("%zu process%s with large code: %zu with huge pages, %zu with none.\n", count,
 	       count == 1 ? "" : "es", nr_huge, count - nr_huge);
 	if (survey->nr_unreadable)
@@ -85,5 +85,4 @@ void survey_print_json(const struct survey *survey)
 	for (size_t i = 0; i < survey->nr_processes; i++)
 		json_array_append_new(processes, describe_process(&survey->processes[i]));
 	cli_print_json(stdout, root);
-	json_decref(root);
 }

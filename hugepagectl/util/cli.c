@@ -72,10 +72,11 @@ void cli_print_name(FILE *out, const char *name)
 	free(escaped);
 }
 
-void cli_print_json(FILE *out, const json_t *root)
+void cli_print_json(FILE *out, json_t *root)
 {
-	json_dumpf(root, out, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+	json_dumpf(cli_must(root), out, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
 	fputc('\n', out);
+	json_decref(root);
 }
 
 json_t *cli_json_size(size_t bytes)
@@ -90,13 +91,15 @@ bool cli_has_colour(FILE *out)
 	return isatty(fileno(out)) && !(no_color && *no_color);
 }
 
-void cli_print_bar(double fraction)
+struct cli_bar cli_bar(double fraction)
 {
 	int filled = (int)(fraction * 2 * BAR_WIDTH + 1) / 2;
 	bool colour = cli_has_colour(stdout);
+	struct cli_bar bar;
 
-	printf("[%s%.*s%s%.*s]", colour ? "\033[32m" : "", filled, "##########",
-	       colour ? "\033[0m" : "", BAR_WIDTH - filled, "..........");
+	snprintf(bar.text, sizeof(bar.text), "[%s%.*s%s%.*s]", colour ? "\033[32m" : "", filled,
+		 "##########", colour ? "\033[0m" : "", BAR_WIDTH - filled, "..........");
+	return bar;
 }
 
 const char *cli_sudo(void)

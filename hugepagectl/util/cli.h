@@ -43,13 +43,18 @@ const char *cli_sudo(void);
 void cli_print_name(FILE *out, const char *name);
 /* Prints a line for the user to paste. Only control characters are replaced, not quotes. */
 void cli_print_command(FILE *out, const char *command);
-/* Prints @root, indented. main() checks stdout for write errors. */
-void cli_print_json(FILE *out, const json_t *root);
+/* Prints @root, indented, and frees it. main() checks stdout for write errors. */
+void cli_print_json(FILE *out, json_t *root);
 /* A number of bytes for JSON; null for 0, which stands for unknown. */
 json_t *cli_json_size(size_t bytes);
 
 bool cli_has_colour(FILE *out);
-/* Prints "[###.......]" on stdout, for a @fraction from 0 to 1. */
-void cli_print_bar(double fraction);
+
+struct cli_bar {
+	char text[32];
+};
+
+/* "[###.......]" for stdout, for a @fraction from 0 to 1. */
+struct cli_bar cli_bar(double fraction);
 
 #endif

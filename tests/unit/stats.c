@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "hugepagectl/bench/stats.h"
+#include "hugepagectl/util/stats.h"
 
 static void median_is_the_middle_value_or_between_the_middle_two(void **state)
 {

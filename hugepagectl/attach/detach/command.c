@@ -3,7 +3,7 @@
 
 #include <getopt.h>
 
-#include "hugepagectl/attach/live/request.h"
+#include "hugepagectl/attach/common/request.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/commands.h"
 #include "libhp/format/format.h"
@@ -13,13 +13,13 @@ static const char help[] =
 	" hugepagectl detach [options] PID\n\n"
 	"Put the code of a running process back on its files, whether attach or run moved it.\n"
 	"Debuggers and profilers then see a plain process. attach returns it to huge pages.\n\n"
-	"Options:\n" LIVE_HELP "\n"
+	"Options:\n" CHANGE_HELP "\n"
 	"Exit status: 0 fine, 1 some code could not go back, 2 an error.\n";
 
-static void print_change(const struct change *change)
+static void add_row(struct table *table, const char *name, const struct change *change)
 {
-	printf("  %10s %10s  ", hp_format_size(change->returned_bytes).text,
-	       hp_format_size(change->outcome.huge_bytes).text);
+	table_row(table, name, "%s\t%s\t", hp_format_size(change->returned_bytes).text,
+		  hp_format_size(change->outcome.huge_bytes).text);
 }
 
 static json_t *describe_change(const struct change *change)
@@ -29,7 +29,7 @@ static json_t *describe_change(const struct change *change)
 			 (json_int_t)change->outcome.huge_bytes);
 }
 
-static void print_summary(const struct live_request *request)
+static void print_summary(const struct change_request *request)
 {
 	for (enum hp_reason reason = HP_OK + 1; reason < HP_NR_REASONS; reason++)
 		if (request->reasons & HP_REASON_BIT(reason))
@@ -45,21 +45,21 @@ static void print_summary(const struct live_request *request)
 
 int cmd_detach(int argc, char **argv)
 {
-	static const struct option options[] = { LIVE_OPTIONS, { 0 } };
-	struct live_request request = { .work.change = detach_process,
-					.heading = "    RETURNED      STAYS  FILE",
-					.print = print_change,
-					.describe = describe_change };
+	static const struct option options[] = { CHANGE_OPTIONS, { 0 } };
+	struct change_request request = { .work.change = detach_process,
+					  .heading = "RETURNED\tSTAYS\tFILE",
+					  .add_row = add_row,
+					  .describe = describe_change };
 	int option;
 
 	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1)
-		if (!live_option(&request, option))
+		if (!change_option(&request, option))
 			return cli_try_help("detach");
 	if (request.help) {
 		fputs(help, stdout);
 		return EXIT_FINE;
 	}
-	if (live_run(&request, "detach", argv + optind))
+	if (change_run(&request, "detach", argv + optind))
 		return EXIT_ERROR;
 	if (!request.json)
 		print_summary(&request);

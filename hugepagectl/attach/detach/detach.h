@@ -2,7 +2,7 @@
 #ifndef HUGEPAGECTL_ATTACH_DETACH_DETACH_H
 #define HUGEPAGECTL_ATTACH_DETACH_DETACH_H
 
-#include "hugepagectl/attach/live/changes.h"
+#include "hugepagectl/attach/common/changes.h"
 #include "hugepagectl/attach/remote/remote.h"
 
 /* The huge bytes of a change are those that did not go back. @unused is for `struct work`. */

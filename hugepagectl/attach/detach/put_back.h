@@ -2,7 +2,7 @@
 #ifndef HUGEPAGECTL_ATTACH_DETACH_PUT_BACK_H
 #define HUGEPAGECTL_ATTACH_DETACH_PUT_BACK_H
 
-#include "hugepagectl/attach/live/swap.h"
+#include "hugepagectl/attach/common/swap.h"
 
 struct put_back {
 	struct remote *remote;

@@ -112,7 +112,6 @@ static void print_json(const struct hp_comparison *comparison, bool is_complete)
 		json_array_append_new(differences,
 				      describe_difference(&comparison->differences[i]));
 	cli_print_json(stdout, root);
-	json_decref(root);
 }
 
 static void print_value(const json_t *value)

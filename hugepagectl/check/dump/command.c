@@ -26,7 +26,7 @@ static const struct option options[] = {
 	{ "help", no_argument, NULL, 'h' },	     { 0 },
 };
 
-static int write_dump(const json_t *dump, const char *path)
+static int write_dump(json_t *dump, const char *path)
 {
 	FILE *file;
 
@@ -42,7 +42,7 @@ static int write_dump(const json_t *dump, const char *path)
 	file = output_open(path);
 	if (!file)
 		return EXIT_ERROR;
-	cli_print_json(file, dump);
+	cli_print_json(file, json_incref(dump));
 	return output_close(file, path);
 }
 

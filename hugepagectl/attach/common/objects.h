@@ -1,0 +1,34 @@
+/* The large programs and libraries that another process has loaded, found from its mappings. */
+#ifndef HUGEPAGECTL_ATTACH_COMMON_OBJECTS_H
+#define HUGEPAGECTL_ATTACH_COMMON_OBJECTS_H
+
+#include "hugepagectl/attach/remote/remote.h"
+#include "libhp/elf/file.h"
+
+struct loaded {
+	char *path; /* as the process has it */
+	/* HP_FILE_CHANGED when we cannot open the file. Then only path and code_bytes are set. */
+	enum hp_reason reason;
+	size_t code_bytes; /* of the mapping by which it was found */
+	struct hp_elf elf;
+	struct hp_object object;
+	struct hp_mapping on_file; /* one that has not been moved; its path is not valid */
+	bool is_ready;		   /* the loader has finished with it */
+};
+
+struct objects {
+	struct loaded *items; /* in address order */
+	size_t count;
+};
+
+void objects_find(const struct remote *remote, struct objects *objects);
+void objects_free(struct objects *objects);
+
+/* Whether remote->mappings still have @loaded at the same address. */
+bool loaded_is_mapped(const struct remote *remote, const struct loaded *loaded);
+
+/* What the runtime's checks need, for a segment of @loaded. */
+struct hp_source loaded_source(const struct remote *remote, const struct loaded *loaded,
+			       const struct hp_segment *segment);
+
+#endif
