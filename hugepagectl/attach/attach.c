@@ -35,7 +35,7 @@ static bool find_on_file(struct attachment *attachment)
 
 	attachment->wanted = job->segment.pages;
 	hp_extents_foreach_page(page, &job->segment.pages) {
-		const struct hp_mapping *mapping = remote_mapping_at(attachment->remote, page);
+		const struct hp_mapping *mapping = mappings_at(&attachment->remote->mappings, page);
 
 		if (!mapping || !mapping_may_be_moved(mapping))
 			continue;
@@ -104,32 +104,28 @@ static enum hp_reason run_backend(struct hp_job *job)
 
 /* Nothing is said of a segment that the user did not ask for, or that has no huge page. */
 static enum refusal attach_segment(struct process_job *process, const struct loaded *loaded,
-				   const struct hp_segment *segment)
+				   size_t index)
 {
-	struct attachment attachment = { .job = { .settings = &process->settings,
-						  .segment = *segment,
-						  .offset = HP_OFFSET_FIXED,
-						  .outcome.backend = HP_SMALL },
+	struct attachment attachment = { .job.settings = &process->settings,
 					 .remote = process->remote,
 					 .loaded = loaded };
 	struct hp_job *job = &attachment.job;
+	struct hp_segment segment;
 	struct change *change;
 
-	if (segment->kind == HP_DATA || hp_segment_select(job->settings, &loaded->object, segment))
+	if (!loaded_start_job(process->remote, loaded, index, &segment, job))
 		return REFUSAL_NONE;
-	job->source = loaded_source(process->remote, loaded, segment);
-	hp_job_narrow(job);
 	if (!loaded->is_ready)
 		hp_job_note(job, HP_MAPPING_CHANGED);
 	else if (find_on_file(&attachment))
 		hp_job_try_backends(job, run_backend);
 	/* attach_thp() gives this reason for the edges too, so that the next backend is tried. */
-	if (hp_span_len(hp_span_interior(segment->bytes)))
+	if (hp_span_len(hp_span_interior(segment.bytes)))
 		job->outcome.reasons &= ~HP_REASON_BIT(HP_NO_WHOLE_PAGE);
 	change = changes_add(process->changes, loaded->path);
-	change->kind = segment->kind;
-	change->size = hp_span_len(segment->bytes);
-	change->pages = hp_extents_hull(&segment->pages);
+	change->kind = segment.kind;
+	change->size = hp_span_len(segment.bytes);
+	change->pages = hp_extents_hull(&segment.pages);
 	change->outcome = job->outcome;
 	return attachment.refusal;
 }
@@ -137,12 +133,10 @@ static enum refusal attach_segment(struct process_job *process, const struct loa
 static enum refusal attach_object(struct process_job *process, const struct loaded *loaded)
 {
 	enum refusal refusal = REFUSAL_NONE;
-	struct hp_segment segment;
 	struct change *change;
 
 	for (size_t i = 0; !loaded->reason && !refusal && i < loaded->object.nr_phdr; i++)
-		if (hp_segment_describe(&loaded->object, i, process->settings.edges, &segment))
-			refusal = attach_segment(process, loaded, &segment);
+		refusal = attach_segment(process, loaded, i);
 	if (loaded->reason) {
 		change = changes_add(process->changes, loaded->path);
 		change->size = loaded->code_bytes;

@@ -4,7 +4,6 @@
  */
 #include "hugepagectl/attach/attach.h"
 #include "hugepagectl/attach/owner.h"
-#include "hugepagectl/attach/remote/descriptor.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/remap/backend.h"
 
@@ -24,22 +23,6 @@ static enum hp_reason keep_image(struct hp_job *job, int fd)
 	return HP_OK;
 }
 
-/* hp_source_map_back() for the other process. */
-static void map_back(const struct hp_source *source, struct injector *injector, struct hp_span span)
-{
-	for (size_t i = 0; i < source->segment->nr_parts; i++) {
-		struct hp_part part = hp_part_clip(source->segment->parts[i], span);
-		long remote_fd;
-
-		if (!hp_source_is_hole(source, part.span))
-			continue;
-		remote_fd = descriptor_pass(injector, source->file.fd);
-		swap_map_part(injector, source, part, remote_fd);
-		if (remote_fd >= 0)
-			inject(injector, close, remote_fd);
-	}
-}
-
 static void swap_chunk(void *context, struct injector *injector, struct hp_span chunk,
 		       long remote_fd)
 {
@@ -57,7 +40,7 @@ static void swap_chunk(void *context, struct injector *injector, struct hp_span 
 	reason = swap_map(injector, chunk, request);
 	if (reason) {
 		swapping->reason = reason;
-		map_back(&job->source, injector, chunk);
+		swap_fill_holes(injector, &job->source, chunk);
 		return;
 	}
 	attach_note_done(swapping->attachment, chunk);

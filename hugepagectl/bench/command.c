@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "hugepagectl/bench/guard.h"
+#include "hugepagectl/bench/common/guard.h"
 #include "hugepagectl/bench/pairs.h"
 #include "hugepagectl/bench/variables.h"
 #include "hugepagectl/host/hostwide/mode.h"

@@ -97,8 +97,7 @@ int mappings_read_huge(pid_t pid, struct mappings *mappings)
 	return read_file(pid, "smaps", mappings);
 }
 
-/* The index of the first mapping that ends after @addr. */
-static size_t find_index(const struct mappings *mappings, uintptr_t addr)
+size_t mappings_from(const struct mappings *mappings, uintptr_t addr)
 {
 	size_t low = 0, high = mappings->count;
 
@@ -113,11 +112,19 @@ static size_t find_index(const struct mappings *mappings, uintptr_t addr)
 	return low;
 }
 
+const struct hp_mapping *mappings_at(const struct mappings *mappings, uintptr_t addr)
+{
+	size_t i = mappings_from(mappings, addr);
+
+	return i < mappings->count && mappings->items[i].span.start <= addr ? &mappings->items[i] :
+									      NULL;
+}
+
 size_t mappings_huge_bytes(const struct mappings *mappings, struct hp_span span)
 {
 	size_t sum = 0;
 
-	for (size_t i = find_index(mappings, span.start);
+	for (size_t i = mappings_from(mappings, span.start);
 	     i < mappings->count && mappings->items[i].span.start < span.end; i++)
 		sum += MIN(mappings->items[i].huge_bytes,
 			   hp_span_len(hp_span_common(mappings->items[i].span, span)));

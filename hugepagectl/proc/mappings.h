@@ -18,6 +18,11 @@ int mappings_read_huge(pid_t pid, struct mappings *mappings);
 int mappings_parse(FILE *file, struct mappings *mappings);
 void mappings_free(struct mappings *mappings);
 
+/* NULL when nothing is mapped at @addr. */
+const struct hp_mapping *mappings_at(const struct mappings *mappings, uintptr_t addr);
+/* The index of the first mapping that ends after @addr, or else their number. */
+size_t mappings_from(const struct mappings *mappings, uintptr_t addr);
+
 /* The bytes on huge pages in the mappings that @span touches. */
 size_t mappings_huge_bytes(const struct mappings *mappings, struct hp_span span);
 

@@ -60,8 +60,8 @@ static void too_many_runs_are_joined_over_their_shortest_gaps_but_not_over_a_hol
 	for (size_t i = 0; i < HP_ARRAY_SIZE(blocks); i++)
 		blocks[i] = (struct hp_block){ (i / 2 * 10 + i % 2 * 2) * BLOCKS_A_PAGE, 10 };
 	hp_extents_cut(&segment.pages, (struct hp_span){ HP_HUGE_SIZE, 2 * HP_HUGE_SIZE });
-	hp_segment_narrow(&settings, &(struct hp_contents){ 0 }, (struct hp_listed){ &file, false },
-			  &segment);
+	hp_segment_narrow(&settings, &(struct hp_contents){ .code = segment.bytes },
+			  (struct hp_listed){ &file, false }, &segment);
 	assert_int_equal(segment.pages.count, 21);
 	assert_int_equal(hp_extents_nr_pages(&segment.pages), 20 * 3 - 1);
 }

@@ -46,7 +46,7 @@ static int open_file(const struct remote *remote, const struct hp_mapping *mappi
 static bool has_byte(const struct remote *remote, const struct hp_mapping *file, uintptr_t addr,
 		     uint64_t offset)
 {
-	const struct hp_mapping *mapping = remote_mapping_at(remote, addr);
+	const struct hp_mapping *mapping = mappings_at(&remote->mappings, addr);
 
 	return mapping && (mapping_may_be_moved(mapping) ||
 			   (mapping->inode == file->inode && mapping->device == file->device &&
@@ -83,7 +83,7 @@ static bool find_bias(const struct remote *remote, const struct hp_mapping *file
 
 static bool is_writable(const struct remote *remote, uintptr_t addr)
 {
-	const struct hp_mapping *mapping = remote_mapping_at(remote, addr);
+	const struct hp_mapping *mapping = mappings_at(&remote->mappings, addr);
 
 	return mapping && mapping->prot & PROT_WRITE;
 }
@@ -177,7 +177,7 @@ void objects_free(struct objects *objects)
 
 bool loaded_is_mapped(const struct remote *remote, const struct loaded *loaded)
 {
-	const struct hp_mapping *now = remote_mapping_at(remote, loaded->on_file.span.start);
+	const struct hp_mapping *now = mappings_at(&remote->mappings, loaded->on_file.span.start);
 
 	return now && !mapping_may_be_moved(now) &&
 	       is_loaded_at(remote, &loaded->on_file, &loaded->elf, loaded->object.bias);
@@ -195,4 +195,36 @@ struct hp_source loaded_source(const struct remote *remote, const struct loaded 
 
 	hp_source_read_notes(&source);
 	return source;
+}
+
+bool loaded_start_job(const struct remote *remote, const struct loaded *loaded, size_t index,
+		      struct hp_segment *segment, struct hp_job *job)
+{
+	const struct hp_settings *settings = job->settings;
+
+	if (!hp_segment_describe(&loaded->object, index, settings->edges, segment) ||
+	    segment->kind == HP_DATA || hp_segment_select(settings, &loaded->object, segment))
+		return false;
+	*job = (struct hp_job){ .settings = settings,
+				.segment = *segment,
+				.source = loaded_source(remote, loaded, segment),
+				.offset = HP_OFFSET_FIXED,
+				.outcome.backend = HP_SMALL };
+	hp_job_narrow(job);
+	return true;
+}
+
+bool loaded_is_locked(const struct remote *remote, const struct loaded *loaded)
+{
+	FILE *locks = fopen("/proc/locks", "re");
+	char line[256], holder[32], inode[32];
+	bool holds = !locks;
+
+	snprintf(holder, sizeof(holder), " %d ", remote->pid);
+	snprintf(inode, sizeof(inode), ":%ju ", (uintmax_t)loaded->elf.stat.st_ino);
+	while (locks && !holds && fgets(line, sizeof(line), locks))
+		holds = strstr(line, "POSIX") && strstr(line, holder) && strstr(line, inode);
+	if (locks)
+		fclose(locks);
+	return holds;
 }

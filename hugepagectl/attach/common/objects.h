@@ -4,6 +4,7 @@
 
 #include "hugepagectl/attach/remote/remote.h"
 #include "libhp/elf/file.h"
+#include "libhp/remap/job.h"
 
 struct loaded {
 	char *path; /* as the process has it */
@@ -30,5 +31,16 @@ bool loaded_is_mapped(const struct remote *remote, const struct loaded *loaded);
 /* What the runtime's checks need, for a segment of @loaded. */
 struct hp_source loaded_source(const struct remote *remote, const struct loaded *loaded,
 			       const struct hp_segment *segment);
+
+/*
+ * Starts @job, which has its settings, for the program header @index. The job points to @segment.
+ * False for a segment that is writable, that the settings do not select, or that has no huge page.
+ */
+bool loaded_start_job(const struct remote *remote, const struct loaded *loaded, size_t index,
+		      struct hp_segment *segment, struct hp_job *job);
+
+/* Whether the process has a POSIX lock on the file. Closing any descriptor of it would drop that.
+ */
+bool loaded_is_locked(const struct remote *remote, const struct loaded *loaded);
 
 #endif

@@ -1,4 +1,34 @@
 #include "hugepagectl/attach/common/swap.h"
+#include "hugepagectl/attach/remote/descriptor.h"
+
+static bool take_first(const struct hp_mapping *mapping, void *first)
+{
+	*(struct hp_mapping *)first = *mapping;
+	return false;
+}
+
+struct hp_mapping swap_mapping_now(const struct remote *remote, uintptr_t addr)
+{
+	struct hp_mapping now = { 0 };
+
+	hp_mappings_visit(remote->other.maps, addr, take_first, &now);
+	return now;
+}
+
+bool swap_is_same(const struct hp_mapping *now, const struct hp_mapping *seen, struct hp_span span)
+{
+	return now->span.start <= span.start && span.end <= now->span.end && now->is_private &&
+	       now->prot == seen->prot && now->inode == seen->inode &&
+	       now->device == seen->device &&
+	       (!now->inode || now->span.start - now->offset == seen->span.start - seen->offset);
+}
+
+bool swap_can_map(int fd, int prot)
+{
+	long addr = hp_sys(mmap, 0, HP_HUGE_SIZE, prot, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+
+	return addr >= 0 && !hp_sys(munmap, addr, HP_HUGE_SIZE);
+}
 
 bool swap_finds_patch(const struct hp_source *source, struct hp_span span)
 {
@@ -25,6 +55,21 @@ enum hp_reason swap_map_part(struct injector *injector, const struct hp_source *
 	return swap_map(injector, part.span,
 			(struct map_request){ remote_fd, part.offset, hp_source_prot(source, part),
 					      MAP_PRIVATE });
+}
+
+void swap_fill_holes(struct injector *injector, const struct hp_source *source, struct hp_span span)
+{
+	for (size_t i = 0; i < source->segment->nr_parts; i++) {
+		struct hp_part part = hp_part_clip(source->segment->parts[i], span);
+		long remote_fd;
+
+		if (!hp_source_is_hole(source, part.span))
+			continue;
+		remote_fd = descriptor_pass(injector, source->file.fd);
+		swap_map_part(injector, source, part, remote_fd);
+		if (remote_fd >= 0)
+			inject(injector, close, remote_fd);
+	}
 }
 
 /* msync() with MS_INVALIDATE changes nothing, and fails with EBUSY on locked memory. */

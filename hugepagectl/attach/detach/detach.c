@@ -9,22 +9,6 @@
 #include "libhp/base/string.h"
 #include "libhp/cache/walk.h"
 
-/* Closing any descriptor of a file drops the POSIX locks that the process has on it. */
-static bool holds_lock(pid_t pid, const struct loaded *loaded)
-{
-	FILE *locks = fopen("/proc/locks", "re");
-	char line[256], holder[32], inode[32];
-	bool holds = !locks;
-
-	snprintf(holder, sizeof(holder), " %d ", pid);
-	snprintf(inode, sizeof(inode), ":%ju ", (uintmax_t)loaded->elf.stat.st_ino);
-	while (locks && !holds && fgets(line, sizeof(line), locks))
-		holds = strstr(line, "POSIX") && strstr(line, holder) && strstr(line, inode);
-	if (locks)
-		fclose(locks);
-	return holds;
-}
-
 /* Fills @segment for the program header @index. Whether any of it has to go back to the file. */
 static bool is_moved_segment(const struct remote *remote, const struct loaded *loaded, size_t index,
 			     struct hp_segment *segment)
@@ -57,7 +41,7 @@ static enum refusal detach_object(struct remote *remote, const struct loaded *lo
 	for (size_t i = 0; i < loaded->object.nr_phdr && !refusal; i++) {
 		if (!is_moved_segment(remote, loaded, i, &segment))
 			continue;
-		if (holds_lock(remote->pid, loaded))
+		if (loaded_is_locked(remote, loaded))
 			back.reasons |= HP_REASON_BIT(HP_FILE_LOCKED);
 		else if (remote->nr_pauses || !(refusal = chunks_check_process(remote)))
 			refusal = put_back_segment(&back, &segment);

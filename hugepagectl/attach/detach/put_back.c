@@ -15,21 +15,11 @@ struct swapping {
 	size_t bytes;
 };
 
-static bool take_first(const struct hp_mapping *mapping, void *first)
-{
-	*(struct hp_mapping *)first = *mapping;
-	return false;
-}
-
 static bool is_unchanged(const struct swapping *swapping, struct hp_span span)
 {
-	const struct hp_mapping *seen = &swapping->seen;
-	struct hp_mapping now = { 0 };
+	struct hp_mapping now = swap_mapping_now(swapping->back->remote, span.start);
 
-	hp_mappings_visit(swapping->back->remote->other.maps, span.start, take_first, &now);
-	return now.span.start <= span.start && span.end <= now.span.end && now.is_private &&
-	       now.prot == seen->prot && now.inode == seen->inode && now.device == seen->device &&
-	       (!now.inode || now.span.start - now.offset == seen->span.start - seen->offset);
+	return swap_is_same(&now, &swapping->seen, span);
 }
 
 static enum hp_reason swap(struct swapping *swapping, struct injector *injector,
@@ -80,20 +70,13 @@ static struct chunks find_chunks(struct swapping *swapping)
 	return chunks;
 }
 
-static bool can_map(int fd, int prot)
-{
-	long addr = hp_sys(mmap, 0, 1, prot, MAP_PRIVATE, fd, 0);
-
-	return addr >= 0 && !hp_sys(munmap, addr, 1);
-}
-
 static enum refusal replace(struct swapping *swapping, int fd)
 {
 	struct chunks chunks = find_chunks(swapping);
 	struct chunk_work work = { chunks, fd, swap_chunk, swapping };
 	enum refusal refusal = REFUSAL_NONE;
 
-	if (can_map(fd, swapping->part.prot))
+	if (swap_can_map(fd, swapping->part.prot))
 		refusal = chunks_run(swapping->back->remote, &work);
 	else
 		swapping->back->reasons |= HP_REASON_BIT(HP_REFUSED);
@@ -108,7 +91,7 @@ static enum refusal replace(struct swapping *swapping, int fd)
 static enum refusal copy_edge_to_small_pages(struct put_back *back,
 					     const struct hp_segment *segment, uintptr_t at)
 {
-	const struct hp_mapping *mapping = remote_mapping_at(back->remote, at);
+	const struct hp_mapping *mapping = mappings_at(&back->remote->mappings, at);
 	struct swapping swapping = { .back = back, .part = { hp_span_page(at), 0, segment->prot } };
 	enum refusal refusal = REFUSAL_NONE;
 	char *bytes;
@@ -149,7 +132,7 @@ static enum refusal put_back_part(struct put_back *back, const struct hp_segment
 	swapping.source = loaded_source(back->remote, back->loaded, segment);
 	/* chunks_run() may read the mappings again, so they are found by address. */
 	for (uintptr_t at = part.span.start; at < part.span.end && !refusal;) {
-		const struct hp_mapping *mapping = remote_mapping_at(back->remote, at);
+		const struct hp_mapping *mapping = mappings_at(&back->remote->mappings, at);
 
 		if (!mapping)
 			break;
@@ -173,7 +156,7 @@ bool put_back_is_needed(const struct remote *remote, const struct hp_segment *se
 
 	for (const struct hp_part *part = segment->parts; part < segment->parts + segment->nr_parts;
 	     part++)
-		for (size_t i = remote_mapping_from(remote, part->span.start);
+		for (size_t i = mappings_from(&remote->mappings, part->span.start);
 		     i < all->count && all->items[i].span.start < part->span.end; i++)
 			if (must_go_back(&all->items[i], segment, *part))
 				return true;

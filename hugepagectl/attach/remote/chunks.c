@@ -121,7 +121,7 @@ enum refusal chunks_run(struct remote *remote, const struct chunk_work *work)
 	int nr_tries = 0;
 
 	for (size_t next = 0; next < work->chunks.count;) {
-		if (getppid() != remote->parent)
+		if (remote->parent && getppid() != remote->parent)
 			_exit(0);
 		hp_sys_sleep_us(refusal ? RETRY_US : GAP_US);
 		refusal = try_next(remote, work, &next);

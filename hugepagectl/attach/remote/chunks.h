@@ -29,7 +29,7 @@ struct chunk_work {
 	void *context;
 };
 
-/* The caller must have no children. It exits between two pauses if its parent has ended. */
+/* The calling thread has no children. We exit between two pauses if remote->parent has ended. */
 enum refusal chunks_run(struct remote *remote, const struct chunk_work *work);
 
 /* Makes one pause that changes nothing, to find most refusals before any memory is spent. */

@@ -64,7 +64,7 @@ static bool has_guard_below(const struct remote *remote, const struct hp_mapping
 	/* Stacks with such guards merge into one mapping with the memory next to them. */
 	if (find_guard(remote, used) != GUARD_NONE)
 		return false;
-	if (remote_mapping_at(remote, stack->span.start - 1) && !stack[-1].prot)
+	if (mappings_at(&remote->mappings, stack->span.start - 1) && !stack[-1].prot)
 		return true;
 	return find_guard(remote, (struct hp_span){ used.start - reach, used.start }) ==
 	       GUARD_FOUND;
@@ -77,9 +77,9 @@ static bool has_guard_below(const struct remote *remote, const struct hp_mapping
  */
 static bool is_on_real_stack(const struct remote *remote, const struct cpu_view *view)
 {
-	const struct hp_mapping *stack = remote_mapping_at(remote, view->sp);
+	const struct hp_mapping *stack = mappings_at(&remote->mappings, view->sp);
 	struct hp_span used = { view->sp - STACK_ROOM, view->thread_pointer };
-	const struct hp_mapping *below = remote_mapping_at(remote, used.start);
+	const struct hp_mapping *below = mappings_at(&remote->mappings, used.start);
 
 	if (!stack || !(stack->prot & PROT_WRITE))
 		return false;

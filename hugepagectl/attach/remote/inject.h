@@ -1,7 +1,7 @@
 /*
  * System calls that another process makes for us. During a pause we pick one of its threads, point
  * it at a system call instruction that the process has anyway, and afterwards restore its
- *registers.
+ * registers.
  *
  * We may be killed at any moment, and then the thread runs on with the registers that we gave it.
  * So before the first change we write a signal frame to the thread's stack, with its real registers

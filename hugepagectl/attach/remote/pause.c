@@ -22,7 +22,7 @@
 #define TICK_NS 1000000
 /* No signal has this number, so the thread gets none when we die while it is stopped at a call. */
 #define AT_CALL (SIGTRAP | 0x80)
-#define WAIT_FLAGS (WEXITED | WNOHANG | __WALL)
+#define WAIT_FLAGS (WEXITED | WNOHANG | __WALL | __WNOTHREAD)
 
 static sigjmp_buf out_of_seize;
 static volatile sig_atomic_t is_seizing;

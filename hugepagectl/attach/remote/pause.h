@@ -2,8 +2,8 @@
  * A pause stops every thread of a process. Otherwise one of them could unload or patch a library
  * between our check of its pages and the swap, or close the descriptor that the swap uses.
  *
- * The caller is the only tracer, has no children, and has all signals blocked. If it is killed, the
- * kernel lets the threads go on.
+ * The calling thread is the only tracer, and has no children. All threads of its process have all
+ * signals blocked. If it ends or is killed, the kernel lets the stopped threads go on.
  */
 #ifndef HUGEPAGECTL_ATTACH_REMOTE_PAUSE_H
 #define HUGEPAGECTL_ATTACH_REMOTE_PAUSE_H

@@ -63,30 +63,6 @@ void remote_close(struct remote *remote)
 	mappings_free(&remote->mappings);
 }
 
-size_t remote_mapping_from(const struct remote *remote, uintptr_t addr)
-{
-	size_t low = 0, high = remote->mappings.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (addr < remote->mappings.items[middle].span.end)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
-}
-
-const struct hp_mapping *remote_mapping_at(const struct remote *remote, uintptr_t addr)
-{
-	const struct mappings *all = &remote->mappings;
-	size_t index = remote_mapping_from(remote, addr);
-
-	return index < all->count && all->items[index].span.start <= addr ? &all->items[index] :
-									    NULL;
-}
-
 bool remote_read(const struct remote *remote, uintptr_t addr, void *buffer, size_t len)
 {
 	return pread(remote->other.memory, buffer, len, (off_t)addr) == (ssize_t)len;

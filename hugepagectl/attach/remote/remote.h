@@ -22,7 +22,7 @@ struct remote {
 	uintptr_t random_at;
 	struct cpu_gadgets gadgets;
 	struct waits waits;
-	pid_t parent;			 /* our own, which waits for the result */
+	pid_t parent;			 /* our own, if it waits for the result; else 0 */
 	double max_pause, longest_pause; /* in seconds */
 	size_t nr_pauses;
 	char forbidden_call[24]; /* after REFUSAL_FILTER_FORBIDS */
@@ -33,10 +33,6 @@ enum refusal remote_open(struct remote *remote, pid_t pid);
 void remote_close(struct remote *remote);
 void remote_find_thread(struct remote *remote);
 enum refusal remote_read_mappings(struct remote *remote);
-/* In those mappings; NULL when there is none. */
-const struct hp_mapping *remote_mapping_at(const struct remote *remote, uintptr_t addr);
-/* The index of the first one that ends after @addr, or else their number. */
-size_t remote_mapping_from(const struct remote *remote, uintptr_t addr);
 
 bool remote_read(const struct remote *remote, uintptr_t addr, void *buffer, size_t len);
 bool remote_write(const struct remote *remote, uintptr_t addr, const void *buffer, size_t len);

@@ -34,7 +34,7 @@ int hp_check_study_program(struct hp_check *check, char *name, struct hp_program
 /* Fills check->settings, and then check->list with all of the items below. */
 void hp_check_all(struct hp_check *check, const struct hp_rules *rules);
 
-/* The base page size, glibc and transparent huge pages. */
+/* The base page size, glibc, transparent huge pages, and what they can give. */
 void hp_check_system(struct hp_check *check);
 /* The entry in ld.so.preload, and libhp.conf. Says nothing on a host that has neither. */
 void hp_check_host_wide(struct hp_check *check);

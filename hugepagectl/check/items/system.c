@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "hugepagectl/bench/common/tlb_reach.h"
 #include "hugepagectl/check/items/checks.h"
 #include "libhp/base/span.h"
 #include "libhp/format/format.h"
@@ -78,4 +79,7 @@ void hp_check_system(struct hp_check *check)
 	if (hp_sysroot_is_live(check->host->root))
 		check_glibc(&check->list, check->host->glibc);
 	check_thp(&check->list, check->host, &check->settings);
+	/* Never a finding, since a user cannot fix it. */
+	if (hp_sysroot_is_live(check->host->root))
+		hp_checklist_ok(&check->list, "tlb-reach", "%s", tlb_reach_probe().text);
 }

@@ -1,4 +1,4 @@
-#include "hugepagectl/bench/guard.h"
+#include "hugepagectl/bench/common/guard.h"
 
 #include <errno.h>
 #include <signal.h>

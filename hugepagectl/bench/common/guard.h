@@ -8,8 +8,8 @@
  *
  * When the front or the worker gets a fatal signal, the guard ends every process below it.
  */
-#ifndef HUGEPAGECTL_BENCH_GUARD_H
-#define HUGEPAGECTL_BENCH_GUARD_H
+#ifndef HUGEPAGECTL_BENCH_COMMON_GUARD_H
+#define HUGEPAGECTL_BENCH_COMMON_GUARD_H
 
 /*
  * Returns 0 in the worker; the front later ends as the worker does. Returns EXIT_ERROR, after a

@@ -1,0 +1,127 @@
+/*
+ * Follows a chain of loads, one in each small page, first on small pages and then on a huge one.
+ * The chain has more pages than the first TLB holds, but it fits the first data cache. So the two
+ * times differ by the misses of that TLB alone.
+ */
+#include "hugepagectl/bench/common/tlb_reach.h"
+
+#include <stdio.h>
+
+#include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/clock.h"
+#include "hugepagectl/util/stats.h"
+#include "libhp/base/sys.h"
+#include "libhp/memory/thp.h"
+
+#define PAGE_BYTES 4096
+#define LINE_BYTES 64
+#define NR_PAGES 320
+/* No divisor of NR_PAGES. Neighbouring pages get distant frames, which a TLB cannot join. */
+#define STRIDE 77
+/* A burst is so short that most of them run undisturbed, also on a busy host. */
+#define LOADS_PER_BURST 4096
+#define NR_BURSTS 100
+
+/* Machines with reach give 0.4 to 0.6, and those without give 1. */
+#define MAX_RATIO_WITH_REACH 0.8
+#define MIN_RATIO_WITHOUT 0.9
+#define MAX_RATIO_WITHOUT 1.15
+
+static void **link_at(char *memory, size_t step)
+{
+	size_t page = step * STRIDE % NR_PAGES;
+
+	return (void **)(memory + page * PAGE_BYTES + page * LINE_BYTES % PAGE_BYTES);
+}
+
+static void make_chain(char *memory)
+{
+	for (size_t step = 0; step < NR_PAGES; step++)
+		*link_at(memory, step) = link_at(memory, step + 1);
+}
+
+static __attribute__((noinline, no_sanitize("address", "undefined"))) double time_burst(void *link)
+{
+	double start = hp_now_seconds();
+
+	for (int i = 0; i < LOADS_PER_BURST; i++)
+		link = *(void *volatile *)link;
+	return hp_now_seconds() - start;
+}
+
+/* Two bursts in a row meet the same clock speed and neighbours, and the median skips the rest. */
+static double measure_round(char *small, char *huge)
+{
+	double ratios[NR_BURSTS];
+
+	make_chain(huge);
+	for (int i = 0; i < NR_BURSTS; i++) {
+		double on_small = time_burst(small), on_huge = time_burst(huge);
+
+		ratios[i] = on_small > 0 ? on_huge / on_small : 0;
+	}
+	return hp_stats_median(ratios, NR_BURSTS);
+}
+
+static enum tlb_reach_kind kind_of(double ratio)
+{
+	if (ratio > 0 && ratio <= MAX_RATIO_WITH_REACH)
+		return TLB_REACH_FULL;
+	return ratio >= MIN_RATIO_WITHOUT && ratio <= MAX_RATIO_WITHOUT ? TLB_REACH_NONE :
+									  TLB_REACH_UNKNOWN;
+}
+
+struct tlb_reach tlb_reach_judge(double ratios[TLB_REACH_ROUNDS])
+{
+	static const char *const meanings[] = {
+		[TLB_REACH_UNKNOWN] =
+			"could not tell what huge pages can give here, since the measurements were unclear",
+		[TLB_REACH_FULL] = "huge pages have their full effect on this machine",
+		[TLB_REACH_NONE] =
+			"the hypervisor probably uses small pages for this machine, so expect little gain",
+	};
+	struct tlb_reach reach = { .ratio = hp_stats_median(ratios, TLB_REACH_ROUNDS) };
+	int nr_others = 0;
+
+	reach.kind = kind_of(reach.ratio);
+	for (int i = 0; i < TLB_REACH_ROUNDS; i++)
+		nr_others += kind_of(ratios[i]) != reach.kind;
+	if (nr_others > 1)
+		reach.kind = TLB_REACH_UNKNOWN;
+	snprintf(reach.text, sizeof(reach.text), "%.2f; %s", reach.ratio, meanings[reach.kind]);
+	return reach;
+}
+
+/* Each round has a huge page of its own, since a hypervisor may back only some of them well. */
+struct tlb_reach tlb_reach_probe(void)
+{
+	struct tlb_reach reach = {
+		.text = "could not tell, since no transparent huge page of 2 MiB was free to try"
+	};
+	const size_t len = TLB_REACH_ROUNDS * HP_HUGE_SIZE,
+		     small_len = (size_t)NR_PAGES * PAGE_BYTES;
+	char *small =
+		mmap(NULL, small_len, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	double ratios[TLB_REACH_ROUNDS];
+	uintptr_t huge;
+
+	if (small == MAP_FAILED)
+		return reach;
+	if (!madvise(small, small_len, MADV_NOHUGEPAGE) && !hp_thp_map(len, &huge)) {
+		make_chain(small);
+		for (size_t i = 0; i < TLB_REACH_ROUNDS; i++)
+			ratios[i] = measure_round(small, (char *)huge + i * HP_HUGE_SIZE);
+		reach = tlb_reach_judge(ratios);
+		munmap((void *)huge, len);
+	}
+	munmap(small, small_len);
+	return reach;
+}
+
+json_t *tlb_reach_describe(const struct tlb_reach *reach)
+{
+	static const char *const names[] = { "unknown", "full", "none" };
+
+	return cli_must(json_pack("{ss so}", "reach", names[reach->kind], "ratio",
+				  reach->ratio > 0 ? json_real(reach->ratio) : json_null()));
+}

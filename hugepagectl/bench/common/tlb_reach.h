@@ -1,0 +1,32 @@
+/*
+ * Whether a huge page really takes just one entry of the TLB on this machine. It does not when a
+ * hypervisor keeps the guest's memory on small pages, and then huge pages gain much less.
+ */
+#ifndef HUGEPAGECTL_BENCH_COMMON_TLB_REACH_H
+#define HUGEPAGECTL_BENCH_COMMON_TLB_REACH_H
+
+#include <jansson.h>
+
+#define TLB_REACH_ROUNDS 5
+
+enum tlb_reach_kind {
+	TLB_REACH_UNKNOWN,
+	TLB_REACH_FULL,
+	TLB_REACH_NONE
+};
+
+struct tlb_reach {
+	enum tlb_reach_kind kind;
+	double ratio; /* the time of a load from a huge page over that from small ones; 0 if untried
+		       */
+	char text[200]; /* the ratio and its meaning, for users */
+};
+
+/* Takes about 10 ms of CPU time. */
+struct tlb_reach tlb_reach_probe(void);
+/* The result for the ratio of each round. Sorts @ratios. */
+struct tlb_reach tlb_reach_judge(double ratios[TLB_REACH_ROUNDS]);
+
+json_t *tlb_reach_describe(const struct tlb_reach *reach);
+
+#endif
