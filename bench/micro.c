@@ -1,5 +1,6 @@
 /*
  * micro chain LIBRARY N    calls the library's chain() N times
+ * micro steps LIBRARY N    does that again and again, and prints a line after each N calls
  * micro mmap LIBRARY N     maps and unmaps a page N times, with the library loaded
  * micro dlopen DIRECTORY N loads DIRECTORY/0.so to DIRECTORY/N-1.so
  */
@@ -34,6 +35,13 @@ static void run_chain(const char *path, long count)
 		errx(EXIT_FAILURE, "%s", dlerror());
 	while (count--)
 		chain();
+}
+
+static void run_steps(const char *path, long count)
+{
+	do
+		run_chain(path, count);
+	while (puts("step") >= 0);
 }
 
 static void *map_page(uintptr_t address, int prot)
@@ -82,11 +90,13 @@ int main(int argc, char **argv)
 
 	if (count > 0 && !strcmp(argv[1], "chain"))
 		run_chain(argv[2], count);
+	else if (count > 0 && !strcmp(argv[1], "steps"))
+		run_steps(argv[2], count);
 	else if (count > 0 && !strcmp(argv[1], "mmap"))
 		run_mmap(argv[2], count);
 	else if (count > 0 && !strcmp(argv[1], "dlopen"))
 		run_dlopen(argv[2], count);
 	else
-		errx(EXIT_FAILURE, "usage: micro chain|mmap|dlopen PATH N");
+		errx(EXIT_FAILURE, "usage: micro chain|steps|mmap|dlopen PATH N");
 	return EXIT_SUCCESS;
 }

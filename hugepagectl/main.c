@@ -11,10 +11,10 @@ static const struct command {
 	const char *summary;
 	const char *task; /* the heading in the help, for the first command of each task */
 } commands[] = {
-	{ "profile", cmd_profile, "say whether a job can gain, and find its hot pages",
-	  "To begin, use these three in this order" },
-	{ "pool", cmd_pool, "reserve huge pages; also show or release them", NULL },
-	{ "run", cmd_run, "run a command and its children on huge pages", NULL },
+	{ "run", cmd_run, "run a command and its children on huge pages", "To begin" },
+	{ "bench", cmd_bench, "measure what that gains; with --live, in one minute", NULL },
+	{ "profile", cmd_profile, "say why a job can or cannot gain, and find its hot pages",
+	  NULL },
 	{ "status", cmd_status, "show how much code is on huge pages, in a process or on the host",
 	  "For processes that run already" },
 	{ "attach", cmd_attach, "put the code of a process on huge pages", NULL },
@@ -25,10 +25,10 @@ static const struct command {
 	  "For the whole host" },
 	{ "disable", cmd_disable, "undo that", NULL },
 	{ "check", cmd_check, "say whether this host is ready, and how to fix it",
-	  "To prepare and to measure" },
+	  "To prepare a host" },
+	{ "pool", cmd_pool, "reserve huge pages; also show or release them", NULL },
 	{ "plan", cmd_plan, "count the huge pages that a program needs", NULL },
 	{ "cache", cmd_cache, "list, prune or warm the shared images", NULL },
-	{ "bench", cmd_bench, "time a command with and without huge pages", NULL },
 	{ "dump", cmd_dump, "write a snapshot of this host as JSON", "For a cluster" },
 	{ "compare", cmd_compare, "show how the dumps of several hosts differ", NULL },
 };

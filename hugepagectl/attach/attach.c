@@ -73,7 +73,7 @@ static enum hp_reason find_movable(struct attachment *attachment, struct hp_exte
 	return last;
 }
 
-static enum hp_reason check_switches(const struct remote *remote, enum hp_backend backend)
+enum hp_reason attach_check_switches(const struct remote *remote, enum hp_backend backend)
 {
 	struct proc_status status;
 
@@ -88,7 +88,7 @@ static enum hp_reason check_switches(const struct remote *remote, enum hp_backen
 static enum hp_reason run_backend(struct hp_job *job)
 {
 	struct attachment *attachment = (struct attachment *)job;
-	enum hp_reason reason = check_switches(attachment->remote, job->backend), failure;
+	enum hp_reason reason = attach_check_switches(attachment->remote, job->backend), failure;
 	struct hp_extents movable;
 
 	if (reason || job->backend == HP_THP)

@@ -9,6 +9,9 @@
 enum refusal attach_process(struct remote *remote, const struct hp_settings *settings,
 			    struct changes *changes);
 
+/* HP_OK unless the host or the process has switched off what @backend needs. */
+enum hp_reason attach_check_switches(const struct remote *remote, enum hp_backend backend);
+
 /* The rest is for the backends, which have one file each. */
 struct attachment {
 	struct hp_job job; /* first, so that job.hand_over finds the rest */

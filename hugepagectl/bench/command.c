@@ -1,42 +1,56 @@
-/* hugepagectl bench: a command with and without huge pages, in interleaved pairs. */
-#include <math.h>
+/* hugepagectl bench: a job with and without huge pages, in interleaved pairs of runs or of turns.
+ */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "hugepagectl/bench/common/guard.h"
+#include "hugepagectl/bench/live/live.h"
 #include "hugepagectl/bench/pairs.h"
+#include "hugepagectl/bench/show.h"
 #include "hugepagectl/bench/variables.h"
 #include "hugepagectl/host/hostwide/mode.h"
+#include "hugepagectl/proc/process_state.h"
 #include "hugepagectl/spawn/launch.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/commands.h"
-#include "hugepagectl/util/shell.h"
-#include "hugepagectl/util/table.h"
-#include "libhp/format/format.h"
 
 #define DEFAULT_PAIRS 20
 #define MAX_PAIRS 1000000
 
+#define MAX_SECONDS 1000000
+#define MAX_PAUSE_MS 60000
+
 struct bench {
 	struct pairs pairs;
+	struct live_request live;
 	struct launch launch;
-	bool json, help;
+	bool is_live, json, help;
+	const char
+		*only_for[2]; /* an option that was given, and that needs is_live to be the index */
 };
 
 static const char help[] =
 	"Usage:\n"
+	" hugepagectl bench --live [options] -- COMMAND [ARG...]\n"
+	" hugepagectl bench --live --counter SCRIPT [options] PID\n"
 	" hugepagectl bench [options] -- COMMAND [ARG...]\n\n"
-	"Time a command with and without huge pages, in interleaved pairs.\n\n"
-	"COMMAND runs to its end 2 N + 2 times, one after the other.\n\n"
-	"Options:\n"
+	"Measure what huge pages give a job.\n\n"
+	"With --live the job runs once, on small and on huge pages in turns. A COMMAND is\n"
+	"ended afterwards. A PID and its descendants go on as before.\n"
+	"     --live            measure in that way\n"
+	"     --seconds N       for how long (default: 60)\n"
+	"     --counter SCRIPT  prints how much work is done (default: count COMMAND's lines)\n"
+	"     --max-pause MS    the longest that a switch may stop a process (default: 50)\n\n"
+	"Without it, COMMAND runs to its end 2 N + 2 times, one after the other.\n"
 	" -n, --pairs N         timed pairs of runs, at least 6 (default: 20)\n"
 	"     --prepare SCRIPT  run this with sh before every run, untimed\n"
 	"     --baseline-env NAME=VALUE\n"
-	"                       set a variable for the baseline only; may be repeated\n"
+	"                       set a variable for the baseline only; may be repeated\n\n"
+	"Options for both:\n"
 	"     --json            print JSON\n"
 	" -h, --help            show this help\n\n"
-	"Options for the huge side, as for run:\n" LAUNCH_HELP "\n"
+	"Options for the huge side, as for run (--live always uses shm):\n" LAUNCH_HELP "\n"
 	"Exit status: 0 faster, no difference or inconclusive; 1 slower, no code went on\n"
 	"huge pages, or the baseline was huge too; 2 an error, or COMMAND failed.\n";
 
@@ -64,6 +78,17 @@ static bool take_option(struct bench *bench, int option)
 	case 'p':
 		bench->pairs.prepare = optarg;
 		return true;
+	case 'l':
+		bench->is_live = true;
+		return true;
+	case 's':
+		return cli_parse_number("--seconds", optarg, 1, MAX_SECONDS, &bench->live.seconds);
+	case 'c':
+		bench->live.counter = optarg;
+		return true;
+	case 'm':
+		return cli_parse_number("--max-pause", optarg, 1, MAX_PAUSE_MS,
+					&bench->live.max_pause_ms);
 	case 'j':
 		bench->json = true;
 		return true;
@@ -75,152 +100,74 @@ static bool take_option(struct bench *bench, int option)
 	}
 }
 
+static const struct option options[] = {
+	{ "pairs", required_argument, NULL, 'n' },
+	{ "prepare", required_argument, NULL, 'p' },
+	{ "baseline-env", required_argument, NULL, 'e' },
+	{ "live", no_argument, NULL, 'l' },
+	{ "seconds", required_argument, NULL, 's' },
+	{ "counter", required_argument, NULL, 'c' },
+	{ "max-pause", required_argument, NULL, 'm' },
+	{ "json", no_argument, NULL, 'j' },
+	{ "help", no_argument, NULL, 'h' },
+	LAUNCH_OPTIONS,
+	{ 0 },
+};
+
+static bool take_options(struct bench *bench, int argc, char **argv)
+{
+	int option, index = 0;
+
+	for (; (option = getopt_long(argc, argv, "+n:h", options, &index)) != -1; index = 0) {
+		if (!take_option(bench, option))
+			return false;
+		if (option == 's' || option == 'c' || option == 'm')
+			bench->only_for[true] = options[index].name;
+		if (option == 'n' || option == 'p' || option == 'e' || option == LAUNCH_BACKEND ||
+		    option == LAUNCH_PER_NODE || option == LAUNCH_SYMBOLS || option == LAUNCH_ALIGN)
+			bench->only_for[false] = options[index].name;
+	}
+	return true;
+}
+
+static bool is_pid(char **operand)
+{
+	return *operand && **operand && !(*operand)[strspn(*operand, "0123456789")] &&
+	       strcmp(operand[-1], "--") != 0;
+}
+
 static int parse(struct bench *bench, int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "pairs", required_argument, NULL, 'n' },
-		{ "prepare", required_argument, NULL, 'p' },
-		{ "baseline-env", required_argument, NULL, 'e' },
-		{ "json", no_argument, NULL, 'j' },
-		{ "help", no_argument, NULL, 'h' },
-		LAUNCH_OPTIONS,
-		{ 0 },
-	};
-	int option;
+	const char *pid = NULL;
+	bool is_fine = take_options(bench, argc, argv);
 
-	while ((option = getopt_long(argc, argv, "+n:h", options, NULL)) != -1)
-		if (!take_option(bench, option))
-			return cli_try_help("bench");
-	bench->pairs.argv = argv + optind;
-	if (optind == argc && !bench->help)
-		return cli_error("bench needs a command; try 'hugepagectl bench --help'");
-	return 0;
-}
-
-static json_t *describe_files(const struct hp_census *census)
-{
-	json_t *files = cli_must(json_array());
-
-	for (size_t i = 0; i < census->nr_files; i++)
-		if (census->files[i].huge_bytes)
-			json_array_append_new(files, hp_json_name(census->files[i].path));
-	return files;
-}
-
-static json_t *number_or_null(bool is_known, json_int_t number)
-{
-	return is_known ? json_integer(number) : json_null();
-}
-
-static json_t *describe_side(const struct pairs_side *side)
-{
-	const struct hp_census *census = &side->census;
-
-	return json_pack("{sf so so so so}", "seconds", side->seconds, "itlb_misses",
-			 number_or_null(side->nr_misses >= 0, side->nr_misses), "code_bytes",
-			 number_or_null(census->is_known, census->code_bytes), "huge_bytes",
-			 number_or_null(census->is_known, census->huge_bytes), "huge_files",
-			 census->is_known ? describe_files(census) : json_null());
-}
-
-static void print_json(const struct pairs *pairs)
-{
-	struct hp_estimate ratio = pairs->ratio;
-	enum hp_verdict verdict = hp_stats_verdict(ratio);
-	json_t *nr_needed = number_or_null(verdict == HP_INCONCLUSIVE,
-					   (json_int_t)hp_stats_nr_needed(ratio, pairs->count));
-	json_t *root = cli_must(json_pack(
-		"{sI sf sf sf ss sf so so so}", "pairs", (json_int_t)pairs->count, "ratio",
-		ratio.median, "ratio_low", ratio.low, "ratio_high", ratio.high, "verdict",
-		hp_verdict_name(verdict), "bound", hp_stats_bound(ratio), "pairs_needed", nr_needed,
-		"baseline", describe_side(&pairs->baseline), "huge", describe_side(&pairs->huge)));
-
-	cli_print_json(stdout, root);
-}
-
-static void add_side(struct table *table, const char *name, const struct pairs_side *side)
-{
-	bool is_short = side->seconds < 1;
-	char misses[24] = "no counter", code[48] = "unknown";
-
-	if (side->nr_misses >= 0)
-		snprintf(misses, sizeof(misses), "%lld", side->nr_misses);
-	if (side->census.is_known)
-		snprintf(code, sizeof(code), "%s of %s",
-			 hp_format_size(side->census.huge_bytes).text,
-			 hp_format_size(side->census.code_bytes).text);
-	table_row(table, code, "%s\t%.3f %s\t%s\t", name, side->seconds * (is_short ? 1000 : 1),
-		  is_short ? "ms" : "s", misses);
-}
-
-static void print_verdict(const struct pairs *pairs)
-{
-	struct hp_estimate ratio = pairs->ratio;
-	enum hp_verdict verdict = hp_stats_verdict(ratio);
-
-	printf("Verdict:  %s", hp_verdict_name(verdict));
-	if (verdict == HP_NO_DIFFERENCE)
-		/* Rounded up, so that the sentence stays true. */
-		printf(" larger than %.1f%%\n", ceil(hp_stats_bound(ratio) * 1000) / 10);
-	else if (verdict == HP_INCONCLUSIVE)
-		printf("; it would take about %zu pairs (-n)\n",
-		       hp_stats_nr_needed(ratio, pairs->count));
-	else
-		printf("; the huge side takes %.1f%% %s time\n", fabs(ratio.median - 1) * 100,
-		       verdict == HP_FASTER ? "less" : "more");
-}
-
-static void print_text(const struct pairs *pairs)
-{
-	struct hp_estimate ratio = pairs->ratio;
-	struct table table = { .alignment = "lrr" };
-
-	table_row(&table, NULL, "SIDE\tMEDIAN TIME\tITLB MISSES\tCODE ON HUGE PAGES");
-	add_side(&table, "baseline", &pairs->baseline);
-	add_side(&table, "huge", &pairs->huge);
-	table_print(&table, stdout);
-	printf("\nRatio:    %.3f (95%% interval %.3f to %.3f, %ld pairs)\n", ratio.median,
-	       ratio.low, ratio.high, pairs->count);
-	print_verdict(pairs);
-}
-
-static void warn_of_huge_baseline(const struct hp_census *baseline)
-{
-	cli_warn("the baseline already has %s of code on huge pages, which hides the gain",
-		 hp_format_size(baseline->huge_bytes).text);
-	cli_warn(
-		"the page cache keeps a file huge for everyone, after the thp backend or an install;");
-	cli_warn("end the programs that use these files, and drop the files from the page cache:");
-	fputs("    sync\n", stderr);
-	for (size_t i = 0; i < baseline->nr_files; i++) {
-		char *word = cli_must(hp_shell_quote(baseline->files[i].path));
-
-		if (baseline->files[i].huge_bytes) {
-			fputs("    dd iflag=nocache count=0 status=none if=", stderr);
-			cli_print_command(stderr, word);
-		}
-		free(word);
+	/* Options may follow a PID, but not a command. */
+	if (is_fine && is_pid(argv + optind)) {
+		pid = argv[optind++];
+		is_fine = take_options(bench, argc, argv);
 	}
-	cli_warn(
-		"then measure without thp; that is the default, unless HUGEPAGE_BACKEND or --backend names it");
-}
-
-/* Warns when the two sides do not compare small pages with huge ones. Whether it has warned. */
-static bool warn_if_unfair(const struct hp_census *baseline, const struct hp_census *huge)
-{
-	bool none_huge = huge->is_known && !huge->huge_bytes;
-	bool both_huge = baseline->huge_bytes > 0;
-
-	if (none_huge)
-		cli_warn("no code went on huge pages; 'hugepagectl run --report' tells why");
-	if (both_huge)
-		warn_of_huge_baseline(baseline);
-	return none_huge || both_huge;
+	if (!is_fine)
+		return cli_try_help("bench");
+	if (bench->help)
+		return 0;
+	if (bench->only_for[!bench->is_live])
+		return cli_error("--%s %s --live", bench->only_for[!bench->is_live],
+				 bench->is_live ? "cannot go with" : "needs");
+	if (!pid == !argv[optind])
+		return cli_error(
+			"bench needs a command, or with --live a PID; try 'hugepagectl bench --help'");
+	if (pid && !bench->live.counter)
+		return cli_error(
+			"a PID needs --live, and --counter with a command that prints how much work is done");
+	bench->pairs.argv = bench->live.argv = pid ? NULL : argv + optind;
+	bench->live.json = bench->json;
+	return pid && !process_parse_pid(pid, &bench->live.pid) ? EXIT_ERROR : 0;
 }
 
 static int measure(struct bench *bench)
 {
 	struct pairs *pairs = &bench->pairs;
+	struct result result;
 	bool unfair;
 
 	if (launch_load_profile(&bench->launch) || launch_export(&bench->launch))
@@ -229,13 +176,11 @@ static int measure(struct bench *bench)
 	if (guard_start() || pairs_warm_up(pairs))
 		return EXIT_ERROR;
 	/* Before the timing, which may take long, so that the user can stop it. */
-	unfair = warn_if_unfair(&pairs->baseline.census, &pairs->huge.census);
+	unfair = bench_warn_if_unfair(&pairs->baseline.census, &pairs->huge.census);
 	if (pairs_time(pairs))
 		return EXIT_ERROR;
-	if (bench->json)
-		print_json(pairs);
-	else
-		print_text(pairs);
+	result = (struct result){ pairs->ratio, pairs->count, tlb_reach_probe() };
+	(bench->json ? bench_show_json : bench_show_text)(pairs, &result);
 	return hp_stats_verdict(pairs->ratio) == HP_SLOWER || unfair ? EXIT_FINDING : EXIT_FINE;
 }
 
@@ -250,6 +195,8 @@ int cmd_bench(int argc, char **argv)
 	/* Copies, because launch_export() changes our own environment for the huge side. */
 	struct bench bench = {
 		.launch.avoids_thp = true,
+		.live = { .seconds = LIVE_DEFAULT_SECONDS,
+			  .max_pause_ms = LIVE_DEFAULT_MAX_PAUSE_MS },
 		.pairs.count = DEFAULT_PAIRS,
 		.pairs.prepare_envp = variables_copy(environ, NULL),
 		.pairs.baseline = { .title = "in the baseline",
@@ -267,7 +214,7 @@ int cmd_bench(int argc, char **argv)
 	if (!status && bench.help)
 		fputs(help, stdout);
 	else if (!status)
-		status = measure(&bench);
+		status = bench.is_live ? live_run(&bench.live, &bench.launch) : measure(&bench);
 	free_side(&bench.pairs.baseline);
 	free_side(&bench.pairs.huge);
 	free(bench.pairs.prepare_envp);

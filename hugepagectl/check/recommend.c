@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "hugepagectl/check/envscript.h"
-#include "hugepagectl/check/input/environment.h"
+#include "hugepagectl/proc/environment.h"
 #include "hugepagectl/spawn/launch.h"
 #include "hugepagectl/util/cli.h"
 

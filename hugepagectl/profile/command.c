@@ -163,7 +163,7 @@ static int report(const struct request *request)
 		status = save_profile(output, &summary);
 	}
 	output = status ? NULL : output;
-	verdict_make(&verdict, &summary, recorder->argv, output);
+	verdict_make(&verdict, &summary, recorder->argv, recorder->pid, output);
 	(request->json ? show_json : show_text)(&summary, &verdict, output);
 	fflush(stdout);
 	if (!status && verdict.kind == VERDICT_TOO_FEW_SAMPLES)

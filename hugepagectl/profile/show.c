@@ -141,6 +141,7 @@ void show_text(const struct summary *summary, const struct verdict *verdict, con
 {
 	const struct recording *recording = summary->recording;
 	size_t nr_processes = recording->spaces.nr_processes;
+	char *machine;
 
 	printf("%" PRIu64 " samples of %zu process%s in %.1f s, with %s\n",
 	       recording->spaces.nr_samples, nr_processes, nr_processes == 1 ? "" : "es",
@@ -154,13 +155,19 @@ void show_text(const struct summary *summary, const struct verdict *verdict, con
 		putchar('\n');
 	}
 	putchar('\n');
+	machine = cli_text("tlb-reach %s", verdict->reach.text);
+	print_wrapped("Machine:  ", machine);
+	free(machine);
 	print_wrapped("Verdict:  ", verdict->text);
 	if (verdict->nr_commands)
-		printf("\nWhen the job has ended, %smeasure the gain, and run the job.\n"
-		       "bench repeats it %d times, so give it a short one that is safe to repeat:\n",
-		       verdict->needs_room ? "make room in the pool, " : "", 2 * ADVISED_PAIRS + 2);
+		printf("\nNext, %smeasure the gain, and run the job:\n",
+		       verdict->needs_room ? "make room in the pool, " : "");
 	for (size_t i = 0; i < verdict->nr_commands; i++)
 		print_command(verdict->commands[i]);
+	if (verdict->nr_commands)
+		puts(verdict->can_measure_live ?
+			     "bench --live takes a minute. It counts the job's lines, or the number that a\n--counter SCRIPT prints. For a job that ends within seconds, leave out --live." :
+			     "bench repeats the job 22 times, so wait until it has ended, and give it a short\none that is safe to repeat.");
 	if (verdict->needs_room && geteuid())
 		puts("Without root, skip the first command. Before Linux 6.1, then add --backend copy to the others.");
 	if (verdict->nr_commands && !output && summary->nr_hot_pages < summary->nr_pages)
@@ -219,6 +226,7 @@ void show_json(const struct summary *summary, const struct verdict *verdict, con
 	json_object_set_new(root, "small_page_bytes", json_integer(getpagesize()));
 	json_object_set_new(root, "itlb_entries",
 			    json_integer((json_int_t)summary->nr_tlb_entries));
+	json_object_set_new(root, "tlb_reach", tlb_reach_describe(&verdict->reach));
 	json_object_update(root, words);
 	cli_print_json(stdout, root);
 	json_decref(words);

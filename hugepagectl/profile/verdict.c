@@ -99,13 +99,22 @@ static enum verdict_kind decide(struct verdict *verdict, const struct summary *s
 static char *explain_gain(const struct verdict *verdict)
 {
 	double exposed = verdict->exposed - (verdict->wants_edges ? 0 : verdict->exposed_at_edges);
-	char more[64] = "";
+	static const char *const gains[] = {
+		[TLB_REACH_UNKNOWN] = "from nothing to about 8%",
+		[TLB_REACH_FULL] = "2 to 8% on a machine like this one",
+		[TLB_REACH_NONE] = "from nothing to about 3% on a machine like this one"
+	};
+	char more[160] = "";
 
 	if (!verdict->wants_edges && verdict->exposed_at_edges >= MIN_BY_EDGES)
-		snprintf(more, sizeof(more), " With --edges it is %.0f%%.", verdict->exposed * 100);
+		snprintf(
+			more, sizeof(more),
+			" With --edges it is %.0f%%, so that option would help; but it makes some constants executable.",
+			verdict->exposed * 100);
 	return cli_text(
-		"This job may gain%s. %.0f%% of its time is in code that can move, and that lies in more small pages than the iTLB holds.%s Such jobs gain from nothing to about 3%%, so measure it.",
-		verdict->wants_edges ? ", but only with --edges" : "", exposed * 100, more);
+		"This job may gain%s. %.0f%% of its time is in code that can move, and that lies in more small pages than the iTLB holds.%s Such jobs gain %s, so measure it.",
+		verdict->wants_edges ? ", but only with --edges" : "", exposed * 100, more,
+		gains[verdict->reach.kind]);
 }
 
 static char *explain(const struct verdict *verdict, const struct summary *summary)
@@ -153,19 +162,20 @@ static char *add_word(char *line, const char *word)
 	return longer;
 }
 
+/* For a process that ran already, @without_command ends the line. */
 static void add_job(struct verdict *verdict, const char *start, char *const *command,
-		    const char *output)
+		    const char *without_command, const char *output)
 {
 	char *line = cli_text("hugepagectl %s%s", start, verdict->wants_edges ? " --edges" : "");
 
 	if (output)
 		line = add_word(add_word(line, "--profile"), output);
-	line = add_word(line, "--");
-	if (!command)
-		line = add_word(line, "COMMAND");
-	for (; command && *command; command++)
-		line = add_word(line, *command);
-	*cli_append(verdict->commands, verdict->nr_commands) = line;
+	*cli_append(verdict->commands, verdict->nr_commands) =
+		cli_text("%s %s", line, command ? "--" : without_command);
+	free(line);
+	for (char **last = &verdict->commands[verdict->nr_commands - 1]; command && *command;
+	     command++)
+		*last = add_word(*last, *command);
 }
 
 static void add_room(struct verdict *verdict, long nr_pages)
@@ -208,12 +218,13 @@ static char *marking_of(const struct verdict *verdict, const struct summary *sum
 }
 
 void verdict_make(struct verdict *verdict, const struct summary *summary, char *const *command,
-		  const char *output)
+		  pid_t pid, const char *output)
 {
 	size_t nr_pages;
-	char bench[32];
+	char joined[48];
 
-	*verdict = (struct verdict){ 0 };
+	*verdict =
+		(struct verdict){ .reach = tlb_reach_probe(), .can_measure_live = !hp_shm_check() };
 	split_time(verdict, summary->recording);
 	verdict->kind = decide(verdict, summary);
 	verdict->text = explain(verdict, summary);
@@ -222,9 +233,12 @@ void verdict_make(struct verdict *verdict, const struct summary *summary, char *
 	nr_pages = summary_pool_pages(summary, verdict->wants_edges ? MOVABLE_EDGES : MOVABLE_PLAIN,
 				      output);
 	add_room(verdict, (long)nr_pages);
-	snprintf(bench, sizeof(bench), "bench -n %d", ADVISED_PAIRS);
-	add_job(verdict, bench, command, output);
-	add_job(verdict, "run", command, output);
+	snprintf(joined, sizeof(joined), "--counter SCRIPT %d", pid);
+	if (verdict->can_measure_live)
+		add_job(verdict, "bench --live", command, joined, output);
+	else
+		add_job(verdict, "bench -n 10", command, "-- COMMAND", output);
+	add_job(verdict, "run", command, "-- COMMAND", output);
 	verdict->marking = marking_of(verdict, summary);
 }
 

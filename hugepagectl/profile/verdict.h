@@ -2,9 +2,8 @@
 #ifndef HUGEPAGECTL_PROFILE_VERDICT_H
 #define HUGEPAGECTL_PROFILE_VERDICT_H
 
+#include "hugepagectl/bench/common/tlb_reach.h"
 #include "hugepagectl/profile/summary.h"
-
-#define ADVISED_PAIRS 10 /* for bench */
 
 enum verdict_kind {
 	VERDICT_MAY_GAIN,
@@ -24,15 +23,17 @@ struct verdict {
 	double exposed_at_edges;      /* the part of that which moves only with --edges */
 	bool needs_room;	      /* in the pool; the first command makes it */
 	bool wants_edges;
+	bool can_measure_live;
+	struct tlb_reach reach;
 	char *text;
 	char **commands; /* to run next */
 	size_t nr_commands;
 	char *marking; /* the same for openEuler's interface, or NULL */
 };
 
-/* @command is NULL for a process that ran already, and @output when no profile was saved. */
+/* @command is NULL for the process @pid that ran already, and @output when no profile was saved. */
 void verdict_make(struct verdict *verdict, const struct summary *summary, char *const *command,
-		  const char *output);
+		  pid_t pid, const char *output);
 void verdict_free(struct verdict *verdict);
 
 /* The word in JSON. Released words never change. */

@@ -12,8 +12,6 @@
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/span.h"
 
-/* Tells the guard that the front is ending, or has ended. */
-#define ORDER_TO_END SIGUSR1
 #define GRACE_SECONDS 2
 
 /* These end the front, but only after the guard has finished. An ignored one stays ignored. */
@@ -60,7 +58,7 @@ static _Noreturn void be_front(pid_t guard, const sigset_t *signals)
 	int status = 0, signal = await(guard, signals, &status);
 
 	if (signal) {
-		kill(guard, ORDER_TO_END);
+		kill(guard, GUARD_ORDER_TO_END);
 		TEMP_FAILURE_RETRY(waitpid(guard, NULL, 0));
 		status = W_EXITCODE(0, signal);
 	}
@@ -85,8 +83,7 @@ static _Noreturn void be_guard(pid_t worker, const sigset_t *signals)
 	end_with(status);
 }
 
-/* Like fork(), but the child gets @signal when this process ends. */
-static pid_t fork_tied(int signal)
+pid_t guard_fork_tied(int signal)
 {
 	pid_t parent = getpid(), pid = fork();
 
@@ -97,38 +94,51 @@ static pid_t fork_tied(int signal)
 	return pid;
 }
 
-/* Returns in the worker only. */
-static void start_worker(sigset_t signals)
+int guard_leave_front(sigset_t *old_mask)
 {
-	pid_t worker;
-
-	sigaddset(&signals, ORDER_TO_END);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	worker = fork_tied(SIGKILL);
-	if (worker < 0)
-		_exit(EXIT_ERROR);
-	if (worker > 0)
-		be_guard(worker, &signals);
-}
-
-int guard_start(void)
-{
-	sigset_t signals, old_mask;
-	pid_t guard;
+	sigset_t signals, all;
+	pid_t child;
 
 	/* An ignored SIGCHLD is inherited, and would discard the exit statuses. */
 	signal(SIGCHLD, SIG_DFL);
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);
 	add_ending_signals(&signals);
-	sigprocmask(SIG_BLOCK, &signals, &old_mask);
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, old_mask);
 	fflush(NULL);
-	guard = fork_tied(ORDER_TO_END);
-	if (guard > 0)
-		be_front(guard, &signals);
-	if (guard == 0)
-		start_worker(signals);
+	child = guard_fork_tied(GUARD_ORDER_TO_END);
+	if (child == 0)
+		return 0;
+	sigorset(&all, old_mask, &signals);
+	sigprocmask(SIG_SETMASK, child > 0 ? &all : old_mask, NULL);
+	if (child > 0)
+		be_front(child, &signals);
+	return EXIT_ERROR;
+}
+
+void guard_orders(sigset_t *signals)
+{
+	sigemptyset(signals);
+	sigaddset(signals, GUARD_ORDER_TO_END);
+	add_ending_signals(signals);
+}
+
+int guard_start(void)
+{
+	sigset_t signals, old_mask;
+	pid_t worker;
+
+	if (guard_leave_front(&old_mask))
+		return EXIT_ERROR;
+	guard_orders(&signals);
+	sigaddset(&signals, SIGCHLD);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	worker = guard_fork_tied(SIGKILL);
+	if (worker < 0)
+		_exit(EXIT_ERROR);
+	if (worker > 0)
+		be_guard(worker, &signals);
 	sigprocmask(SIG_SETMASK, &old_mask, NULL);
-	return guard < 0 ? EXIT_ERROR : 0;
+	return 0;
 }

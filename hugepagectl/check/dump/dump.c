@@ -6,8 +6,8 @@
 #include <time.h>
 
 #include "hugepagectl/check/dump/digest.h"
-#include "hugepagectl/check/input/environment.h"
 #include "hugepagectl/host/hostwide/mode.h"
+#include "hugepagectl/proc/environment.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/elf/file.h"
 #include "libhp/format/format.h"

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "hugepagectl/check/input/environment.h"
+#include "hugepagectl/proc/environment.h"
 #include "hugepagectl/util/cli.h"
 
 int print_input_error(const char *path, const struct hp_input_error *error)
@@ -30,7 +30,7 @@ static int read_all(struct inspection *inspection, const char *sysroot, const ch
 {
 	if (hp_host_open(sysroot, &inspection->host))
 		return EXIT_ERROR;
-	inspection->envp = hp_environment_read();
+	inspection->envp = hp_environment_read("/proc/self/environ");
 	if (!inspection->envp)
 		return cli_error("/proc/self/environ: %s", strerror(errno));
 	return rules_path ? read_rules(rules_path, &inspection->rules) : 0;

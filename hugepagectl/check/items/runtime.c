@@ -1,10 +1,10 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "hugepagectl/check/input/environment.h"
 #include "hugepagectl/check/items/checks.h"
 #include "hugepagectl/plan/remedy.h"
 #include "hugepagectl/plan/trial.h"
+#include "hugepagectl/proc/environment.h"
 #include "hugepagectl/spawn/launch.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/span.h"

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "hugepagectl/check/input/environment.h"
 #include "hugepagectl/check/items/checks.h"
+#include "hugepagectl/proc/environment.h"
 #include "hugepagectl/spawn/launch.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/loader/linkmap.h"

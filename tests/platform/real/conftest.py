@@ -9,7 +9,7 @@ import pytest
 from harness import CTL, PRELOAD
 
 HERE = Path(__file__).parent
-sys.path.append(str(HERE.parent / "bench"))
+sys.path.append(str(HERE.parents[2] / "bench"))
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-#include "hugepagectl/check/input/environment.h"
+#include "hugepagectl/proc/environment.h"
 #include "hugepagectl/util/cli.h"
 
 #include <stdio.h>
@@ -17,9 +17,9 @@ static char **read_entries(FILE *file)
 	return envp;
 }
 
-char **hp_environment_read(void)
+char **hp_environment_read(const char *path)
 {
-	FILE *file = fopen("/proc/self/environ", "re");
+	FILE *file = fopen(path, "re");
 	char **envp;
 
 	if (!file)

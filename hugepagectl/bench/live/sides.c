@@ -1,0 +1,186 @@
+#include "hugepagectl/bench/live/sides.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "hugepagectl/proc/process_tree.h"
+#include "hugepagectl/proc/usage.h"
+#include "hugepagectl/util/cli.h"
+#include "libhp/base/sys.h"
+
+#define MAX_TRIES_TO_RESTORE 10
+
+static void free_member(struct member *member)
+{
+	free(member->pieces.items);
+	map_free(&member->waits.unsafe_until);
+}
+
+/* A fork has the pieces of its parent, on the side that they had at that moment. */
+static struct member new_member(pid_t pid, const struct member *parent)
+{
+	struct member member = { .pid = pid };
+
+	for (size_t i = 0; parent && i < parent->pieces.count; i++) {
+		struct piece *piece = cli_append(member.pieces.items, member.pieces.count);
+
+		*piece = parent->pieces.items[i];
+		piece->side = SIDE_UNKNOWN;
+	}
+	return member;
+}
+
+/* @numbers has the index plus 1 of each member. @seen gets all processes of the tree. */
+static void add_tree(struct sides *sides, pid_t top, struct map *numbers, struct map *seen)
+{
+	pid_t *pids;
+	size_t count = hp_process_tree(top, &pids);
+
+	for (const pid_t *pid = pids; pid < pids + count; pid++) {
+		size_t *number = map_at(numbers, "%d", *pid), parent;
+		struct member member;
+
+		*map_at(seen, "%d", *pid) = true;
+		if (*number || *pid == getpid() || *pid == getppid() ||
+		    (sides->is_ours && *pid == sides->root))
+			continue;
+		parent = *map_at(numbers, "%d", process_parent(*pid));
+		member = new_member(*pid, parent ? &sides->members[parent - 1] : NULL);
+		*cli_append(sides->members, sides->nr_members) = member;
+		*number = sides->nr_members;
+	}
+	free(pids);
+}
+
+/* A process whose parent has ended is no longer in the root's tree, but it stays a member. */
+static void update_members(struct sides *sides)
+{
+	struct map numbers = { 0 }, seen = { 0 };
+	size_t count = 0;
+
+	for (size_t i = 0; i < sides->nr_members; i++) {
+		if (process_has_ended(sides->members[i].pid)) {
+			free_member(&sides->members[i]);
+			continue;
+		}
+		sides->members[count++] = sides->members[i];
+		*map_at(&numbers, "%d", sides->members[i].pid) = count;
+	}
+	sides->nr_members = count;
+	if (!process_has_ended(sides->root))
+		add_tree(sides, sides->root, &numbers, &seen);
+	for (size_t i = 0; i < count; i++)
+		if (!*map_at(&seen, "%d", sides->members[i].pid))
+			add_tree(sides, sides->members[i].pid, &numbers, &seen);
+	map_free(&numbers);
+	map_free(&seen);
+}
+
+struct task {
+	struct member *member;
+	struct switching *switching;
+	enum refusal refusal;
+};
+
+static void *do_task(void *context)
+{
+	struct task *task = context;
+
+	task->refusal = member_switch(task->member, task->switching);
+	return NULL;
+}
+
+/*
+ * In a thread of its own: when that ends, the kernel lets go of any thread that it still traces.
+ * A child process would not do, since Yama lets only the job's ancestors trace it.
+ */
+static enum refusal switch_in_thread(struct member *member, struct switching *switching)
+{
+	struct task task = { member, switching, REFUSAL_CRASHED };
+	pthread_t thread;
+
+	if (!pthread_create(&thread, NULL, do_task, &task))
+		pthread_join(thread, NULL);
+	return task.refusal;
+}
+
+static void tell_of(struct sides *sides, const struct member *member, enum refusal refusal)
+{
+	if (!(sides->refusals & 1U << refusal))
+		cli_warn("%s process %d: %s",
+			 member->is_left_out ? "leaving out" : "could not switch", member->pid,
+			 refusal_text(refusal));
+	sides->refusals |= 1U << refusal;
+}
+
+/* Whether the member is on the side now, or does not count. */
+static bool switch_member(struct sides *sides, struct member *member)
+{
+	struct switching *switching = &sides->switching;
+	enum refusal refusal;
+
+	if (switching->side == SIDE_FOUND ? !member->pieces.count : member->is_left_out)
+		return true;
+	switching->is_incomplete = false;
+	refusal = switch_in_thread(member, switching);
+	if (refusal == REFUSAL_GONE || process_has_ended(member->pid))
+		return true;
+	if (!refusal)
+		return !switching->is_incomplete;
+	member->is_left_out = !member->has_switched && switching->side != SIDE_FOUND;
+	tell_of(sides, member, refusal);
+	return member->is_left_out;
+}
+
+static void read_usage(const struct sides *sides, struct side_usage *sum)
+{
+	*sum = (struct side_usage){ .nr_segments = sides->switching.nr_segments };
+	for (size_t i = 0; i < sides->nr_members; i++) {
+		struct hp_usage usage;
+
+		hp_usage_read(sides->members[i].pid, &usage);
+		sum->code_bytes += usage.code_bytes;
+		sum->huge_bytes += usage.huge_bytes;
+		hp_usage_free(&usage);
+	}
+}
+
+bool sides_switch(struct sides *sides, enum side side)
+{
+	struct side_usage *usage = &sides->usage[side == SIDE_HUGE];
+	bool is_done = true;
+
+	sides->switching.side = side;
+	update_members(sides);
+	for (size_t i = 0; i < sides->nr_members; i++)
+		is_done &= switch_member(sides, &sides->members[i]);
+	if (side == SIDE_HUGE)
+		copies_sweep(&sides->switching.copies);
+	/* Reading smaps is slow in a large process, so it is done only when there is new code. */
+	if (side != SIDE_FOUND && is_done &&
+	    (!usage->code_bytes || usage->nr_segments != sides->switching.nr_segments))
+		read_usage(sides, usage);
+	return is_done;
+}
+
+/* The second switch finds the processes that were forked during the first. */
+bool sides_restore(struct sides *sides)
+{
+	int nr_done = 0;
+
+	for (int i = 0; i < MAX_TRIES_TO_RESTORE && nr_done < 2; i++)
+		nr_done += sides_switch(sides, SIDE_FOUND);
+	if (!nr_done)
+		cli_warn(
+			"some code is not back as it was, which is safe; 'hugepagectl detach --tree %d' returns it to its files",
+			sides->root);
+	return nr_done;
+}
+
+void sides_free(struct sides *sides)
+{
+	for (size_t i = 0; i < sides->nr_members; i++)
+		free_member(&sides->members[i]);
+	free(sides->members);
+	copies_free(&sides->switching.copies);
+}

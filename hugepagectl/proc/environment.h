@@ -1,0 +1,15 @@
+/* The environment that a process was started with. */
+#ifndef HUGEPAGECTL_PROC_ENVIRONMENT_H
+#define HUGEPAGECTL_PROC_ENVIRONMENT_H
+
+/*
+ * A NULL-terminated copy of @path, a file such as /proc/self/environ; NULL, with errno, on failure.
+ * Unlike environ, it still has the variables that a preloaded runtime removes before main().
+ */
+char **hp_environment_read(const char *path);
+void hp_environment_free(char **envp);
+
+/* The value of @name in @envp, or NULL. */
+const char *hp_environment_get(char *const *envp, const char *name);
+
+#endif

@@ -1,0 +1,203 @@
+#include "hugepagectl/status/require.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "hugepagectl/attach/attach.h"
+#include "hugepagectl/attach/common/objects.h"
+#include "hugepagectl/attach/common/swap.h"
+#include "hugepagectl/host/hostwide/mode.h"
+#include "hugepagectl/proc/environment.h"
+#include "hugepagectl/spawn/launch.h"
+#include "hugepagectl/util/cli.h"
+#include "libhp/base/string.h"
+#include "libhp/cache/pool.h"
+#include "libhp/memory/spare.h"
+#include "libhp/plan/choice.h"
+#include "libhp/profile/profile.h"
+
+/* One process, with the settings of its runtime. */
+struct study {
+	struct requirement *requirement;
+	struct remote remote;
+	bool has_runtime;
+	struct hp_settings settings;
+};
+
+static const struct hp_settings all_code = { .libraries = true,
+					     .program = true,
+					     .kinds = 1U << HP_CODE,
+					     .backends = { HP_SHM },
+					     .nr_backends = 1 };
+
+bool requirement_parse(struct requirement *requirement, const char *text)
+{
+	char *end;
+
+	requirement->percent = strtod(text, &end);
+	if (end > text && !end[*end == '%'] && requirement->percent >= 0 &&
+	    requirement->percent <= 100)
+		return true;
+	cli_warn("--require takes a percentage from 0 to 100, not '%s'", text);
+	return false;
+}
+
+static bool has_runtime(const struct mappings *mappings)
+{
+	for (size_t i = 0; i < mappings->count; i++)
+		if (hp_string_starts(hp_string_base_name(mappings->items[i].path), LAUNCH_PRELOAD))
+			return true;
+	return false;
+}
+
+/* A server that sets its title writes over its environment. Then nothing is known of its settings.
+ */
+static void read_settings(struct study *study, char *const *envp)
+{
+	char *program = realpath(process_path(study->remote.pid, "exe").text, NULL);
+	char *root = cli_text("%s", process_path(study->remote.pid, "root").text);
+	struct hp_values values = hostwide_values_for(root, (const char *[]){ program, NULL });
+
+	study->settings = all_code;
+	if ((hp_values_read(&values, envp) || hostwide_is_on(root)) && study->has_runtime) {
+		hp_settings_make(&study->settings, &values);
+		hp_profile_load(&study->settings, &(struct hp_profile_error){ 0 });
+	}
+	free(root);
+	free(program);
+}
+
+/* What would stop @backend now. That was most likely the cause when the process started, too. */
+static enum hp_reason try_host(const struct study *study, enum hp_backend backend, size_t bytes)
+{
+	enum hp_reason reason = attach_check_switches(&study->remote, backend);
+	long spare;
+
+	if (backend == HP_POOL)
+		return hp_pool_nr_free() < (long)(bytes / HP_HUGE_SIZE) ?
+			       hp_pool_diagnose(-ENOMEM, bytes) :
+			       HP_OK;
+	if (reason || backend != HP_SHM)
+		return reason;
+	if (!hp_memory_spare(&spare))
+		return HP_MEMORY_UNKNOWN;
+	return spare < (long)bytes ? HP_MEMORY_SHORT : HP_OK;
+}
+
+/* The runtime's own decisions, made again with its settings. */
+static hp_reasons find_reasons(const struct study *study, const struct loaded *loaded,
+			       const struct hp_segment *whole, size_t bytes)
+{
+	const struct hp_settings *settings = &study->settings;
+	enum hp_reason reason = hp_segment_select(settings, &loaded->object, whole);
+	struct hp_job job = { .settings = settings };
+	struct hp_segment segment;
+	hp_backends tried = 0;
+	enum hp_backend backend;
+
+	if (reason || !loaded_start_job(&study->remote, loaded, whole->index, &segment, &job))
+		return HP_REASON_BIT(reason ? reason : HP_NOT_SELECTED);
+	if (job.samples && !job.outcome.reasons &&
+	    hp_extents_len(&job.segment.pages) < hp_extents_len(&segment.pages))
+		return HP_REASON_BIT(HP_COLD);
+	if (!job.segment.pages.count)
+		return job.outcome.reasons;
+	if (study->remote.other.memory >= 0 &&
+	    swap_finds_patch(&job.source, hp_extents_hull(&job.segment.pages)))
+		return HP_REASON_BIT(HP_MODIFIED);
+	while ((backend = hp_backend_choose(settings, &job.segment, tried, &job.outcome.reasons)) !=
+	       HP_SMALL) {
+		reason = try_host(study, backend, bytes);
+		/* Then the other backends explain nothing. */
+		if (!reason && backend != HP_THP)
+			return 0;
+		hp_job_note(&job, reason);
+		tried |= HP_BACKEND_BIT(backend);
+	}
+	return job.outcome.reasons;
+}
+
+/* Returns an entry to complete, unless all of @pages are huge. */
+static struct missing *count(struct study *study, const struct loaded *loaded,
+			     const struct hp_extents *pages)
+{
+	struct requirement *requirement = study->requirement;
+	size_t movable = hp_extents_len(pages), huge = 0;
+	struct missing *missing;
+
+	hp_extents_foreach(extent, pages)
+		huge += mappings_huge_bytes(&study->remote.mappings, *extent);
+	requirement->movable_bytes += movable;
+	requirement->huge_bytes += huge;
+	if (huge == movable)
+		return NULL;
+	missing = cli_append(requirement->missing, requirement->nr_missing);
+	*missing = (struct missing){ study->remote.pid, cli_text("%s", loaded->path),
+				     movable - huge, study->has_runtime, 0 };
+	return missing;
+}
+
+static void study_object(struct study *study, const struct loaded *loaded)
+{
+	struct hp_job job = { .settings = &all_code };
+	struct hp_segment segment;
+	struct missing *missing;
+	struct hp_extents pages;
+
+	if (loaded->reason) {
+		hp_extents_set(&pages, loaded->on_file.span);
+		missing = count(study, loaded, &pages);
+		if (missing)
+			missing->reasons = HP_REASON_BIT(loaded->reason);
+		return;
+	}
+	for (size_t i = 0; i < loaded->object.nr_phdr; i++) {
+		if (!loaded_start_job(&study->remote, loaded, i, &segment, &job) ||
+		    hp_backend_choose(&all_code, &job.segment, 0, &job.outcome.reasons) == HP_SMALL)
+			continue;
+		pages = hp_segment_movable(&job.segment);
+		missing = count(study, loaded, &pages);
+		if (missing)
+			missing->reasons = find_reasons(study, loaded, &segment, missing->bytes);
+	}
+}
+
+static void study_process(struct requirement *requirement, pid_t pid)
+{
+	struct study study = { .requirement = requirement };
+	char **envp = hp_environment_read(process_path(pid, "environ").text);
+	struct objects objects;
+
+	remote_open(&study.remote, pid);
+	mappings_free(&study.remote.mappings);
+	mappings_read_huge(pid, &study.remote.mappings);
+	study.has_runtime = has_runtime(&study.remote.mappings);
+	read_settings(&study, envp);
+	objects_find(&study.remote, &objects);
+	for (size_t i = 0; i < objects.count; i++)
+		study_object(&study, &objects.items[i]);
+	objects_free(&objects);
+	hp_profile_unload(&study.settings);
+	remote_close(&study.remote);
+	hp_environment_free(envp);
+}
+
+void requirement_measure(struct requirement *requirement, const struct status *status)
+{
+	for (size_t i = 0; i < status->nr_processes; i++)
+		study_process(requirement, status->processes[i].pid);
+}
+
+bool requirement_is_met(const struct requirement *requirement)
+{
+	return (double)requirement->huge_bytes * 100 >=
+	       (double)requirement->movable_bytes * requirement->percent;
+}
+
+void requirement_free(struct requirement *requirement)
+{
+	for (size_t i = 0; i < requirement->nr_missing; i++)
+		free(requirement->missing[i].path);
+	free(requirement->missing);
+}
