@@ -4,7 +4,7 @@ BENCH := $(B)/bench
 BENCH_PROGRAMS := $(addprefix $(BENCH)/programs/,meter micro libempty.so libchain-8.so libchain-32.so \
 	spin libhot.so)
 
-.PHONY: bench bench-chart deps-bench
+.PHONY: bench deps-bench
 
 deps-bench: ## install the programs that bench runs
 	@scripts/install-deps scripts/build.deps bench/bench.deps
@@ -14,9 +14,6 @@ bench: all $(BENCH_PROGRAMS) ## measure the cost and the gain, as root; ROWS='cl
 		$(if $(PAIRS),--pairs $(PAIRS)) $(if $(PEER),--peer '$(PEER)') \
 		$(if $(CONDA_PYTHON),--conda-python '$(CONDA_PYTHON)') \
 		$(foreach row,$(ROWS),'$(row)')
-
-bench-chart: ## copy the chart of the last `make bench` to docs/
-	cp $(BENCH)/chart.svg docs/performance.svg
 
 $(BENCH)/programs/micro: bench/micro.c
 	@mkdir -p $(@D)

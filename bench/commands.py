@@ -14,7 +14,7 @@ Pair = tuple[float, float]  # seconds: the other side's, and ours
 
 
 class Sides(Protocol):
-    """Two sides that are ready to be timed: the baseline or a peer, and ours."""
+    """Two sides that are ready to be timed: the baseline, and ours."""
 
     @property
     def clock(self) -> str:
@@ -25,6 +25,9 @@ class Sides(Protocol):
 
     def huge_bytes(self) -> tuple[int, int]:
         """How much code each side has on huge pages."""
+
+    def copy_bytes(self) -> int | None:
+        """The memory that our processes together spend on copies of code, if they stay."""
 
 
 # Gets the words that go before the command on each side, and the command.
@@ -72,6 +75,9 @@ class Commands:
         """Ours first, to see what it does to the page cache."""
         ours, other = (sum(census(self.stage, each).values()) for each in self.commands[::-1])
         return other, ours
+
+    def copy_bytes(self) -> int | None:
+        return None
 
 
 def method(mode: str, batch: int = 1, is_cold: bool = False) -> Method:

@@ -20,7 +20,7 @@ LARGE_LIBRARIES = ("libLLVM", "libclang-cpp")
 class Counted:
     name: str
     title: str
-    count: Callable[[Stage], tuple[float, str]]  # the figure, and a note
+    count: Callable[[Stage], tuple[float | Figure, str]]  # the figure, and a note
     unit: str
     target: Target | None = None
     on_overlayfs: bool = True
@@ -64,5 +64,5 @@ def coverage(stage: Stage, *options: str) -> tuple[float, str]:
 
 def measure(stage: Stage, row: Counted, filesystem: str) -> Result:
     value, note = row.count(stage)
-    return Result(row.name, row.title, filesystem, Figure.exactly(value), row.target, row.unit,
-                  note)
+    figure = value if isinstance(value, Figure) else Figure.exactly(value)
+    return Result(row.name, row.title, filesystem, figure, row.target, row.unit, note)

@@ -32,7 +32,6 @@ ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 @dataclasses.dataclass
 class Run:
     stage: Stage
-    peer: Path | None
     results: list[Result] = dataclasses.field(default_factory=list)
     failed: bool = False
 
@@ -43,7 +42,7 @@ class Run:
             start = time.monotonic()
             self.stage.empty_cache()
             try:
-                result = (timing.measure(self.stage, row, filesystem, self.peer)
+                result = (timing.measure(self.stage, row, filesystem)
                           if isinstance(row, Timed) else
                           counting.measure(self.stage, row, filesystem))
             except (OSError, subprocess.CalledProcessError) as error:
@@ -59,7 +58,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help="the build directory")
     parser.add_argument("--pairs", type=int, help="exactly so many pairs, for every timed row")
-    parser.add_argument("--peer", type=Path, help="another preload to compare with")
+    parser.add_argument("--peer", type=Path, help="another preload, such as that of Intel iodlr")
     parser.add_argument("--conda-python", type=Path, help="one that has conda-forge's PyTorch")
     parser.add_argument("rows", nargs="*", default=["*"], help="names of rows, or globs")
     arguments = parser.parse_args()
@@ -72,7 +71,9 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def choose(stage: Stage, arguments: argparse.Namespace) -> list[Timed | Counted]:
-    every, globs, pairs = rows.every(stage, arguments.conda_python), arguments.rows, arguments.pairs
+    peer = Path(shutil.copy(arguments.peer, stage.files / "peer.so")) if arguments.peer else None
+    every = rows.every(stage, peer, arguments.conda_python)
+    globs, pairs = arguments.rows, arguments.pairs
     names = [row.name for row in every]
     for glob in globs:
         if not fnmatch.filter(names, glob):
@@ -82,8 +83,7 @@ def choose(stage: Stage, arguments: argparse.Namespace) -> list[Timed | Counted]
 
 
 def measure(stage: Stage, arguments: argparse.Namespace) -> Run:
-    peer = Path(shutil.copy(arguments.peer, stage.files / "peer.so")) if arguments.peer else None
-    run, chosen = Run(stage, peer), choose(stage, arguments)
+    run, chosen = Run(stage), choose(stage, arguments)
     native = staging.filesystem_of_usr()
     run.measure(chosen, native)
     if native != "overlayfs":
@@ -94,15 +94,18 @@ def measure(stage: Stage, arguments: argparse.Namespace) -> Run:
     return run
 
 
-def describe_host() -> str:
+def describe_host(build: Path) -> str:
+    check = subprocess.run([build / "bin/hugepagectl", "check", "--json"], capture_output=True)
+    [reach] = [item for item in json.loads(check.stdout)["items"] if item["name"] == "tlb-reach"]
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     return (f"{models[0] if models else platform.machine()}, {len(os.sched_getaffinity(0))} CPUs, "
-            f"Linux {platform.release()}, {' '.join(platform.libc_ver())}")
+            f"Linux {platform.release()}, {' '.join(platform.libc_ver())}; "
+            f"tlb-reach {reach['summary']}")
 
 
 def report(results: list[Result], directory: Path) -> None:
-    host = describe_host()
+    host = describe_host(directory.parent)
     records = [{**dataclasses.asdict(each), "outcome": each.outcome(),
                 "headline": each.row in rows.HEADLINES} for each in results]
     markdown = f"{host}\n\n{table.markdown(results, rows.HEADLINES)}\n"

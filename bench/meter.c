@@ -16,7 +16,7 @@
 
 #include "bench/slices.h"
 #include "hugepagectl/bench/census.h"
-#include "hugepagectl/bench/guard.h"
+#include "hugepagectl/bench/common/guard.h"
 #include "hugepagectl/bench/variables.h"
 #include "hugepagectl/util/cli.h"
 

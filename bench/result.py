@@ -59,7 +59,7 @@ class Result:
     unit: str = ""  # none for a ratio of times
     note: str = ""
     void: bool = False  # the two sides were not small pages against huge ones
-    peer: Figure | None = None  # our time over the peer's
+    memory: int | None = None  # bytes of copies, in four processes that stay
     page_cache: str = ""  # how the baseline's files got there; timed rows only
 
     def finding(self) -> str:

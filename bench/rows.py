@@ -7,19 +7,22 @@ from pathlib import Path
 
 import commands
 import counting
+import databases
 import page_cache
 import profiled
 import running
 import servers
+import turns
 from counting import Counted
 from result import Target
 from stage import NR_SMALL_LIBRARIES, Command, Stage
 from timing import Timed
 
-HEADLINES = ("torch-step", "postgresql", "compile-g++", "clang-read", "import-torch", "run-start")
+HEADLINES = ("torch-step-shm", "torch-step", "postgresql-shm", "mariadb-shm", "compile-g++",
+             "clang-read", "import-torch-shm", "run-start")
 FINE = 0.015  # the width for rows in which one or two percent matter
 SLICED = commands.method("sliced")
-# A short run of each program of tests/platform/real/test_sweep.py, and how many take about half a second.
+# A short run of each program of test_sweep.py, and how many take about half a second.
 SHORT_RUNS = {
     "clang": ("clang -O2 -c one.c -o /dev/null", 12),
     "gcc": ("g++ -O2 -c one.c -o /dev/null", 25),
@@ -29,7 +32,7 @@ SHORT_RUNS = {
     "java": ("java -version", 10),
     "php": ("php -r 'echo 1;'", 20),
     "python": (f"{sys.executable} -c 0", 30),
-    "postgresql": (f"{servers.postgres_tool('postgres')} --version", 40),
+    "postgresql": (f"{databases.postgres_tool('postgres')} --version", 40),
     "ffmpeg": ("ffmpeg -version", 6),
     "gdb": ("gdb -nx -batch", 6),
     "z3": ("z3 --version", 100),
@@ -50,22 +53,43 @@ def with_shm(stage: Stage, row: Timed) -> Timed:
         ours=["HUGEPAGE_COPIES=always", *stage.launcher("--backend", "shm")])
 
 
-def gains(stage: Stage) -> list[Timed]:
+def in_every_way(stage: Stage, row: Timed, peer: Path | None) -> list[Timed]:
+    """`row` itself is on the pool."""
+    def variant(name: str, title: str, ours: Command | None) -> Timed:
+        return dataclasses.replace(row, name=f"{row.name}-{name}", title=f"{row.title}, {title}",
+                                   ours=ours, on_overlayfs=False)
+
+    ours = [dataclasses.replace(row, title=f"{row.title}, `pool`"), with_shm(stage, row),
+            variant("edges", "`--edges`", stage.launcher("--edges"))]
+    if not peer:
+        return ours
+    documented = dataclasses.replace(
+        variant("peer", "the peer as documented", [f"LD_PRELOAD={peer}"]), remaps=None)
+    best = dataclasses.replace(variant("peer-best", "the peer at its best", None), peer=peer)
+    # A database has all its large code at the start, so the two are the same there.
+    return [*ours, documented, *[best] * (row.method is servers.workers)]
+
+
+def gains(stage: Stage, peer: Path | None) -> list[Timed]:
     step = Timed("torch-step", "PyTorch training step",
-                 [sys.executable, stage.files / "transformer.py"], servers.workers, 20, width=FINE,
-                 nr_sets=2)
+                 [sys.executable, stage.files / "transformer.py"], servers.workers, 15, width=0.01,
+                 nr_sets=3)
+    postgresql, mariadb = (
+        Timed(name.lower(), f"{name} transaction", [server], method, 10, width=FINE, nr_sets=4,
+              probe=["--version"], on_overlayfs=False)
+        for name, server, method in (
+            ("PostgreSQL", databases.postgres_tool("postgres"), databases.postgresql),
+            ("MariaDB", "/usr/sbin/mariadbd", databases.mariadb)))
     gcc, clang = (Timed(f"compile-{name}", f"C++ compile with `{name} -O2`",
                         [name, "-std=c++17", "-O2", "-c", "templates.cc", "-o", "/dev/null"],
                         SLICED, 150, width=0.02, on_overlayfs=False, shows_verdict=True)
                   for name in ("g++", "clang++"))
     return [
-        step, with_thp(stage, step), with_shm(stage, step),
+        *in_every_way(stage, step, peer), with_thp(stage, step),
         dataclasses.replace(with_shm(stage, step), name="torch-step-shm-pool", target=Target(1.01),
                             title=f"{step.title}, `shm` against `pool`", baseline=stage.launcher(),
                             is_baseline_huge=True, width=0.01, seconds=12, nr_sets=6),
-        Timed("postgresql", "PostgreSQL transaction", [servers.postgres_tool("postgres")],
-              servers.databases, 15, width=FINE, nr_sets=4, probe=["--version"],
-              on_overlayfs=False),
+        *in_every_way(stage, postgresql, peer), *in_every_way(stage, mariadb, peer),
         gcc, with_thp(stage, gcc), clang,
         Timed("chain", "upper limit: jump chain over 32 MiB of code",
               ["./micro", "chain", "./libchain-32.so", "500"], SLICED, 60, on_overlayfs=False),
@@ -113,8 +137,8 @@ def profiles(stage: Stage, conda_python: Path | None) -> list[Timed | Counted]:
         dataclasses.replace(step, name="sampled-postgresql", probe=["--version"], nr_sets=10,
                             shows_total=True,
                             title="PostgreSQL transaction while `profile` samples it",
-                            command=[servers.postgres_tool("postgres")],
-                            method=profiled.sampled(servers.databases, "perf")),
+                            command=[databases.postgres_tool("postgres")],
+                            method=profiled.sampled(databases.postgresql, "perf")),
         Timed("sampled-compile", "C++ compile under `profile`, with the profiler's own time",
               ["g++", "-std=c++17", "-O2", "-c", "templates.cc", "-o", "/dev/null"], SLICED, 60,
               Target(1.02), width=FINE, ours=[stage.ctl, "profile", "--"], remaps=False,
@@ -130,9 +154,15 @@ def starts(stage: Stage) -> list[Timed]:
     script = "for i in $(seq 200); do clang -O2 -c one.c -o /dev/null -DN=$i || exit; done"
     build = Timed("clang-200", "200 one-line compiles under one `run`", ["sh", "-c", script],
                   commands.method("sliced", is_cold=True), 100, Target(1.10), remaps=None)
+    mmap = Timed("mmap", "`mmap` and `munmap` in a loop",
+                 ["./micro", "mmap", "./libchain-8.so", "200000"], SLICED, 60, Target(1.01),
+                 width=0.01, on_overlayfs=False)
+    once = Timed("clang-read", title, clang, commands.method("wall", batch=20), 18, Target(1.02),
+                 width=0.01)
     return [
-        Timed("clang-read", title, clang, commands.method("wall", batch=20), 18, Target(1.05),
-              width=FINE),
+        once,
+        dataclasses.replace(once, name="clang-read-shm", title=f"{title}, again and again on `shm`",
+                            ours=stage.launcher("--backend", "shm"), remaps=None),
         Timed("clang-demand", f"{title}, files paged in on demand", clang,
               commands.method("wall", batch=20), 30, page_cache=page_cache.ON_DEMAND),
         Timed("clang-cold", f"{title}, filling the images", clang,
@@ -154,9 +184,7 @@ def starts(stage: Stage) -> list[Timed]:
         Timed("dlopen", f"{NR_SMALL_LIBRARIES:,} `dlopen`s of small libraries",
               ["./micro", "dlopen", stage.files / "small", str(NR_SMALL_LIBRARIES)],
               commands.method("wall", batch=10), 45, Target(1.05), width=FINE, remaps=False),
-        Timed("mmap", "`mmap` and `munmap` in a loop",
-              ["./micro", "mmap", "./libchain-8.so", "50000"], SLICED, 60, Target(1.02),
-              on_overlayfs=False),
+        mmap, with_shm(stage, mmap),
     ]
 
 
@@ -185,6 +213,10 @@ def counts() -> list[Counted]:
 
 def live() -> list[Counted]:
     return [
+        Counted("live-equal", "`bench --live` with equal sides: intervals that hold 1",
+                turns.equal_sides, "runs", Target(18, at_least=True), on_overlayfs=False),
+        Counted("live-chain", "`bench --live` on the jump chain", turns.chain, "",
+                on_overlayfs=False),
         Counted("pause-torch", "longest pause of `attach` and `detach`: PyTorch in training",
                 running.torch_pause, "ms", Target(10), on_overlayfs=False),
         Counted("pause-java", "longest pause of `attach` and `detach`: a busy JVM",
@@ -194,6 +226,6 @@ def live() -> list[Counted]:
     ]
 
 
-def every(stage: Stage, conda_python: Path | None) -> list[Timed | Counted]:
-    return [*gains(stage), *starts(stage), *loops(), *counts(), *profiles(stage, conda_python),
-            *live()]
+def every(stage: Stage, peer: Path | None, conda_python: Path | None) -> list[Timed | Counted]:
+    return [*gains(stage, peer), *starts(stage), *loops(), *counts(),
+            *profiles(stage, conda_python), *live()]

@@ -48,12 +48,11 @@ def short_table(results: list[Result]) -> str:
 
 
 def full_table(results: list[Result]) -> str:
-    with_peer = any(result.peer for result in results)
     header = ["Work", "Files on", "Page cache", "Ratio (95% interval) or amount", "Target",
-              "Outcome", *["Ours over the peer"] * with_peer, "Detail"]
+              "Outcome", "Memory, 4 processes", "Detail"]
     return layout(header, [
         [each.title, each.filesystem, each.page_cache, figure_text(each), target_text(each),
-         each.outcome(), *[interval_text(each.peer) if each.peer else ""] * with_peer, each.note]
+         each.outcome(), "" if each.memory is None else f"{each.memory >> 20} MiB", each.note]
         for each in results])
 
 

@@ -32,6 +32,7 @@ class Timed:
     pairs: int | None = None  # exactly so many, instead
     nr_sets: int = 1  # of processes that stay; each has those seconds
     ours: Command | None = None  # what goes before the command, if not `hugepagectl run --`
+    peer: Path | None = None  # is ours instead, with the large libraries preloaded by hand
     baseline: Command = ()  # the same for the baseline
     probe: Command = ()  # arguments that make a server end at once
     page_cache: str = page_cache.READ_THROUGH
@@ -70,6 +71,10 @@ def files_of(stage: Stage, row: Timed, prefix: Command) -> dict[Path, int]:
 
 def choose_prefixes(stage: Stage, row: Timed, directory: Path) -> tuple[Command, Command]:
     ours = stage.launcher() if row.ours is None else row.ours
+    if row.peer:
+        large = [path for path, size in files_of(stage, row, ours).items()
+                 if size and ".so" in path.name]
+        ours = [f"LD_PRELOAD={':'.join(map(str, [row.peer, *large]))}"]
     if not row.has_own_files:
         return row.baseline, ours
     files = files_of(stage, row, row.baseline)
@@ -114,16 +119,17 @@ def against_baseline(stage: Stage, row: Timed, filesystem: str,
     for _ in range(1 if row.pairs else row.nr_sets):
         with row.method(stage, prefixes, row.command) as sides:
             pairs += collect(row, sides)
-            baseline_bytes, our_bytes = sides.huge_bytes()
+            (baseline_bytes, our_bytes), memory = sides.huge_bytes(), sides.copy_bytes()
         why_void = why_void or flaw(row, baseline_bytes, our_bytes)
     other, ours = map(sum, zip(*pairs))
     total = f"; {ours / other:.3f} for all pairs together" * row.shows_total
     return Result(row.name, row.title, filesystem, estimate(row, pairs), row.target,
                   unit="ms" if row.is_difference else "", void=bool(why_void), page_cache=state,
+                  memory=memory,
                   note=why_void or summary(pairs, sides.clock, our_bytes) + total)
 
 
-def measure(stage: Stage, row: Timed, filesystem: str, peer: Path | None) -> Result:
+def measure(stage: Stage, row: Timed, filesystem: str) -> Result:
     with on_one_cpu(), tempfile.TemporaryDirectory(dir=stage.scratch) as directory:
         if row.prepare:
             row.prepare()
@@ -131,11 +137,4 @@ def measure(stage: Stage, row: Timed, filesystem: str, peer: Path | None) -> Res
         result = against_baseline(stage, row, filesystem, (baseline, ours))
         if row.shows_verdict:
             result.note += f"; {profiled.verdict(stage, row.command)}"
-        if peer and not row.is_difference:
-            theirs = [f"LD_PRELOAD={peer}", *baseline]
-            try:
-                with row.method(stage, (theirs, ours), row.command) as sides:
-                    result.peer = estimate(row, collect(row, sides))
-            except ChildProcessError:
-                result.note += "; the run against the peer failed"
     return result

@@ -69,8 +69,7 @@ static char *make_room_in_cache(const struct hp_settings *settings, long nr_page
 /* The command that sets the cgroup's @file to @bytes and @nr_pages more. */
 static char *raise_limit(const char *file, long bytes, long nr_pages)
 {
-	char *start =
-		cli_text("echo %ldM | %stee", (bytes >> 20) + nr_pages * MIB_PER_PAGE, cli_sudo());
+	char *start = cli_text("echo %ldM | sudo tee", (bytes >> 20) + nr_pages * MIB_PER_PAGE);
 	char *command = command_on("", start, file);
 
 	free(start);

@@ -24,8 +24,6 @@ static void print_entry(FILE *out, const struct sampled_file *sampled, struct re
 {
 	const struct hp_profile_file *entry = &sampled->entry;
 
-	fputs("\n" HP_PROFILE_PATH_COMMENT, out);
-	print_name(out, sampled->file->path);
 	fputs("\nfile ", out);
 	print_name(out, entry->name);
 	fprintf(out, " %" PRIu64 "%s", entry->size, entry->build_id.len ? " " : "");

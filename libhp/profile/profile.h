@@ -9,7 +9,6 @@
 #include "libhp/plan/segment.h"
 
 #define HP_PROFILE_MAGIC "libhp-profile"
-#define HP_PROFILE_PATH_COMMENT "# from " /* where the next file was; only `check` reads it */
 #define HP_PROFILE_VERSION 1
 #define HP_BLOCK_SHIFT 16
 #define HP_BLOCK_SIZE ((uint64_t)1 << HP_BLOCK_SHIFT)

@@ -121,12 +121,12 @@ def test_a_profile_moves_the_hot_pages_and_no_others(pool, work, start, nr_free,
     assert profiles.huge_pages(host.pid, HOT) == expected and pool.used() == len(expected)
 
 
-def test_the_next_backend_takes_what_a_short_pool_leaves(pool, work, start):
+def test_the_next_backend_takes_what_a_short_pool_cannot(pool, work, start):
     profile = profiles.write(work / "p", profiles.entry(HOT, {2: 90, 3: 1, 5: 20, 7: 70}))
     host = start().open(HOT)
     pool.leave(2)
     found = entry(attach(host.pid, "--profile", profile, pool=pool, backend="pool,shm"), HOT.name)
-    assert (host.huge("pool"), host.huge("shm")) == (2 * HUGE, HUGE)
+    assert (host.huge("pool"), host.huge("shm")) == (0, 3 * HUGE)
     assert found["huge_bytes"] == 3 * HUGE
 
 

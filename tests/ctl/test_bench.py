@@ -119,7 +119,7 @@ def test_an_inconclusive_verdict_says_what_would_help(work):
 def test_the_json_fields_are_the_documented_ones():
     data, _ = bench("--", "sh", "-c", "echo noise")
     assert set(data) == {"pairs", "ratio", "ratio_low", "ratio_high", "verdict", "baseline", "huge",
-                         "bound", "pairs_needed"}
+                         "bound", "pairs_needed", "tlb_reach"}
     assert set(data["baseline"]) == set(data["huge"]) == {"seconds", "itlb_misses", "code_bytes",
                                                           "huge_bytes", "huge_files"}
 
@@ -191,7 +191,7 @@ def test_remapping_nothing_is_a_finding(program):
     done = run(CTL, "bench", "-n", 6, "--only", "nothing", "--", program, status=1)
     assert "no code went on huge pages" in done.stderr and "run --report" in done.stderr
     assert [line.split()[0] for line in done.stdout.splitlines() if line] == [
-        "SIDE", "baseline", "huge", "Ratio:", "Verdict:"]
+        "SIDE", "baseline", "huge", "Machine:", "Ratio:", "Verdict:"]
 
 
 def test_a_command_that_traces_is_still_timed():

@@ -192,3 +192,21 @@ def test_it_counts_the_pages_that_the_variables_select(pool, start, variables):
     host = start(PROGRAM, env=env)
     assert f"need {(host.huge() + host.huge(perms='r--p')) // HUGE} pages" in summary
     assert (host.huge() >= AREA) == ("SKIP" not in variables)
+
+
+def reach(**how):
+    found = item(json.loads(run(CTL, "check", "--json", status=None, **how).stdout), "tlb-reach")
+    assert found["ok"]
+    return found["summary"].partition("; ")[2] or found["summary"]
+
+
+def test_tlb_reach_is_the_same_on_a_loaded_host_or_says_that_it_cannot_tell(start):
+    answers = {reach() for _ in range(3)}
+    for _ in range(2 * os.cpu_count()):
+        start("sh", "-c", "while :; do :; done", wait=False)
+    answers |= {reach() for _ in range(3)}
+    assert len([each for each in answers if "could not tell" not in each]) <= 1
+
+
+def test_without_transparent_huge_pages_tlb_reach_cannot_tell():
+    assert "could not tell" in reach(preexec_fn=lambda: ctypes.CDLL(None).prctl(41, 1, 0, 0, 0))

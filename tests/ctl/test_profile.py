@@ -290,21 +290,28 @@ def test_the_next_commands_reserve_enough_and_the_marks_are_for_hot_files_only(w
                     env={"HUGEPAGE_BACKEND": "pool"})
     reserve, bench, _ = (shlex.split(line.removeprefix("sudo ")) for line in found["next"])
     assert reserve[:3] == ["hugepagectl", "pool", "reserve"] and 4 <= int(reserve[3][:-1]) <= 8
-    assert bench[:3] == ["hugepagectl", "bench", "-n"] and bench[-len(UNEVEN):] == UNEVEN
+    assert bench[:2] == ["hugepagectl", "bench"] and bench[-len(UNEVEN):] == UNEVEN
     assert found["mark_command"] == f"hugepageedit -x {HOT}"
 
 
-def test_the_next_commands_are_for_when_the_job_has_ended(start):
+def test_a_running_job_is_measured_live(start):
+    need_shm()
     job = start(SPIN, f"open:{HOT}", "say", "run:0:4300:400")
     text = run(*PROFILE, "--frequency=10000", "--seconds=1", job.pid).stdout
-    assert re.search(r"When the job has ended, .*\nbench repeats it 22 times.*\n(  .*\n)?"
-                     r"  hugepagectl bench -n 10 -- COMMAND\n", text)
+    assert f"\n  hugepagectl bench --live --counter SCRIPT {job.pid}\n" in text
+    assert "\nMachine:  tlb-reach " in text
+
+
+def test_without_shm_the_next_commands_are_for_when_the_job_has_ended():
+    done = run(*PROFILE, "--", SPIN, *UNEVEN, **seccomp.under(seccomp.without_collapse()))
+    assert "\n  hugepagectl bench -n 10 -- " in done.stdout
+    assert "bench repeats the job 22 times, so wait until it has ended" in done.stdout
 
 
 def test_without_a_pool_the_next_commands_need_no_root():
     need_shm()
-    assert [line.split()[:2] for line in profile("--", SPIN, *UNEVEN)["next"]] == [
-        ["hugepagectl", "bench"], ["hugepagectl", "run"]]
+    assert [line.split()[:3] for line in profile("--", SPIN, *UNEVEN)["next"]] == [
+        ["hugepagectl", "bench", "--live"], ["hugepagectl", "run", "--"]]
 
 
 def test_a_static_program_is_told_that_it_cannot_move(work):

@@ -106,16 +106,17 @@ def test_check_says_when_a_profiled_library_was_upgraded(work, is_linked):
     library = Path(shutil.copy(HOT, work))
     program = build(work / "job", *["-Wl,--no-as-needed", library] * is_linked,
                     source="int main(void) { return 0; }")
-    where = [] if is_linked else [f"# from {library}"]
-    env = {"HUGEPAGE_PROFILE": profiles.write(work / "p", where, entry(library, PAGES))}
+    env = {"HUGEPAGE_PROFILE": profiles.write(work / "p", entry(library, PAGES))}
 
-    def profile_item():
-        done = run(CTL, "check", "--json", program, env=env, status=None)
+    def profile_item(file):
+        done = run(CTL, "check", "--json", file, env=env, status=None)
         return item(json.loads(done.stdout), "profile")
 
-    assert profile_item()["ok"]
+    assert profile_item(program)["ok"]
     shutil.copy(WARM, library)
-    found = profile_item()
+    if not is_linked:
+        assert "not known whether it is stale for libhot.so" in profile_item(program)["summary"]
+    found = profile_item(program if is_linked else library)
     assert not found["ok"] and f"another build of {library}" in found["summary"]
 
 

@@ -176,7 +176,7 @@ def pretend_cgroup(work, version, levels):
     for directory, files in zip(("top", "top/job"), levels):
         for name, text in files.items():
             (work / directory / name).write_text(f"{text}\n")
-    binds = "".join(f"mount --bind {work}/{name} /proc/$$/{name}; "
+    binds = "".join(f"mount --bind {work}/{name} /proc/$$/task/$$/{name}; "
                     for name in ("cgroup", "mountinfo"))
     return ["unshare", "--mount", "sh", "-ec", binds + 'exec "$@"', "sh"]
 

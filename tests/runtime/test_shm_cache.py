@@ -113,7 +113,7 @@ def test_warm_list_and_prune(cache, start):
     assert mapped(host) == images(cache) != []
     image, = json.loads(run(CTL, "cache", "list", "--json", env=env).stdout)["images"]
     assert (image["library"], image["pids"]) == (str(PROGRAM), [host.pid])
-    assert "shm    shared" in run(CTL, "status", host.pid).stdout
+    assert "shm shared" in run(CTL, "status", host.pid).stdout
     host.finish()
     run(CTL, "cache", "prune", env=env)
     assert not images(cache)
