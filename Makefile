@@ -1,6 +1,6 @@
 # One non-recursive build; all output goes under $(B). See `make help`.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 B := build
 unexport B
 PREFIX ?= /usr/local
@@ -81,7 +81,7 @@ $(B)/bin/hugepageedit: $(call objects,hugepageedit/*.c)
 $(B)/bin/hugepagectl: $(call objects,hugepagectl/*.c)
 $(TOOLS): $(INTERNAL)
 	@mkdir -p $(@D)
-	$(LINK) $(SANITIZER) $(filter %.o,$^) $(INTERNAL) $(TOOL_LIBS) -o $@
+	$(LINK) $(TOOL_LDFLAGS) $(SANITIZER) $(filter %.o,$^) $(INTERNAL) $(TOOL_LIBS) -o $@
 
 include $(wildcard libhp/*.mk preload/*.mk) tests/tests.mk
 include $(wildcard tests/*/*.mk tests/*/*/*.mk bench/*.mk scripts/*.mk packaging/*.mk)

@@ -16,7 +16,7 @@ import borrow  # type: ignore
 
 ROOT = Path(__file__).resolve().parents[1]
 NOBODY = 65534
-POOL_PAGES = 400
+POOL_PAGES = 256
 NR_SMALL_LIBRARIES = 1000
 CLONE_NEWNS = 0x20000
 CACHE_MOUNT = Path("/run/libhp/cache")  # where `hugepagectl pool reserve` puts it

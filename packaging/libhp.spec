@@ -3,7 +3,7 @@
 %global directories PREFIX=%{_prefix} LIBDIR=%{_libdir} DOCDIR=%{_docdir}/%{name}
 
 Name:           libhp
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Put the code of large programs on 2 MiB pages
 License:        MIT
@@ -13,8 +13,8 @@ BuildRequires:  gcc make elfutils-libelf-devel inih-devel jansson-devel
 Recommends:     libhugetlbfs
 
 %description
-libhp moves the code of large programs and libraries to 2 MiB pages, with one
-copy for all processes, and needs no relinking and no patched C library.
+libhp moves the code of large programs and libraries to 2 MiB pages. It needs
+no relinking and no patched C library, and from Linux 6.1 no root.
 
 On openEuler, glibc-devel owns %{_bindir}/hugepageedit. This package therefore
 calls its own libhp-hugepageedit. To have it under the plain name, put
@@ -91,5 +91,8 @@ fi
 %{_mandir}/man3/*
 
 %changelog
+* Wed Dec 30 2026 Libhp maintainers <maintainers@users.noreply.libhp.example> - 0.2.0-1
+- CHANGELOG.md has the upgrade steps.
+
 * Fri Dec 25 2026 Libhp maintainers <maintainers@users.noreply.libhp.example> - 0.1.0-1
 - First release.

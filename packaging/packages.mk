@@ -17,24 +17,27 @@ endif
 # A package's build must not inherit B, PREFIX or the job server.
 fresh_make := env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS -u B
 
-.PHONY: dist deb rpm
+# The same files give the same bytes.
+PACK = tar -I 'gzip -9n' --mtime @$(SOURCE_TIME) --format ustar --owner 0 --group 0 \
+	--numeric-owner --mode u+w,go-w,a+rX
 
-dist: ## make a source tarball in build/dist; the same commit gives the same bytes
+.PHONY: source deb rpm
+
+source: ## make a source tarball in build/dist; the same commit gives the same bytes
 	@mkdir -p $(B)/dist
-	$(list_sources) | LC_ALL=C sort -z | tar --null -T - -cf $(TARBALL) -I 'gzip -9n' \
-		--transform 's,^,$(DIST)/,S' --mtime @$(SOURCE_TIME) --format ustar \
-		--owner 0 --group 0 --numeric-owner --mode u+w,go-w,a+rX
+	$(list_sources) | LC_ALL=C sort -z | \
+		$(PACK) --null -T - -cf $(TARBALL) --transform 's,^,$(DIST)/,S'
 	@# The pipeline hides a failure to list the sources.
 	@tar -tf $(TARBALL) $(DIST)/Makefile >/dev/null
 
-deb: dist ## build the Debian packages in build/dist/deb; needs `make deps-install`
+deb: source ## build the Debian packages in build/dist/deb; needs `make deps-install`
 	rm -rf $(DEB_WORK) && mkdir $(DEB_WORK)
 	tar -xf $(TARBALL) -C $(DEB_WORK)
 	cp -r packaging/debian $(DEB_WORK)/$(DIST)/
 	cd $(DEB_WORK)/$(DIST) && $(fresh_make) dpkg-buildpackage --no-sign
 
 # Where rpm is not the package manager, its database knows none of the build dependencies.
-rpm: dist ## build the RPM packages in build/dist/rpm; needs `make deps-install`
+rpm: source ## build the RPM packages in build/dist/rpm; needs `make deps-install`
 	rm -rf $(RPM_WORK)
 	$(fresh_make) rpmbuild -ba --define '_topdir $(RPM_WORK)' \
 		--define '_sourcedir $(abspath $(B))/dist' \

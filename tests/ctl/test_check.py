@@ -1,4 +1,5 @@
 """hugepagectl check on the live system."""
+import ctypes
 import json
 import os
 import shutil

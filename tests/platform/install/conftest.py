@@ -26,7 +26,7 @@ def version():
 
 @pytest.fixture(scope="session")
 def tarball(make, version):
-    make("dist")
+    make("source")
     return BUILD / f"install/dist/libhp-{version}.tar.gz"
 
 

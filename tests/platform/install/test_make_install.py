@@ -1,4 +1,4 @@
-"""make install, uninstall and dist, staged with DESTDIR."""
+"""make install, uninstall and source, staged with DESTDIR."""
 import shutil
 import tarfile
 
@@ -87,7 +87,7 @@ def test_hugepagectl_accepts_the_commands_of_the_unit(make, work):
 
 def test_tarball_is_reproducible_and_holds_sources_only(make, tarball):
     first = tarball.read_bytes()
-    make("dist")
+    make("source")
     assert tarball.read_bytes() == first
     with tarfile.open(tarball) as archive:
         tops = {name.split("/")[1] for name in archive.getnames()}

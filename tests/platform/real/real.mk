@@ -28,4 +28,4 @@ $(REAL)/python/bin/pystack:
 
 # Only unpacked, since installing the package would start its server.
 $(REAL)/prometheus/usr/bin/promtool:
-	ONLY='^prometheus$$' tests/platform/vm/unpack-debs "$$(dpkg --print-architecture)" $(REAL)/prometheus prometheus
+	ONLY='^prometheus$$' scripts/unpack-debs "$$(dpkg --print-architecture)" $(REAL)/prometheus prometheus

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import live
-import servers
+from databases import postgres_tool
 from harness import HUGE, MIB, NOBODY, TIMEOUT, as_user, environment, need, run
 from test_torch import OFFLINE
 
@@ -45,7 +45,7 @@ def test_postgresql_under_pgbench(big_pool, workloads, background):
     data = workloads / "database"
     run(workloads / "database.sh", data, 1, cwd=workloads, **as_user(NOBODY))
     client = {"env": {"PGHOST": data, "PGUSER": "postgres", "PGDATABASE": "postgres"}}
-    server = background(servers.postgres_tool("postgres"), "-D", data, "-k", data, "-c",
+    server = background(postgres_tool("postgres"), "-D", data, "-k", data, "-c",
                         "listen_addresses=", "-c", "fsync=off", "-c", "huge_pages=off",
                         cwd=workloads, **as_user(NOBODY))
     try:
@@ -54,7 +54,7 @@ def test_postgresql_under_pgbench(big_pool, workloads, background):
         def ask(query):
             return run("psql", "-XAtc", query, **client).stdout.split()
 
-        bench = background(servers.postgres_tool("pgbench"), "--client=3", "--time=3600",
+        bench = background(postgres_tool("pgbench"), "--client=3", "--time=3600",
                            "--no-vacuum", **client)
         backends = "select pid from pg_stat_activity where application_name = 'pgbench'"
         live.wait_until(lambda: len(ask(backends)) == 3 and int(ask("select count(*) from "

@@ -38,7 +38,7 @@ check-vm-64k: $(call vm_files,arm64-64k) ## the same with 64 KiB base pages; bui
 
 # The root file system is also the sysroot that the guest's programs are built against.
 $(VM)/%/root.done: tests/platform/vm/guest.packages | $(filter deps-vm,$(MAKECMDGOALS))
-	tests/platform/vm/unpack-debs $* $(@D)/root $$(cat $<) $(VM_PACKAGES)
+	scripts/unpack-debs $* $(@D)/root $$(cat $<) $(VM_PACKAGES)
 	$(PYTHON) -m compileall -qq -s $(@D)/root -p / $(@D)/root/usr/lib/python3*
 	touch $@
 
@@ -58,7 +58,7 @@ $(VM)/%/disk: $(VM)/%/root.done vm-always
 
 $(VM)/%/vmlinuz: | $(filter deps-vm,$(MAKECMDGOALS))
 	SUITE=$(if $(filter %-old,$*),$(VM_OLD_SUITE)) ONLY='^linux-image-[0-9]' \
-		tests/platform/vm/unpack-debs $(call vm_arch,$*) $(@D)/kernel linux-image-cloud-$(call vm_arch,$*)
+		scripts/unpack-debs $(call vm_arch,$*) $(@D)/kernel linux-image-cloud-$(call vm_arch,$*)
 	cp $(@D)/kernel/boot/vmlinuz-* $@
 
 $(VM)/arm64-64k/vmlinuz: tests/platform/vm/64k.config | $(filter deps-vm,$(MAKECMDGOALS))
