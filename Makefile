@@ -68,8 +68,8 @@ $(B)/obj/%.o: %.c | $(AFTER_DEPS)
 
 # hugepagectl finds the preload relative to itself, so an installed tree can be moved.
 LIBDIR_FROM_BIN := $(shell realpath -ms --relative-to='$(PREFIX)/bin' '$(LIBDIR)')
-$(B)/obj/hugepagectl/spawn/launch.o: HP_CPPFLAGS += -DHP_LIBDIR_FROM_BIN='"$(LIBDIR_FROM_BIN)"'
-$(B)/obj/hugepagectl/spawn/launch.o: $(B)/obj/libdir
+$(B)/obj/hugepagectl/spawn/locate.o: HP_CPPFLAGS += -DHP_LIBDIR_FROM_BIN='"$(LIBDIR_FROM_BIN)"'
+$(B)/obj/hugepagectl/spawn/locate.o: $(B)/obj/libdir
 $(B)/obj/libdir: FORCE
 	@mkdir -p $(@D)
 	@echo '$(LIBDIR_FROM_BIN)' | cmp -s - $@ || echo '$(LIBDIR_FROM_BIN)' > $@

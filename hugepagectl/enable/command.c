@@ -9,7 +9,7 @@
 #include "hugepagectl/enable/runtime.h"
 #include "hugepagectl/enable/switch.h"
 #include "hugepagectl/host/hostwide/mode.h"
-#include "hugepagectl/spawn/launch.h"
+#include "hugepagectl/spawn/locate.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/commands.h"
 
@@ -93,7 +93,7 @@ static int lock_etc(const struct request *request)
 
 static int enable(struct request *request)
 {
-	char *library = launch_find_library(LAUNCH_PRELOAD);
+	char *library = locate_preload();
 	struct hp_conf_error error;
 	int status;
 

@@ -7,6 +7,7 @@
 #include "hugepagectl/host/pool.h"
 #include "hugepagectl/plan/trial.h"
 #include "hugepagectl/proc/logfile.h"
+#include "hugepagectl/spawn/locate.h"
 #include "hugepagectl/spawn/program.h"
 #include "hugepagectl/spawn/supervise.h"
 #include "hugepagectl/util/cli.h"
@@ -231,7 +232,7 @@ int plan_of_files(const struct launch *launch, long nr_processes, char *const *f
 		  struct plan *plan)
 {
 	struct planner planner = start(launch, plan);
-	char *preload = launch_find_library(LAUNCH_PRELOAD);
+	char *preload = locate_preload_for_loader();
 	struct hp_program program;
 	bool is_fine = true;
 

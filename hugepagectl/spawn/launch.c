@@ -9,14 +9,11 @@
 #include "hugepagectl/host/hostwide/mode.h"
 #include "hugepagectl/host/hugetlbfs.h"
 #include "hugepagectl/host/sysroot.h"
+#include "hugepagectl/spawn/locate.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/string.h"
 #include "libhp/cache/cache.h"
 #include "libhp/profile/profile.h"
-
-#ifndef HP_LIBDIR_FROM_BIN
-#define HP_LIBDIR_FROM_BIN "../lib"
-#endif
 
 static bool set_list(struct launch *launch, enum hp_variable variable, const char *value,
 		     const char *usage)
@@ -208,29 +205,6 @@ int launch_load_profile(struct launch *launch)
 	return 0;
 }
 
-char *launch_find_library(const char *name)
-{
-	static const char *const places[] = { "../lib", HP_LIBDIR_FROM_BIN };
-	char *self = realpath("/proc/self/exe", NULL), *path = NULL, candidate[PATH_MAX];
-
-	for (size_t i = 0; self && !path && i < HP_ARRAY_SIZE(places); i++) {
-		snprintf(candidate, sizeof(candidate), "%.*s/%s/%s",
-			 (int)(strrchr(self, '/') - self), self, places[i], name);
-		path = realpath(candidate, NULL);
-	}
-	free(self);
-	if (!path) {
-		cli_warn("cannot find %s in %s beside this program; is /proc mounted?", name,
-			 HP_LIBDIR_FROM_BIN);
-	} else if (strpbrk(path, " :$")) {
-		cli_warn("%s: the loader cannot take a path with a space, ':' or '$'; move it",
-			 path);
-		free(path);
-		path = NULL;
-	}
-	return path;
-}
-
 /* Another entry for the runtime may be another host's path, or another release, so it goes. */
 char *launch_preload_list(const char *preload)
 {
@@ -241,7 +215,7 @@ char *launch_preload_list(const char *preload)
 	FILE *out = cli_must(open_memstream(&list, &len));
 
 	while ((entry = strsep(&rest, " :")))
-		if (*entry && strcmp(hp_string_base_name(entry), LAUNCH_PRELOAD) != 0)
+		if (*entry && strcmp(hp_string_base_name(entry), PRELOAD_NAME) != 0)
 			fprintf(out, "%s:", entry);
 	fputs(preload, out);
 	fclose(out);
@@ -251,7 +225,7 @@ char *launch_preload_list(const char *preload)
 
 int launch_export(const struct launch *launch)
 {
-	char *preload = launch_find_library(LAUNCH_PRELOAD), *list;
+	char *preload = locate_preload_for_loader(), *list;
 
 	if (!preload)
 		return EXIT_ERROR;

@@ -6,8 +6,6 @@
 
 #include "libhp/settings/settings.h"
 
-#define LAUNCH_PRELOAD "libhp-preload.so"
-
 /* All zeros is `run` without options. */
 struct launch {
 	bool marked;
@@ -83,8 +81,5 @@ int launch_export(const struct launch *launch);
 
 /* LD_PRELOAD with @preload last, since sanitizers insist on being first. The caller frees it. */
 char *launch_preload_list(const char *preload);
-
-/* The path of one of our libraries, in the build directory or the prefix; NULL after a message. */
-char *launch_find_library(const char *name);
 
 #endif

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "hugepagectl/spawn/launch.h"
+#include "hugepagectl/spawn/locate.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/string.h"
 #include "libhp/elf/file.h"
@@ -183,7 +184,7 @@ static void read_libraries(struct hp_program *program, FILE *output)
 	while (getline(&line, &size, output) > 0) {
 		if (!parse_library(program, line, &library))
 			continue;
-		if (strcmp(hp_string_base_name(library.name), LAUNCH_PRELOAD) == 0) {
+		if (strcmp(hp_string_base_name(library.name), PRELOAD_NAME) == 0) {
 			is_anchored = library.address % HP_ANCHOR_ALIGN == 0;
 			continue;
 		}

@@ -9,7 +9,7 @@
 #include "hugepagectl/attach/common/swap.h"
 #include "hugepagectl/host/hostwide/mode.h"
 #include "hugepagectl/proc/environment.h"
-#include "hugepagectl/spawn/launch.h"
+#include "hugepagectl/spawn/locate.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/string.h"
 #include "libhp/cache/pool.h"
@@ -46,7 +46,7 @@ bool requirement_parse(struct requirement *requirement, const char *text)
 static bool has_runtime(const struct mappings *mappings)
 {
 	for (size_t i = 0; i < mappings->count; i++)
-		if (hp_string_starts(hp_string_base_name(mappings->items[i].path), LAUNCH_PRELOAD))
+		if (hp_string_starts(hp_string_base_name(mappings->items[i].path), PRELOAD_NAME))
 			return true;
 	return false;
 }

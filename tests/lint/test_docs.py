@@ -20,7 +20,7 @@ def test_the_list_of_system_calls_is_whole():
 def test_the_manual_has_every_reason_and_variable():
     page = ROOT / "man/libhp-preload.7"
     reasons = found(r'= \{\s*"(\S+)",', ROOT / "libhp/plan/reason.c")
-    assert found(r"^\.It Li (\S+)$", page) == reasons
+    assert set(", ".join(found(r"^\.It Li (.*)", page)).split(", ")) == reasons
     variables = found(r'"(\w*HUGEPAGE_\w+)"', ROOT / "libhp/settings/settings.c")
     assert found(r"\b((?:LD_)?HUGEPAGE_\w+)", page) == variables
 

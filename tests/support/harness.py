@@ -1,6 +1,7 @@
 """Paths, and running the real binaries in a clean environment."""
 import ctypes
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -73,3 +74,8 @@ def need_shm():
 def need_root():
     if os.geteuid() != 0:
         pytest.skip("needs root")
+
+
+def blocks(page):
+    """The shell commands on a page of the manual."""
+    return re.findall(r"^```sh\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)

@@ -7,13 +7,13 @@
 #include "hugepagectl/enable/runtime.h"
 #include "hugepagectl/host/hostwide/mode.h"
 #include "hugepagectl/host/record.h"
-#include "hugepagectl/spawn/launch.h"
+#include "hugepagectl/spawn/locate.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/sys.h"
 
 static void check_entry(struct hp_checklist *list, const char *root)
 {
-	char *library = hp_sysroot_is_live(root) ? launch_find_library(LAUNCH_PRELOAD) : NULL;
+	char *library = hp_sysroot_is_live(root) ? locate_preload() : NULL;
 
 	if (!hostwide_is_public(root)) {
 		hp_checklist_nok(list, "host-wide", "not every user can read " HOSTWIDE_LIST);

@@ -3,7 +3,7 @@
 
 #include "hugepagectl/check/items/checks.h"
 #include "hugepagectl/proc/environment.h"
-#include "hugepagectl/spawn/launch.h"
+#include "hugepagectl/spawn/locate.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/loader/linkmap.h"
 #include "libhp/profile/profile.h"
@@ -54,14 +54,13 @@ static void check_values(struct hp_check *check)
 static void check_preload(struct hp_check *check)
 {
 	const char *preload = hp_environment_get(check->envp, "LD_PRELOAD");
-	bool is_loaded = preload && strstr(preload, LAUNCH_PRELOAD);
+	bool is_loaded = preload && strstr(preload, PRELOAD_NAME);
 	struct hp_checklist *list = &check->list;
 
 	/* This process was started with the same list, so it shows what the loader makes of it. */
-	if (is_loaded && !hp_linkmap_find_preload(LAUNCH_PRELOAD)) {
+	if (is_loaded && !hp_linkmap_find_preload(PRELOAD_NAME)) {
 		hp_checklist_nok(list, "preload",
-				 "LD_PRELOAD names a " LAUNCH_PRELOAD
-				 " that cannot be loaded here");
+				 "LD_PRELOAD names a " PRELOAD_NAME " that cannot be loaded here");
 		hp_checklist_fix(
 			list,
 			"unset LD_PRELOAD; hugepagectl check --env-script hp.env; source hp.env");

@@ -1,8 +1,13 @@
 import os
+import platform
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from harness import BUILD, ROOT, need, run
+from bareroot import BareRoot
+from harness import BUILD, ROOT, need, need_root, need_shm, run
 
 
 @pytest.fixture(autouse=True)
@@ -28,6 +33,25 @@ def version():
 def tarball(make, version):
     make("source")
     return BUILD / f"install/dist/libhp-{version}.tar.gz"
+
+
+@pytest.fixture(scope="session")
+def ready(make, version):
+    """The tarball and the wheel that need no compiler."""
+    need("apt-get")
+    make("dist", "wheel")
+    name, machine = BUILD / f"install/libhp-{version}", platform.machine()
+    return SimpleNamespace(tarball=Path(f"{name}-linux-{machine}.tar.gz"),
+                           wheel=Path(f"{name}-py3-none-manylinux_2_28_{machine}.whl"))
+
+
+@pytest.fixture(scope="session")
+def bare():
+    need_root()
+    need_shm()
+    need("micromamba", "busybox")
+    with tempfile.TemporaryDirectory(prefix="hp-bare-") as directory:
+        yield BareRoot(Path(directory))
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ dependency, and each test removes libhp again.
 """
 import os
 import re
+import shlex
 import shutil
 import tempfile
 from pathlib import Path
@@ -13,8 +14,8 @@ import pytest
 
 import borrow
 from debroot import Root
-from harness import ROOT, need, need_root, run
-from proof import assert_marks_and_remaps
+from harness import ROOT, blocks, need, need_root, run
+from proof import HERE, assert_has_trained, assert_marks_and_remaps, build_subject
 
 MAKE = f"make -j{os.cpu_count()}"
 
@@ -48,9 +49,21 @@ def test_deb_marks_and_remaps(root, debs):
         root.apt("purge --autoremove libhp-tools libhp0")
 
 
+def test_srun_runs_a_job_from_the_ready_tarball(root, ready):
+    [line] = [block for block in blocks("docs/recipes/torchrun.md") if block.startswith("srun")]
+    root.apt("install iproute2 python-is-python3 slurm-client slurmctld slurmd")
+    build_subject(root.path / "srv/slurm")
+    (root.path / "srv/slurm").chmod(0o777)
+    run("tar", "-xf", ready.tarball, "-C", root.path / "srv")
+    shutil.copy(HERE / "slurm-job", root.path / "srv")
+    root.shell("cd /srv/slurm; PATH=/srv/libhp/bin:$PATH; unshare --net --uts --pid --fork "
+               f"--mount-proc /srv/slurm-job {shlex.quote(line)}")
+    assert_has_trained(root.path / "srv/slurm")
+
+
 @pytest.fixture(scope="module")
 def unpacked(root, tarball):
-    """The tarball's directory in the root, where make is the only package added so far."""
+    """The source tarball's directory in the root, where make is the only build tool so far."""
     root.apt("install make")
     run("tar", "-xf", tarball, "-C", root.path / "usr/src")
     return "/usr/src/" + tarball.name.removesuffix(".tar.gz")
@@ -71,7 +84,7 @@ def test_make_deps_check_needs_no_other_step(root, unpacked):
     assert re.search(r"\b[1-9]\d* passed", output) and "skipped" not in output
 
 
-def test_tarball_marks_and_remaps(root, unpacked):
+def test_source_tarball_marks_and_remaps(root, unpacked):
     root.shell(f"cd {unpacked}; {MAKE} deps install; mv {unpacked} {unpacked}.away")
     try:
         assert_works(root, "tarball", "/usr/local", "libhp-preload.so")

@@ -1,16 +1,11 @@
 """Runs the commands of a page of the manual as a user types them, on a host without a pool."""
 import os
-import re
 
-from harness import ROOT, TIMEOUT, run
+from harness import TIMEOUT, run
 
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 # torchrun's store listens on every interface, so it gets a network with loopback alone.
 OFFLINE = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-
-
-def blocks(page, language="sh"):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
 class Terminal:

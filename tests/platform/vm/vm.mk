@@ -54,6 +54,8 @@ $(VM)/%/disk: $(VM)/%/root.done vm-always
 	$(MAKE) -s B=$(@D)/build SANITIZE= AR=$(VM_CC_$*)-ar \
 		CC='$(VM_CC_$*)-gcc --sysroot=$(abspath $(@D)/root)' \
 		CXX='$(VM_CC_$*)-g++ --sysroot=$(abspath $(@D)/root)' vm-programs
+	$(if $(filter arm64,$*),$(MAKE) -s B=$(@D)/dist ARCH=aarch64 dist && rm -f $(@D)/build/*.tar.gz && \
+		cp $(@D)/dist/$(DIST)-linux-aarch64.tar.gz $(@D)/build)
 	tests/platform/vm/make-disk $(@D)/root $(@D)/build $@
 
 $(VM)/%/vmlinuz: | $(filter deps-vm,$(MAKECMDGOALS))

@@ -1,0 +1,99 @@
+#include "hugepagectl/spawn/locate.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "hugepagectl/util/cli.h"
+#include "libhp/base/hash.h"
+#include "libhp/base/span.h"
+
+#ifndef HP_LIBDIR_FROM_BIN
+#define HP_LIBDIR_FROM_BIN "../lib"
+#endif
+
+#define LOADER_SPECIALS " :$"
+
+char *locate_preload(void)
+{
+	static const char *const places[] = { "../lib", HP_LIBDIR_FROM_BIN };
+	char *self = realpath("/proc/self/exe", NULL), *path = NULL;
+
+	for (size_t i = 0; self && !path && i < HP_ARRAY_SIZE(places); i++) {
+		char *candidate = cli_text("%.*s/%s/" PRELOAD_NAME,
+					   (int)(strrchr(self, '/') - self), self, places[i]);
+
+		path = realpath(candidate, NULL);
+		free(candidate);
+	}
+	free(self);
+	if (!path)
+		cli_warn("cannot find " PRELOAD_NAME
+			 " in %s beside this program; is /proc mounted?",
+			 HP_LIBDIR_FROM_BIN);
+	return path;
+}
+
+/* Whoever can change a directory on the way to the symlink can put code into the job. */
+static bool is_only_ours(const char *directory)
+{
+	struct stat status;
+
+	return !stat(directory, &status) && status.st_uid == geteuid() &&
+	       !(status.st_mode & S_IWOTH);
+}
+
+/* Makes the directories of @link that lie below its first @home_len bytes. */
+static bool make_directories(char *link, size_t home_len)
+{
+	bool is_fine = true;
+
+	for (char *end = link + home_len; end && is_fine; end = strchr(end + 1, '/')) {
+		*end = '\0';
+		if (end > link + home_len)
+			mkdir(link, 0755);
+		is_fine = is_only_ours(link);
+		*end = '/';
+	}
+	return is_fine;
+}
+
+/* Every install has a symlink of its own, which never changes. So jobs may start together. */
+static char *link_in_home(const char *path)
+{
+	const char *home = getenv("HOME");
+	struct hp_hash hash = { 0 };
+	char *link, *target = NULL;
+
+	if (!home || *home != '/' || strpbrk(home, LOADER_SPECIALS))
+		return NULL;
+	hp_hash_bytes(&hash, (const unsigned char *)path, strlen(path));
+	link = cli_text("%s/.cache/libhp/%016llx/" PRELOAD_NAME, home,
+			(unsigned long long)hash.low);
+	if (make_directories(link, strlen(home)) && (!symlink(path, link) || errno == EEXIST))
+		target = realpath(link, NULL);
+	if (!target || strcmp(target, path) != 0) {
+		free(link);
+		link = NULL;
+	}
+	free(target);
+	return link;
+}
+
+char *locate_preload_for_loader(void)
+{
+	char *path = locate_preload(), *link;
+
+	if (!path || !strpbrk(path, LOADER_SPECIALS))
+		return path;
+	link = link_in_home(path);
+	if (!link)
+		cli_warn("%s: the loader cannot take a path with a space, ':' or '$', and "
+			 "~/.cache/libhp cannot hold a symlink to it; move libhp, or set HOME to a "
+			 "directory of yours",
+			 path);
+	free(path);
+	return link;
+}

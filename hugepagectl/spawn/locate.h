@@ -1,0 +1,16 @@
+/* Finds the runtime relative to this program, so that an install works from any directory. */
+#ifndef HUGEPAGECTL_SPAWN_LOCATE_H
+#define HUGEPAGECTL_SPAWN_LOCATE_H
+
+#define PRELOAD_NAME "libhp-preload.so"
+
+/* Its real path, which the caller frees; NULL after a message. */
+char *locate_preload(void);
+
+/*
+ * The same, but a path that LD_PRELOAD can hold. The loader splits that variable at spaces and
+ * colons, expands '$', and has no escapes. A path with those gets a symlink in ~/.cache/libhp.
+ */
+char *locate_preload_for_loader(void);
+
+#endif
