@@ -1,6 +1,7 @@
 /* hugepagectl enable and disable: the runtime in every program on the host. */
 #include <errno.h>
 #include <fcntl.h>
+#include <getopt.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/file.h>

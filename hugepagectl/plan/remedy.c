@@ -102,8 +102,8 @@ static char *get_cache(const struct hp_host *host, const struct hp_settings *set
 	bool is_wrong = fitness.backend == HP_SMALL || fitness.fault == HP_MOUNT_NOEXEC;
 
 	if (!settings->cache && (is_wrong || fitness.backend != HP_POOL))
-		return cli_text("%shugepagectl pool reserve 0  # any size mounts the cache",
-				cli_sudo());
+		return cli_text("%s%shugepagectl pool reserve 0  # any size mounts the cache",
+				cli_sudo(), cli_bin());
 	if (is_wrong)
 		return cli_text(
 			"unset HUGEPAGE_CACHE  # it must be on tmpfs or a 2 MiB hugetlbfs, and not noexec");
@@ -176,11 +176,14 @@ static char *edit_command(const struct hp_elf *elf, const char *path)
 	bool replaces = hp_elf_is_linked(elf) || elf->is_program;
 	char *copy = cli_text("%s", path);
 	bool may_write = !access(replaces ? dirname(copy) : path, W_OK);
-
-	free(copy);
-	return command_on(
-		may_write ? "" : "sudo ",
+	char *sudo = cli_text("sudo %s", cli_bin());
+	char *command = command_on(
+		may_write ? "" : sudo,
 		elf->is_program ? "hugepageedit --align --replace" : "hugepageedit --align", path);
+
+	free(sudo);
+	free(copy);
+	return command;
 }
 
 /* Changes the headers of @elf in memory, to see whether the editor could. */

@@ -149,9 +149,10 @@ char *shortfall_name_owners(const struct shortfall *shortfall)
 char *shortfall_command(const struct shortfall *shortfall)
 {
 	if (!shortfall_calls_for_prune(shortfall))
-		return cli_text("hugepagectl pool reserve %zuM",
+		return cli_text("%shugepagectl pool reserve %zuM", cli_bin(),
 				shortfall->nr_to_reserve * (HP_HUGE_SIZE >> 20));
 	if (shortfall->nr_owners == 1)
-		return cli_text("hugepagectl cache prune --user %u", shortfall->owners[0]);
-	return cli_text("hugepagectl cache prune");
+		return cli_text("%shugepagectl cache prune --user %u", cli_bin(),
+				shortfall->owners[0]);
+	return cli_text("%shugepagectl cache prune", cli_bin());
 }

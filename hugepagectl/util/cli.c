@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "hugepagectl/util/shell.h"
 #include "libhp/format/format.h"
 
 #define BAR_WIDTH 10
@@ -105,6 +107,20 @@ struct cli_bar cli_bar(double fraction)
 const char *cli_sudo(void)
 {
 	return geteuid() || getenv("SUDO_UID") ? "sudo " : "";
+}
+
+const char *cli_bin(void)
+{
+	static char *directory;
+	char *self = !directory && *cli_sudo() ? realpath("/proc/self/exe", NULL) : NULL;
+
+	if (self) {
+		strrchr(self, '/')[1] = '\0';
+		if (strcmp(self, "/usr/bin/") != 0 && strcmp(self, "/usr/local/bin/") != 0)
+			directory = cli_must(hp_shell_quote(self));
+	}
+	free(self);
+	return directory ? directory : "";
 }
 
 void cli_print_command(FILE *out, const char *command)

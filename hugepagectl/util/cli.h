@@ -38,6 +38,11 @@ bool cli_parse_number(const char *what, const char *text, long min, long max, lo
 #define cli_plural(count) ((count) == 1 ? "" : "s")
 /* What a command for root starts with. */
 const char *cli_sudo(void);
+/*
+ * What goes before the name of one of our tools in such a command. sudo has its own PATH, so for a
+ * user this is our directory, unless it is a system one.
+ */
+const char *cli_bin(void);
 
 /* Prints a file name, escaped. */
 void cli_print_name(FILE *out, const char *name);

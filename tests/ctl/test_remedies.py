@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 
 import pytest
@@ -235,3 +236,12 @@ def test_a_baseline_that_thp_has_made_huge_is_made_small_again(on_thp):
     follow("\n".join(re.findall(r"^    (\S.*)", text, re.M)))
     again = run(CTL, "bench", "-n6", "--backend=copy", "--json", "--", *job, status=None)
     assert json.loads(again.stdout)["baseline"]["huge_bytes"] == 0
+
+
+def test_a_command_for_sudo_has_our_path_since_sudo_would_not_find_us(pool, prefix, layer):
+    pool.leave(0)
+    moved = prefix.rename(prefix.with_name("my env"))
+    done = run(moved / "bin/hugepagectl", "check", "--json", layer / LINKED.name, status=1,
+               env={**pool.env, "HUGEPAGE_BACKEND": "pool"}, **as_user(NOBODY))
+    [fix] = [each["fix"] for each in json.loads(done.stdout)["items"] if each["name"] == "pool"]
+    assert shlex.split(fix)[:4] == ["sudo", f"{moved}/bin/hugepagectl", "pool", "reserve"]

@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from harness import CTL, EDIT, FIXTURES, HUGE, NOBODY, PRELOAD, as_user, need, need_thp, run
+from harness import (CTL, EDIT, FIXTURES, HUGE, NOBODY, PRELOAD, as_user, need, need_root, need_thp,
+                     run)
 from host import AREA, BIG, HOST, HOST_OBJECTS, LINKED, OTHER, PROGRAM, build, runtime
 
 MODES = pytest.mark.parametrize("mode", [[], ["--report"]], ids=["exec", "report"])
@@ -234,3 +235,17 @@ def test_run_works_from_a_moved_prefix_and_says_when_the_runtime_is_missing(pref
     assert str(prefix) in run(tool, "run", "--", HOST, input="getenv\tLD_PRELOAD\n").stdout
     (prefix / "lib" / PRELOAD.name).unlink()
     assert PRELOAD.name in run(tool, "run", "--", HOST, status=2).stderr
+
+
+@pytest.mark.parametrize("mode, owner", [(0o777, NOBODY), (0o755, 0)])
+def test_a_path_that_needs_a_symlink_is_refused_if_others_could_change_that(prefix, work, mode,
+                                                                            owner):
+    need_root()
+    moved = prefix.rename(work / "my env")
+    (work / "home/.cache").mkdir(parents=True)
+    os.chown(work / "home", NOBODY, NOBODY)
+    os.chown(work / "home/.cache", owner, owner)
+    (work / "home/.cache").chmod(mode)
+    done = run(moved / "bin/hugepagectl", "run", "--", "true", env={"HOME": work / "home"},
+               status=2, **as_user(NOBODY))
+    assert "move libhp, or set HOME" in done.stderr and not any((work / "home/.cache").iterdir())

@@ -98,7 +98,8 @@ static void advise_other_place(struct hp_checklist *list, struct cache_place pla
 		hp_checklist_fix(list, "unset %s", place.variable);
 	else
 		hp_checklist_fix(list,
-				 "sudo hugepagectl pool reserve 0  # any size mounts the cache");
+				 "sudo %shugepagectl pool reserve 0  # any size mounts the cache",
+				 cli_bin());
 }
 
 static void check_room(struct hp_check *check, struct cache_place place)

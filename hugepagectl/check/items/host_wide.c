@@ -26,7 +26,7 @@ static void check_entry(struct hp_checklist *list, const char *root)
 		hp_checklist_nok(list, "host-wide",
 				 "the files in " HOSTWIDE_DIRECTORY
 				 " are missing, or of another build");
-		hp_checklist_fix(list, "sudo hugepagectl enable");
+		hp_checklist_fix(list, "sudo %shugepagectl enable", cli_bin());
 		hp_checklist_why(list, HOSTWIDE_LIST
 				 " loads that copy of the runtime into every program");
 	}
@@ -77,13 +77,14 @@ static void check_counting(struct hp_checklist *list, const struct hp_record *re
 	if (!hp_pool_has_budget(mount)) {
 		hp_checklist_nok(list, "budget", "%s does not say which pages are ours",
 				 record->mount);
-		hp_checklist_fix(list, "sudo hugepagectl pool reserve %ldM", mib);
+		hp_checklist_fix(list, "sudo %shugepagectl pool reserve %ldM", cli_bin(), mib);
 		hp_checklist_why(list, "until then the pool is not used");
 	} else if (!fstatfs(mount, &fs) && (long)fs.f_blocks <= 0 && record->nr_others) {
 		hp_checklist_nok(list, "budget", "%s cannot count our pages", record->mount);
 		hp_checklist_fix(
-			list, "sudo hugepagectl pool release && sudo hugepagectl pool reserve %ldM",
-			mib);
+			list,
+			"sudo %shugepagectl pool release && sudo %shugepagectl pool reserve %ldM",
+			cli_bin(), cli_bin(), mib);
 		hp_checklist_why(list,
 				 "on a mount without size=, other programs' pages count as ours");
 	} else {

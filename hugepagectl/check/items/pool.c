@@ -17,7 +17,7 @@ static void advise_pages(struct hp_check *check, const struct shortfall *shortfa
 	bool prunes = shortfall_calls_for_prune(shortfall);
 
 	if (!prunes && check->program && shortfall->nr_to_reserve == check->plan.nr_pages)
-		hp_checklist_fix(list, "sudo hugepagectl pool reserve --for %s",
+		hp_checklist_fix(list, "sudo %shugepagectl pool reserve --for %s", cli_bin(),
 				 hp_checklist_quote(list, check->program->path));
 	else
 		hp_checklist_fix(list, "sudo %s", command);
