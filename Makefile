@@ -62,7 +62,7 @@ deps: ## install what building and `make check` need, with apt or dnf
 # `make -j deps check` must not compile before the headers are there.
 AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
 
-$(B)/obj/%.o: %.c | $(AFTER_DEPS)
+$(B)/obj/%.o: %.c Makefile | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZER) -c $< -o $@
 

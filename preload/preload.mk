@@ -18,7 +18,7 @@ runtime_objects = $(patsubst %.c,$(B)/obj/runtime/%.o,$(wildcard $(1)))
 
 all: $(B)/lib/libhp-preload.so
 
-$(B)/obj/runtime/%.o: %.c | $(AFTER_DEPS)
+$(B)/obj/runtime/%.o: %.c Makefile | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(COMPILE) $(RUNTIME_CFLAGS) -c $< -o $@
 

@@ -8,6 +8,7 @@
 #include "hugepagectl/host/fitness.h"
 #include "hugepagectl/host/hugetlbfs.h"
 #include "hugepagectl/plan/remedy.h"
+#include "hugepagectl/util/cli.h"
 #include "libhp/base/span.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/cache.h"
