@@ -12,14 +12,15 @@ import pytest
 
 import borrow
 import smaps
-from advice import follow
-from harness import HUGE, MIB, need, run
+from harness import HUGE, MIB, blocks, need, run
 from hostwide import DIRECTORY, LIST
-from typing_in import Terminal, blocks
+from typing_in import Terminal
 
 ALICE = 1234
 CONDA = os.environ.get("HP_CONDA")
-ONE_COMMAND, PROFILE, MEASURE, WITH_POOL, RELEASE, EVERY_LIBRARY, MARKED, UNDO = blocks("README.md")
+# The first two install; tests/platform/install types those.
+RUN, MEASURE, LOOK, PROFILE, WITH_POOL, EVERY_LIBRARY, MARKED, UNDO = blocks("README.md")[2:]
+TORCHRUN, MEASURE_TORCHRUN, _, TORCHRUN_ON_POOL = blocks("docs/recipes/torchrun.md")
 SHORTAGES = re.compile("pool-empty|pool-short|over-budget|cache-full|no-cache|memory-")
 
 
@@ -41,10 +42,10 @@ def terminal(pool, python, prefix, workloads):
     run("umount", pool.mount)
     (workloads / "steps").write_text("5")
 
-    def open_terminal(uid):
+    def open_terminal(uid, **options):
         if CONDA:
             run("chown", "-hR", f"{uid}:{uid}", python)
-        return Terminal(uid, workloads, prefix, python)
+        return Terminal(uid, workloads, prefix, python, **options)
     return open_terminal
 
 
@@ -63,64 +64,60 @@ def python_bytes(terminal, rank=0):
     return smaps.huge_bytes([each for each in mappings if each.start < mappings[0].start + 8 * MIB])
 
 
-def profile(terminal):
-    """Returns what `profile` has printed. Only here does the job have to be long."""
-    (terminal.directory / "steps").write_text("3000")
-    text = terminal.type(PROFILE)
-    (terminal.directory / "steps").write_text("5")
-    assert "This job may gain" in text
-    return text
-
-
-def measure(terminal, block):
-    """Six pairs are enough here. Files that are huge already get the remedy that bench prints."""
-    bench, run_job = block.replace("-n 10", "-n 6").splitlines()
-    text = terminal.type(bench)
-    if "the baseline already has" in text:
-        follow("\n".join(re.findall(r"^    (sync|dd .*)", text, re.M)))
-        text = terminal.type(bench)
-    assert "Verdict:" in text and "no code went" not in text
-    return terminal.type(run_job)
-
-
 def test_the_one_command_of_the_first_screen(terminal):
     alice = terminal(ALICE)
-    assert "hugepagectl:" not in alice.type(ONE_COMMAND)
+    assert "hugepagectl:" not in alice.type(RUN)
     assert torch_bytes(alice, "thp", "shm") > 50 * MIB
+    assert re.search(r"(thp|shm).*libtorch_cpu", alice.type(LOOK))
 
 
-@pytest.mark.parametrize("uid", [0, ALICE] if CONDA else [ALICE])
-def test_the_path_from_a_bare_host_to_a_measurement(terminal, uid):
-    user = terminal(uid)
-    assert "sudo" not in profile(user)
-    assert not SHORTAGES.search(measure(user, MEASURE))
-    assert torch_bytes(user, "thp", "shm") >= 5 * HUGE
+@pytest.mark.parametrize("block", [MEASURE, MEASURE_TORCHRUN], ids=["python", "torchrun"])
+def test_one_command_measures_a_job_that_would_run_for_days(terminal, block):
+    alice = terminal(ALICE)
+    (alice.directory / "steps").write_text("100000000")
+    text = alice.type(block.replace("--live", "--live --seconds 8"))
+    assert "Verdict:" in text and "95% interval" in text and "hugepagectl:" not in text
 
 
-def test_the_pool_and_back(terminal):
+def test_a_profile_takes_less_memory(terminal):
+    """Only here does the job have to be long."""
+    alice, (profile, run_job) = terminal(ALICE), PROFILE.splitlines()
+    (alice.directory / "steps").write_text("3000")
+    text = alice.type(profile)
+    assert "This job may gain" in text and "sudo" not in text
+    (alice.directory / "steps").write_text("5")
+    alice.type(run_job)
+    assert 5 * HUGE <= torch_bytes(alice, "thp", "shm") < 50 * MIB
+
+
+def test_the_pool_and_openeulers_interface_and_back(terminal):
     alice, size_before = terminal(ALICE), borrow.counter("nr")
     assert "hugepagectl:" not in alice.type(WITH_POOL) and torch_bytes(alice, "pool") > 50 * MIB
-    alice.type(RELEASE)
-    assert borrow.counter("nr") == size_before
-
-
-def test_openeulers_interface_and_turning_it_all_off(terminal):
-    alice, size_before = terminal(ALICE), borrow.counter("nr")
-    alice.type(EVERY_LIBRARY)
-    assert torch_bytes(alice, "thp", "pool") > 50 * MIB
+    for block in [EVERY_LIBRARY] + [MARKED] * bool(CONDA):
+        alice.type(block)
+        assert torch_bytes(alice, "pool") > 50 * MIB
     if CONDA:
-        alice.type(MARKED)
-        assert torch_bytes(alice, "thp", "pool") > 50 * MIB
-        alice.type(MARKED.splitlines()[0].replace("-x", "-d") + "\n" + UNDO)
-        assert borrow.counter("nr") == size_before
-        alice.type(EVERY_LIBRARY)
+        alice.type(MARKED.splitlines()[0].replace("-x", "-d"))
+    alice.type(UNDO)
+    assert borrow.counter("nr") == size_before and not LIST.exists()
+
+
+def test_turning_it_all_off(terminal):
+    alice, size_before = terminal(ALICE, sudo_finds_us=True), borrow.counter("nr")
+    alice.type(WITH_POOL + EVERY_LIBRARY)
     alice.type(*blocks("docs/recipes/removing.md"))
     assert borrow.counter("nr") == size_before and not LIST.exists() and not DIRECTORY.exists()
 
 
-def test_the_torchrun_recipe_has_room_for_all_eight_interpreters(terminal):
+def test_the_torchrun_recipe_reaches_every_rank(terminal):
     alice = terminal(ALICE)
-    assert not SHORTAGES.search(alice.type(*blocks("docs/recipes/torchrun.md")))
+    alice.type(TORCHRUN)
+    assert all(torch_bytes(alice, "thp", "shm", rank=rank) > 50 * MIB for rank in range(2))
+
+
+def test_the_torchrun_recipe_has_room_for_all_eight_interpreters(terminal):
+    alice = terminal(ALICE, sudo_finds_us=True)
+    assert not SHORTAGES.search(alice.type(TORCHRUN_ON_POOL))
     for rank in range(8):
         assert torch_bytes(alice, "pool", rank=rank) > 50 * MIB
         assert python_bytes(alice, rank) >= HUGE
@@ -129,7 +126,8 @@ def test_the_torchrun_recipe_has_room_for_all_eight_interpreters(terminal):
 if CONDA:
     def test_the_conda_recipe(terminal, python, prefix, workloads):
         edit, undo, warm = blocks("docs/recipes/conda.md")
-        alice, interpreter = terminal(ALICE), (python / "bin/python").resolve()
+        alice = terminal(ALICE, sudo_finds_us=True)
+        interpreter = (python / "bin/python").resolve()
         before = interpreter.read_bytes()
         try:
             text = alice.type(edit)

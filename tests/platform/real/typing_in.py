@@ -9,12 +9,12 @@ OFFLINE = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh
 
 
 class Terminal:
-    """`uid` has `prefix` and the `python` environment in PATH, and sudo has only the first."""
+    """`uid` has `prefix` and the `python` environment in PATH, and sudo at most the first."""
 
-    def __init__(self, uid, directory, prefix, python):
+    def __init__(self, uid, directory, prefix, python, sudo_finds_us=False):
         self.uid, self.directory = uid, directory
-        self._sudo_path = f"{prefix}/bin:{SYSTEM_PATH}"
-        self._env = {"PATH": f"{python}/bin:{self._sudo_path}", "CONDA_PREFIX": python,
+        self._sudo_path = f"{prefix}/bin:" * sudo_finds_us + SYSTEM_PATH
+        self._env = {"PATH": f"{python}/bin:{prefix}/bin:{SYSTEM_PATH}", "CONDA_PREFIX": python,
                      "HOME": directory, "HUGEPAGE_COPIES": None, "GLOO_SOCKET_IFNAME": "lo",
                      # Debian's torchrun fails on its own defaults for the first two.
                      "PET_REDIRECTS": 1, "PET_TEE": 1, "PET_MASTER_ADDR": "127.0.0.1",

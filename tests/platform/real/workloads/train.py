@@ -14,10 +14,11 @@ layer = nn.TransformerEncoderLayer(32, nhead=4, dim_feedforward=64, batch_first=
 optimizer = torch.optim.AdamW(layer.parameters())
 if RANK:
     torch.distributed.init_process_group("gloo")
-for _ in range(NR_STEPS):
+for step in range(NR_STEPS):
     optimizer.zero_grad()
     nn.functional.mse_loss(layer(torch.randn(2, 8, 32)), torch.randn(2, 8, 32)).backward()
     optimizer.step()
+    print("step", step)
 Path(f"rank-{RANK or 0}.smaps").write_text(Path("/proc/self/smaps").read_text())
 if RANK:
     torch.distributed.barrier()
