@@ -54,6 +54,7 @@ static double measure_round(char *small, char *huge)
 {
 	double ratios[NR_BURSTS];
 
+	make_chain(small);
 	make_chain(huge);
 	for (int i = 0; i < NR_BURSTS; i++) {
 		double on_small = time_burst(small), on_huge = time_burst(huge);
@@ -92,29 +93,30 @@ struct tlb_reach tlb_reach_judge(double ratios[TLB_REACH_ROUNDS])
 	return reach;
 }
 
-/* Each round has a huge page of its own, since a hypervisor may back only some of them well. */
+/*
+ * Each round has pages of its own on both sides. A hypervisor may back only some huge pages well,
+ * and at some addresses a chain is slow because its lines collide in the cache.
+ */
 struct tlb_reach tlb_reach_probe(void)
 {
 	struct tlb_reach reach = {
 		.text = "could not tell, since no transparent huge page of 2 MiB was free to try"
 	};
-	const size_t len = TLB_REACH_ROUNDS * HP_HUGE_SIZE,
-		     small_len = (size_t)NR_PAGES * PAGE_BYTES;
-	char *small =
-		mmap(NULL, small_len, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	const size_t len = TLB_REACH_ROUNDS * HP_HUGE_SIZE, room = len + HP_HUGE_SIZE;
+	char *area = mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uintptr_t small = hp_round_up((uintptr_t)area, HP_HUGE_SIZE), huge;
 	double ratios[TLB_REACH_ROUNDS];
-	uintptr_t huge;
 
-	if (small == MAP_FAILED)
+	if (area == MAP_FAILED)
 		return reach;
-	if (!madvise(small, small_len, MADV_NOHUGEPAGE) && !hp_thp_map(len, &huge)) {
-		make_chain(small);
+	if (!madvise(area, room, MADV_NOHUGEPAGE) && !hp_thp_map(len, &huge)) {
 		for (size_t i = 0; i < TLB_REACH_ROUNDS; i++)
-			ratios[i] = measure_round(small, (char *)huge + i * HP_HUGE_SIZE);
+			ratios[i] = measure_round((char *)small + i * HP_HUGE_SIZE,
+						  (char *)huge + i * HP_HUGE_SIZE);
 		reach = tlb_reach_judge(ratios);
 		munmap((void *)huge, len);
 	}
-	munmap(small, small_len);
+	munmap(area, room);
 	return reach;
 }
 

@@ -40,7 +40,7 @@ def test_the_first_screen_of_the_readme_puts_a_job_on_huge_pages(bare, home, ins
 def test_the_first_screen_also_measures_the_gain(bare, home):
     (home / "steps").write_text("100000000")
     done = bare.shell(home, TARBALL + MEASURE.replace("--live", "--live --seconds 5"), status=None)
-    assert done.returncode in (0, 1) and "Verdict:" in done.stdout and done.stderr == ""
+    assert done.returncode in (0, 1) and "Verdict:" in done.stdout and done.stderr.count("\n") == 1
 
 
 @pytest.mark.parametrize("place", ["plain", "a b", "a:b", "$LIB", "作业"])

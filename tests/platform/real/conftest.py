@@ -14,8 +14,8 @@ sys.path.append(str(HERE.parents[2] / "bench"))
 
 @pytest.fixture
 def big_pool(pool):
-    """Room for every segment of PyTorch or of LLVM, several times over."""
-    pool.leave(512)
+    """Room for every segment of PyTorch or of LLVM, twice over."""
+    pool.leave(256)
     return pool
 
 

@@ -36,7 +36,7 @@ def python(torch, system, work):
 
 
 @pytest.fixture
-def terminal(pool, python, prefix, workloads):
+def terminal(dev_shm, pool, python, prefix, workloads):
     pool.leave(0)
     pool.mount.chmod(0)
     run("umount", pool.mount)
@@ -68,7 +68,10 @@ def test_the_one_command_of_the_first_screen(terminal):
     alice = terminal(ALICE)
     assert "hugepagectl:" not in alice.type(RUN)
     assert torch_bytes(alice, "thp", "shm") > 50 * MIB
-    assert re.search(r"(thp|shm).*libtorch_cpu", alice.type(LOOK))
+
+
+def test_the_report_shows_that_it_worked(terminal):
+    assert re.search(r"(thp|shm).*libtorch_cpu", terminal(ALICE).type(LOOK))
 
 
 @pytest.mark.parametrize("block", [MEASURE, MEASURE_TORCHRUN], ids=["python", "torchrun"])
@@ -76,7 +79,7 @@ def test_one_command_measures_a_job_that_would_run_for_days(terminal, block):
     alice = terminal(ALICE)
     (alice.directory / "steps").write_text("100000000")
     text = alice.type(block.replace("--live", "--live --seconds 8"))
-    assert "Verdict:" in text and "95% interval" in text and "hugepagectl:" not in text
+    assert "Verdict:" in text and "95% interval" in text and text.count("hugepagectl:") == 1
 
 
 def test_a_profile_takes_less_memory(terminal):

@@ -93,8 +93,8 @@ def test_installing_the_package_switches_nothing_on(guest, before):
 
 
 def test_the_systemd_recipe_puts_both_servers_on_huge_pages_from_their_own_units(guest):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/recipes/systemd.md").read_text(), re.S)
-    assert "postgres" in guest.shell("".join(blocks))
+    _measure, *set_up = blocks("docs/recipes/systemd.md")
+    assert "postgres" in guest.shell("".join(set_up))
     assert_servers_answer_from_huge_pages(guest)
     assert guest.shell("systemd-delta --type=extended,overridden /etc").strip().startswith("0 ")
 
