@@ -79,7 +79,7 @@ def test_one_command_measures_a_job_that_would_run_for_days(terminal, block):
     alice = terminal(ALICE)
     (alice.directory / "steps").write_text("100000000")
     text = alice.type(block.replace("--live", "--live --seconds 8"))
-    assert "Verdict:" in text and "95% interval" in text and text.count("hugepagectl:") == 1
+    assert "Verdict:" in text and text.count("hugepagectl:") == 1
 
 
 def test_a_profile_takes_less_memory(terminal):

@@ -13,7 +13,7 @@ import pytest
 
 import smaps
 from guest import Guest, make_disk
-from harness import HUGE, ROOT, need, need_root, run
+from harness import HUGE, blocks, need, need_root, run
 
 COPY = "/usr/lib/libhp/libhp-preload.so"
 SERVERS = {"postgresql@*": "runuser -u postgres -- psql -Atc 'select 6 * 7'",
