@@ -90,7 +90,7 @@ def gains(stage: Stage, peer: Path | None) -> list[Timed]:
                             title=f"{step.title}, `shm` against `pool`", baseline=stage.launcher(),
                             is_baseline_huge=True, width=0.01, seconds=12, nr_sets=6),
         *in_every_way(stage, postgresql, peer), *in_every_way(stage, mariadb, peer),
-        gcc, with_thp(stage, gcc), clang,
+        gcc, with_thp(stage, gcc), clang, with_shm(stage, clang),
         Timed("chain", "upper limit: jump chain over 32 MiB of code",
               ["./micro", "chain", "./libchain-32.so", "500"], SLICED, 60, on_overlayfs=False),
         Timed("tight-loop", "one tight loop in 20 MiB of code",

@@ -6,6 +6,7 @@
 #include <sys/shm.h>
 
 #include "libhp/loader/sandbox.h"
+#include "libhp/undo/plugs.h"
 #include "preload/preload.h"
 #include "preload/stub.h"
 
@@ -52,20 +53,37 @@ long hp_call_pass(const struct hp_call *call)
 
 #define CALL(name, ...) (&(struct hp_call){ SYS_##name, { __VA_ARGS__ }, HP_NEXT(name) })
 
+/*
+ * The calls of an allocator skip the handlers, here and in munmap(). After a system call the CPU
+ * mispredicts every return, so each function on the stack costs time.
+ */
+static inline __attribute__((always_inline)) void *
+call_mmap(__typeof__(&mmap) next, void *addr, size_t len, int prot, int flags, int fd, off_t offset)
+{
+	if (next && !hp_nr_plugs && (flags & (MAP_ANONYMOUS | MAP_FIXED)) == MAP_ANONYMOUS)
+		return (void *)hp_note_mapping((long)next(addr, len, prot, flags, fd, offset), len);
+	return (void *)hp_on_mmap(&(struct hp_call){
+		SYS_mmap, { (uintptr_t)addr, len, prot, flags, fd, offset }, next });
+}
+
 HP_EXPORT void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
 {
-	return (void *)hp_on_mmap(CALL(mmap, (uintptr_t)addr, len, prot, flags, fd, offset));
+	return call_mmap(HP_NEXT(mmap), addr, len, prot, flags, fd, offset);
 }
 
 void *mmap64(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
 {
-	return (void *)hp_on_mmap(&(struct hp_call){
-		SYS_mmap, { (uintptr_t)addr, len, prot, flags, fd, offset }, HP_NEXT(mmap64) });
+	return call_mmap(HP_NEXT(mmap64), addr, len, prot, flags, fd, offset);
 }
 
 HP_EXPORT int munmap(void *addr, size_t len)
 {
-	return hp_on_munmap(CALL(munmap, (uintptr_t)addr, len));
+	__typeof__(&munmap) next = HP_NEXT(munmap);
+	struct hp_span span = { (uintptr_t)addr, (uintptr_t)addr + len };
+
+	if (next && !hp_nr_plugs && hp_span_len(span) && !hp_ranges_touch(span))
+		return next(addr, len);
+	return hp_on_munmap(&(struct hp_call){ SYS_munmap, { span.start, len }, next });
 }
 
 HP_EXPORT void *mremap(void *addr, size_t len, size_t new_len, int flags, ...)

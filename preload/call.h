@@ -26,6 +26,16 @@ hp_handler_fn hp_on_mmap, hp_on_munmap, hp_on_mremap, hp_on_shmat;
 hp_handler_fn hp_on_mprotect, hp_on_mseal, hp_on_mbind, hp_on_madvise;
 hp_handler_fn hp_on_mlock, hp_on_mlockall;
 
+/* The kernel has put a new mapping there, so what the table says of the place is out of date. */
+static inline long hp_note_mapping(long addr, size_t len)
+{
+	struct hp_span span = { addr, addr + len };
+
+	if (addr != -1 && hp_span_len(span) && hp_ranges_touch(span))
+		hp_ranges_forget(hp_span_exterior(span, getauxval(AT_PAGESZ)));
+	return addr;
+}
+
 /* The base pages of a call that concerns a remapped range; empty for any other call. */
 static inline struct hp_span hp_remapped(uintptr_t addr, size_t len)
 {

@@ -10,16 +10,6 @@
 static _Atomic uintptr_t end_of_code;
 static _Atomic int code_fd;
 
-/* The kernel has put a new mapping there, so what the table says of the place is out of date. */
-static inline long note_mapping(long addr, size_t len)
-{
-	struct hp_span span = { addr, addr + len };
-
-	if (addr != -1 && hp_span_len(span) && hp_ranges_touch(span))
-		hp_ranges_forget(hp_span_exterior(span, getauxval(AT_PAGESZ)));
-	return addr;
-}
-
 /*
  * A JIT may map a piece of its own code again, from the path that /proc/self/maps shows. If that is
  * an image, the piece has to come from the library. Usually hugetlbfs refuses such a call with
@@ -75,7 +65,7 @@ static long map(struct hp_call *call)
 		hp_restore_ends(hp_remapped(call->arg[0], len));
 	addr = is_private_file && prot & PROT_EXEC && hp_ranges_had_image() ? map_code(call) :
 									      hp_call_pass(call);
-	if (note_mapping(addr, len) == -1 || !is_private_file || prot & PROT_WRITE)
+	if (hp_note_mapping(addr, len) == -1 || !is_private_file || prot & PROT_WRITE)
 		return addr;
 	part = (struct hp_part){ { addr, addr + len }, call->arg[5], prot };
 	if (hp_preload_scan && is_loading(part, flags, fd) &&
@@ -120,7 +110,7 @@ static long move(struct hp_call *call)
 	}
 	if (flags & MREMAP_FIXED)
 		hp_restore_ends(hp_remapped(call->arg[4], new_len));
-	return is_moving ? note_mapping(pass_unmapping(call, gone), new_len) :
+	return is_moving ? hp_note_mapping(pass_unmapping(call, gone), new_len) :
 			   pass_unmapping(call, gone);
 }
 
@@ -141,46 +131,41 @@ static long attach(struct hp_call *call)
 	    hp_sys(shmctl, call->arg[0], IPC_STAT, &segment) < 0)
 		return hp_call_pass(call);
 	hp_restore_ends(hp_remapped(addr, segment.shm_segsz));
-	return note_mapping(hp_call_pass(call), segment.shm_segsz);
+	return hp_note_mapping(hp_call_pass(call), segment.shm_segsz);
 }
 
-/* Runs a call that names the addresses from @addr on, after removing any plug in its way. */
-static long without_plugs(uintptr_t addr, size_t len, hp_handler_fn *handler, struct hp_call *call)
+/* Removes the plugs if one lies in the addresses that a call names. */
+static void clear_plugs(uintptr_t addr, size_t len)
 {
-	long result;
-
-	hp_plugs_hold_off((struct hp_span){ addr, addr + len < addr ? UINTPTR_MAX : addr + len });
-	result = handler(call);
-	hp_plugs_allow();
-	return result;
+	hp_plugs_clear((struct hp_span){ addr, addr + len < addr ? UINTPTR_MAX : addr + len });
 }
 
 long hp_on_mmap(struct hp_call *call)
 {
-	return call->arg[0] ? without_plugs(call->arg[0], call->arg[1], map, call) : map(call);
+	if (call->arg[0])
+		clear_plugs(call->arg[0], call->arg[1]);
+	return map(call);
 }
 
 long hp_on_munmap(struct hp_call *call)
 {
-	return without_plugs(call->arg[0], call->arg[1], unmap, call);
-}
-
-static long move_to_target(struct hp_call *call)
-{
-	return without_plugs(call->arg[4], call->arg[2], move, call);
+	clear_plugs(call->arg[0], call->arg[1]);
+	return unmap(call);
 }
 
 /* A mapping may grow in place, so the larger of the two lengths must be free of plugs. */
 long hp_on_mremap(struct hp_call *call)
 {
-	bool has_target = call->arg[3] & (MREMAP_FIXED | MREMAP_DONTUNMAP);
-
-	return without_plugs(call->arg[0], call->arg[call->arg[1] > call->arg[2] ? 1 : 2],
-			     has_target ? move_to_target : move, call);
+	clear_plugs(call->arg[0], call->arg[call->arg[1] > call->arg[2] ? 1 : 2]);
+	if (call->arg[3] & (MREMAP_FIXED | MREMAP_DONTUNMAP))
+		clear_plugs(call->arg[4], call->arg[2]);
+	return move(call);
 }
 
 /* The size is not known, so any plug above the address counts as in the way. */
 long hp_on_shmat(struct hp_call *call)
 {
-	return call->arg[1] ? without_plugs(call->arg[1], SIZE_MAX, attach, call) : attach(call);
+	if (call->arg[1])
+		clear_plugs(call->arg[1], SIZE_MAX);
+	return attach(call);
 }

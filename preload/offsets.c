@@ -76,10 +76,7 @@ void hp_preload_plug(const char *path)
 		HP_NEXT(_dl_find_object) || hp_preload_anchor(hp_preload_scan->settings);
 	size_t first_len;
 
-	/*
-	 * No plugs while there are other threads. One of them could map over a plug with a raw
-	 * system call, and removing the plug would then destroy its mapping.
-	 */
+	/* With other threads there can be no plugs, so the preview would be wasted. */
 	if (!hp_sandbox_is_unchanged() || !hp_proc_is_single_threaded())
 		return;
 	first_len = hp_preview_load(path, honours_p_align);

@@ -12,6 +12,7 @@
 
 #include "libhp/base/lock.h"
 #include "libhp/base/maps.h"
+#include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
 #include "libhp/undo/plugs.h"
 
@@ -111,7 +112,8 @@ void hp_gaps_plug(size_t first_len)
 	uintptr_t random_bytes = getauxval(AT_RANDOM);
 	struct search search = { .in_stack = { random_bytes, random_bytes + 1 }, .count = 1 };
 
-	if (has_unlimited_space() && find_origin(&search) &&
+	/* The lock blocks signals, so no handler can start a thread after this check. */
+	if (hp_proc_is_single_threaded() && has_unlimited_space() && find_origin(&search) &&
 	    !hp_mappings_visit(HP_OWN_MAPS, 0, visit_mapping, &search) && search.frontier &&
 	    search.count <= HP_MAX_PLUGS) {
 		gaps[0] = frontier_plug(&search, first_len % HP_HUGE_SIZE);

@@ -140,7 +140,7 @@ static void after_fork_in_child(void)
 	if (nr_holding_off)
 		nr_holding_off = 0;
 	hp_ranges_note_fork();
-	hp_plugs_note_fork();
+	hp_plugs_remove();
 	if (!copies_owner)
 		return;
 	held = hp_lock_take(HP_RESTORE_LOCK);

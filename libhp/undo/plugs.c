@@ -5,16 +5,11 @@
 #include "libhp/base/lock.h"
 #include "libhp/base/sys.h"
 
-/*
- * A plug is in the table from before it is mapped until after it is unmapped. A hook raises
- * nr_holding_off and then reads the table; hp_plugs_insert() writes the table and then reads
- * nr_holding_off. So one of the two always sees the other.
- */
+/* A plug is in the table from before it is mapped until after it is unmapped. */
 static struct {
 	_Atomic uintptr_t start, end;
 } plugs[HP_MAX_PLUGS] HP_BULK;
-static atomic_size_t nr_plugs;
-static atomic_uint nr_holding_off;
+atomic_size_t hp_nr_plugs;
 /*
  * Raised after mmap() and lowered before munmap(), so that a child that is forked in between never
  * unmaps something that is not a plug. Needs the restore lock.
@@ -41,7 +36,7 @@ static bool map_plug(struct hp_span gap)
 
 static bool map_plugs(void)
 {
-	while (nr_mapped < nr_plugs) {
+	while (nr_mapped < hp_nr_plugs) {
 		if (!map_plug(plug_at(nr_mapped)))
 			return false;
 		/* After mlockall(), plugs would use up what the program may lock. */
@@ -58,21 +53,21 @@ static void unmap_plugs(void)
 
 		hp_sys(munmap, plug.start, hp_span_len(plug));
 	}
-	nr_plugs = 0;
+	hp_nr_plugs = 0;
 }
 
 void hp_plugs_insert(const struct hp_span *gaps, size_t count)
 {
 	struct hp_held_lock held = hp_lock_take(HP_RESTORE_LOCK);
 
-	if (!nr_plugs) {
+	if (!hp_nr_plugs) {
 		for (size_t i = 0; i < count; i++) {
 			plugs[i].start = gaps[i].start;
 			plugs[i].end = gaps[i].end;
 		}
 		owner = hp_this_thread();
-		nr_plugs = count;
-		if (nr_holding_off || !map_plugs())
+		hp_nr_plugs = count;
+		if (!map_plugs())
 			unmap_plugs();
 	}
 	hp_lock_drop(held);
@@ -83,33 +78,18 @@ bool hp_plugs_remove(void)
 	struct hp_held_lock held;
 	bool were_own;
 
-	if (!nr_plugs)
+	if (!hp_nr_plugs)
 		return false;
 	held = hp_lock_take(HP_RESTORE_LOCK);
-	were_own = nr_plugs && owner == hp_this_thread();
+	were_own = hp_nr_plugs && owner == hp_this_thread();
 	unmap_plugs();
 	hp_lock_drop(held);
 	return were_own;
 }
 
-void hp_plugs_hold_off(struct hp_span span)
+void hp_plugs_clear(struct hp_span span)
 {
-	nr_holding_off++;
-	for (size_t i = 0; i < nr_plugs; i++)
+	for (size_t i = 0; i < hp_nr_plugs; i++)
 		if (hp_span_overlaps(plug_at(i), span))
 			hp_plugs_remove();
-}
-
-/* The count is 0 here only in a child that a signal handler has forked between the two calls. */
-void hp_plugs_allow(void)
-{
-	if (nr_holding_off)
-		nr_holding_off--;
-}
-
-void hp_plugs_note_fork(void)
-{
-	if (nr_holding_off)
-		nr_holding_off = 0;
-	hp_plugs_remove();
 }

@@ -6,16 +6,25 @@
  * The program believes that those addresses are free. If it mapped over a plug, removing the plug
  * would destroy its mapping. So plugs go in only while the process has one thread. Even then a
  * signal handler or a constructor can run during the load. So each hook on a call that names an
- * address calls hp_plugs_hold_off() first, which removes all plugs if one is in the way.
+ * address calls hp_plugs_clear() first, which removes all plugs if one is in the way. No plug can
+ * appear between that and the call: only this thread could insert one, in a dlopen() from a signal
+ * handler, and that removes its plugs before it returns.
  */
 #ifndef HP_UNDO_PLUGS_H
 #define HP_UNDO_PLUGS_H
+
+#include <stdatomic.h>
 
 #include "libhp/base/span.h"
 
 #define HP_MAX_PLUGS 512
 
-/* Plugs all of @gaps or none. Does nothing while there are plugs already. */
+extern __attribute__((visibility("hidden"))) atomic_size_t hp_nr_plugs;
+
+/*
+ * Plugs all of @gaps or none. Does nothing while there are plugs already. The caller has blocked
+ * signals, and has seen since then that there is no other thread.
+ */
 void hp_plugs_insert(const struct hp_span *gaps, size_t count);
 
 /*
@@ -25,13 +34,9 @@ void hp_plugs_insert(const struct hp_span *gaps, size_t count);
 bool hp_plugs_remove(void);
 
 /*
- * Around a call that may map or unmap the addresses @span. They can nest. Unless a plug is in the
- * way, they take no lock and make no system call.
+ * Before a call that may map or unmap the addresses @span. Unless a plug is in the way, it takes no
+ * lock and makes no system call.
  */
-void hp_plugs_hold_off(struct hp_span span);
-void hp_plugs_allow(void);
-
-/* In a new child, where the threads that inserted plugs, or held them off, do not exist. */
-void hp_plugs_note_fork(void);
+void hp_plugs_clear(struct hp_span span);
 
 #endif

@@ -1,5 +1,6 @@
 /* The runtime's parsers, its table of ranges, and its list of reasons. */
 #include <fnmatch.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -8,7 +9,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cmocka.h>
@@ -16,11 +16,11 @@
 #include "libhp/base/maps.h"
 #include "libhp/base/mountinfo.h"
 #include "libhp/base/proc.h"
+#include "libhp/loader/gaps.h"
 #include "libhp/plan/notes.h"
 #include "libhp/plan/reason.h"
 #include "libhp/settings/glob.h"
 #include "libhp/settings/settings.h"
-#include "libhp/undo/fork.h"
 #include "libhp/undo/plugs.h"
 #include "libhp/undo/ranges.h"
 
@@ -98,36 +98,24 @@ static void switches_take_the_usual_words(void **state)
 	assert_false(hp_settings_set(&settings, HP_VAR_ELF, "enable") || settings.program);
 }
 
-static bool can_plug(void)
+static void *can_plug(void *answer)
 {
-	size_t len = getpagesize();
-	void *gap = mmap(NULL, len, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	munmap(gap, len);
-	hp_plugs_insert(&(struct hp_span){ (uintptr_t)gap, (uintptr_t)gap + len }, 1);
-	return hp_plugs_remove();
+	hp_gaps_plug(HP_HUGE_SIZE);
+	*(bool *)answer = hp_plugs_remove();
+	return NULL;
 }
 
-static void a_child_can_plug_although_its_parent_held_plugs_off(void **state)
+static void gaps_are_plugged_only_while_there_is_one_thread(void **state)
 {
-	int status = -1;
-	pid_t child;
+	pthread_t thread;
+	bool has_plugged;
 
 	(void)state;
-	assert_true(hp_fork_watch());
-	hp_plugs_hold_off((struct hp_span){ 0 });
-	assert_false(can_plug());
-	child = fork();
-	if (!child) {
-		bool at_once = can_plug();
-
-		/* A child of a signal handler goes on with the hook that was interrupted. */
-		hp_plugs_allow();
-		_exit(!at_once || !can_plug());
-	}
-	hp_plugs_allow();
-	assert_int_equal(waitpid(child, &status, 0), child);
-	assert_int_equal(status, 0);
+	can_plug(&has_plugged);
+	assert_true(has_plugged);
+	assert_int_equal(pthread_create(&thread, NULL, can_plug, &has_plugged), 0);
+	assert_int_equal(pthread_join(thread, NULL), 0);
+	assert_false(has_plugged);
 }
 
 static void sizes_are_binary_and_never_overflow(void **state)
@@ -298,7 +286,7 @@ int main(void)
 		cmocka_unit_test(a_list_keeps_its_order_and_its_defined_words),
 		cmocka_unit_test(lists_may_have_commas_blanks_and_quotes),
 		cmocka_unit_test(switches_take_the_usual_words),
-		cmocka_unit_test(a_child_can_plug_although_its_parent_held_plugs_off),
+		cmocka_unit_test(gaps_are_plugged_only_while_there_is_one_thread),
 		cmocka_unit_test(sizes_are_binary_and_never_overflow),
 		cmocka_unit_test(globs_agree_with_fnmatch),
 		cmocka_unit_test(only_a_glob_with_a_slash_sees_the_path),
