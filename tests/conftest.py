@@ -21,7 +21,7 @@ CASES_PER_SAMPLE = 12
 
 def pytest_addoption(parser):
     parser.addoption("--sample", action="store_true",
-                     help=f"run one in {CASES_PER_SAMPLE} cases of each test outside tests/platform")
+                     help=f"run 1 in {CASES_PER_SAMPLE} cases of each test outside tests/platform")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -1,5 +1,5 @@
 """
-Random calls on remapped pages give the same results as in a plain process. tests/runtime/twin/twin.h
+Random calls on remapped pages give the same results as in a plain process. twin/twin.h
 describes the program. TWIN_SEED replaces the fixed seeds, and `make check-twin` tries fresh ones.
 To look past a known difference, TWIN_SKIP takes a list with commas: kinds of step from steps.c,
 kinds of advice from advice.c, "syscall", "split" and "callback".

@@ -28,7 +28,8 @@ def private_run():
 @contextlib.contextmanager
 def private_dev_shm():
     """The same, with an empty /dev/shm as Docker mounts it."""
-    with private_run(), borrow.mounted("tmpfs", Path("/dev/shm"), "noexec,size=64M,mode=1777") as at:
+    options = "noexec,size=64M,mode=1777"
+    with private_run(), borrow.mounted("tmpfs", Path("/dev/shm"), options) as at:
         yield at
 
 

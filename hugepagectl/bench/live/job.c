@@ -91,10 +91,11 @@ int job_begin(struct job *job)
 		return EXIT_ERROR;
 	/* In case the starter is killed. */
 	prctl(PR_SET_CHILD_SUBREAPER, job->argv != NULL);
-	if (job->argv)
+	if (job->argv) {
 		job->pid = guard_fork_tied(GUARD_ORDER_TO_END);
-	if (job->pid == 0)
-		be_starter(job);
+		if (job->pid == 0)
+			be_starter(job);
+	}
 	setsid();
 	return job->pid < 0 || (job->argv && lines_start(&job->lines)) ? EXIT_ERROR : 0;
 }

@@ -81,8 +81,8 @@ def test_offered_commands_and_actions_are_those_of_help(shell):
     assert shell.offers("hugepagectl cache ") == {"list", "prune", "warm"}
 
 
-@pytest.mark.parametrize("option, separator, count", [("--align", ", or ", 2),
-                                                      ("--backend", ",", 4), ("--segments", ",", 3)])
+@pytest.mark.parametrize("option, separator, count", [
+    ("--align", ", or ", 2), ("--backend", ",", 4), ("--segments", ",", 3)])
 def test_offered_values_are_those_of_help(shell, option, separator, count):
     [line] = [line for line in help_of("hugepagectl", "run").splitlines() if f" {option} " in line]
     offered = {word.rstrip(",") for word in shell.offers(f"hugepagectl run {option} ")}
