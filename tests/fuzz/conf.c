@@ -46,13 +46,19 @@ static uint64_t parse(const uint8_t *data, size_t size, const char *line_end)
 	return hash.low + error.line;
 }
 
-/* Whatever the list holds, taking our entry out undoes putting it in. */
+/*
+ * Whatever the list holds, our entry goes in and comes out again. That gives the old bytes, unless
+ * there are several comments: which of those glibc sees depends on the length of the file.
+ */
 static void edit_list(const char *text)
 {
 	char *clean = hostwide_list_without(text), *with = hostwide_list_with(clean);
-	char *without = hostwide_list_without(with);
+	char *without = hostwide_list_without(with), *again = hostwide_list_without(without);
 
-	require(strcmp(with, clean) != 0 && strcmp(without, clean) == 0);
+	require(strcmp(with, clean) != 0 && strcmp(without, with) != 0);
+	require(strcmp(again, without) == 0);
+	require(strchr(clean, '#') != strrchr(clean, '#') || strcmp(without, clean) == 0);
+	free(again);
 	free(without);
 	free(with);
 	free(clean);
