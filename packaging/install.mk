@@ -22,7 +22,7 @@ $(call $(1),644,$(MANDIR)/man3,$(wildcard man/*.3))
 $(call $(1),644,$(MANDIR)/man5,$(wildcard man/*.5))
 $(call $(1),644,$(MANDIR)/man7,$(wildcard man/*.7))
 $(call $(1),644,$(DOCDIR),$(wildcard README*.md) CHANGELOG.md LICENSE)
-$(foreach dir,$(DOC_DIRS),$(call $(1),644,$(DOCDIR)/$(dir),$(wildcard $(dir)/*.*))$(newline))
+$(foreach dir,$(DOC_DIRS),$(call $(1),644,$(DOCDIR)/$(dir),$(call files_in,$(dir)))$(newline))
 $(call $(1),644,$(UNITDIR),$(B)/libhp-pool@.service $(B)/libhp-prune.service packaging/libhp-prune.timer)
 $(call $(1),644,$(BASHDIR),packaging/completion/hugepagectl)
 $(call $(1),644,$(ZSHDIR),packaging/completion/_libhp)
@@ -35,6 +35,7 @@ endef
 
 # Children come before their parents.
 DOC_DIRS = $(shell find docs examples -depth -type d)
+files_in = $(shell find $(1) -maxdepth 1 -type f)
 put_files = $(if $(3),$(INSTALL) -D -m $(1) -t "$(DESTDIR)$(2)" $(3))
 remove_files = rm -f $(foreach file,$(notdir $(3)),"$(DESTDIR)$(2)/$(file)")
 # The loader finds libraries under /usr/local only through its cache.

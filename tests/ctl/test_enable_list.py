@@ -18,6 +18,12 @@ COMMENTED = [
     f"{ENTRY} # ours\n# more\n{SMALL}#why", f"{ENTRY} {DIRECTORY}/libhp-preload.so\n"]
 
 
+@pytest.fixture(autouse=True)
+def sanitizer_starts(monkeypatch):
+    """An AddressSanitizer build of hugepagectl would refuse to start behind other preloads."""
+    monkeypatch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0")
+
+
 def random_list(seed):
     lines = [ENTRY, f"# {ENTRY}", f"#{ENTRY}", f"{SMALL} # why", "# a", f"# {'b' * 60}", ""]
     return "\n".join(random.Random(seed).choices(lines, k=5))
