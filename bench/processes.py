@@ -31,7 +31,8 @@ def file_mappings(mappings: list[Any], name: str) -> list[Any]:
     own: list[Any] = smaps.of_file(mappings, name)
     if own and own[0].offset:
         for each in reversed(mappings):
-            if each.end == own[0].start and {"ht", "hg"} & set(each.flags):
+            is_copy = {"ht", "hg"} & set(each.flags) or each.huge_bytes("shm")
+            if each.end == own[0].start and is_copy:
                 own.insert(0, each)
     return own
 
