@@ -7,7 +7,7 @@ import time
 import pytest
 
 import smaps
-from harness import FIXTURES, TIMEOUT, need
+from harness import FIXTURES, HUGE, TIMEOUT, need
 from host import AREA, BIG, HOST, HOST_OBJECTS, MIDDLE, OTHER, build, reasons, records, runtime
 
 BARE = FIXTURES / "libbare.so"
@@ -237,7 +237,11 @@ def test_what_was_written_before_the_remap_survives_and_stays_private(pool, twin
     assert 0 < pair.huge() < pool.images()[0].stat().st_size
     assert pair.huge("copy", "rw-p") >= AREA
     clean = start(env=runtime(pool)).open(BARE)
-    assert clean.do("call", MIDDLE) == "1080" and len(pool.images()) == 2
+    assert clean.do("call", MIDDLE) == "1080"
+    # Only a load by path is sure to get the fixed offset, and each offset has its own images.
+    offsets = {smaps.of_file(each.smaps(), "libbare")[0].start % HUGE
+               for each in (pair.remapped, clean)}
+    assert len(pool.images()) == 2 * len(offsets)
 
 
 def test_text_relocations_survive(pool, work, twins):

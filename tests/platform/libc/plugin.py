@@ -4,7 +4,9 @@ import os
 
 import pytest
 
-HOST_LIBRARIES = ("test_another_allocator_before_or_after", "test_an_address_sanitizer_build_runs")
+# The last one calls pthread_exit(), which loads libgcc_s.
+HOST_LIBRARIES = ("test_another_allocator_before_or_after", "test_an_address_sanitizer_build_runs",
+                  "test_a_library_is_remapped_after_the_main_thread_has_ended")
 ADDR_NO_RANDOMIZE = 0x40000
 
 
