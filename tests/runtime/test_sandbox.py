@@ -3,6 +3,7 @@ import json
 import mmap
 import re
 import signal
+import struct
 
 import pytest
 
@@ -14,6 +15,7 @@ from tracing import Trace
 
 SMALL = FIXTURES / "libopener.so"
 MAP_FIXED = 0x10
+ALLOW_ALL = struct.pack("HBBI", 0x06, 0, 0, 0x7fff0000)
 RANDOM, WILLNEED, DONTDUMP = 1, 3, 16
 
 
@@ -90,11 +92,14 @@ def adds_no_call(pool, work, start):
                 assert trace.host.do(*words).startswith("ok"), words
             return [trace.host.do(*words) for words in commands], trace.calls()
 
-        answers, own_calls = perform(load())
+        # Adding a filter calls dlsym(), whose first use makes calls on old glibc. So both do it.
+        add_filter = ("filter", work / "filter", "unseen")
+        (work / "filter").write_bytes(ALLOW_ALL)
+        answers, own_calls = perform(load(), add_filter)
         (work / "filter").write_bytes(seccomp.allowing(own_calls))
         trace = load(runtime(pool, ELF=1))
         assert trace.host.huge() >= AREA and trace.host.huge("copy", "rw-p") >= 2 * AREA
-        assert perform(trace, ("filter", work / "filter", "unseen")) == (answers, own_calls)
+        assert perform(trace, add_filter) == (answers, own_calls)
         assert trace.host.finish() == (0, "")
         return answers
     return compare
