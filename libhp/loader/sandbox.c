@@ -4,9 +4,12 @@
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 
-#include <linux/seccomp.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
+
+/* A musl system may lack the kernel's headers. */
+#define SECCOMP_MODE_STRICT 1
+#define SECCOMP_SET_MODE_FILTER 1
 
 /* Lines of the thread's status; 0 for one that the kernel does not have. */
 struct filters {
