@@ -19,16 +19,15 @@
 char *locate_preload(void)
 {
 	static const char *const places[] = { "../lib", HP_LIBDIR_FROM_BIN };
-	char *self = realpath("/proc/self/exe", NULL), *path = NULL;
+	const char *directory = cli_own_directory();
+	char *path = NULL;
 
-	for (size_t i = 0; self && !path && i < HP_ARRAY_SIZE(places); i++) {
-		char *candidate = cli_text("%.*s/%s/" PRELOAD_NAME,
-					   (int)(strrchr(self, '/') - self), self, places[i]);
+	for (size_t i = 0; directory && !path && i < HP_ARRAY_SIZE(places); i++) {
+		char *candidate = cli_text("%s%s/" PRELOAD_NAME, directory, places[i]);
 
 		path = realpath(candidate, NULL);
 		free(candidate);
 	}
-	free(self);
 	if (!path)
 		cli_warn("cannot find " PRELOAD_NAME
 			 " in %s beside this program; is /proc mounted?",

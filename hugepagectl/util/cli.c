@@ -109,18 +109,25 @@ const char *cli_sudo(void)
 	return geteuid() || getenv("SUDO_UID") ? "sudo " : "";
 }
 
-const char *cli_bin(void)
+const char *cli_own_directory(void)
 {
 	static char *directory;
-	char *self = !directory && *cli_sudo() ? realpath("/proc/self/exe", NULL) : NULL;
 
-	if (self) {
-		strrchr(self, '/')[1] = '\0';
-		if (strcmp(self, "/usr/bin/") != 0 && strcmp(self, "/usr/local/bin/") != 0)
-			directory = cli_must(hp_shell_quote(self));
-	}
-	free(self);
-	return directory ? directory : "";
+	if (!directory && (directory = realpath("/proc/self/exe", NULL)))
+		strrchr(directory, '/')[1] = '\0';
+	return directory;
+}
+
+const char *cli_bin(void)
+{
+	const char *directory = *cli_sudo() ? cli_own_directory() : NULL;
+	static char *quoted;
+
+	if (!directory || !strcmp(directory, "/usr/bin/") || !strcmp(directory, "/usr/local/bin/"))
+		return "";
+	if (!quoted)
+		quoted = cli_must(hp_shell_quote(directory));
+	return quoted;
 }
 
 void cli_print_command(FILE *out, const char *command)

@@ -36,6 +36,8 @@ bool cli_parse_number(const char *what, const char *text, long min, long max, lo
 
 /* What a noun ends with, after the number @count. */
 #define cli_plural(count) ((count) == 1 ? "" : "s")
+/* The directory of this program, with a slash at its end; NULL without /proc. */
+const char *cli_own_directory(void);
 /* What a command for root starts with. */
 const char *cli_sudo(void);
 /*
