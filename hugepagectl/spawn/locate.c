@@ -41,7 +41,7 @@ static bool is_only_ours(const char *directory)
 	struct stat status;
 
 	return !stat(directory, &status) && status.st_uid == geteuid() &&
-	       !(status.st_mode & S_IWOTH);
+	       !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
 /* Makes the directories of @link that lie below its first @home_len bytes. */

@@ -237,7 +237,7 @@ def test_run_works_from_a_moved_prefix_and_says_when_the_runtime_is_missing(pref
     assert PRELOAD.name in run(tool, "run", "--", HOST, status=2).stderr
 
 
-@pytest.mark.parametrize("mode, owner", [(0o777, NOBODY), (0o755, 0)])
+@pytest.mark.parametrize("mode, owner", [(0o777, NOBODY), (0o775, NOBODY), (0o755, 0)])
 def test_a_path_that_needs_a_symlink_is_refused_if_others_could_change_that(prefix, work, mode,
                                                                             owner):
     need_root()
