@@ -198,15 +198,18 @@ def test_it_counts_the_pages_that_the_variables_select(pool, start, variables):
 def reach(**how):
     found = item(json.loads(run(CTL, "check", "--json", status=None, **how).stdout), "tlb-reach")
     assert found["ok"]
-    return found["summary"].partition("; ")[2] or found["summary"]
+    return found["summary"]
 
 
-def test_tlb_reach_is_the_same_on_a_loaded_host_or_says_that_it_cannot_tell(start):
-    answers = {reach() for _ in range(3)}
+def test_tlb_reach_on_a_loaded_host_gives_a_ratio_and_a_meaning_that_fits_it(start):
+    """Two runs get other pages, which a hypervisor may back differently. So they need not agree."""
     for _ in range(2 * os.cpu_count()):
         start("sh", "-c", "while :; do :; done", wait=False)
-    answers |= {reach() for _ in range(3)}
-    assert len([each for each in answers if "could not tell" not in each]) <= 1
+    ratio, meaning = reach().split("; ")
+    assert float(ratio) > 0
+    assert ("could not tell" in meaning
+            or "full effect" in meaning and float(ratio) <= 0.8
+            or "expect little gain" in meaning and float(ratio) >= 0.9)
 
 
 def test_without_transparent_huge_pages_tlb_reach_cannot_tell():

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <cmocka.h>
@@ -10,6 +11,89 @@
 #include "hugepagectl/bench/common/tlb_reach.h"
 
 #define judge(...) tlb_reach_judge((double[TLB_REACH_ROUNDS]){ __VA_ARGS__ })
+
+#define KIB 1024
+#define HUGE_BYTES (2048 * KIB)
+#define SIDE_BYTES (TLB_REACH_ROUNDS * HUGE_BYTES)
+#define MAX_ENTRIES 96
+#define HIT_CYCLES 5
+#define MISS_CYCLES 12
+#define TURN_CYCLES 1e7
+
+/* A model of a CPU's first TLB, and of other programs that want the CPU. */
+struct machine {
+	size_t nr_entries;
+	size_t entry_bytes;	   /* what one entry covers in the guest's huge pages */
+	unsigned int busy_percent; /* of the bursts wait for another program's turn */
+};
+
+static struct machine machine;
+static _Alignas(4 * KIB) char memory[2 * SIDE_BYTES + HUGE_BYTES];
+static char *small, *huge;
+
+/* @tlb has its newest entry first. */
+static int cycles_of_load(uintptr_t *tlb, const char *address)
+{
+	uintptr_t entry = (uintptr_t)address / (address >= huge ? machine.entry_bytes : 4 * KIB);
+	size_t at = 0;
+	int cycles;
+
+	while (at < machine.nr_entries - 1 && tlb[at] != entry)
+		at++;
+	cycles = tlb[at] == entry ? HIT_CYCLES : MISS_CYCLES;
+	memmove(tlb + 1, tlb, at * sizeof(*tlb));
+	tlb[0] = entry;
+	return cycles;
+}
+
+static double cycles_of_lap(uintptr_t *tlb, void *first)
+{
+	double cycles = 0;
+	void *link = first;
+
+	do {
+		cycles += cycles_of_load(tlb, link);
+		link = *(void **)link;
+	} while (link != first);
+	return cycles;
+}
+
+static double model_timer(void *first)
+{
+	uintptr_t tlb[MAX_ENTRIES] = { 0 };
+
+	cycles_of_lap(tlb, first);
+	return cycles_of_lap(tlb, first) +
+	       (random() % 100 < machine.busy_percent ? TURN_CYCLES : 0);
+}
+
+static enum tlb_reach_kind kind_on(size_t nr_entries, size_t entry_bytes, unsigned int busy_percent)
+{
+	machine = (struct machine){ nr_entries, entry_bytes, busy_percent };
+	small = memory + -(uintptr_t)memory % HUGE_BYTES;
+	huge = small + SIDE_BYTES;
+	srandom(1);
+	return tlb_reach_measure(small, huge, model_timer).kind;
+}
+
+static void only_entries_of_2_mib_are_full_reach(void **state)
+{
+	static const size_t sizes[] = { 48, 64, 72, MAX_ENTRIES };
+
+	(void)state;
+	for (size_t i = 0; i < sizeof(sizes) / sizeof(*sizes); i++) {
+		assert_int_equal(kind_on(sizes[i], HUGE_BYTES, 0), TLB_REACH_FULL);
+		assert_int_equal(kind_on(sizes[i], 4 * KIB, 0), TLB_REACH_NONE);
+		assert_int_equal(kind_on(sizes[i], 16 * KIB, 0), TLB_REACH_NONE);
+	}
+}
+
+static void a_loaded_host_gets_the_same_answer(void **state)
+{
+	(void)state;
+	assert_int_equal(kind_on(64, HUGE_BYTES, 30), TLB_REACH_FULL);
+	assert_int_equal(kind_on(64, 4 * KIB, 30), TLB_REACH_NONE);
+}
 
 static void faster_loads_mean_full_reach(void **state)
 {
@@ -45,6 +129,8 @@ static void rounds_that_disagree_or_make_no_sense_tell_nothing(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(only_entries_of_2_mib_are_full_reach),
+		cmocka_unit_test(a_loaded_host_gets_the_same_answer),
 		cmocka_unit_test(faster_loads_mean_full_reach),
 		cmocka_unit_test(equal_times_point_to_the_hypervisor),
 		cmocka_unit_test(one_disturbed_round_changes_nothing),

@@ -1,7 +1,7 @@
 /*
- * Follows a chain of loads, one in each small page, first on small pages and then on a huge one.
- * The chain has more pages than the first TLB holds, but it fits the first data cache. So the two
- * times differ by the misses of that TLB alone.
+ * Follows a chain of loads, each in another small page, first on small pages and then on a huge
+ * one. The chain has more pages than the first TLB holds, but it fits the first data cache. So the
+ * two times differ by the misses of that TLB alone.
  */
 #include "hugepagectl/bench/common/tlb_reach.h"
 
@@ -15,8 +15,14 @@
 
 #define PAGE_BYTES 4096
 #define LINE_BYTES 64
-#define NR_PAGES 320
-/* No divisor of NR_PAGES. Neighbouring pages get distant frames, which a TLB cannot join. */
+/*
+ * The links are spread over the whole huge page. AMD's CPUs put four small pages into one entry of
+ * the TLB when the hypervisor happens to keep them side by side. A chain over fewer bytes would
+ * then fit the TLB, and small pages would look like a huge one.
+ */
+#define NR_LINKS 256
+#define BYTES_PER_LINK (HP_HUGE_SIZE / NR_LINKS)
+/* Odd, so that the chain reaches every link. Neighbours are then half of the chain apart. */
 #define STRIDE 77
 /* A burst is so short that most of them run undisturbed, also on a busy host. */
 #define LOADS_PER_BURST 4096
@@ -29,14 +35,14 @@
 
 static void **link_at(char *memory, size_t step)
 {
-	size_t page = step * STRIDE % NR_PAGES;
+	size_t link = step * STRIDE % NR_LINKS;
 
-	return (void **)(memory + page * PAGE_BYTES + page * LINE_BYTES % PAGE_BYTES);
+	return (void **)(memory + link * BYTES_PER_LINK + link * LINE_BYTES % PAGE_BYTES);
 }
 
 static void make_chain(char *memory)
 {
-	for (size_t step = 0; step < NR_PAGES; step++)
+	for (size_t step = 0; step < NR_LINKS; step++)
 		*link_at(memory, step) = link_at(memory, step + 1);
 }
 
@@ -50,14 +56,14 @@ static __attribute__((noinline, no_sanitize("address", "undefined"))) double tim
 }
 
 /* Two bursts in a row meet the same clock speed and neighbours, and the median skips the rest. */
-static double measure_round(char *small, char *huge)
+static double measure_round(char *small, char *huge, tlb_reach_timer *timer)
 {
 	double ratios[NR_BURSTS];
 
 	make_chain(small);
 	make_chain(huge);
 	for (int i = 0; i < NR_BURSTS; i++) {
-		double on_small = time_burst(small), on_huge = time_burst(huge);
+		double on_small = timer(small), on_huge = timer(huge);
 
 		ratios[i] = on_small > 0 ? on_huge / on_small : 0;
 	}
@@ -97,6 +103,15 @@ struct tlb_reach tlb_reach_judge(double ratios[TLB_REACH_ROUNDS])
  * Each round has pages of its own on both sides. A hypervisor may back only some huge pages well,
  * and at some addresses a chain is slow because its lines collide in the cache.
  */
+struct tlb_reach tlb_reach_measure(char *small, char *huge, tlb_reach_timer *timer)
+{
+	double ratios[TLB_REACH_ROUNDS];
+
+	for (size_t i = 0; i < TLB_REACH_ROUNDS; i++)
+		ratios[i] = measure_round(small + i * HP_HUGE_SIZE, huge + i * HP_HUGE_SIZE, timer);
+	return tlb_reach_judge(ratios);
+}
+
 struct tlb_reach tlb_reach_probe(void)
 {
 	struct tlb_reach reach = {
@@ -105,15 +120,11 @@ struct tlb_reach tlb_reach_probe(void)
 	const size_t len = TLB_REACH_ROUNDS * HP_HUGE_SIZE, room = len + HP_HUGE_SIZE;
 	char *area = mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	uintptr_t small = hp_round_up((uintptr_t)area, HP_HUGE_SIZE), huge;
-	double ratios[TLB_REACH_ROUNDS];
 
 	if (area == MAP_FAILED)
 		return reach;
 	if (!madvise(area, room, MADV_NOHUGEPAGE) && !hp_thp_map(len, &huge)) {
-		for (size_t i = 0; i < TLB_REACH_ROUNDS; i++)
-			ratios[i] = measure_round((char *)small + i * HP_HUGE_SIZE,
-						  (char *)huge + i * HP_HUGE_SIZE);
-		reach = tlb_reach_judge(ratios);
+		reach = tlb_reach_measure((char *)small, (char *)huge, time_burst);
 		munmap((void *)huge, len);
 	}
 	munmap(area, room);

@@ -17,13 +17,18 @@ enum tlb_reach_kind {
 
 struct tlb_reach {
 	enum tlb_reach_kind kind;
-	double ratio; /* the time of a load from a huge page over that from small ones; 0 if untried
-		       */
+	double ratio;	/* the time of a load from a huge page over that from small ones, or 0 */
 	char text[200]; /* the ratio and its meaning, for users */
 };
 
 /* Takes about 10 ms of CPU time. */
 struct tlb_reach tlb_reach_probe(void);
+
+/* Follows the circle of pointers that starts at @link for a short while, and returns the time. */
+typedef double tlb_reach_timer(void *link);
+
+/* The probe on given memory: each side has 2 MiB for each round, aligned to 2 MiB. */
+struct tlb_reach tlb_reach_measure(char *small, char *huge, tlb_reach_timer *timer);
 /* The result for the ratio of each round. Sorts @ratios. */
 struct tlb_reach tlb_reach_judge(double ratios[TLB_REACH_ROUNDS]);
 
