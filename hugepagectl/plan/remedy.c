@@ -95,6 +95,12 @@ static char *make_room_in_cgroup(const struct hp_cgroup *cgroup, long nr_pages)
 	return cli_text("%s", hp_reason_remedy(HP_CGROUP_LIMIT));
 }
 
+char *remedy_of_no_mount(const char *sudo)
+{
+	return cli_text("%s%shugepagectl pool reserve 0  # any size mounts the cache", sudo,
+			cli_bin());
+}
+
 static char *get_cache(const struct hp_host *host, const struct hp_settings *settings)
 {
 	const char *mount = settings->cache ? settings->cache : HP_CACHE_MOUNT;
@@ -102,8 +108,7 @@ static char *get_cache(const struct hp_host *host, const struct hp_settings *set
 	bool is_wrong = fitness.backend == HP_SMALL || fitness.fault == HP_MOUNT_NOEXEC;
 
 	if (!settings->cache && (is_wrong || fitness.backend != HP_POOL))
-		return cli_text("%s%shugepagectl pool reserve 0  # any size mounts the cache",
-				cli_sudo(), cli_bin());
+		return remedy_of_no_mount(cli_sudo());
 	if (is_wrong)
 		return cli_text(
 			"unset HUGEPAGE_CACHE  # it must be on tmpfs or a 2 MiB hugetlbfs, and not noexec");

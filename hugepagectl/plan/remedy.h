@@ -16,6 +16,8 @@ bool remedy_needs_plan(enum hp_reason reason);
 char *remedy_of_host(const struct hp_settings *settings, const struct plan *plan,
 		     enum hp_reason reason);
 
+/* The command that mounts the cache at its usual place. It starts with @sudo. */
+char *remedy_of_no_mount(const char *sudo);
 /* The command that lets the cache hold @nr_pages; NULL when it can already. */
 char *remedy_of_cache_max(const struct hp_settings *settings, long nr_pages);
 /* The commands that add room for @nr_pages to the cgroup's limit on the pool, and on memory. */

@@ -176,9 +176,11 @@ static void print_if_no_large_code(const struct report *report)
 		"The runtime saw no large code. If the command starts another program, the runtime did not\n"
 		"reach that child: sudo, ssh and pg_ctlcluster, for example, clear the environment.\n"
 		"It also does nothing, and logs nothing, once a program has added a seccomp filter.\n"
-		"    Remedy: start that program itself with hugepagectl run; or %sselect it in " HP_CONF_PATH
-		"\n",
-		hostwide_is_on("") ? "" : "run 'sudo hugepagectl enable', and\n            ");
+		"    Remedy: start that program itself with hugepagectl run; or ");
+	if (!hostwide_is_on(""))
+		fprintf(stderr, "run\n            %s%shugepagectl enable\n            and ",
+			cli_sudo(), cli_bin());
+	fputs("select it in " HP_CONF_PATH "\n", stderr);
 }
 
 static void print_filters(const char *log)

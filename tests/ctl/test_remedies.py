@@ -9,7 +9,7 @@ import pytest
 
 import borrow
 from advice import follow, remedies
-from harness import CTL, HUGE, NOBODY, as_user, need, run
+from harness import CTL, HUGE, NOBODY, as_user, need, need_root, run
 from host import AREA, BIG, HOST, HOST_OBJECTS, LINKED, OTHER, build, lands_aligned
 from namespace import private_run
 
@@ -245,3 +245,11 @@ def test_a_command_for_sudo_has_our_path_since_sudo_would_not_find_us(pool, pref
                env={**pool.env, "HUGEPAGE_BACKEND": "pool"}, **as_user(NOBODY))
     [fix] = [each["fix"] for each in json.loads(done.stdout)["items"] if each["name"] == "pool"]
     assert shlex.split(fix)[:4] == ["sudo", f"{moved}/bin/hugepagectl", "pool", "reserve"]
+
+
+def test_the_advice_to_enable_has_our_path_too(prefix):
+    need_root()
+    moved = prefix.rename(prefix.with_name("my env"))
+    done = run(moved / "bin/hugepagectl", "run", "--report", "--", "true", **as_user(NOBODY))
+    [advice] = [line for line in done.stderr.splitlines() if line.endswith(" enable")]
+    assert shlex.split(advice) == ["sudo", f"{moved}/bin/hugepagectl", "enable"]

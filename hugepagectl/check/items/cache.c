@@ -95,12 +95,11 @@ static bool check_own_directory(struct hp_check *check, const char *directory)
 
 static void advise_other_place(struct hp_checklist *list, struct cache_place place)
 {
-	if (place.variable)
-		hp_checklist_fix(list, "unset %s", place.variable);
-	else
-		hp_checklist_fix(list,
-				 "sudo %shugepagectl pool reserve 0  # any size mounts the cache",
-				 cli_bin());
+	char *command =
+		place.variable ? cli_text("unset %s", place.variable) : remedy_of_no_mount("sudo ");
+
+	hp_checklist_fix(list, "%s", command);
+	free(command);
 }
 
 static void check_room(struct hp_check *check, struct cache_place place)
