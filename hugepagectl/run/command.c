@@ -62,7 +62,7 @@ static int run_as_parent(const struct run *run, char **argv)
 	perf_map_history_free(&history);
 	if (status)
 		return EXIT_ERROR;
-	if (run->report)
+	if (run->report && supervision.has_run)
 		report_print(supervision.log, &run->launch);
 	return supervise_exit(&supervision);
 }

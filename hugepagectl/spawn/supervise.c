@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -159,6 +160,7 @@ static void be_parent(struct supervision *supervision, int gate, char *const *ar
 int supervise(struct supervision *supervision, const struct launch *launch, char *const *argv)
 {
 	struct inheritance inheritance = { 0 };
+	bool *exec_failed; /* shared with the child, since any exit code may be the command's own */
 	int gate;
 
 	descriptors_fill_standard();
@@ -167,17 +169,24 @@ int supervise(struct supervision *supervision, const struct launch *launch, char
 	fflush(NULL);
 	save_inheritance(&inheritance);
 	supervision->old_mask = inheritance.mask;
-	supervision->pid = fork_behind_gate(&gate);
+	exec_failed = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	supervision->pid = exec_failed == MAP_FAILED ? -1 : fork_behind_gate(&gate);
 	if (supervision->pid < 0) {
 		cli_warn("cannot start a process: %s", strerror(errno));
 		supervise_finish(supervision);
 		return EXIT_ERROR;
 	}
 	if (supervision->pid == 0) {
+		int code;
+
 		inherit(&inheritance);
-		_exit(exec_child(supervision, launch, argv));
+		code = exec_child(supervision, launch, argv);
+		*exec_failed = true;
+		_exit(code);
 	}
 	be_parent(supervision, gate, argv);
+	supervision->has_run = !*exec_failed;
+	munmap(exec_failed, 1);
 	return 0;
 }
 

@@ -22,6 +22,7 @@ struct supervision {
 	char log[PATH_MAX];
 	pid_t pid;
 	int wait_status;
+	bool has_run; /* false if the command could not be started; the cause is printed already */
 	sigset_t old_mask;
 };
 

@@ -88,6 +88,11 @@ def test_run_passes_the_exit_status_and_the_fatal_signal_through(mode):
     run(CTL, "run", *mode, "--", "/etc/passwd", status=126)
 
 
+def test_only_a_command_that_ran_gets_a_report():
+    assert len(run(CTL, "run", "--report", "--", "/none", status=127).stderr.splitlines()) == 1
+    assert "report for" in run(CTL, "run", "--report", "--", "sh", "-c", "/none", status=127).stderr
+
+
 @MODES
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR2])
 def test_run_passes_signals_on(start, mode, number):
