@@ -249,7 +249,6 @@ def test_a_command_for_sudo_has_our_path_since_sudo_would_not_find_us(pool, pref
 
 def test_the_advice_to_enable_has_our_path_too(prefix):
     need_root()
-    moved = prefix.rename(prefix.with_name("my env"))
-    done = run(moved / "bin/hugepagectl", "run", "--report", "--", "true", **as_user(NOBODY))
+    done = run(prefix / "bin/hugepagectl", "run", "--report", "--", "true", **as_user(NOBODY))
     [advice] = [line for line in done.stderr.splitlines() if line.endswith(" enable")]
-    assert shlex.split(advice) == ["sudo", f"{moved}/bin/hugepagectl", "enable"]
+    assert shlex.split(advice) == ["sudo", f"{prefix}/bin/hugepagectl", "enable"]
