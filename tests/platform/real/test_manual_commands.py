@@ -90,7 +90,9 @@ def test_a_profile_takes_less_memory(terminal):
     assert "This job may gain" in text and "sudo" not in text
     (alice.directory / "steps").write_text("5")
     alice.type(run_job)
-    assert 5 * HUGE <= torch_bytes(alice, "thp", "shm") < 50 * MIB
+    with_profile = torch_bytes(alice, "thp", "shm")
+    alice.type(RUN)
+    assert 5 * HUGE <= with_profile < torch_bytes(alice, "thp", "shm") / 2
 
 
 def test_the_pool_and_openeulers_interface_and_back(terminal):
@@ -98,7 +100,8 @@ def test_the_pool_and_openeulers_interface_and_back(terminal):
     assert "hugepagectl:" not in alice.type(WITH_POOL) and torch_bytes(alice, "pool") > 50 * MIB
     for block in [EVERY_LIBRARY] + [MARKED] * bool(CONDA):
         alice.type(block)
-        assert torch_bytes(alice, "pool") > 50 * MIB
+        # The file that `enable` writes tries thp first, and conda's libraries are aligned for it.
+        assert torch_bytes(alice, "pool", *["thp"] * bool(CONDA)) > 50 * MIB
     if CONDA:
         alice.type(MARKED.splitlines()[0].replace("-x", "-d"))
     alice.type(UNDO)
