@@ -104,6 +104,13 @@ def test_a_program_that_buffers_its_output_is_counted_line_by_line():
     assert measure("--", sys.executable, "-c", script)["huge"]["progress_per_second"] > 0
 
 
+def test_a_job_may_be_silent_for_a_while_after_its_greeting():
+    """As torchrun is, while its ranks load PyTorch. Later, the longest wait here is 5 seconds."""
+    script = "sleep 0.5; echo hello; sleep 7; while sleep 0.02; do echo step; done"
+    found = measure("--", "sh", "-c", script)
+    assert found["pairs"] and "did not move" not in found["stderr"]
+
+
 def test_lines_on_stderr_count_and_stay_there():
     done = run(*LIVE, "--seconds=1", "--", "sh", "-c", "while sleep 0.02; do echo step >&2; done",
                status=None)

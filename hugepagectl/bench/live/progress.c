@@ -12,8 +12,8 @@
 #define MIN_SETTLE_SECONDS 0.05
 #define MIN_TURN_SECONDS 0.25
 #define POLL_SECONDS 0.005
-/* A job that we start may load libraries for so long before it prints. */
-#define MIN_START_SECONDS 30
+/* A job that we start may load libraries for so long, also after it has printed a greeting. */
+#define START_SECONDS 30
 /* Some counters are updated once a second. */
 #define STUDY_SECONDS 1.5
 /* A turn is so much longer than one run of the counter, which takes CPU time from the job. */
@@ -46,9 +46,10 @@ static bool is_step(const struct progress *progress, struct reading from, struct
 	return to.count - from.count > progress->min_step;
 }
 
-static bool await_step(struct progress *progress, double max_wait)
+static bool await_step(struct progress *progress)
 {
-	double deadline = hp_now_seconds() + max_wait;
+	double now = hp_now_seconds();
+	double deadline = MAX(now + progress->max_wait, progress->end_of_start);
 
 	if (!read_count(progress))
 		return false;
@@ -63,11 +64,11 @@ static bool await_step(struct progress *progress, double max_wait)
 	if (progress->counter)
 		cli_warn(
 			"the counter did not move for %.0f seconds; keep the job busy, or if its steps are long, raise --seconds",
-			max_wait);
+			deadline - now);
 	else
 		cli_warn(
 			"the count of the job's lines did not move for %.0f seconds; use --counter, or if its steps are long, raise --seconds",
-			max_wait);
+			deadline - now);
 	return false;
 }
 
@@ -134,8 +135,8 @@ bool progress_begin(struct progress *progress)
 
 	progress->settle_seconds = MIN_SETTLE_SECONDS;
 	progress->turn_seconds = MIN_TURN_SECONDS;
-	is_fine = await_step(progress, MAX(progress->max_wait,
-					   progress->job->argv ? MIN_START_SECONDS : 0)) &&
+	progress->end_of_start = progress->job->argv ? hp_now_seconds() + START_SECONDS : 0;
+	is_fine = await_step(progress) &&
 		  (!progress->counter || study_counter(progress, &readings, &count));
 	free(readings);
 	return is_fine;
@@ -145,12 +146,10 @@ bool progress_measure(struct progress *progress, double *per_second)
 {
 	struct reading start;
 
-	if (!job_wait(progress->job, progress->settle_seconds) ||
-	    !await_step(progress, progress->max_wait))
+	if (!job_wait(progress->job, progress->settle_seconds) || !await_step(progress))
 		return false;
 	start = progress->last;
-	if (!job_wait(progress->job, progress->turn_seconds) ||
-	    !await_step(progress, progress->max_wait))
+	if (!job_wait(progress->job, progress->turn_seconds) || !await_step(progress))
 		return false;
 	*per_second = (progress->last.count - start.count) / (progress->last.time - start.time);
 	return true;

@@ -12,6 +12,7 @@ struct progress {
 	const char *counter; /* a script; NULL counts the job's lines */
 	double max_wait;     /* for a step, in seconds */
 	/* Set by progress_begin() */
+	double end_of_start; /* no wait for a step ends before this time */
 	double settle_seconds, turn_seconds;
 	double min_step; /* a smaller change is the counter's own doing, as its query is in a
 			    database */
