@@ -9,6 +9,7 @@
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/hash.h"
 #include "libhp/base/span.h"
+#include "libhp/cache/cache.h"
 
 #ifndef HP_LIBDIR_FROM_BIN
 #define HP_LIBDIR_FROM_BIN "../lib"
@@ -40,8 +41,7 @@ static bool is_only_ours(const char *directory)
 {
 	struct stat status;
 
-	return !stat(directory, &status) && status.st_uid == geteuid() &&
-	       !(status.st_mode & (S_IWGRP | S_IWOTH));
+	return !stat(directory, &status) && hp_cache_is_private(&status, geteuid());
 }
 
 /* Makes the directories of @link that lie below its first @home_len bytes. */
