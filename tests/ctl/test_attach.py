@@ -7,7 +7,7 @@ import pytest
 import live
 import profiles
 import smaps
-from harness import CTL, EDIT, HUGE, NOBODY, as_user, need, need_thp, run
+from harness import CTL, EDIT, HUGE, NOBODY, as_user, need, need_thp, run, wait_until
 from host import AREA, BIG, HOST, LINKED, MIDDLE, OTHER, PROGRAM, PROT_READ, runtime
 from live import attach, detach, entry
 from profiles import HOT
@@ -241,7 +241,7 @@ def test_it_reaches_into_a_container(pool, work, container, start, has_mount):
 @pytest.mark.parametrize("backend", ["pool", "shm"])
 def test_a_process_whose_main_thread_has_exited_is_like_any_other(pool, start, backend):
     host = live.start_selfcheck(start, "leave", "compute")
-    live.wait_until(lambda: "Z" in live.thread_fields(host.pid, "State"))
+    wait_until(lambda: "Z" in live.thread_fields(host.pid, "State"))
     thread = other_thread(host.pid)
     assert entry(attach(host.pid, pool=pool, backend=backend))["huge_bytes"] >= AREA
     assert live.moved_bytes(thread) >= AREA and host.do() == live.NO_ERRORS

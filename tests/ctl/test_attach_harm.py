@@ -13,7 +13,7 @@ import pytest
 
 import live
 import seccomp
-from harness import CTL, NOBODY, as_user, environment, need, need_root, run
+from harness import CTL, NOBODY, as_user, environment, need, need_root, run, wait_until
 from host import AREA, BIG, OTHER
 from live import IS_EMULATED, LONG_PAUSES, NO_ERRORS, UNDER_STRACE, attach, detach, start_selfcheck
 
@@ -33,7 +33,7 @@ def attach_and_detach(pid, pool, backend="pool", **how):
                                    "epoll", "nap", "deep"])
 def test_calls_restart_and_registers_are_kept(pool, start, modes):
     host = start_selfcheck(start, *modes.split())
-    live.wait_until(lambda: live.thread_fields(host.pid, "State").count("R") <= modes.count("com"))
+    wait_until(lambda: live.thread_fields(host.pid, "State").count("R") <= modes.count("com"))
     for round in range(NR_ROUNDS):
         attach_and_detach(host.pid, pool, ["pool", "shm"][round % 2])
     assert host.do() == NO_ERRORS and set(live.thread_fields(host.pid, "TracerPid")) == {"0"}
@@ -69,7 +69,7 @@ def test_every_signal_arrives_with_its_value(pool, start, modes):
         is_done.set()
         sender.join()
     expected = f"wrong=0 interrupted=0 signals={len(sent)} values={sum(sent)}"
-    live.wait_until(lambda: f"signals={len(sent)} " in host.do())
+    wait_until(lambda: f"signals={len(sent)} " in host.do())
     assert host.do() == expected
 
 
@@ -78,7 +78,7 @@ def test_a_stopped_process_stays_stopped(pool, start):
     os.kill(host.pid, signal.SIGSTOP)
     os.waitpid(host.pid, os.WUNTRACED)
     attach_and_detach(host.pid, pool)
-    live.wait_until(lambda: set(live.thread_fields(host.pid, "State")) == {"T"})
+    wait_until(lambda: set(live.thread_fields(host.pid, "State")) == {"T"})
     os.kill(host.pid, signal.SIGCONT)
     assert host.do() == NO_ERRORS
 
@@ -99,7 +99,7 @@ def test_it_may_load_unload_fork_and_exec_meanwhile(pool, start, modes, backend)
                                           for file in reports[0]["files"] + back[0]["files"])
         assert host.process.poll() is None and round < 300
     assert "exec" in modes or host.do() == NO_ERRORS
-    live.wait_until(lambda: run(CTL, "cache", "prune", env=pool.env) and pool.used() == 0)
+    wait_until(lambda: run(CTL, "cache", "prune", env=pool.env) and pool.used() == 0)
 
 
 def test_it_may_be_killed_meanwhile_and_its_parent_hears_of_that(pool, start):
@@ -169,7 +169,7 @@ def test_sigkill_at_any_step_leaves_it_running_correctly(pool, work, start, mode
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_killing_the_command_leaves_no_descriptor_behind(pool, start, number):
     host = start_selfcheck(start, "read", "compute")
-    live.wait_until(lambda: len(host.descriptors()) == 5)
+    wait_until(lambda: len(host.descriptors()) == 5)
     for round in range(3 * NR_ROUNDS):
         with subprocess.Popen([CTL, "attach", LONG_PAUSES, "--backend=pool", str(host.pid)],
                               env=environment(pool.env), stdout=subprocess.PIPE,
@@ -262,7 +262,7 @@ def start_coroutine(start, mode):
     if "guard" in mode and ctypes.CDLL(None).madvise(None, 0, MADV_GUARD_INSTALL):
         pytest.skip("this kernel has no MADV_GUARD_INSTALL")
     host = start_selfcheck(start, mode)
-    live.wait_until(lambda: below_the_coroutine(host) == set(b"Z"))
+    wait_until(lambda: below_the_coroutine(host) == set(b"Z"))
     return host
 
 

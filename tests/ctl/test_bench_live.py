@@ -13,10 +13,9 @@ import pytest
 
 import seccomp
 import smaps
-from harness import CTL, HUGE, NOBODY, TIMEOUT, as_user, environment, need_shm, run
+from harness import CTL, HUGE, NOBODY, TIMEOUT, as_user, environment, need_shm, run, wait_until
 from host import AREA, BIG, LINKED, MIDDLE, OTHER, runtime
-from live import (LONG_PAUSES, NO_ERRORS, SELFCHECK, layout, moved_bytes, start_selfcheck,
-                  wait_until)
+from live import LONG_PAUSES, NO_ERRORS, SELFCHECK, layout, moved_bytes, start_selfcheck
 
 LIVE = [CTL, "bench", "--live", LONG_PAUSES]
 CLOCK = "--counter=date +%s%N"

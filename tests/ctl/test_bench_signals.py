@@ -3,25 +3,17 @@ import contextlib
 import os
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
-from harness import CTL, TIMEOUT, environment, need
+from harness import CTL, TIMEOUT, environment, need, wait_until
 
 # Stays for ever, with a child, and with an orphan in a session of its own.
 STAY = "sleep 600 & (setsid sleep 600 &); echo >>staying; wait"
 # After how many runs of --prepare the command stays.
 PHASES = {"warm-up": 1, "timed": 3}
 ENDING = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGKILL]
-
-
-def until(condition):
-    deadline = time.monotonic() + TIMEOUT
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def states(work):
@@ -53,7 +45,7 @@ def staying(work):
             [CTL, "bench", "-n6", "--prepare", "echo >>prepared", "sh", "-c", script],
             cwd=work, env=environment(), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
             preexec_fn=become_job))
-        until(lambda: (work / "staying").read_text())
+        wait_until(lambda: (work / "staying").read_text())
         return started[-1]
 
     yield start
@@ -72,7 +64,7 @@ def test_a_signal_leaves_no_process_behind(staying, work, phase, number, send):
     send(bench.pid, number)
     assert bench.wait(TIMEOUT) == -number
     if number == signal.SIGKILL:
-        until(lambda: not states(work))
+        wait_until(lambda: not states(work))
     assert states(work) == {}
     assert bench.stdout.read() == b""
 
@@ -104,7 +96,7 @@ def test_an_ignored_signal_stays_ignored(staying, work):
 def suspend(bench, work):
     """Ctrl-Z. Only the guard, which sleeps, is not stopped by it."""
     os.killpg(bench.pid, signal.SIGTSTP)
-    until(lambda: [state for state in states(work).values() if state != "T"] == ["S"])
+    wait_until(lambda: [state for state in states(work).values() if state != "T"] == ["S"])
 
 
 def test_ctrl_z_stops_the_command_and_fg_goes_on(staying, work):
@@ -119,5 +111,5 @@ def test_killing_a_suspended_bench_leaves_no_process_behind(staying, work):
     bench = staying("timed", WAIT_FOR_GO)
     suspend(bench, work)
     bench.kill()
-    until(lambda: not states(work))
+    wait_until(lambda: not states(work))
     assert bench.wait() == -signal.SIGKILL

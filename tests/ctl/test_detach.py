@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import live
-from harness import CTL, HUGE, need, run
+from harness import CTL, HUGE, need, run, wait_until
 from host import (AREA, BIG, DONTNEED, LINKED, MIDDLE, OTHER, PROGRAM, PROT_EXEC, PROT_READ, build,
                   runtime)
 from live import attach, detach, entry
@@ -135,7 +135,7 @@ def test_a_library_that_is_unloaded_meanwhile_is_no_failure(pool, work, start, i
     tool = start("strace", "-f", "-o", trace, "-P", "/proc/locks", "-e",
                  "inject=openat:signal=STOP:when=1", CTL, "detach", live.LONG_PAUSES, host.pid,
                  env=live.UNDER_STRACE, wait=False)
-    live.wait_until(lambda: "stopped by SIGSTOP" in trace.read_text())
+    wait_until(lambda: "stopped by SIGSTOP" in trace.read_text())
     try:
         host.do("close")
         assert host.huge() == 0

@@ -19,7 +19,8 @@ import live
 import profiles
 import seccomp
 import smaps
-from harness import CTL, HUGE, NOBODY, as_user, environment, need, need_root, need_shm, run
+from harness import (CTL, HUGE, NOBODY, as_user, environment, need, need_root, need_shm, run,
+                     wait_until)
 from host import build, runtime
 from profiles import HOT, PROFILE, SPIN, WARM, huge_pages
 
@@ -67,9 +68,9 @@ def test_a_job_with_many_switches_is_sampled_in_bursts_and_then_steadily_again(s
     job = start(SPIN, f"open:{HOT}", "say", "naps:0", f"open:{WARM}", "run:0:5000:9")
     tool = start(CTL, "profile", "--json", "--method=perf", "--seconds=1000", job.pid, wait=False)
     for state in (True, False, True, False):
-        live.wait_until(lambda: has_events() == state)
+        wait_until(lambda: has_events() == state)
     job.send()
-    live.wait_until(lambda: all(has_events() and not time.sleep(0.05) for _ in range(10)))
+    wait_until(lambda: all(has_events() and not time.sleep(0.05) for _ in range(10)))
     tool.process.send_signal(signal.SIGINT)
     found = json.loads(tool.process.stdout.read())
     assert of_file(found, "libhot")["samples"] and of_file(found, "libwarm")["samples"]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import TIMEOUT, environment, run
+from harness import environment, run, wait_until
 from profiles import HOT, PROFILE, SPIN
 
 PTRACE_SEIZE = 0x4206
@@ -34,10 +34,7 @@ def field(pid, name):
 
 
 def await_state(pid, state):
-    deadline = time.monotonic() + TIMEOUT
-    while field(pid, "State") != state:
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+    wait_until(lambda: field(pid, "State") == state)
 
 
 @METHODS

@@ -15,9 +15,9 @@ from signal import (SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGPIPE,
 
 import pytest
 
-from harness import CTL, need, need_root, run
+from harness import CTL, need, need_root, run, wait_until
 from puppet import (LIBC, OPTIONS, PR_SET_CHILD_SUBREAPER, PYTHON, REPORT, Job, command_line, logs,
-                    processes, read, status_field, until)
+                    processes, read, status_field)
 
 MODES = pytest.mark.parametrize("mode", ["plain", "pipe"])
 ALL_MODES = pytest.mark.parametrize("mode", OPTIONS)
@@ -40,7 +40,7 @@ def job(work):
         return not rest
 
     yield start_job
-    until(kill_the_rest)
+    wait_until(kill_the_rest)
     for each in jobs:
         with each.process:
             pass
@@ -127,7 +127,7 @@ def test_sigterm_to_the_group_ends_the_command_but_not_the_report(job, mode):
 @MODES
 def test_sigkill_leaves_no_process(job, work, mode):
     os.kill(job(mode).pid, SIGKILL)
-    until(lambda: not processes(work))
+    wait_until(lambda: not processes(work))
 
 
 @MODES
@@ -290,7 +290,7 @@ def test_descriptors_that_are_closed_at_the_start_stay_closed(job, work, mode, c
                   before=lambda: [os.close(fd) for fd in closed])
     assert command.wait() == 42
     assert (work / "found").read_text() == ("[]" if 2 in closed else "[2]")
-    until(lambda: not logs(work))
+    wait_until(lambda: not logs(work))
 
 
 @pytest.mark.parametrize("options", [[], ["--report"], ["--report", "--perf-map"]], ids=str)
@@ -301,7 +301,7 @@ def test_a_stderr_without_a_reader_changes_nothing(job, work, pipe, options, wor
     reader.close()
     argv = [CTL, "run", "--backend=thp", *options, "--", *words]
     assert job("pipe", *words, argv=argv, stderr=writer).wait() == status
-    until(lambda: not logs(work))
+    wait_until(lambda: not logs(work))
 
 
 # The parent
@@ -456,7 +456,7 @@ def test_pid_1_cannot_die_of_the_commands_signal_and_exits_as_a_shell_would(cont
 def test_pid_1_cannot_stop_but_can_continue_the_command(container):
     command = container("pipe")
     command.send("os.kill(os.getpid(), signal.SIGSTOP)")
-    until(lambda: "T" in [status_field(pid, "State") for pid in processes(command.work)])
+    wait_until(lambda: "T" in [status_field(pid, "State") for pid in processes(command.work)])
     os.kill(command.pid, SIGCONT)
     assert command.finish() == 0
 

@@ -2,12 +2,11 @@
 import os
 import shutil
 import struct
-import time
 
 import pytest
 
 import smaps
-from harness import FIXTURES, HUGE, TIMEOUT, need
+from harness import FIXTURES, HUGE, need, wait_until
 from host import AREA, BIG, HOST, HOST_OBJECTS, MIDDLE, OTHER, build, reasons, records, runtime
 
 BARE = FIXTURES / "libbare.so"
@@ -262,9 +261,6 @@ def test_text_relocations_survive(pool, work, twins):
 def test_a_library_is_remapped_after_the_main_thread_has_ended(dev_shm, pool, start, backend):
     host = start(env=runtime(pool, BACKEND=backend, SEGMENTS="code"))
     main, host.pid = host.pid, int(host.do("hand-over", 1))
-    deadline = time.monotonic() + TIMEOUT
-    while smaps.read(main):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+    wait_until(lambda: not smaps.read(main))
     assert host.open().huge(backend) >= AREA and host.do("call", MIDDLE) == "1080"
     assert host.do("patch", "code", MIDDLE) == "ok" and host.finish() == (0, "")

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -69,6 +70,15 @@ def need_shm():
     need_thp()
     if ctypes.CDLL(None).madvise(None, 0, MADV_COLLAPSE):
         pytest.skip("this kernel has no MADV_COLLAPSE")
+
+
+def wait_until(condition):
+    """For events that give no output to wait for. Returns the condition's value."""
+    deadline = time.monotonic() + TIMEOUT
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return result
 
 
 def need_root():

@@ -2,11 +2,10 @@
 import contextlib
 import json
 import os
-import time
 from pathlib import Path
 
 import smaps
-from harness import CTL, FIXTURES, TIMEOUT, need_shm, run
+from harness import CTL, FIXTURES, need_shm, run, wait_until
 from host import BIG, OTHER
 
 SELFCHECK = FIXTURES / "selfcheck"
@@ -62,13 +61,6 @@ def start_selfcheck(start, *modes, library=BIG, env=None, **options):
     host = start(SELFCHECK, library, *modes, env=env, **options)
     assert host.greeting == NO_ERRORS
     return host
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + TIMEOUT
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def thread_fields(pid, name):

@@ -8,11 +8,10 @@ import select
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 from signal import SIGINT, SIGRTMAX, SIGTSTP, SIGTTIN
 
-from harness import CTL, TIMEOUT, environment
+from harness import CTL, TIMEOUT, environment, wait_until
 
 OPTIONS = {"plain": [], "pipe": ["--report"], "file": ["--report"], "perf-map": ["--perf-map"]}
 REPORT = "hugepagectl: report for"
@@ -33,15 +32,6 @@ PYTHON = [sys.executable, "-ISc", PUPPET]
 def command_line(mode, *command):
     """These options skip the trials at start-up, and write no maps for perf."""
     return [CTL, "run", "--backend=thp", "--align=off", *OPTIONS[mode], "--", *(command or PYTHON)]
-
-
-def until(condition):
-    """For the few events that give no output to wait for."""
-    deadline = time.monotonic() + TIMEOUT
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.002)
-    return result
 
 
 def read(fd, end=None):
@@ -120,7 +110,7 @@ class Job:
 
     def event(self, kind):
         """Waits until the caller's waitid() reports `kind`; returns the signal."""
-        return until(lambda: os.waitid(os.P_PID, self.pid, kind | os.WNOHANG)).si_status
+        return wait_until(lambda: os.waitid(os.P_PID, self.pid, kind | os.WNOHANG)).si_status
 
     def helpers(self):
         return [pid for pid in processes(self.work) if pid not in (self.pid, self.command_pid)]
@@ -131,7 +121,7 @@ class Job:
         return (self.work / "stderr").read_text()
 
     def wait(self):
-        until(lambda: self.process.poll() is not None)
+        wait_until(lambda: self.process.poll() is not None)
         return self.process.returncode
 
     def finish(self):

@@ -11,7 +11,8 @@ import pytest
 
 import live
 from databases import postgres_tool
-from harness import CTL, HUGE, MIB, NOBODY, TIMEOUT, as_user, blocks, environment, need, run
+from harness import (CTL, HUGE, MIB, NOBODY, TIMEOUT, as_user, blocks, environment, need, run,
+                     wait_until)
 from test_torch import OFFLINE
 
 NR_ROUNDS = 100
@@ -58,12 +59,12 @@ def postgresql(workloads, background):
         return run("psql", "-XAtc", query, env=env).stdout.split()
 
     try:
-        live.wait_until(lambda: run("pg_isready", status=None, env=env).returncode == 0)
+        wait_until(lambda: run("pg_isready", status=None, env=env).returncode == 0)
         bench = background(postgres_tool("pgbench"), "--client=3", "--time=3600", "--no-vacuum",
                            env=env)
         backends = "select pid from pg_stat_activity where application_name = 'pgbench'"
-        live.wait_until(lambda: len(ask(backends)) == 3 and int(ask("select count(*) from "
-                                                                    "pgbench_history")[0]) > 100)
+        wait_until(lambda: len(ask(backends)) == 3 and int(ask("select count(*) from "
+                                                               "pgbench_history")[0]) > 100)
         pids = sorted(ask(backends))
         yield SimpleNamespace(pid=server.pid, pids=[server.pid, *pids], env=env)
         assert bench.poll() is None and sorted(ask(backends)) == pids
@@ -107,7 +108,7 @@ def test_two_ranks_of_torchrun(torch, big_pool, workloads, background):
                      env={"GLOO_SOCKET_IFNAME": "lo"})
     files = [Path(workloads / f"rank-{rank}.loss") for rank in range(2)]
     try:
-        live.wait_until(lambda: all(file.exists() and file.read_text() for file in files))
+        wait_until(lambda: all(file.exists() and file.read_text() for file in files))
         ranks = [file.read_text().split()[0] for file in files]
         go_rounds(big_pool, job.pid, ranks, 50 * MIB, "--only=libtorch_cpu*")
     finally:
