@@ -10,7 +10,8 @@
 #include "libhp/base/sys.h"
 
 #define LARGEST_BASE_PAGE 65536
-#define MAX_TRIES 3 /* of a collapse, while something else holds a page for a moment */
+#define MAX_TRIES 5 /* of a collapse, while something else holds a page for a moment */
+#define RETRY_US 1000
 
 static bool find_choice(char *line, void *choice)
 {
@@ -86,21 +87,32 @@ enum hp_reason hp_thp_map(size_t len, uintptr_t *addr)
 }
 
 /*
+ * The read makes a page table, without which older kernels, such as 6.1, refuse. It also waits for
+ * a collapse that is under way: another process's, or that of khugepaged, which our advice wakes.
+ */
+static long read_and_collapse(struct hp_span pages)
+{
+	for (uintptr_t page = pages.start; page < pages.end; page += HP_HUGE_SIZE)
+		hp_sys(madvise, page, 1, MADV_POPULATE_READ);
+	return hp_sys(madvise, pages.start, hp_span_len(pages), MADV_COLLAPSE);
+}
+
+/*
  * MADV_COLLAPSE succeeds only when the pages end up mapped huge, which is the proof. Its EINVAL can
  * mean many things, such as pages that are not written to disk yet. But for a range with no whole
  * huge page, it means only that this mapping can never have any.
  */
 enum hp_reason hp_thp_collapse(struct hp_span pages)
 {
-	long err = -EAGAIN;
+	long err;
 
 	if (hp_sys(madvise, pages.start, 1, MADV_COLLAPSE) == -EINVAL)
 		return HP_THP_UNSUPPORTED;
-	/* Older kernels, such as 6.1, refuse a range that has no page table yet. */
-	for (uintptr_t page = pages.start; page < pages.end; page += HP_HUGE_SIZE)
-		hp_sys(madvise, page, 1, MADV_POPULATE_READ);
-	for (int i = 0; i < MAX_TRIES && err == -EAGAIN; i++)
-		err = hp_sys(madvise, pages.start, hp_span_len(pages), MADV_COLLAPSE);
+	err = read_and_collapse(pages);
+	for (int tries = 1; tries < MAX_TRIES && err == -EAGAIN; tries++) {
+		hp_sys_sleep_us(RETRY_US);
+		err = read_and_collapse(pages);
+	}
 	return err ? HP_THP_SHORT : HP_OK;
 }
 

@@ -7,8 +7,8 @@ import pytest
 import borrow
 import smaps
 from harness import CTL, HUGE, MADV_COLLAPSE, NOBODY, as_user, need_shm
-from host import (AREA, BIG, DONTNEED, HOST, LINKED, MIDDLE, PROGRAM, build, reasons, records,
-                  runtime)
+from host import (AREA, BIG, DONTNEED, HOST, INJECT, LINKED, MIDDLE, PROGRAM, build, reasons,
+                  records, runtime)
 
 PR_SET_THP_DISABLE = 41
 
@@ -59,6 +59,16 @@ def test_thp_keeps_the_file_mapping(collapsible, twins):
     pair = twins(runtime(BACKEND="thp")).open(collapsible)
     pair.do("sum")
     assert pair.huge("thp", name="libbig") >= AREA
+
+
+@pytest.mark.parametrize("backend", ["thp", "shm"])
+def test_a_collapse_outwaits_a_short_hold_on_a_page_but_not_a_long_one(collapsible, start, backend):
+    """khugepaged holds pages for a moment, and so does each rank that starts at the same time."""
+    need_shm()
+    env = runtime(BACKEND=backend, SEGMENTS="code", LOG="stderr", LD_PRELOAD=INJECT)
+    short, long = (start(env={**env, "BUSY_US": us}).open(collapsible) for us in (2000, 10 ** 9))
+    assert reasons(short.stderr()) == ["ok"] and short.huge(backend) >= AREA
+    assert reasons(long.stderr()) == [f"{backend}-short"]
 
 
 def test_thp_is_the_default_fallback(pool, collapsible, start):
