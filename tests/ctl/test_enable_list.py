@@ -15,7 +15,8 @@ COMMENTED = [
     f"# off until the upgrade is done\n# {ENTRY}\n",
     f"# {ENTRY}\n", f"# why\n#{ENTRY}\n{SMALL} {' ' * 80}\n",
     f"# an agent\n{SMALL}\n# libhp\n{ENTRY}\n", f"# one\n# two\n{ENTRY}\n",
-    f"{ENTRY} # ours\n# more\n{SMALL}#why", f"{ENTRY} {DIRECTORY}/libhp-preload.so\n"]
+    f"{ENTRY} # ours\n# more\n{SMALL}#why", f"{ENTRY} {DIRECTORY}/libhp-preload.so\n",
+    f"{ENTRY.removeprefix('/usr')}\n"]
 
 
 @pytest.fixture(autouse=True)

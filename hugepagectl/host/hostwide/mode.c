@@ -70,12 +70,23 @@ static bool is_entry(const char *word)
 	return strcmp(word, HOSTWIDE_ENTRY) == 0;
 }
 
+/* Where /lib leads to /usr/lib, the loader finds our files without "/usr" too. */
+static const char *without_usr(const char *path)
+{
+	return hp_string_starts(path, "/usr/") ? path + strlen("/usr") : path;
+}
+
+static bool leads_to_entry(const char *word)
+{
+	return strcmp(without_usr(word), without_usr(HOSTWIDE_ENTRY)) == 0;
+}
+
 /* `disable` removes the runtime, so none of its names may stay in the list. */
 static bool is_ours(const char *word)
 {
 	const char *name = hp_string_base_name(word);
 
-	return hp_string_starts(word, HOSTWIDE_DIRECTORY "/") &&
+	return hp_string_starts(without_usr(word), without_usr(HOSTWIDE_DIRECTORY "/")) &&
 	       (strcmp(name, HP_HOST_LIBRARY) == 0 || strcmp(name, HOSTWIDE_COPY_NAME) == 0);
 }
 
@@ -163,7 +174,8 @@ char *hostwide_list_without(const char *text)
 bool hostwide_is_on(const char *root)
 {
 	struct bytes list;
-	bool is_on = !rootfs_read(root, HOSTWIDE_LIST, &list) && find_word(list.data, is_entry).end;
+	bool is_on = !rootfs_read(root, HOSTWIDE_LIST, &list) &&
+		     find_word(list.data, leads_to_entry).end;
 
 	free(list.data);
 	return is_on;
