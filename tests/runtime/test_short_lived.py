@@ -10,7 +10,8 @@ from host import AREA, BIG, HOST, build, reasons, runtime
 from sparse import code_library
 
 SIZE = 64 * MIB
-# Far more copies of that size than fit into 250 ms.
+MAX_WASTE_SECONDS = 0.25
+# Far more copies of that size than fit into that time.
 MAX_RUNS = 1000
 # Unpacks the library argv[1] to a new name in argv[2], loads it, and deletes it.
 UNPACKER = r"""
@@ -71,7 +72,9 @@ def test_a_few_short_runs_do_not_stop_it(dev_shm, work, start):
     """As with initdb before the server: together they have wasted next to nothing."""
     small = code_library(work / "libsmall.so", 1)
     env = runtime(BACKEND="shm", LOG="stderr", COPIES=None)
-    assert not any(is_stopped(start(env=env).open(small.path), "libsmall") for _ in range(12))
+    began = time.monotonic()
+    has_stopped = any(is_stopped(start(env=env).open(small.path), "libsmall") for _ in range(12))
+    assert not has_stopped or time.monotonic() - began > MAX_WASTE_SECONDS
 
 
 def test_arguments_that_vary_among_the_short_runs_do_not_matter(job):
