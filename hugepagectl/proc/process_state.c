@@ -163,6 +163,15 @@ char thread_state(pid_t pid, pid_t tid)
 	return thread_stat_read(pid, tid).state;
 }
 
+bool thread_may_have_children(pid_t pid, pid_t tid)
+{
+	int fd = open_of_thread(pid, tid, "children");
+	char first[2];
+
+	read_text(fd, first, sizeof(first));
+	return fd < 0 || *first;
+}
+
 bool process_has_ended(pid_t pid)
 {
 	int fd = process_state_open(pid);

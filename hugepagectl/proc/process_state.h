@@ -62,6 +62,8 @@ struct thread_stat {
 
 struct thread_stat thread_stat_read(pid_t pid, pid_t tid);
 char thread_state(pid_t pid, pid_t tid);
+/* Also true where the kernel has no list of children. */
+bool thread_may_have_children(pid_t pid, pid_t tid);
 /* Its name as ps shows it; empty when it is gone. */
 void process_command(pid_t pid, char *command, int size);
 

@@ -1,6 +1,7 @@
 #include "hugepagectl/proc/waits.h"
 
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -14,7 +15,7 @@
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 
-#define UNSAFE_MS 500 /* after a thread was seen in a wait that is not known to be safe */
+#define RECENT_MS 500 /* for so long, what a thread was seen to do still counts */
 #define WATCH_MS 20
 #define WATCH_INTERVAL_US 500
 
@@ -27,19 +28,27 @@
 #define NR_FUTEX_WAIT 455
 
 /* clang-format off */
-static const long always_safe[] = {
+static const long resuming_calls[] = {
 	CALL_NONE,
-	/* They wait for one event, and can begin again. */
+	/* They wait for one event, and begin again by themselves. */
 	SYS_futex, NR_FUTEX_WAITV, NR_FUTEX_WAIT, SYS_nanosleep, SYS_clock_nanosleep,
-	SYS_restart_syscall, SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_ppoll, SYS_pselect6,
-	SYS_epoll_pwait, NR_EPOLL_PWAIT2, SYS_wait4, SYS_waitid, SYS_accept, SYS_accept4, SYS_flock,
-	SYS_fcntl, SYS_openat, SYS_semop, SYS_semtimedop, SYS_msgrcv, SYS_msgsnd, SYS_mq_timedreceive,
+	SYS_restart_syscall, SYS_rt_sigsuspend, SYS_ppoll, SYS_pselect6, SYS_wait4, SYS_waitid,
+	SYS_flock, SYS_fcntl, SYS_openat, SYS_msgrcv, SYS_msgsnd, SYS_mq_timedreceive,
 	SYS_mq_timedsend,
 	/* They finish before the thread stops. */
 	SYS_mmap, SYS_munmap, SYS_mprotect, SYS_mremap, SYS_madvise, SYS_brk, SYS_clone, NR_CLONE3,
 	SYS_execve, SYS_exit, SYS_exit_group, SYS_fsync, SYS_fdatasync, SYS_newfstatat, SYS_fstat,
 #ifdef __x86_64__
-	SYS_pause, SYS_poll, SYS_select, SYS_epoll_wait, SYS_open, SYS_vfork,
+	SYS_pause, SYS_poll, SYS_select, SYS_open, SYS_vfork,
+#endif
+};
+
+/* They wait for one event too, but can fail with EINTR. */
+static const long restartable_calls[] = {
+	SYS_rt_sigtimedwait, SYS_epoll_pwait, NR_EPOLL_PWAIT2, SYS_accept, SYS_accept4, SYS_semop,
+	SYS_semtimedop,
+#ifdef __x86_64__
+	SYS_epoll_wait,
 #endif
 };
 /* clang-format on */
@@ -113,25 +122,26 @@ static bool is_event_source(const char *link)
 }
 
 /*
- * Whether a call that waits on @fd cannot have done a part of its transfer. @nr_written is SIZE_MAX
- * for a write of unknown length, and 0 for a read.
+ * A call that waits on @fd is safe if it cannot have done a part of its transfer. @nr_written is
+ * SIZE_MAX for a write of unknown length, and 0 for a read.
  */
-static bool is_all_or_nothing(struct thread thread, int fd, size_t nr_written)
+static enum wait_kind kind_of_transfer(struct thread thread, int fd, size_t nr_written)
 {
 	char link[64];
 	struct stat st;
 
 	snprintf(link, sizeof(link), "/proc/%d/fd/%d", thread.tid, fd);
 	if (is_event_source(link))
-		return true;
+		return WAIT_RESUMES;
 	if (stat(link, &st))
-		return false;
+		return WAIT_UNSAFE;
 	/* A wait for the disk cannot be interrupted, and so is not state S. */
 	if (S_ISREG(st.st_mode) || S_ISBLK(st.st_mode))
-		return thread_state(thread.pid, thread.tid) != 'S';
+		return thread_state(thread.pid, thread.tid) != 'S' ? WAIT_RESUMES : WAIT_UNSAFE;
 	if (S_ISFIFO(st.st_mode))
-		return nr_written <= PIPE_BUF;
-	return !nr_written && reads_at_once(thread, fd, &st);
+		return nr_written <= PIPE_BUF ? WAIT_RESUMES : WAIT_UNSAFE;
+	/* A socket with a timeout gives EINTR. */
+	return !nr_written && reads_at_once(thread, fd, &st) ? WAIT_NEEDS_RESTART : WAIT_UNSAFE;
 }
 
 /* The kernel's threads for io_uring have no program counter; wchan shows where they sleep. */
@@ -143,41 +153,48 @@ static bool is_idle_io_thread(struct thread thread)
 	return hp_string_starts(place, "io_wq") || hp_string_starts(place, "io_sq_thread");
 }
 
-static bool is_safe_to_interrupt(struct thread thread, const struct thread_call *call)
+static enum wait_kind kind_of_call(struct thread thread, const struct thread_call *call)
 {
 	const uint64_t *args = call->args;
+	int fd = (int)args[0];
 
-	for (size_t i = 0; i < HP_ARRAY_SIZE(always_safe); i++)
-		if (call->number == always_safe[i])
-			return true;
+	for (size_t i = 0; i < HP_ARRAY_SIZE(resuming_calls); i++)
+		if (call->number == resuming_calls[i])
+			return WAIT_RESUMES;
+	for (size_t i = 0; i < HP_ARRAY_SIZE(restartable_calls); i++)
+		if (call->number == restartable_calls[i])
+			return WAIT_NEEDS_RESTART;
 	switch (call->number) {
 	case SYS_read:
 	case SYS_readv:
 	case SYS_pread64:
 	case SYS_preadv:
 	case SYS_preadv2:
-		return is_all_or_nothing(thread, (int)args[0], 0);
+		return kind_of_transfer(thread, fd, 0);
 	case SYS_recvfrom:
-		return !(args[3] & MSG_WAITALL) && is_all_or_nothing(thread, (int)args[0], 0);
+		return args[3] & MSG_WAITALL ? WAIT_UNSAFE : kind_of_transfer(thread, fd, 0);
 	case SYS_recvmsg:
-		return !(args[2] & MSG_WAITALL) && is_all_or_nothing(thread, (int)args[0], 0);
+		return args[2] & MSG_WAITALL ? WAIT_UNSAFE : kind_of_transfer(thread, fd, 0);
 	case SYS_recvmmsg:
-		return (args[3] & MSG_WAITFORONE || (uint32_t)args[2] == 1) &&
-		       !(args[3] & MSG_WAITALL) && is_all_or_nothing(thread, (int)args[0], 0);
+		if (args[3] & MSG_WAITALL || !(args[3] & MSG_WAITFORONE || (uint32_t)args[2] == 1))
+			return WAIT_UNSAFE;
+		return kind_of_transfer(thread, fd, 0);
 	case SYS_write:
 	case SYS_pwrite64:
-		return is_all_or_nothing(thread, (int)args[0], args[2]);
+		return kind_of_transfer(thread, fd, args[2]);
 	case SYS_writev:
 	case SYS_pwritev:
 	case SYS_pwritev2:
-		return is_all_or_nothing(thread, (int)args[0], SIZE_MAX);
+		return kind_of_transfer(thread, fd, SIZE_MAX);
 	case SYS_io_getevents:
 	case NR_IO_PGETEVENTS:
-		return args[1] <= 1;
+		return args[1] <= 1 ? WAIT_NEEDS_RESTART : WAIT_UNSAFE;
 	case NR_IO_URING_ENTER:
-		return (!(uint32_t)args[1] && (uint32_t)args[2] <= 1) || is_idle_io_thread(thread);
+		if (!(uint32_t)args[1] && (uint32_t)args[2] <= 1)
+			return WAIT_NEEDS_RESTART;
+		return is_idle_io_thread(thread) ? WAIT_RESUMES : WAIT_UNSAFE;
 	default:
-		return !call->pc && is_idle_io_thread(thread);
+		return !call->pc && is_idle_io_thread(thread) ? WAIT_RESUMES : WAIT_UNSAFE;
 	}
 }
 
@@ -186,25 +203,62 @@ static size_t now_ms(void)
 	return hp_sys_now_us(CLOCK_MONOTONIC) / 1000;
 }
 
-bool waits_allow_running(struct waits *waits, struct thread thread)
+static size_t *counts_until(struct waits *waits, struct thread thread, enum wait_kind kind)
 {
-	return *map_at(&waits->unsafe_until, "%d", thread.tid) <= now_ms();
+	return map_at(&waits->counts_until, "%d %d", thread.tid, (int)kind);
 }
 
-bool waits_allow_stop(struct waits *waits, struct thread thread, struct thread_call *call)
+enum wait_kind waits_recall(struct waits *waits, struct thread thread)
 {
-	char state;
+	enum wait_kind kind = WAIT_UNSAFE;
+
+	while (kind < WAIT_RUNNING && *counts_until(waits, thread, kind) <= now_ms())
+		kind++;
+	return kind;
+}
+
+enum wait_kind waits_look(struct waits *waits, struct thread thread, struct thread_call *call)
+{
+	enum wait_kind kind;
 
 	thread_call_read(thread.pid, thread.tid, call);
 	if (call->number == CALL_RUNNING)
-		return waits_allow_running(waits, thread);
-	if (is_safe_to_interrupt(thread, call))
-		return true;
-	state = thread_state(thread.pid, thread.tid);
-	if (state == 'S' || state == 'R')
-		*map_at(&waits->unsafe_until, "%d", thread.tid) = now_ms() + UNSAFE_MS;
-	/* It has ended, or is stopped already. */
-	return strchr("ZXTt", state);
+		return waits_recall(waits, thread);
+	kind = kind_of_call(thread, call);
+	if (kind == WAIT_UNSAFE) {
+		char state = thread_state(thread.pid, thread.tid);
+
+		/* It has ended, or is stopped already. */
+		if (strchr("ZXTt", state))
+			return WAIT_RESUMES;
+		if (state != 'S' && state != 'R')
+			return WAIT_UNSAFE;
+	}
+	if (kind < WAIT_RUNNING)
+		*counts_until(waits, thread, kind) = now_ms() + RECENT_MS;
+	return kind;
+}
+
+/* A program with a handler expects the signal, in any thread that has not blocked it. */
+bool waits_may_end_by_child(struct waits *waits, struct thread thread, const struct thread *threads,
+			    size_t count)
+{
+	size_t *parent_until = map_at(&waits->counts_until, "%d parent", thread.tid);
+	struct proc_status status;
+
+	/* One that had a child a moment ago may be in fork() just now. */
+	if (thread_may_have_children(thread.pid, thread.tid))
+		*parent_until = now_ms() + RECENT_MS;
+	if (*parent_until <= now_ms())
+		return false;
+	proc_status_read(thread.pid, thread.tid, &status);
+	if (strtoull(proc_status_text(&status, "SigCgt"), NULL, 16) >> (SIGCHLD - 1) & 1)
+		return false;
+	for (const struct thread *other = threads; other < threads + count; other++)
+		if (other->pid == thread.pid && other->tid != thread.tid &&
+		    waits_recall(waits, *other) < WAIT_RUNNING)
+			return true;
+	return false;
 }
 
 void waits_watch(struct waits *waits, const struct thread *threads, size_t count)
@@ -216,7 +270,7 @@ void waits_watch(struct waits *waits, const struct thread *threads, size_t count
 	while (has_running && now_ms() < end) {
 		has_running = false;
 		for (size_t i = 0; i < count; i++) {
-			waits_allow_stop(waits, threads[i], &call);
+			waits_look(waits, threads[i], &call);
 			has_running |= call.number == CALL_RUNNING;
 		}
 		hp_sys_sleep_us(WATCH_INTERVAL_US);

@@ -5,6 +5,10 @@
  *
  * A thread that runs may begin any call at the next moment. So for a while after it was seen in an
  * unsafe wait, as when it streams data, it is not stopped while it runs either.
+ *
+ * Tracing one thread can also wake another. The kernel drops an ignored signal, such as SIGCHLD,
+ * unless the thread that it is meant for is traced. While that one is stopped, any other thread may
+ * get the signal in its place. If that other thread is not traced, we cannot restart its call.
  */
 #ifndef HUGEPAGECTL_PROC_WAITS_H
 #define HUGEPAGECTL_PROC_WAITS_H
@@ -12,16 +16,31 @@
 #include "hugepagectl/proc/process_state.h"
 #include "hugepagectl/util/map.h"
 
-/* Starts as zeros. Free it with map_free(). */
-struct waits {
-	struct map unsafe_until; /* in milliseconds, by thread */
+/* What a stop or an ignored signal does to a thread, from the worst to the best. */
+enum wait_kind {
+	WAIT_UNSAFE,	    /* its call may return a part: it must not be stopped */
+	WAIT_NEEDS_RESTART, /* its call fails with EINTR, unless a tracer restarts it */
+	WAIT_RUNNING,	    /* it may begin any call */
+	WAIT_RESUMES	    /* the kernel restarts its call */
 };
 
-/* Whether @thread may be stopped now. Fills @call. */
-bool waits_allow_stop(struct waits *waits, struct thread thread, struct thread_call *call);
+/* Starts as zeros. Free it with map_free(). */
+struct waits {
+	struct map counts_until; /* in milliseconds, by thread and what it was seen to do */
+};
 
-/* The same for a thread that is known to run. Reads nothing from /proc. */
-bool waits_allow_running(struct waits *waits, struct thread thread);
+/* Looks at @thread now. Fills @call. */
+enum wait_kind waits_look(struct waits *waits, struct thread thread, struct thread_call *call);
+
+/* The same for a thread that is known to run: the worst recent wait. Reads nothing from /proc. */
+enum wait_kind waits_recall(struct waits *waits, struct thread thread);
+
+/*
+ * Whether a child of @thread could end the wait of another thread, while only @thread is stopped.
+ * The others of its process must be among @threads.
+ */
+bool waits_may_end_by_child(struct waits *waits, struct thread thread, const struct thread *threads,
+			    size_t count);
 
 /* Before the first stop: while any of @threads runs, looks at them all for a few milliseconds. */
 void waits_watch(struct waits *waits, const struct thread *threads, size_t count);

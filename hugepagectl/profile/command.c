@@ -138,6 +138,9 @@ static int warn_of_gaps(const struct recorder *recorder)
 	if (recording->nr_threads_denied)
 		cli_warn(
 			"some threads are left out, since they are another user's or have a debugger");
+	if (recording->has_skipped_parents)
+		cli_warn(
+			"threads that have children are left out, since stopping them could end the wait of another thread; allow perf events, and use --method perf");
 	if (recording->nr_lost > recording->spaces.nr_samples / 100)
 		cli_warn("%" PRIu64 " samples are left out, since they could not be read in time",
 			 recording->nr_lost);

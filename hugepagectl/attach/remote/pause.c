@@ -33,7 +33,7 @@ static struct paused_thread *thread_for(struct pause *pause, pid_t tid)
 
 	if (index == pause->count)
 		*cli_append(pause->threads, pause->count) =
-			(struct paused_thread){ .tid = tid, .nr_sleeps = -1 };
+			(struct paused_thread){ .tid = tid, .wait = WAIT_RUNNING, .nr_sleeps = -1 };
 	return &pause->threads[index];
 }
 
@@ -210,17 +210,28 @@ static enum refusal interrupt(struct pause *pause, struct paused_thread *thread)
 	return REFUSAL_NONE;
 }
 
+static enum refusal interrupt_from(struct pause *pause, size_t first, double deadline)
+{
+	enum refusal refusal = REFUSAL_NONE;
+
+	for (enum wait_kind kind = WAIT_NEEDS_RESTART; kind <= WAIT_RESUMES; kind++)
+		for (size_t i = pause->count; i > first && !refusal; i--)
+			if (pause->threads[i - 1].wait == kind)
+				refusal = hp_now_seconds() < deadline ?
+						  interrupt(pause, &pause->threads[i - 1]) :
+						  REFUSAL_SLOW;
+	return refusal;
+}
+
 /* Threads may start others until they stop, so the list is read again until it stays the same. */
 static enum refusal stop_all(struct pause *pause, double deadline)
 {
-	enum refusal refusal = REFUSAL_NONE;
 	size_t next = 0;
 
 	do {
-		for (; next < pause->count && !refusal; next++)
-			refusal = hp_now_seconds() < deadline ?
-					  interrupt(pause, &pause->threads[next]) :
-					  REFUSAL_SLOW;
+		enum refusal refusal = interrupt_from(pause, next, deadline);
+
+		next = pause->count;
 		while (!refusal && pause->nr_running && hp_now_seconds() < deadline)
 			await_event(pause);
 		if (refusal || pause->nr_running)
@@ -238,10 +249,12 @@ enum refusal pause_begin(struct pause *pause, struct remote *remote)
 	if (!list_threads(pause))
 		return REFUSAL_GONE;
 	for (struct paused_thread *each = pause->threads; each < pause->threads + pause->count;
-	     each++)
-		if (!waits_allow_stop(&remote->waits, (struct thread){ remote->pid, each->tid },
-				      &each->call))
+	     each++) {
+		each->wait = waits_look(&remote->waits, (struct thread){ remote->pid, each->tid },
+					&each->call);
+		if (each->wait == WAIT_UNSAFE)
 			return REFUSAL_TRANSFER;
+	}
 	set_alarm(for_stopping);
 	pause->start = hp_now_seconds();
 	refusal = stop_all(pause, pause->start + for_stopping);
@@ -250,14 +263,20 @@ enum refusal pause_begin(struct pause *pause, struct remote *remote)
 }
 
 /* If this fails, the thread has been killed, and its end is still to be reaped. */
+static void release(struct pause *pause, struct paused_thread *thread)
+{
+	bool is_traced = ptrace(PTRACE_DETACH, thread->tid, NULL, NULL);
+
+	set_state(pause, thread, is_traced ? THREAD_RUNNING : THREAD_FREE);
+}
+
 static void release_stopped(struct pause *pause)
 {
-	for (struct paused_thread *each = pause->threads; each < pause->threads + pause->count;
-	     each++)
-		if (each->state == THREAD_STOPPED)
-			set_state(pause, each,
-				  ptrace(PTRACE_DETACH, each->tid, NULL, NULL) ? THREAD_RUNNING :
-										 THREAD_FREE);
+	for (enum wait_kind kind = WAIT_RESUMES; kind >= WAIT_NEEDS_RESTART; kind--)
+		for (size_t i = 0; i < pause->count; i++)
+			if (pause->threads[i].state == THREAD_STOPPED &&
+			    pause->threads[i].wait == kind)
+				release(pause, &pause->threads[i]);
 }
 
 /* On arm64, the next pause can restart a call only if the thread waits in it again by then. */

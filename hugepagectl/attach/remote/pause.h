@@ -2,6 +2,10 @@
  * A pause stops every thread of a process. Otherwise one of them could unload or patch a library
  * between our check of its pages and the swap, or close the descriptor that the swap uses.
  *
+ * A signal for a stopped thread can wake one that is not traced (see proc/waits.h). So the threads
+ * whose calls would fail from that are stopped first, and let go last. Among threads of one kind,
+ * the main thread, which signals from outside are meant for, is stopped last.
+ *
  * The calling thread is the only tracer, and has no children. All threads of its process have all
  * signals blocked. If it ends or is killed, the kernel lets the stopped threads go on.
  */
@@ -20,6 +24,7 @@ enum thread_state {
 struct paused_thread {
 	pid_t tid;
 	enum thread_state state;
+	enum wait_kind wait; /* just before the pause */
 	bool makes_our_calls, has_faulted;
 	/* Only arm64 needs these, to restart a call that the stop has made fail with EINTR. */
 	struct thread_call call; /* in which it waited */

@@ -59,7 +59,7 @@ void remote_close(struct remote *remote)
 	hp_sys_close(remote->other.memory);
 	hp_sys_close(remote->pagemap);
 	hp_sys_close(remote->root);
-	map_free(&remote->waits.unsafe_until);
+	map_free(&remote->waits.counts_until);
 	mappings_free(&remote->mappings);
 }
 

@@ -13,7 +13,7 @@
 static void free_member(struct member *member)
 {
 	free(member->pieces.items);
-	map_free(&member->waits.unsafe_until);
+	map_free(&member->waits.counts_until);
 }
 
 /* A fork has the pieces of its parent, on the side that they had at that moment. */

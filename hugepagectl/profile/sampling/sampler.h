@@ -17,6 +17,7 @@ struct recording {
 	double itlb_misses;	  /* in user mode; NAN without such a counter */
 	uint64_t nr_lost;	  /* samples */
 	size_t nr_threads_denied; /* that we may not sample */
+	bool has_skipped_parents; /* see waits_may_end_by_child() */
 };
 
 struct sampler {

@@ -140,9 +140,16 @@ static void stop_running_threads(struct ptrace_sampler *self)
 	for (size_t i = 0; i < self->nr_threads; i++) {
 		struct thread thread = self->threads[i];
 
+		/* No thread stays stopped while we look at all the others. */
+		if (self->nr_attached)
+			take_events(self);
 		if (!is_at_work(look_at(self, thread)) ||
-		    !waits_allow_running(&self->waits, thread))
+		    waits_recall(&self->waits, thread) == WAIT_UNSAFE)
 			continue;
+		if (waits_may_end_by_child(&self->waits, thread, self->threads, self->nr_threads)) {
+			self->base.recording->has_skipped_parents = true;
+			continue;
+		}
 		if (ptrace(PTRACE_SEIZE, thread.tid, NULL, NULL) == 0) {
 			ptrace(PTRACE_INTERRUPT, thread.tid, NULL, NULL);
 			self->nr_attached++;
@@ -150,7 +157,6 @@ static void stop_running_threads(struct ptrace_sampler *self)
 			/* Nor is it ours from an earlier round. */
 			nr_denied += is_at_work(look_at(self, thread));
 		}
-		take_events(self);
 	}
 	if (nr_denied > self->base.recording->nr_threads_denied)
 		self->base.recording->nr_threads_denied = nr_denied;
@@ -195,7 +201,7 @@ static void list_threads(struct ptrace_sampler *self)
 	free(self->threads);
 	self->nr_threads = process_tree_threads(self->base.target->pid, &self->threads);
 	for (size_t i = 0; i < self->nr_threads; i++)
-		waits_allow_stop(&self->waits, self->threads[i], &call);
+		waits_look(&self->waits, self->threads[i], &call);
 }
 
 static double work(struct sampler *sampler)
@@ -241,7 +247,7 @@ static void free_sampler(struct sampler *sampler)
 	free(self->stops);
 	free(self->seen);
 	map_free(&self->indexes);
-	map_free(&self->waits.unsafe_until);
+	map_free(&self->waits.counts_until);
 	free(self);
 }
 
