@@ -7,6 +7,7 @@ import tarfile
 
 import pytest
 
+import borrow
 from harness import ROOT, TIMEOUT, blocks, need, run
 from proof import assert_has_trained, build_subject
 
@@ -51,7 +52,8 @@ def test_the_tarball_runs_from_wherever_it_is_unpacked(bare, home, place):
 
 def test_the_documented_preload_path_needs_no_tool(bare, home):
     [path] = set(re.findall(r"LD_PRELOAD=/opt/(\S+\.so)", (ROOT / "README.md").read_text()))
-    bare.shell(home, f"{UNPACK}; LD_PRELOAD=/home/{path} LD_HUGEPAGE_LIB=1 python train.py")
+    with borrow.exclusive():  # openEuler's variable takes pool pages that another test borrowed.
+        bare.shell(home, f"{UNPACK}; LD_PRELOAD=/home/{path} LD_HUGEPAGE_LIB=1 python train.py")
     assert_has_trained(home)
 
 
