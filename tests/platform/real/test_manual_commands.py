@@ -58,6 +58,10 @@ def torch_bytes(terminal, *backends, rank=0):
                for backend in backends)
 
 
+def process_bytes(terminal, *backends):
+    return sum(smaps.huge_bytes(mappings_of(terminal), backend) for backend in backends)
+
+
 def python_bytes(terminal, rank=0):
     """The interpreter comes first, and edges may leave none of its code on its file."""
     mappings = mappings_of(terminal, rank)
@@ -90,9 +94,11 @@ def test_a_profile_takes_less_memory(terminal):
     assert "This job may gain" in text and "sudo" not in text
     (alice.directory / "steps").write_text("5")
     alice.type(run_job)
-    with_profile = torch_bytes(alice, "thp", "shm")
+    assert torch_bytes(alice, "thp", "shm") >= 5 * HUGE
+    # Count all libraries: a third to a half of libtorch_cpu is hot, depending on its load address.
+    with_profile = process_bytes(alice, "thp", "shm")
     alice.type(RUN)
-    assert 5 * HUGE <= with_profile < torch_bytes(alice, "thp", "shm") / 2
+    assert with_profile < process_bytes(alice, "thp", "shm") / 2
 
 
 def test_the_pool_and_openeulers_interface_and_back(terminal):
