@@ -50,9 +50,9 @@ def test_the_tarball_runs_from_wherever_it_is_unpacked(bare, home, place):
     assert_has_trained(home)
 
 
-def test_the_documented_preload_path_needs_no_tool(bare, home):
+def test_the_documented_preload_path_needs_no_tool(bare, home, work):
     [path] = set(re.findall(r"LD_PRELOAD=/opt/(\S+\.so)", (ROOT / "README.md").read_text()))
-    with borrow.exclusive():  # openEuler's variable takes pool pages that another test borrowed.
+    with borrow.exclusive(), borrow.pool(work / "huge", 0):  # The variable takes free pool pages.
         bare.shell(home, f"{UNPACK}; LD_PRELOAD=/home/{path} LD_HUGEPAGE_LIB=1 python train.py")
     assert_has_trained(home)
 
