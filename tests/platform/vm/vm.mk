@@ -20,14 +20,12 @@ vm_arch = $(firstword $(subst -, ,$(1)))
 vm_files = $(foreach guest,$(1),$(VM)/$(guest)/initrd $(VM)/$(call vm_arch,$(guest))/disk)
 vm_boot = tests/platform/vm/boot $(VM) '$(subst ','\'',$(PYTEST_FLAGS) $(VM_TESTS))'
 
-.PHONY: deps-vm check-vm check-vm-old check-vm-64k vm-guests vm-programs vm-always
+.PHONY: deps-vm check-vm check-vm-old check-vm-64k vm-programs vm-always
 
 deps-vm: ## install what the check-vm targets need (Debian only)
 	@scripts/install-deps scripts/build.deps tests/platform/vm/vm.deps
 
-vm-guests: $(call vm_files,$(VM_GUESTS))
-
-check-vm: vm-guests ## run the tests in arm64 and x86-64 guests
+check-vm: $(call vm_files,$(VM_GUESTS)) ## run the tests in arm64 and x86-64 guests
 	@$(vm_boot) $(VM_GUESTS)
 
 check-vm-old: $(call vm_files,$(VM_GUESTS:=-old)) ## the same on Debian 11's Linux 5.10
