@@ -116,9 +116,9 @@ def test_a_failed_collapse_leaves_the_code_on_its_file_and_frees_the_copy(work, 
     calls = (work / "calls").read_text().split()
     last_page = len(calls) - calls[::-1].index(PWRITE)
     before, seen = huge_shared_memory(), set()
-    # The numbers of the calls vary with the address layout, so they may miss the collapse itself.
+    # The numbers of calls and pages vary with the address layout. Only AREA's pages always move.
     faults = [{"FAIL_CALL": call} for call in range(last_page, last_page + 8)]
-    for fault in [{"FAIL_COLLAPSE": calls.count(PWRITE)}, *faults]:
+    for fault in [{"FAIL_COLLAPSE": AREA // HUGE}, *faults]:
         host = start(LINKED, env={**env, **fault})
         assert huge_shared_memory() - before == host.huge("shm")
         if not host.huge("shm"):
