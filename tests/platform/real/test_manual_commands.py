@@ -53,13 +53,13 @@ def mappings_of(terminal, rank=0):
     return smaps.parse((terminal.directory / f"rank-{rank}.smaps").read_text())
 
 
+def code_bytes(terminal, *backends, rank=0, name=None):
+    mappings = mappings_of(terminal, rank)
+    return sum(smaps.huge_bytes(mappings, backend, name=name) for backend in backends)
+
+
 def torch_bytes(terminal, *backends, rank=0):
-    return sum(smaps.huge_bytes(mappings_of(terminal, rank), backend, name="libtorch_cpu")
-               for backend in backends)
-
-
-def process_bytes(terminal, *backends):
-    return sum(smaps.huge_bytes(mappings_of(terminal), backend) for backend in backends)
+    return code_bytes(terminal, *backends, rank=rank, name="libtorch_cpu")
 
 
 def python_bytes(terminal, rank=0):
@@ -96,9 +96,9 @@ def test_a_profile_takes_less_memory(terminal):
     alice.type(run_job)
     assert torch_bytes(alice, "thp", "shm") >= 5 * HUGE
     # Count all libraries: a third to a half of libtorch_cpu is hot, depending on its load address.
-    with_profile = process_bytes(alice, "thp", "shm")
+    with_profile = code_bytes(alice, "thp", "shm")
     alice.type(RUN)
-    assert with_profile < process_bytes(alice, "thp", "shm") / 2
+    assert with_profile < code_bytes(alice, "thp", "shm") / 2
 
 
 def test_the_pool_and_openeulers_interface_and_back(terminal):
