@@ -19,39 +19,39 @@ struct process_job {
 
 enum hp_reason attach_check(struct attachment *attachment, struct hp_span span)
 {
-	enum hp_reason reason = hp_source_check(&attachment->job.source, span);
+	enum hp_reason reason = hp_source_check(&attachment->move.source, span);
 
-	if (reason || !swap_finds_patch(&attachment->job.source, span))
+	if (reason || !swap_finds_patch(&attachment->move.source, span))
 		return reason;
 	/* Outside a pause, the bytes also differ when the library has just been unloaded. */
-	reason = hp_source_check(&attachment->job.source, span);
+	reason = hp_source_check(&attachment->move.source, span);
 	return reason ? reason : HP_MODIFIED;
 }
 
 /* An earlier `attach`, or the runtime, may have taken some of the pages. Whether any is left. */
 static bool find_on_file(struct attachment *attachment)
 {
-	struct hp_job *job = &attachment->job;
+	struct hp_move *move = &attachment->move;
 
-	attachment->wanted = job->segment.pages;
-	hp_extents_foreach_page(page, &job->segment.pages) {
+	attachment->wanted = move->segment.pages;
+	hp_extents_foreach_page(page, &move->segment.pages) {
 		const struct hp_mapping *mapping = mappings_at(&attachment->remote->mappings, page);
 
 		if (!mapping || !mapping_may_be_moved(mapping))
 			continue;
 		hp_extents_cut(&attachment->wanted, hp_span_page(page));
-		hp_job_note(job, HP_ALREADY);
-		job->outcome.backend =
+		hp_move_note(move, HP_ALREADY);
+		move->outcome.backend =
 			mapping->inode ? hp_cache_origin(mapping->path).backend : HP_COPY;
-		job->outcome.shared = mapping_is_image(mapping);
+		move->outcome.shared = mapping_is_image(mapping);
 	}
 	return attachment->wanted.count;
 }
 
 void attach_note_done(struct attachment *attachment, struct hp_span span)
 {
-	attachment->job.outcome.huge_bytes += hp_span_len(span);
-	hp_extents_cut(&attachment->job.segment.pages, span);
+	attachment->move.outcome.huge_bytes += hp_span_len(span);
+	hp_extents_cut(&attachment->move.segment.pages, span);
 	hp_extents_cut(&attachment->wanted, span);
 }
 
@@ -61,7 +61,7 @@ static enum hp_reason find_movable(struct attachment *attachment, struct hp_exte
 	enum hp_reason last = HP_OK;
 
 	*movable = attachment->wanted;
-	hp_extents_cut(movable, attachment->job.segment.kept);
+	hp_extents_cut(movable, attachment->move.segment.kept);
 	hp_extents_foreach_page(page, &attachment->wanted) {
 		enum hp_reason reason = attach_check(attachment, hp_span_page(page));
 
@@ -85,13 +85,13 @@ enum hp_reason attach_check_switches(const struct remote *remote, enum hp_backen
 	return backend == HP_SHM ? hp_shm_check() : hp_thp_check();
 }
 
-static enum hp_reason run_backend(struct hp_job *job)
+static enum hp_reason run_backend(struct hp_move *move)
 {
-	struct attachment *attachment = (struct attachment *)job;
-	enum hp_reason reason = attach_check_switches(attachment->remote, job->backend), failure;
+	struct attachment *attachment = (struct attachment *)move;
+	enum hp_reason reason = attach_check_switches(attachment->remote, move->backend), failure;
 	struct hp_extents movable;
 
-	if (reason || job->backend == HP_THP)
+	if (reason || move->backend == HP_THP)
 		return reason ? reason : attach_thp(attachment);
 	if (!attachment->refusal && !attachment->remote->nr_pauses)
 		attachment->refusal = chunks_check_process(attachment->remote);
@@ -106,27 +106,27 @@ static enum hp_reason run_backend(struct hp_job *job)
 static enum refusal attach_segment(struct process_job *process, const struct loaded *loaded,
 				   size_t index)
 {
-	struct attachment attachment = { .job.settings = &process->settings,
+	struct attachment attachment = { .move.settings = &process->settings,
 					 .remote = process->remote,
 					 .loaded = loaded };
-	struct hp_job *job = &attachment.job;
+	struct hp_move *move = &attachment.move;
 	struct hp_segment segment;
 	struct change *change;
 
-	if (!loaded_start_job(process->remote, loaded, index, &segment, job))
+	if (!loaded_start_move(process->remote, loaded, index, &segment, move))
 		return REFUSAL_NONE;
 	if (!loaded->is_ready)
-		hp_job_note(job, HP_MAPPING_CHANGED);
+		hp_move_note(move, HP_MAPPING_CHANGED);
 	else if (find_on_file(&attachment))
-		hp_job_try_backends(job, run_backend);
+		hp_move_try_backends(move, run_backend);
 	/* attach_thp() gives this reason for the edges too, so that the next backend is tried. */
 	if (hp_span_len(hp_span_interior(segment.bytes)))
-		job->outcome.reasons &= ~HP_REASON_BIT(HP_NO_WHOLE_PAGE);
+		move->outcome.reasons &= ~HP_REASON_BIT(HP_NO_WHOLE_PAGE);
 	change = changes_add(process->changes, loaded->path);
 	change->kind = segment.kind;
 	change->size = hp_span_len(segment.bytes);
 	change->pages = hp_extents_hull(&segment.pages);
-	change->outcome = job->outcome;
+	change->outcome = move->outcome;
 	return attachment.refusal;
 }
 

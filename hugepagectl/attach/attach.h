@@ -4,7 +4,7 @@
 
 #include "hugepagectl/attach/common/changes.h"
 #include "hugepagectl/attach/common/swap.h"
-#include "libhp/remap/job.h"
+#include "libhp/remap/move.h"
 
 enum refusal attach_process(struct remote *remote, const struct hp_settings *settings,
 			    struct changes *changes);
@@ -14,17 +14,17 @@ enum hp_reason attach_check_switches(const struct remote *remote, enum hp_backen
 
 /* The rest is for the backends, which have one file each. */
 struct attachment {
-	struct hp_job job; /* first, so that job.hand_over finds the rest */
+	struct hp_move move; /* first, so that move.hand_over finds the rest */
 	struct remote *remote;
 	const struct loaded *loaded;
 	struct hp_extents wanted; /* the pages that no backend has taken yet */
-	int image;		  /* the descriptor that job.hand_over has got */
+	int image;		  /* the descriptor that move.hand_over has got */
 	enum refusal refusal;
 };
 
 /* Each calls attach_note_done() for what it has made huge, and returns why that is not all. */
 enum hp_reason attach_thp(struct attachment *attachment);
-/* The pool or shm, as job.backend says. */
+/* The pool or shm, as move.backend says. */
 enum hp_reason attach_image(struct attachment *attachment, const struct hp_extents *pages);
 void attach_note_done(struct attachment *attachment, struct hp_span span);
 

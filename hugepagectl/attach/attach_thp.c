@@ -10,7 +10,7 @@
  */
 static enum hp_reason collapse_own_mapping(const struct attachment *attachment, uintptr_t page)
 {
-	const struct hp_source *source = &attachment->job.source;
+	const struct hp_source *source = &attachment->move.source;
 	const struct hp_part *part = source->segment->parts;
 	enum hp_reason reason;
 
@@ -37,8 +37,8 @@ static enum hp_reason collapse(const struct attachment *attachment, uintptr_t pa
 /* An edge would have to become executable first, which cannot be done from outside. */
 enum hp_reason attach_thp(struct attachment *attachment)
 {
-	struct hp_job *job = &attachment->job;
-	struct hp_span whole = hp_span_interior(job->segment.bytes);
+	struct hp_move *move = &attachment->move;
+	struct hp_span whole = hp_span_interior(move->segment.bytes);
 	struct hp_extents pages = attachment->wanted;
 	enum hp_reason reason = HP_OK;
 	int nr_failures = 0;

@@ -91,31 +91,31 @@ static hp_reasons find_reasons(const struct study *study, const struct loaded *l
 {
 	const struct hp_settings *settings = &study->settings;
 	enum hp_reason reason = hp_segment_select(settings, &loaded->object, whole);
-	struct hp_job job = { .settings = settings };
+	struct hp_move move = { .settings = settings };
 	struct hp_segment segment;
 	hp_backends tried = 0;
 	enum hp_backend backend;
 
-	if (reason || !loaded_start_job(&study->remote, loaded, whole->index, &segment, &job))
+	if (reason || !loaded_start_move(&study->remote, loaded, whole->index, &segment, &move))
 		return HP_REASON_BIT(reason ? reason : HP_NOT_SELECTED);
-	if (job.samples && !job.outcome.reasons &&
-	    hp_extents_len(&job.segment.pages) < hp_extents_len(&segment.pages))
+	if (move.samples && !move.outcome.reasons &&
+	    hp_extents_len(&move.segment.pages) < hp_extents_len(&segment.pages))
 		return HP_REASON_BIT(HP_COLD);
-	if (!job.segment.pages.count)
-		return job.outcome.reasons;
+	if (!move.segment.pages.count)
+		return move.outcome.reasons;
 	if (study->remote.other.memory >= 0 &&
-	    swap_finds_patch(&job.source, hp_extents_hull(&job.segment.pages)))
+	    swap_finds_patch(&move.source, hp_extents_hull(&move.segment.pages)))
 		return HP_REASON_BIT(HP_MODIFIED);
-	while ((backend = hp_backend_choose(settings, &job.segment, tried, &job.outcome.reasons)) !=
-	       HP_SMALL) {
+	while ((backend = hp_backend_choose(settings, &move.segment, tried,
+					    &move.outcome.reasons)) != HP_SMALL) {
 		reason = try_host(study, backend, bytes);
 		/* Then the other backends explain nothing. */
 		if (!reason && backend != HP_THP)
 			return 0;
-		hp_job_note(&job, reason);
+		hp_move_note(&move, reason);
 		tried |= HP_BACKEND_BIT(backend);
 	}
-	return job.outcome.reasons;
+	return move.outcome.reasons;
 }
 
 /* Returns an entry to complete, unless all of @pages are huge. */
@@ -140,7 +140,7 @@ static struct missing *count(struct study *study, const struct loaded *loaded,
 
 static void study_object(struct study *study, const struct loaded *loaded)
 {
-	struct hp_job job = { .settings = &all_code };
+	struct hp_move move = { .settings = &all_code };
 	struct hp_segment segment;
 	struct missing *missing;
 	struct hp_extents pages;
@@ -153,10 +153,11 @@ static void study_object(struct study *study, const struct loaded *loaded)
 		return;
 	}
 	for (size_t i = 0; i < loaded->object.nr_phdr; i++) {
-		if (!loaded_start_job(&study->remote, loaded, i, &segment, &job) ||
-		    hp_backend_choose(&all_code, &job.segment, 0, &job.outcome.reasons) == HP_SMALL)
+		if (!loaded_start_move(&study->remote, loaded, i, &segment, &move) ||
+		    hp_backend_choose(&all_code, &move.segment, 0, &move.outcome.reasons) ==
+			    HP_SMALL)
 			continue;
-		pages = hp_segment_movable(&job.segment);
+		pages = hp_segment_movable(&move.segment);
 		missing = count(study, loaded, &pages);
 		if (missing)
 			missing->reasons = find_reasons(study, loaded, &segment, missing->bytes);

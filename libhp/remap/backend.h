@@ -1,11 +1,11 @@
 /*
- * The backends, one file each. A backend takes what it has dealt with out of the job's segment,
+ * The backends, one file each. A backend takes what it has dealt with out of the move's segment,
  * adds what became huge to the outcome, and returns why some pages are left, or HP_OK.
  */
 #ifndef HP_REMAP_BACKEND_H
 #define HP_REMAP_BACKEND_H
 
-#include "libhp/remap/job.h"
+#include "libhp/remap/move.h"
 
 /*
  * The mapping is private, so that a debugger's breakpoint works and stays in one process. On the
@@ -17,12 +17,12 @@ static inline int hp_image_flags(enum hp_backend backend)
 	return MAP_PRIVATE | (backend == HP_SHM ? MAP_POPULATE : MAP_NORESERVE);
 }
 
-/* The pool or shm, as job->backend says. */
-enum hp_reason hp_backend_image(struct hp_job *job);
-enum hp_reason hp_backend_thp(struct hp_job *job);
-enum hp_reason hp_backend_copy(struct hp_job *job);
+/* The pool or shm, as move->backend says. */
+enum hp_reason hp_backend_image(struct hp_move *move);
+enum hp_reason hp_backend_thp(struct hp_move *move);
+enum hp_reason hp_backend_copy(struct hp_move *move);
 /* For writable segments. */
-enum hp_reason hp_backend_data_pool(struct hp_job *job);
-enum hp_reason hp_backend_data_copy(struct hp_job *job);
+enum hp_reason hp_backend_data_pool(struct hp_move *move);
+enum hp_reason hp_backend_data_copy(struct hp_move *move);
 
 #endif

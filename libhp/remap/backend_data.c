@@ -83,27 +83,27 @@ static enum hp_reason move_to_pool(struct hp_span span)
 	return HP_OK;
 }
 
-static enum hp_reason move_extents(struct hp_job *job, struct hp_range how)
+static enum hp_reason move_extents(struct hp_move *move, struct hp_range how)
 {
-	hp_extents_foreach(extent, &job->movable) {
+	hp_extents_foreach(extent, &move->movable) {
 		enum hp_reason reason;
 
-		if (!hp_job_begin_swap(job, *extent, how))
+		if (!hp_move_begin_swap(move, *extent, how))
 			return HP_TABLE_FULL;
 		reason = how.on_pool ? move_to_pool(*extent) : move_to_thp(*extent);
-		hp_job_end_swap(job, *extent, how, !reason);
+		hp_move_end_swap(move, *extent, how, !reason);
 		if (reason)
 			return reason;
 	}
 	return HP_OK;
 }
 
-enum hp_reason hp_backend_data_copy(struct hp_job *job)
+enum hp_reason hp_backend_data_copy(struct hp_move *move)
 {
-	return move_extents(job, (struct hp_range){ 0 });
+	return move_extents(move, (struct hp_range){ 0 });
 }
 
-enum hp_reason hp_backend_data_pool(struct hp_job *job)
+enum hp_reason hp_backend_data_pool(struct hp_move *move)
 {
-	return move_extents(job, (struct hp_range){ .on_pool = true });
+	return move_extents(move, (struct hp_range){ .on_pool = true });
 }

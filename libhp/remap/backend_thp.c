@@ -4,9 +4,9 @@
 #include "libhp/remap/backend.h"
 
 /* A huge page needs one mapping, so an edge's read-only side has to merge with the code. */
-static void protect_edges(const struct hp_job *job, bool as_code)
+static void protect_edges(const struct hp_move *move, bool as_code)
 {
-	const struct hp_segment *segment = &job->segment;
+	const struct hp_segment *segment = &move->segment;
 
 	for (size_t i = 0; i < segment->nr_parts; i++) {
 		struct hp_part part =
@@ -14,11 +14,11 @@ static void protect_edges(const struct hp_job *job, bool as_code)
 
 		if (part.prot != segment->prot && hp_span_len(part.span))
 			hp_sys(mprotect, part.span.start, hp_span_len(part.span),
-			       as_code ? segment->prot | job->source.extra_prot : part.prot);
+			       as_code ? segment->prot | move->source.extra_prot : part.prot);
 	}
 }
 
-static enum hp_reason collapse(struct hp_job *job, struct hp_span pages)
+static enum hp_reason collapse(struct hp_move *move, struct hp_span pages)
 {
 	enum hp_reason reason = HP_OK;
 	int nr_failures = 0;
@@ -34,29 +34,29 @@ static enum hp_reason collapse(struct hp_job *job, struct hp_span pages)
 		if (failure)
 			reason = failure;
 		else
-			job->outcome.huge_bytes += HP_HUGE_SIZE;
+			move->outcome.huge_bytes += HP_HUGE_SIZE;
 	}
 	return reason;
 }
 
-enum hp_reason hp_backend_thp(struct hp_job *job)
+enum hp_reason hp_backend_thp(struct hp_move *move)
 {
-	size_t before = job->outcome.huge_bytes;
+	size_t before = move->outcome.huge_bytes;
 	/* MADV_COLLAPSE would ignore the administrator's choice. */
 	enum hp_reason reason = hp_thp_check();
 
 	if (reason)
 		return reason;
-	protect_edges(job, true);
-	hp_extents_foreach(extent, &job->segment.pages) {
-		enum hp_reason failure = collapse(job, *extent);
+	protect_edges(move, true);
+	hp_extents_foreach(extent, &move->segment.pages) {
+		enum hp_reason failure = collapse(move, *extent);
 
 		reason = failure ? failure : reason;
 	}
 	/* Where some pages worked, khugepaged will get to the others. */
-	if (job->outcome.huge_bytes > before)
-		job->segment.pages.count = 0;
+	if (move->outcome.huge_bytes > before)
+		move->segment.pages.count = 0;
 	else
-		protect_edges(job, false);
+		protect_edges(move, false);
 	return reason;
 }

@@ -16,53 +16,53 @@ void hp_remap_note_bypass(void)
 	hooks_are_bypassed = true;
 }
 
-static enum hp_reason run_backend(struct hp_job *job)
+static enum hp_reason run_backend(struct hp_move *move)
 {
-	enum hp_backend backend = job->backend;
+	enum hp_backend backend = move->backend;
 
 	if (backend == HP_THP)
-		return hp_backend_thp(job);
+		return hp_backend_thp(move);
 	if (backend == HP_SHM)
-		return hp_backend_image(job);
+		return hp_backend_image(move);
 	/* The others rely on the hooks, and on their table. */
 	if (hooks_are_bypassed)
 		return HP_NO_HOOKS;
-	if (!hp_ranges_have_room(job->movable.count + HP_MAX_PARTS - 1,
-				 hp_extents_len(&job->movable)))
+	if (!hp_ranges_have_room(move->movable.count + HP_MAX_PARTS - 1,
+				 hp_extents_len(&move->movable)))
 		return HP_TABLE_FULL;
-	if (job->segment.kind == HP_DATA)
-		return backend == HP_POOL ? hp_backend_data_pool(job) : hp_backend_data_copy(job);
-	return backend == HP_POOL ? hp_backend_image(job) : hp_backend_copy(job);
+	if (move->segment.kind == HP_DATA)
+		return backend == HP_POOL ? hp_backend_data_pool(move) : hp_backend_data_copy(move);
+	return backend == HP_POOL ? hp_backend_image(move) : hp_backend_copy(move);
 }
 
-static void note_earlier(struct hp_job *job, struct hp_origin origin, size_t len)
+static void note_earlier(struct hp_move *move, struct hp_origin origin, size_t len)
 {
-	job->outcome.backend = origin.backend;
-	job->outcome.shared = origin.is_shared;
-	job->outcome.huge_bytes += len;
-	hp_job_note(job, HP_ALREADY);
+	move->outcome.backend = origin.backend;
+	move->outcome.shared = origin.is_shared;
+	move->outcome.huge_bytes += len;
+	hp_move_note(move, HP_ALREADY);
 }
 
 /* Reports what an earlier remap of the segment left. */
-static bool was_remapped(struct hp_job *job, struct hp_span pages)
+static bool was_remapped(struct hp_move *move, struct hp_span pages)
 {
 	struct hp_range range;
 
 	hp_ranges_verify(pages);
 	hp_ranges_foreach(range, pages)
 		note_earlier(
-			job,
+			move,
 			(struct hp_origin){ range.on_pool ? HP_POOL : HP_COPY, range.image_id },
 			hp_span_len(range.span));
-	hp_extents_foreach_page(page, &job->segment.pages) {
+	hp_extents_foreach_page(page, &move->segment.pages) {
 		struct hp_mapping mapping;
 		struct hp_origin origin =
 			hp_cache_origin(hp_mapping_find(page, &mapping) ? "" : mapping.path);
 
 		if (origin.backend == HP_SHM)
-			note_earlier(job, origin, HP_HUGE_SIZE);
+			note_earlier(move, origin, HP_HUGE_SIZE);
 	}
-	return job->outcome.huge_bytes > 0;
+	return move->outcome.huge_bytes > 0;
 }
 
 /*
@@ -82,22 +82,22 @@ static bool may_be_written(const struct hp_request *request, struct hp_span page
 }
 
 /* The segment is still as the loader mapped it, and its file is open. */
-static void remap(struct hp_job *job, const struct hp_request *request)
+static void remap(struct hp_move *move, const struct hp_request *request)
 {
-	struct hp_segment *segment = &job->segment;
+	struct hp_segment *segment = &move->segment;
 	struct hp_span pages = hp_extents_hull(&segment->pages);
 
 	/* The table may still know an object that was loaded here before. */
 	hp_ranges_forget(pages);
-	hp_job_narrow(job);
+	hp_move_narrow(move);
 	if (!segment->pages.count)
 		return;
 	if (may_be_written(request, pages)) {
-		hp_job_note(job, HP_THREADS);
+		hp_move_note(move, HP_THREADS);
 		return;
 	}
-	job->is_locked = hp_sys_is_locked(pages.start, hp_span_len(pages));
-	hp_job_try_backends(job, run_backend);
+	move->is_locked = hp_sys_is_locked(pages.start, hp_span_len(pages));
+	hp_move_try_backends(move, run_backend);
 }
 
 /* `plan` runs the command without backends, and learns from this which offsets vary. */
@@ -117,7 +117,7 @@ struct hp_remap_outcome hp_remap_segment(const struct hp_request *request)
 {
 	enum hp_occasion occasion = request->occasion;
 	struct hp_span pages = hp_extents_hull(&request->segment->pages);
-	struct hp_job job = {
+	struct hp_move move = {
 		.settings = request->settings,
 		.segment = *request->segment,
 		.source = { .object = request->object,
@@ -132,17 +132,17 @@ struct hp_remap_outcome hp_remap_segment(const struct hp_request *request)
 		.is_in_use = occasion == HP_AT_ANY_TIME,
 		.outcome.backend = HP_SMALL,
 	};
-	enum hp_reason reason = hp_segment_select(job.settings, request->object, request->segment);
+	enum hp_reason reason = hp_segment_select(move.settings, request->object, request->segment);
 
 	if (reason)
 		return left_alone(request, reason);
 	hp_restore_hold_off(pages);
-	reason = hp_source_open(&job.source);
+	reason = hp_source_open(&move.source);
 	if (!reason)
-		remap(&job, request);
-	else if (!was_remapped(&job, pages))
-		hp_job_note(&job, reason);
-	hp_source_close(&job.source);
+		remap(&move, request);
+	else if (!was_remapped(&move, pages))
+		hp_move_note(&move, reason);
+	hp_source_close(&move.source);
 	hp_restore_hold_off((struct hp_span){ 0 });
-	return job.outcome;
+	return move.outcome;
 }

@@ -197,20 +197,20 @@ struct hp_source loaded_source(const struct remote *remote, const struct loaded 
 	return source;
 }
 
-bool loaded_start_job(const struct remote *remote, const struct loaded *loaded, size_t index,
-		      struct hp_segment *segment, struct hp_job *job)
+bool loaded_start_move(const struct remote *remote, const struct loaded *loaded, size_t index,
+		       struct hp_segment *segment, struct hp_move *move)
 {
-	const struct hp_settings *settings = job->settings;
+	const struct hp_settings *settings = move->settings;
 
 	if (!hp_segment_describe(&loaded->object, index, settings->edges, segment) ||
 	    segment->kind == HP_DATA || hp_segment_select(settings, &loaded->object, segment))
 		return false;
-	*job = (struct hp_job){ .settings = settings,
-				.segment = *segment,
-				.source = loaded_source(remote, loaded, segment),
-				.offset = HP_OFFSET_FIXED,
-				.outcome.backend = HP_SMALL };
-	hp_job_narrow(job);
+	*move = (struct hp_move){ .settings = settings,
+				  .segment = *segment,
+				  .source = loaded_source(remote, loaded, segment),
+				  .offset = HP_OFFSET_FIXED,
+				  .outcome.backend = HP_SMALL };
+	hp_move_narrow(move);
 	return true;
 }
 

@@ -4,7 +4,7 @@
 
 #include "hugepagectl/attach/remote/remote.h"
 #include "libhp/elf/file.h"
-#include "libhp/remap/job.h"
+#include "libhp/remap/move.h"
 
 struct loaded {
 	char *path; /* as the process has it */
@@ -33,11 +33,11 @@ struct hp_source loaded_source(const struct remote *remote, const struct loaded 
 			       const struct hp_segment *segment);
 
 /*
- * Starts @job, which has its settings, for the program header @index. The job points to @segment.
+ * Starts @move, which has its settings, for the program header @index. The move points to @segment.
  * False for a segment that is writable, that the settings do not select, or that has no huge page.
  */
-bool loaded_start_job(const struct remote *remote, const struct loaded *loaded, size_t index,
-		      struct hp_segment *segment, struct hp_job *job);
+bool loaded_start_move(const struct remote *remote, const struct loaded *loaded, size_t index,
+		       struct hp_segment *segment, struct hp_move *move);
 
 /* Whether the process has a POSIX lock on the file. Closing any descriptor of it would drop that.
  */

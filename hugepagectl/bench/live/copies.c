@@ -12,44 +12,44 @@
 #include "libhp/remap/backend.h"
 
 struct filling {
-	struct hp_job job; /* first, so that job.hand_over finds the rest */
+	struct hp_move move; /* first, so that move.hand_over finds the rest */
 	int fd;
 };
 
-static enum hp_reason keep_file(struct hp_job *job, int fd)
+static enum hp_reason keep_file(struct hp_move *move, int fd)
 {
-	struct filling *filling = (struct filling *)job;
+	struct filling *filling = (struct filling *)move;
 
 	filling->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	return filling->fd < 0 ? HP_NO_DESCRIPTOR : HP_OK;
 }
 
-static void fill(struct copy *copy, const struct hp_job *job)
+static void fill(struct copy *copy, const struct hp_move *move)
 {
-	struct filling filling = { *job, -1 };
+	struct filling filling = { *move, -1 };
 
-	filling.job.hand_over = keep_file;
-	copy->failure = hp_backend_image(&filling.job);
+	filling.move.hand_over = keep_file;
+	copy->failure = hp_backend_image(&filling.move);
 	copy->fd = filling.fd;
 	fstat(copy->fd, &copy->st);
 }
 
 /* A process gets a descriptor that could write to its copy. So two users never share one. */
-static struct hp_hash key_of(const struct remote *remote, const struct hp_job *job)
+static struct hp_hash key_of(const struct remote *remote, const struct hp_move *move)
 {
-	const struct stat *file = &job->source.st;
+	const struct stat *file = &move->source.st;
 	struct hp_hash key = { file->st_dev, file->st_ino };
 	struct stat process = { 0 };
 
 	fstat(remote->other.memory, &process);
 	hp_hash_add(&key, process.st_uid);
 	hp_hash_add(&key, file->st_ctim.tv_sec * 1000000000ULL + file->st_ctim.tv_nsec);
-	return hp_source_key(&job->source, key, &job->movable);
+	return hp_source_key(&move->source, key, &move->movable);
 }
 
-int copies_get(struct copies *copies, const struct remote *remote, struct hp_job *job)
+int copies_get(struct copies *copies, const struct remote *remote, struct hp_move *move)
 {
-	struct hp_hash key = key_of(remote, job);
+	struct hp_hash key = key_of(remote, move);
 	struct copy *copy = NULL;
 
 	for (struct copy *each = copies->items; each < copies->items + copies->count; each++)
@@ -59,10 +59,10 @@ int copies_get(struct copies *copies, const struct remote *remote, struct hp_job
 	if (!copy) {
 		copy = cli_append(copies->items, copies->count);
 		*copy = (struct copy){ .key = key, .is_ours = true };
-		fill(copy, job);
+		fill(copy, move);
 	}
 	copy->is_used = true;
-	hp_job_note(job, copy->failure);
+	hp_move_note(move, copy->failure);
 	return copy->fd;
 }
 

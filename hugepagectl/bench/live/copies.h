@@ -7,10 +7,10 @@
 #define HUGEPAGECTL_BENCH_LIVE_COPIES_H
 
 #include "hugepagectl/attach/remote/remote.h"
-#include "libhp/remap/job.h"
+#include "libhp/remap/move.h"
 
 struct copy {
-	struct hp_hash key; /* of its content; zeros for an image that the job had */
+	struct hp_hash key; /* of its content; zeros for an image that the move had */
 	int fd; /* negative after a failed fill, and after copies_sweep() has closed it */
 	enum hp_reason failure;
 	struct stat st;
@@ -23,9 +23,9 @@ struct copies {
 	size_t peak_bytes; /* of ours */
 };
 
-/* A descriptor of the copy of job->movable, which stays ours to close; or -1, with a reason in
- * @job. */
-int copies_get(struct copies *copies, const struct remote *remote, struct hp_job *job);
+/* A descriptor of the copy of move->movable, which stays ours to close; or -1, with a reason in
+ * @move. */
+int copies_get(struct copies *copies, const struct remote *remote, struct hp_move *move);
 /* The same for the image at @mapping. Without root, only an image with a name can be opened. */
 int copies_hold(struct copies *copies, const struct remote *remote,
 		const struct hp_mapping *mapping);

@@ -18,7 +18,7 @@ struct step {
 	struct switching *switching;
 	struct remote *remote;
 	const struct loaded *loaded;
-	struct hp_job job;
+	struct hp_move move;
 	struct piece *first, *end;
 };
 
@@ -46,8 +46,8 @@ static struct target target_of(struct step *step, const struct piece *piece)
 					found->offset + (piece->span.start - found->span.start),
 					hp_image_flags(found->is_hugetlb ? HP_POOL : HP_SHM),
 					found->is_hugetlb ? MADV_DONTDUMP : 0 };
-	return (struct target){ copies_get(&step->switching->copies, step->remote, &step->job),
-				false, hp_job_image_offset(&step->job, piece->span.start),
+	return (struct target){ copies_get(&step->switching->copies, step->remote, &step->move),
+				false, hp_move_image_offset(&step->move, piece->span.start),
 				hp_image_flags(HP_SHM), 0 };
 }
 
@@ -55,20 +55,20 @@ static struct target target_of(struct step *step, const struct piece *piece)
 static enum hp_reason check(struct step *step, const struct piece *piece)
 {
 	struct hp_mapping now = swap_mapping_now(step->remote, piece->span.start), ours = now;
-	struct hp_job *job = &step->job;
+	struct hp_move *move = &step->move;
 
 	ours.span = piece->span;
-	ours.offset = hp_job_image_offset(job, piece->span.start);
-	ours.prot = job->segment.prot;
+	ours.offset = hp_move_image_offset(move, piece->span.start);
+	ours.prot = move->segment.prot;
 	if (!(copies_are_behind(&step->switching->copies, &now) &&
 	      swap_is_same(&now, &ours, piece->span)) &&
 	    !(!piece->was_on_file && swap_is_same(&now, &piece->found, piece->span)) &&
-	    hp_source_check(&job->source, piece->span))
+	    hp_source_check(&move->source, piece->span))
 		return HP_MAPPING_CHANGED;
-	return swap_finds_patch(&job->source, piece->span) ? HP_MODIFIED : HP_OK;
+	return swap_finds_patch(&move->source, piece->span) ? HP_MODIFIED : HP_OK;
 }
 
-static enum hp_reason map_target(const struct hp_job *job, struct injector *injector,
+static enum hp_reason map_target(const struct hp_move *move, struct injector *injector,
 				 struct hp_span span, struct target target, long remote_fd)
 {
 	enum hp_reason reason = HP_OK;
@@ -76,13 +76,13 @@ static enum hp_reason map_target(const struct hp_job *job, struct injector *inje
 	if (!target.is_file)
 		return swap_map(injector, span,
 				(struct map_request){ remote_fd, target.offset,
-						      job->segment.prot | job->source.extra_prot,
+						      move->segment.prot | move->source.extra_prot,
 						      target.flags });
-	for (size_t i = 0; i < job->segment.nr_parts && !reason; i++) {
-		struct hp_part part = hp_part_clip(job->segment.parts[i], span);
+	for (size_t i = 0; i < move->segment.nr_parts && !reason; i++) {
+		struct hp_part part = hp_part_clip(move->segment.parts[i], span);
 
 		if (hp_span_len(part.span))
-			reason = swap_map_part(injector, &job->source, part, remote_fd);
+			reason = swap_map_part(injector, &move->source, part, remote_fd);
 	}
 	return reason;
 }
@@ -102,9 +102,9 @@ static void swap_piece(void *context, struct injector *injector, struct hp_span 
 	reason = check(step, piece);
 	if (reason) {
 		piece->span.end = piece->span.start;
-	} else if ((reason = map_target(&step->job, injector, span, target, remote_fd))) {
+	} else if ((reason = map_target(&step->move, injector, span, target, remote_fd))) {
 		piece->side = SIDE_UNKNOWN;
-		swap_fill_holes(injector, &step->job.source, span);
+		swap_fill_holes(injector, &step->move.source, span);
 	} else {
 		piece->side = step->switching->side;
 		if (target.advice)
@@ -112,7 +112,7 @@ static void swap_piece(void *context, struct injector *injector, struct hp_span 
 					  target.advice);
 		swap_keep_lock(injector, step->loaded, span);
 	}
-	hp_job_note(&step->job, reason);
+	hp_move_note(&step->move, reason);
 }
 
 /* Otherwise the job would pay for these faults in its turn, and small pages would look slower. */
@@ -157,8 +157,8 @@ static enum refusal move_pieces(struct step *step)
 
 	/* Also when nothing has to move, or the copy would count as unused. */
 	if (step->switching->side == SIDE_HUGE)
-		copies_get(&step->switching->copies, step->remote, &step->job);
-	hp_job_note(&step->job, is_locked ? HP_FILE_LOCKED : HP_OK);
+		copies_get(&step->switching->copies, step->remote, &step->move);
+	hp_move_note(&step->move, is_locked ? HP_FILE_LOCKED : HP_OK);
 	for (const struct piece *each = step->first; each < step->end; each++) {
 		if (must_move(step, each) && !refusal && !is_locked)
 			refusal = move_from(step, each);
@@ -177,28 +177,29 @@ static enum refusal take_segment(struct step *step, struct pieces *pieces)
 	enum refusal refusal =
 		reason || remote->nr_pauses ? REFUSAL_NONE : chunks_check_process(remote);
 
-	hp_job_note(&step->job, reason);
-	if (reason || refusal || !swap_can_map(step->loaded->elf.fd, step->job.segment.prot) ||
-	    copies_get(&switching->copies, remote, &step->job) < 0)
+	hp_move_note(&step->move, reason);
+	if (reason || refusal || !swap_can_map(step->loaded->elf.fd, step->move.segment.prot) ||
+	    copies_get(&switching->copies, remote, &step->move) < 0)
 		return refusal;
 	mappings_free(&remote->mappings);
 	mappings_read_huge(remote->pid, &remote->mappings);
-	pieces_add(pieces, &switching->copies, remote, &step->job);
+	pieces_add(pieces, &switching->copies, remote, &step->move);
 	switching->nr_segments++;
 	return refusal;
 }
 
 static enum refusal switch_segment(struct step *step, struct pieces *pieces)
 {
-	struct hp_job *job = &step->job;
-	size_t first = pieces_find(pieces, job);
+	struct hp_move *move = &step->move;
+	size_t first = pieces_find(pieces, move);
 	enum refusal refusal = REFUSAL_NONE;
 
-	job->movable = hp_segment_movable(&job->segment);
-	if (!job->movable.count || !step->loaded->is_ready)
+	move->movable = hp_segment_movable(&move->segment);
+	if (!move->movable.count || !step->loaded->is_ready)
 		return refusal;
-	job->backend = hp_backend_choose(job->settings, &job->segment, 0, &job->outcome.reasons);
-	if (job->backend != HP_SHM)
+	move->backend =
+		hp_backend_choose(move->settings, &move->segment, 0, &move->outcome.reasons);
+	if (move->backend != HP_SHM)
 		return refusal;
 	if (first == pieces->count && step->switching->side == SIDE_HUGE &&
 	    !loaded_is_locked(step->remote, step->loaded))
@@ -221,12 +222,12 @@ static enum refusal switch_object(struct step *step, struct pieces *pieces)
 	if (loaded->reason)
 		step->switching->reasons |= HP_REASON_BIT(loaded->reason);
 	for (size_t i = 0; !loaded->reason && !refusal && i < loaded->object.nr_phdr; i++) {
-		if (!loaded_start_job(step->remote, loaded, i, &segment, &step->job))
+		if (!loaded_start_move(step->remote, loaded, i, &segment, &step->move))
 			continue;
 		/* What a profile or a limit leaves out is no failure of ours. */
-		step->job.outcome.reasons = 0;
+		step->move.outcome.reasons = 0;
 		refusal = switch_segment(step, pieces);
-		step->switching->reasons |= step->job.outcome.reasons;
+		step->switching->reasons |= step->move.outcome.reasons;
 	}
 	return refusal;
 }
@@ -234,7 +235,7 @@ static enum refusal switch_object(struct step *step, struct pieces *pieces)
 enum refusal member_switch(struct member *member, struct switching *switching)
 {
 	struct remote remote;
-	struct step step = { switching, &remote, .job.settings = &switching->settings };
+	struct step step = { switching, &remote, .move.settings = &switching->settings };
 	enum refusal refusal = remote_open(&remote, member->pid);
 	struct objects objects;
 

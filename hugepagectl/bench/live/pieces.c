@@ -5,17 +5,17 @@
 #include "hugepagectl/util/cli.h"
 #include "libhp/cache/cache.h"
 
-static uint64_t identify(const struct hp_job *job)
+static uint64_t identify(const struct hp_move *move)
 {
-	struct hp_hash id = { job->source.st.st_dev, job->source.st.st_ino };
+	struct hp_hash id = { move->source.st.st_dev, move->source.st.st_ino };
 
-	hp_hash_add(&id, job->segment.bytes.start);
+	hp_hash_add(&id, move->segment.bytes.start);
 	return id.low;
 }
 
-size_t pieces_find(const struct pieces *pieces, const struct hp_job *job)
+size_t pieces_find(const struct pieces *pieces, const struct hp_move *move)
 {
-	uint64_t segment = identify(job);
+	uint64_t segment = identify(move);
 	size_t i = 0;
 
 	while (i < pieces->count && pieces->items[i].segment != segment)
@@ -25,15 +25,15 @@ size_t pieces_find(const struct pieces *pieces, const struct hp_job *job)
 
 /* A private copy on shm is no different from ours. Any other image must be opened to come back. */
 static enum hp_reason study_image(struct piece *piece, struct copies *copies,
-				  const struct remote *remote, struct hp_job *job)
+				  const struct remote *remote, struct hp_move *move)
 {
 	const struct hp_mapping *found = &piece->found;
 	struct hp_origin origin = hp_cache_origin(found->path);
 
 	if (origin.backend == HP_SMALL || !swap_is_same(found, found, piece->span) ||
-	    found->prot != job->segment.prot)
+	    found->prot != move->segment.prot)
 		return HP_MAPPING_CHANGED;
-	if (!hp_source_equals_file(&job->source, piece->span))
+	if (!hp_source_equals_file(&move->source, piece->span))
 		return HP_MODIFIED;
 	piece->found_fd = copies_hold(copies, remote, found);
 	return piece->found_fd >= 0 || (origin.backend == HP_SHM && !origin.is_shared) ? HP_OK :
@@ -41,7 +41,7 @@ static enum hp_reason study_image(struct piece *piece, struct copies *copies,
 }
 
 static enum hp_reason study(struct piece *piece, struct copies *copies, const struct remote *remote,
-			    struct hp_job *job)
+			    struct hp_move *move)
 {
 	const struct hp_mapping *found = mappings_at(&remote->mappings, piece->span.start);
 
@@ -50,10 +50,10 @@ static enum hp_reason study(struct piece *piece, struct copies *copies, const st
 	piece->found = *found;
 	/* It was forked by a process that we have switched, and that has ended since. */
 	piece->was_on_file =
-		copies_are_behind(copies, found) || !hp_source_check(&job->source, piece->span);
+		copies_are_behind(copies, found) || !hp_source_check(&move->source, piece->span);
 	if (!piece->was_on_file)
-		return study_image(piece, copies, remote, job);
-	return swap_finds_patch(&job->source, piece->span) ? HP_MODIFIED : HP_OK;
+		return study_image(piece, copies, remote, move);
+	return swap_finds_patch(&move->source, piece->span) ? HP_MODIFIED : HP_OK;
 }
 
 static bool can_grow_by(const struct piece *last, const struct piece *next)
@@ -63,19 +63,19 @@ static bool can_grow_by(const struct piece *last, const struct piece *next)
 }
 
 void pieces_add(struct pieces *pieces, struct copies *copies, struct remote *remote,
-		struct hp_job *job)
+		struct hp_move *move)
 {
-	struct piece empty = { .segment = identify(job), .side = SIDE_FOUND, .found_fd = -1 };
+	struct piece empty = { .segment = identify(move), .side = SIDE_FOUND, .found_fd = -1 };
 
 	*cli_append(pieces->items, pieces->count) = empty;
-	hp_extents_foreach_page(page, &job->movable) {
+	hp_extents_foreach_page(page, &move->movable) {
 		struct piece *last = &pieces->items[pieces->count - 1], next = empty;
 		enum hp_reason reason;
 
 		next.span = hp_span_page(page);
-		reason = study(&next, copies, remote, job);
+		reason = study(&next, copies, remote, move);
 		if (reason)
-			hp_job_note(job, reason);
+			hp_move_note(move, reason);
 		else if (can_grow_by(last, &next))
 			last->span.end = next.span.end;
 		else

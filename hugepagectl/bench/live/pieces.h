@@ -28,14 +28,14 @@ struct pieces {
 	size_t count;
 };
 
-/* The index of the first piece of the segment of @job, or else pieces->count. */
-size_t pieces_find(const struct pieces *pieces, const struct hp_job *job);
+/* The index of the first piece of the segment of @move, or else pieces->count. */
+size_t pieces_find(const struct pieces *pieces, const struct hp_move *move);
 
 /*
  * Adds at least one piece for that segment, which may be empty. Leaves out the pages that could not
- * be put back, with a reason in @job.
+ * be put back, with a reason in @move.
  */
 void pieces_add(struct pieces *pieces, struct copies *copies, struct remote *remote,
-		struct hp_job *job);
+		struct hp_move *move);
 
 #endif

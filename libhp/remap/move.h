@@ -1,9 +1,9 @@
 /*
- * A job is the remap of one segment. This is the bookkeeping that all backends have in common. The
+ * A move is the remap of one segment. This is the bookkeeping that all backends have in common. The
  * swap is the one system call that replaces the old mapping with the huge pages.
  */
-#ifndef HP_REMAP_JOB_H
-#define HP_REMAP_JOB_H
+#ifndef HP_REMAP_MOVE_H
+#define HP_REMAP_MOVE_H
 
 #include "libhp/headers/tables.h"
 #include "libhp/plan/offset.h"
@@ -12,7 +12,7 @@
 #include "libhp/remap/source.h"
 #include "libhp/undo/ranges.h"
 
-struct hp_job {
+struct hp_move {
 	const struct hp_settings *settings;
 	/* Its pages are those that no backend has dealt with yet. */
 	struct hp_segment segment;
@@ -23,7 +23,7 @@ struct hp_job {
 	struct hp_source source;
 	struct hp_tables tables; /* in front of those pages in the image; mostly empty */
 	/* For another process: gets the filled image or copy, in the place of the swap. */
-	enum hp_reason (*hand_over)(struct hp_job *job, int fd);
+	enum hp_reason (*hand_over)(struct hp_move *move, int fd);
 	enum hp_offset offset;
 	bool can_unload;
 	bool is_in_use; /* the program has run since the load, and may change the pages meanwhile */
@@ -32,36 +32,36 @@ struct hp_job {
 };
 
 /* Adds a reason that does not stop the backend. */
-void hp_job_note(struct hp_job *job, enum hp_reason reason);
+void hp_move_note(struct hp_move *move, enum hp_reason reason);
 
 /* Takes out the pages that must stay, and those that are not hot. The source is open. */
-void hp_job_narrow(struct hp_job *job);
+void hp_move_narrow(struct hp_move *move);
 
-/* Runs job->backend, as backend.h describes. */
-typedef enum hp_reason hp_backend_fn(struct hp_job *job);
+/* Runs move->backend, as backend.h describes. */
+typedef enum hp_reason hp_backend_fn(struct hp_move *move);
 /* Tries the backends in the user's order, until one has finished the segment. */
-void hp_job_try_backends(struct hp_job *job, hp_backend_fn *run);
+void hp_move_try_backends(struct hp_move *move, hp_backend_fn *run);
 
 /* Identifies the segment for waste.h; 0 when the settings say that copies are always made. */
-uint64_t hp_job_segment_id(const struct hp_job *job);
+uint64_t hp_move_segment_id(const struct hp_move *move);
 
 /* Where @addr, in the movable pages, lies in their image. */
-size_t hp_job_image_offset(const struct hp_job *job, uintptr_t addr);
+size_t hp_move_image_offset(const struct hp_move *move, uintptr_t addr);
 
 /*
  * Call these before and after the swap of @run. The table of ranges is updated before the swap, so
  * that it is right for a child that another thread forks in between. @how gives on_pool and
  * image_id. False when the table is full. Pages on shm need no hook, and so get no entry.
  */
-bool hp_job_begin_swap(const struct hp_job *job, struct hp_span run, struct hp_range how);
-void hp_job_end_swap(struct hp_job *job, struct hp_span run, struct hp_range how, bool is_done);
+bool hp_move_begin_swap(const struct hp_move *move, struct hp_span run, struct hp_range how);
+void hp_move_end_swap(struct hp_move *move, struct hp_span run, struct hp_range how, bool is_done);
 
 /*
  * Calls @swap for each run of movable pages that nobody has patched. @swap returns 0 or a negative
  * errno; the hole that a failure may leave is mapped from the file again.
  */
-enum hp_reason hp_job_swap(struct hp_job *job, struct hp_range how,
-			   long (*swap)(const struct hp_job *job, struct hp_span run, long from),
-			   long from);
+enum hp_reason hp_move_swap(struct hp_move *move, struct hp_range how,
+			    long (*swap)(const struct hp_move *move, struct hp_span run, long from),
+			    long from);
 
 #endif
