@@ -24,6 +24,7 @@ class Counted:
     unit: str
     target: Target | None = None
     on_overlayfs: bool = True
+    in_container: bool = False  # only there: see layers.py
 
 
 def pool_code(pid: int) -> dict[tuple[str, int, int], int]:

@@ -17,6 +17,7 @@ from pathlib import Path
 import borrow  # type: ignore
 import chart
 import counting
+import layers
 import rows
 import stage as staging
 import table
@@ -85,10 +86,12 @@ def choose(stage: Stage, arguments: argparse.Namespace) -> list[Timed | Counted]
 def measure(stage: Stage, arguments: argparse.Namespace) -> Run:
     run, chosen = Run(stage), choose(stage, arguments)
     native = staging.filesystem_of_usr()
-    run.measure(chosen, native)
+    elsewhere = [row for row in chosen if not row.in_container]
+    run.measure([row for row in chosen if row.in_container], layers.NAME)
+    run.measure(elsewhere, native)
     if native != "overlayfs":
         with staging.on_overlayfs(stage):
-            run.measure([row for row in chosen if row.on_overlayfs], "overlayfs")
+            run.measure([row for row in elsewhere if row.on_overlayfs], "overlayfs")
     order = [row.name for row in chosen]
     run.results.sort(key=lambda result: order.index(result.row))
     return run

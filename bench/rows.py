@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import sys
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import counting
 import databases
 import page_cache
 import profiled
+import ranks
 import running
 import servers
 import turns
@@ -188,6 +190,37 @@ def starts(stage: Stage) -> list[Timed]:
     ]
 
 
+def whole_jobs(stage: Stage, conda_python: Path | None) -> list[Timed | Counted]:
+    """With the default of `run` on a host without a pool."""
+    launcher = stage.launcher(*ranks.WITHOUT_POOL)
+    make = 'out=$(mktemp -d); make -s -j2 "$@" B=$out OUT=$out && rm -r $out'
+    script = "for i in $(seq 200); do $RUN clang -O2 -c one.c -o /dev/null -DN=$i || exit; done"
+    rows: list[Timed | Counted] = [
+        *(Timed(f"make-{name}", f"`make -j2` with {name}", ["sh", "-c", make, "sh", *words],
+                commands.method("wall", is_cold=True), 400, Target(target), width=0.02,
+                ours=launcher, in_container=True, uses_all_cpus=True)
+          for name, target, words in (("clang", 0.97, ["-C", "source", "CC=clang"]),
+                                      ("gcc", 1.0, ["-C", "source", "CC=gcc"]),
+                                      ("rustc", 1.0, ["-f", "crates.make"]))),
+        Timed("clang-200-runs", "200 one-line compiles with a `run` each", ["sh", "-c", script],
+              commands.method("wall", is_cold=True), 100, Target(1.10), remaps=None,
+              ours=[f"RUN={' '.join(map(str, launcher))}"], in_container=True)]
+    for build, python in (("", Path(sys.executable)), ("conda-", conda_python)):
+        title = f"{ranks.NR_PROCESSES} PyTorch processes{', conda-forge' * bool(build)}"
+        rows += [
+            Counted(f"{build}ranks-share", f"{title}: movable code on huge pages",
+                    functools.partial(ranks.share, python=python), "%", Target(95, at_least=True),
+                    in_container=True),
+            Counted(f"{build}ranks-copies", f"{title}: memory",
+                    functools.partial(ranks.copies, python=python), "copies", Target(1.25),
+                    in_container=True),
+            Timed(f"{build}import-torch-later",
+                  f"`import torch` in a job's later processes{', conda-forge' * bool(build)}",
+                  [python, "-c", "import torch"], ranks.later_in_a_job(SLICED), 60, Target(1.0),
+                  width=0.01, ours=launcher, in_container=True)] if python else []
+    return rows
+
+
 def loops() -> list[Timed]:
     def script(command: str, count: int) -> str:
         return f"for i in {' '.join(map(str, range(count)))}; do {command} 2>&1 || exit; done"
@@ -227,5 +260,5 @@ def live() -> list[Counted]:
 
 
 def every(stage: Stage, peer: Path | None, conda_python: Path | None) -> list[Timed | Counted]:
-    return [*gains(stage, peer), *starts(stage), *loops(), *counts(),
-            *profiles(stage, conda_python), *live()]
+    return [*gains(stage, peer), *starts(stage), *whole_jobs(stage, conda_python), *loops(),
+            *counts(), *profiles(stage, conda_python), *live()]

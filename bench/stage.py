@@ -26,7 +26,7 @@ SHM = Path("/dev/shm")
 Command = Sequence[Union[str, Path]]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Stage:
     files: Path  # copies of what the rows run, which any user can read
     scratch: Path  # any user can write here
@@ -53,7 +53,7 @@ class Stage:
         return [word for word in after.split("\0") if word and word.split("=")[0] not in before]
 
     def empty_cache(self) -> None:
-        """Removes the images, and the memos in which the runtime remembers earlier processes."""
+        """Removes the images, and the history of short runs."""
         for place in (self.pool.mount, SHM):
             for file in place.glob("libhp-*/*"):
                 file.unlink()
@@ -76,6 +76,10 @@ def copy_files(build: Path, files: Path) -> None:
         shutil.copytree(build / name, files / name, symlinks=True)
     for source in (build / "bench/programs", ROOT / "tests/platform/real/workloads"):
         shutil.copytree(source, files, dirs_exist_ok=True)
+    for name in ("hugepagectl", "hugepageedit", "libhp", "preload", "scripts", "tests"):
+        shutil.copytree(ROOT / name, files / "source" / name)
+    shutil.copy(ROOT / "Makefile", files / "source")
+    shutil.copy(ROOT / "bench/crates.make", files)
     (files / "one.c").write_text("int twice(int n) { return 2 * n; }\n")
     subprocess.run(["cc", "-fPIC", "-c", "one.c"], cwd=files, check=True)
     (files / "small").mkdir()

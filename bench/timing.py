@@ -1,6 +1,7 @@
 """Timed rows: makes sure of the baseline, and takes pairs until the interval is narrow enough."""
 from __future__ import annotations
 
+import contextlib
 import statistics
 import tempfile
 import time
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import commands
+import layers
 import page_cache
 import profiled
 from commands import Method, Pair, Sides
@@ -44,6 +46,8 @@ class Timed:
     has_own_files: bool = False  # each side runs its own copies of the large files
     is_difference: bool = False  # milliseconds more, and not a ratio
     on_overlayfs: bool = True
+    in_container: bool = False  # only there: see layers.py
+    uses_all_cpus: bool = False
 
 
 def estimate(row: Timed, pairs: Sequence[Pair]) -> Figure:
@@ -130,7 +134,12 @@ def against_baseline(stage: Stage, row: Timed, filesystem: str,
 
 
 def measure(stage: Stage, row: Timed, filesystem: str) -> Result:
-    with on_one_cpu(), tempfile.TemporaryDirectory(dir=stage.scratch) as directory:
+    with contextlib.ExitStack() as stack:
+        directory = stack.enter_context(tempfile.TemporaryDirectory(dir=stage.scratch))
+        if row.in_container:
+            stack.enter_context(layers.in_container(stage, files_of(stage, row, row.baseline)))
+        if not row.uses_all_cpus:
+            stack.enter_context(on_one_cpu())
         if row.prepare:
             row.prepare()
         baseline, ours = choose_prefixes(stage, row, Path(directory))

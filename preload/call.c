@@ -6,7 +6,6 @@
 #include <sys/shm.h>
 
 #include "libhp/loader/sandbox.h"
-#include "libhp/undo/plugs.h"
 #include "preload/preload.h"
 #include "preload/stub.h"
 
@@ -60,7 +59,7 @@ long hp_call_pass(const struct hp_call *call)
 static inline __attribute__((always_inline)) void *
 call_mmap(__typeof__(&mmap) next, void *addr, size_t len, int prot, int flags, int fd, off_t offset)
 {
-	if (next && !hp_nr_plugs && (flags & (MAP_ANONYMOUS | MAP_FIXED)) == MAP_ANONYMOUS)
+	if (next && (flags & (MAP_ANONYMOUS | MAP_FIXED)) == MAP_ANONYMOUS)
 		return (void *)hp_note_mapping((long)next(addr, len, prot, flags, fd, offset), len);
 	return (void *)hp_on_mmap(&(struct hp_call){
 		SYS_mmap, { (uintptr_t)addr, len, prot, flags, fd, offset }, next });
@@ -81,7 +80,7 @@ HP_EXPORT int munmap(void *addr, size_t len)
 	__typeof__(&munmap) next = HP_NEXT(munmap);
 	struct hp_span span = { (uintptr_t)addr, (uintptr_t)addr + len };
 
-	if (next && !hp_nr_plugs && hp_span_len(span) && !hp_ranges_touch(span))
+	if (next && hp_span_len(span) && !hp_ranges_touch(span))
 		return next(addr, len);
 	return hp_on_munmap(&(struct hp_call){ SYS_munmap, { span.start, len }, next });
 }

@@ -9,7 +9,7 @@
  * change that address. So the first two are stubs (stub.h), which jump either to libc or to a
  * wrapper. The wrapper is chosen only when the caller cannot affect which file is loaded.
  * Otherwise, an object that does not call __gmon_start__ is remapped with the next one that does.
- * Only the wrapper may insert plugs, because only it can remove them after a load that fails.
+ * Only the wrapper inserts plugs, because only it knows which file will be loaded.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -60,7 +60,7 @@ static bool can_wrap(const char *file, int mode, bool bypasses_hooks)
 static void *after_load(void *handle, unsigned int nr_announcements)
 {
 	int saved_errno = errno;
-	enum hp_offset offset = hp_preload_unplug();
+	enum hp_offset offset = hp_preload_take_offset();
 
 	if (handle && nr_announcements == hp_preload_nr_announcements &&
 	    hp_scan_opened(hp_preload_scan, offset, handle))

@@ -2,7 +2,6 @@
 #include <sys/shm.h>
 
 #include "libhp/loader/selfmap.h"
-#include "libhp/undo/plugs.h"
 #include "preload/call.h"
 #include "preload/preload.h"
 
@@ -53,7 +52,7 @@ static bool is_loading(struct hp_part part, int flags, int fd)
 	       part.span.start - end_of_code < HP_HUGE_SIZE;
 }
 
-static long map(struct hp_call *call)
+long hp_on_mmap(struct hp_call *call)
 {
 	int prot = (int)call->arg[2], flags = (int)call->arg[3], fd = (int)call->arg[4];
 	bool is_private_file = (flags & (MAP_TYPE | MAP_ANONYMOUS)) == MAP_PRIVATE;
@@ -87,7 +86,7 @@ static long pass_unmapping(const struct hp_call *call, struct hp_span gone)
 	return result;
 }
 
-static long unmap(struct hp_call *call)
+long hp_on_munmap(struct hp_call *call)
 {
 	struct hp_span span = hp_remapped(call->arg[0], call->arg[1]);
 
@@ -95,7 +94,7 @@ static long unmap(struct hp_call *call)
 	return pass_unmapping(call, span);
 }
 
-static long move(struct hp_call *call)
+long hp_on_mremap(struct hp_call *call)
 {
 	struct hp_span from = hp_remapped(call->arg[0], call->arg[1]), gone = from;
 	size_t new_len = call->arg[2];
@@ -115,7 +114,7 @@ static long move(struct hp_call *call)
 }
 
 /* Only SHM_REMAP replaces anything. Without it, the place is free, or the call fails. */
-static long attach(struct hp_call *call)
+long hp_on_shmat(struct hp_call *call)
 {
 	uintptr_t addr = call->arg[1];
 	struct shmid_ds segment = { 0 };
@@ -132,40 +131,4 @@ static long attach(struct hp_call *call)
 		return hp_call_pass(call);
 	hp_restore_ends(hp_remapped(addr, segment.shm_segsz));
 	return hp_note_mapping(hp_call_pass(call), segment.shm_segsz);
-}
-
-/* Removes the plugs if one lies in the addresses that a call names. */
-static void clear_plugs(uintptr_t addr, size_t len)
-{
-	hp_plugs_clear((struct hp_span){ addr, addr + len < addr ? UINTPTR_MAX : addr + len });
-}
-
-long hp_on_mmap(struct hp_call *call)
-{
-	if (call->arg[0])
-		clear_plugs(call->arg[0], call->arg[1]);
-	return map(call);
-}
-
-long hp_on_munmap(struct hp_call *call)
-{
-	clear_plugs(call->arg[0], call->arg[1]);
-	return unmap(call);
-}
-
-/* A mapping may grow in place, so the larger of the two lengths must be free of plugs. */
-long hp_on_mremap(struct hp_call *call)
-{
-	clear_plugs(call->arg[0], call->arg[call->arg[1] > call->arg[2] ? 1 : 2]);
-	if (call->arg[3] & (MREMAP_FIXED | MREMAP_DONTUNMAP))
-		clear_plugs(call->arg[4], call->arg[2]);
-	return move(call);
-}
-
-/* The size is not known, so any plug above the address counts as in the way. */
-long hp_on_shmat(struct hp_call *call)
-{
-	if (call->arg[1])
-		clear_plugs(call->arg[1], SIZE_MAX);
-	return attach(call);
 }

@@ -1,13 +1,12 @@
 /* When to plug the gaps for a dlopen(), and what that means for the offsets of its libraries. */
 #include <stdatomic.h>
 
-#include "libhp/base/proc.h"
 #include "libhp/base/string.h"
+#include "libhp/base/sys.h"
 #include "libhp/conf/conf.h"
-#include "libhp/loader/gaps.h"
+#include "libhp/loader/plugs.h"
 #include "libhp/loader/preview.h"
 #include "libhp/loader/sandbox.h"
-#include "libhp/undo/plugs.h"
 #include "preload/preload.h"
 
 /*
@@ -22,6 +21,7 @@
 static atomic_uint nr_useless_previews, nr_useless_plugs;
 static _Atomic uint32_t last_directory;
 static atomic_bool has_plugged;
+static atomic_uintptr_t loading_thread; /* the one for whose dlopen() the gaps were plugged */
 
 const struct link_map *hp_preload_anchor(const struct hp_settings *settings)
 {
@@ -39,10 +39,9 @@ const struct link_map *hp_preload_anchor(const struct hp_settings *settings)
  */
 static bool needs_offsets(const struct hp_settings *settings)
 {
-	if (!settings->nr_backends || hp_settings_use(settings, HP_POOL))
-		return true;
-	return hp_settings_use(settings, HP_SHM) ? settings->cache != NULL :
-						   hp_settings_use(settings, HP_THP);
+	return !settings->nr_backends || hp_settings_use(settings, HP_POOL) ||
+	       hp_settings_use(settings, HP_THP) ||
+	       (hp_settings_use(settings, HP_SHM) && (settings->cache || settings->job.holder));
 }
 
 static bool wants_plugs(const struct hp_settings *settings)
@@ -76,22 +75,24 @@ void hp_preload_plug(const char *path)
 		HP_NEXT(_dl_find_object) || hp_preload_anchor(hp_preload_scan->settings);
 	size_t first_len;
 
-	/* With other threads there can be no plugs, so the preview would be wasted. */
-	if (!hp_sandbox_is_unchanged() || !hp_proc_is_single_threaded())
+	if (!hp_sandbox_is_unchanged())
 		return;
 	first_len = hp_preview_load(path, honours_p_align);
 	if (!first_len)
 		return;
 	nr_useless_plugs++;
-	has_plugged = true;
-	hp_gaps_plug(first_len);
+	if (hp_plugs_insert(first_len)) {
+		has_plugged = true;
+		loading_thread = hp_this_thread();
+	}
 }
 
-enum hp_offset hp_preload_unplug(void)
+enum hp_offset hp_preload_take_offset(void)
 {
 	const struct hp_scan *scan = hp_preload_scan;
+	uintptr_t self = hp_this_thread();
 
-	if (hp_plugs_remove())
+	if (loading_thread && atomic_compare_exchange_strong(&loading_thread, &self, 0))
 		return HP_OFFSET_FIXED;
 	if (has_plugged || (scan->settings && hp_preload_anchor(scan->settings)))
 		return HP_OFFSET_LIKELY;

@@ -47,7 +47,7 @@ const struct link_map *hp_preload_find_object(uintptr_t addr);
 const struct link_map *hp_preload_anchor(const struct hp_settings *settings);
 /*
  * Whether to read the headers of @path before a dlopen(), to decide about plugs
- * (libhp/undo/plugs.h). Counts this load, and returns false after many small libraries in a row.
+ * (libhp/loader/plugs.h). Counts this load, and returns false after many small libraries in a row.
  */
 bool hp_preload_may_plug(const char *path);
 /*
@@ -56,7 +56,7 @@ bool hp_preload_may_plug(const char *path);
  * will have the new libraries at the same offsets.
  */
 void hp_preload_plug(const char *path);
-enum hp_offset hp_preload_unplug(void);
+enum hp_offset hp_preload_take_offset(void);
 /* After a load with a whole huge page: starts the count of small libraries again. */
 void hp_preload_note_large(void);
 

@@ -8,6 +8,7 @@
 #include "libhp/base/proc.h"
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
+#include "libhp/cache/job.h"
 #include "libhp/loader/engine.h"
 #include "libhp/remap/log.h"
 #include "preload/preload.h"
@@ -118,6 +119,7 @@ const struct hp_settings *hp_preload_read_settings(bool is_host_wide, bool with_
 		values = read_conf(&error);
 	hp_values_read(&values, with_environment ? environ : NULL);
 	hp_settings_make(&settings, &values);
+	settings.job = hp_job_read(with_environment ? environ : NULL);
 	if (settings.log && (settings.undefined || error.text))
 		log_mistakes(&error);
 	if (with_environment && !settings.inherit)

@@ -99,7 +99,7 @@ void __gmon_start__(void)
 	hp_preload_start();
 	if (hp_preload_scan) {
 		hp_preload_nr_announcements++;
-		if (hp_scan_announced(hp_preload_scan, hp_preload_unplug(),
+		if (hp_scan_announced(hp_preload_scan, hp_preload_take_offset(),
 				      (uintptr_t)__builtin_return_address(0),
 				      hp_preload_find_object))
 			hp_preload_note_large();

@@ -82,7 +82,7 @@ enum hp_reason attach_check_switches(const struct remote *remote, enum hp_backen
 	proc_status_read(remote->pid, remote->thread, &status);
 	if (proc_status_number(&status, "THP_enabled") == 0)
 		return HP_THP_OFF;
-	return backend == HP_SHM ? hp_shm_check() : hp_thp_check();
+	return backend == HP_SHM ? hp_shm_check(false) : hp_thp_check();
 }
 
 static enum hp_reason run_backend(struct hp_move *move)

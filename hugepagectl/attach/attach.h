@@ -18,7 +18,6 @@ struct attachment {
 	struct remote *remote;
 	const struct loaded *loaded;
 	struct hp_extents wanted; /* the pages that no backend has taken yet */
-	int image;		  /* the descriptor that move.hand_over has got */
 	enum refusal refusal;
 };
 

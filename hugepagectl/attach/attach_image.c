@@ -6,22 +6,12 @@
 #include "hugepagectl/attach/owner.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/remap/backend.h"
+#include "libhp/remap/obtain.h"
 
 struct swapping {
 	struct attachment *attachment;
 	enum hp_reason reason;
 };
-
-static enum hp_reason keep_image(struct hp_move *move, int fd)
-{
-	struct attachment *attachment = (struct attachment *)move;
-
-	attachment->image = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	if (attachment->image < 0)
-		return HP_NO_DESCRIPTOR;
-	move->outcome.huge_bytes += hp_extents_len(&move->movable);
-	return HP_OK;
-}
 
 static void swap_chunk(void *context, struct injector *injector, struct hp_span chunk,
 		       long remote_fd)
@@ -50,24 +40,24 @@ static void swap_chunk(void *context, struct injector *injector, struct hp_span 
 }
 
 /* A shared image goes where the runtime in that process would put it. */
-static enum hp_reason fill_as_owner(struct attachment *attachment)
+static int obtain_as_owner(struct attachment *attachment, enum hp_reason *reason)
 {
 	struct hp_move *move = &attachment->move;
 	const struct hp_settings *ours = move->settings;
 	struct hp_settings theirs = *ours;
-	enum hp_reason reason;
 	struct owner owner;
+	int fd;
 
 	owner_find(&owner, attachment->remote, ours, move->backend);
 	if (ours->cache || move->backend == HP_POOL)
 		theirs.cache = owner.path.path;
 	move->settings = &theirs;
 	owner_become(&owner);
-	reason = hp_backend_image(move);
+	fd = hp_obtain_image(move, &move->outcome.shared, reason);
 	owner_leave(&owner);
 	move->settings = ours;
 	owner_close(&owner);
-	return reason;
+	return fd;
 }
 
 /* The image has all movable pages, as the runtime's would, so that both can share it. */
@@ -75,24 +65,18 @@ enum hp_reason attach_image(struct attachment *attachment, const struct hp_exten
 {
 	struct swapping swapping = { attachment, HP_OK };
 	struct hp_move *move = &attachment->move;
-	size_t before = move->outcome.huge_bytes;
 	struct chunks chunks = { 0 };
 	enum hp_reason reason;
+	int image = obtain_as_owner(attachment, &reason);
 
-	attachment->image = -1;
-	move->hand_over = keep_image;
-	reason = fill_as_owner(attachment);
-	move->outcome.huge_bytes = before;
-	if (attachment->image < 0)
+	if (image < 0)
 		return reason;
 	hp_extents_foreach(wanted, pages)
 		hp_extents_foreach(filled, &move->movable)
 			chunks_add(&chunks, hp_span_common(*wanted, *filled), MAX_CHUNK_SIZE);
-	attachment->refusal =
-		chunks_run(attachment->remote, &(struct chunk_work){ chunks, attachment->image,
-								     swap_chunk, &swapping });
-	close(attachment->image);
+	attachment->refusal = chunks_run(
+		attachment->remote, &(struct chunk_work){ chunks, image, swap_chunk, &swapping });
+	close(image);
 	free(chunks.items);
-	hp_move_note(move, reason);
-	return swapping.reason ? swapping.reason : reason;
+	return swapping.reason;
 }

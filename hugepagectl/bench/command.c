@@ -11,6 +11,7 @@
 #include "hugepagectl/bench/variables.h"
 #include "hugepagectl/host/hostwide/mode.h"
 #include "hugepagectl/proc/process_state.h"
+#include "hugepagectl/spawn/holder.h"
 #include "hugepagectl/spawn/launch.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/commands.h"
@@ -167,11 +168,14 @@ static int parse(struct bench *bench, int argc, char **argv)
 static int measure(struct bench *bench)
 {
 	struct pairs *pairs = &bench->pairs;
+	struct hp_settings settings;
 	struct result result;
 	bool unfair;
 
 	if (launch_load_profile(&bench->launch) || launch_export(&bench->launch))
 		return EXIT_ERROR;
+	launch_settings(&bench->launch, &settings);
+	pairs->huge.has_job = holder_is_wanted(&settings);
 	pairs->huge.envp = variables_copy(environ, NULL);
 	if (guard_start() || pairs_warm_up(pairs))
 		return EXIT_ERROR;

@@ -7,6 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "hugepagectl/bench/variables.h"
+#include "hugepagectl/spawn/holder.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/cache/waste.h"
 
@@ -82,26 +84,64 @@ static int prepare(const struct pairs *pairs)
 	return 0;
 }
 
-static struct hp_command command_of(const struct pairs *pairs, const struct pairs_side *side)
+/* One run of the command. */
+struct run {
+	struct hp_command command;
+	struct hp_job job;
+	char *variable, **envp;
+};
+
+static struct run begin_run(const struct pairs *pairs, const struct pairs_side *side)
 {
-	return (struct hp_command){ pairs->argv, side->envp,
-				    .reads_input = pairs->input_start >= 0 };
+	struct run run = { 0 };
+
+	if (side->has_job) {
+		run.job = holder_start(NULL);
+		run.variable = holder_variable(&run.job);
+	}
+	run.envp = variables_copy(side->envp, run.variable);
+	run.command = (struct hp_command){ pairs->argv, run.envp,
+					   .reads_input = pairs->input_start >= 0 };
+	return run;
+}
+
+static void end_run(struct run *run)
+{
+	holder_end(&run->job);
+	free(run->envp);
+	free(run->variable);
+}
+
+static int run_side(const struct pairs *pairs, const struct pairs_side *side, bool shows_errors,
+		    struct hp_sample *sample)
+{
+	struct run run;
+	int status;
+
+	if (prepare(pairs))
+		return EXIT_ERROR;
+	run = begin_run(pairs, side);
+	run.command.shows_errors = shows_errors;
+	status = run_checked(pairs, &run.command, side->title, sample);
+	end_run(&run);
+	return status;
 }
 
 /* The untimed run that fills the caches also tells how much code is huge. */
 static int warm_up(const struct pairs *pairs, struct pairs_side *side)
 {
-	struct hp_command command = command_of(pairs, side);
 	struct hp_sample sample;
+	struct run run;
 
 	if (prepare(pairs))
 		return EXIT_ERROR;
-	side->census = hp_census_take(&command);
+	run = begin_run(pairs, side);
+	side->census = hp_census_take(&run.command);
+	end_run(&run);
 	if (side->census.is_known)
 		return 0;
 	/* Either the command fails anyway, and its own message helps, or tracing is to blame. */
-	command.shows_errors = true;
-	if (prepare(pairs) || run_checked(pairs, &command, side->title, &sample))
+	if (run_side(pairs, side, true, &sample))
 		return EXIT_ERROR;
 	cli_warn("%s cannot be traced %s, so how much code is huge stays unknown", pairs->argv[0],
 		 side->title);
@@ -117,10 +157,9 @@ int pairs_warm_up(struct pairs *pairs)
 
 static int time_run(const struct pairs *pairs, struct series *series, long pair)
 {
-	struct hp_command command = command_of(pairs, series->side);
 	struct hp_sample sample;
 
-	if (prepare(pairs) || run_checked(pairs, &command, series->side->title, &sample))
+	if (run_side(pairs, series->side, false, &sample))
 		return EXIT_ERROR;
 	series->seconds[pair] = sample.seconds;
 	series->misses[pair] = sample.events;

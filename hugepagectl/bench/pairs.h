@@ -13,6 +13,7 @@
 struct pairs_side {
 	const char *title; /* for messages, as in "exited with 1 in the baseline" */
 	char **envp;
+	bool has_job;		 /* each run gets a job's cache of its own, as under `run` */
 	struct hp_census census; /* set by pairs_warm_up(); the caller frees it */
 	/* Medians, set by pairs_time() */
 	double seconds;

@@ -11,6 +11,7 @@
 #include "hugepagectl/util/commands.h"
 #include "hugepagectl/util/table.h"
 #include "libhp/cache/cache.h"
+#include "libhp/cache/waste.h"
 #include "libhp/format/format.h"
 
 #define MAX_NAMED_USERS 4
@@ -157,7 +158,7 @@ static int list(const struct hp_settings *settings, const struct pick *pick, boo
 	if (prune)
 		remove_unused(&images);
 	if (prune && !pick_is_narrow(pick))
-		hp_images_forget(settings->cache);
+		hp_waste_forget();
 	users = image_users_find(&images);
 	if (json)
 		print_json(&images, users);

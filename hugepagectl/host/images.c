@@ -15,17 +15,14 @@
 #include "hugepagectl/host/sysroot.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/map.h"
-#include "libhp/base/listing.h"
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
-#include "libhp/cache/memo.h"
-#include "libhp/cache/walk.h"
-#include "libhp/cache/waste.h"
+#include "libhp/cache/label.h"
+#include "libhp/cache/store.h"
 
 #define NODE_OF_ADDRESS 3 /* MPOL_F_NODE | MPOL_F_ADDR */
 
 struct listing {
-	void (*visit)(struct listing *listing); /* for each user's directory */
 	struct hp_images *images;
 	const char *mount, *name;
 	int dir;
@@ -56,25 +53,24 @@ static void read_label(int dir, const char *name, struct hp_image *image)
 {
 	char label[NAME_MAX + 1];
 
-	if (hp_cache_find_label(dir, name, 0, label))
-		snprintf(image->library, sizeof(image->library), "%s", hp_cache_split_label(label));
+	if (hp_label_find(dir, name, label))
+		snprintf(image->library, sizeof(image->library), "%s", hp_label_split(label));
 }
 
-static bool add_image(const struct hp_cache_entry *entry, void *context)
+static bool add_image(const struct hp_stored *entry, bool is_in_use, void *context)
 {
 	struct listing *listing = context;
 	struct hp_images *images = listing->images;
 	struct hp_image *image = cli_append(images->items, images->count);
-	struct stat st = { 0 };
+	struct stat st = entry->st;
 
-	fstat(entry->fd, &st);
 	*image = (struct hp_image){ .device = st.st_dev,
 				    .inode = st.st_ino,
-				    .size = entry->size,
+				    .size = st.st_size,
 				    .owner = st.st_uid,
-				    .last_used = entry->last_used.tv_sec,
+				    .last_used = hp_stored_last_use(entry) / 1000000000,
 				    .node = node_of(entry->fd, &st),
-				    .in_use = entry->in_use,
+				    .in_use = is_in_use,
 				    .is_for_all = !strcmp(listing->name, HP_CACHE_FOR_ALL) &&
 						  !st.st_uid };
 	snprintf(image->path, sizeof(image->path), "%s/%s/%s", listing->mount, listing->name,
@@ -94,20 +90,7 @@ static bool is_new(struct listing *listing, int dir)
 static void add_images(struct listing *listing)
 {
 	if (hp_cache_backend(listing->dir) != HP_SMALL && is_new(listing, listing->dir))
-		hp_cache_walk(listing->dir, 0, add_image, listing);
-}
-
-static void remove_memos(struct listing *listing)
-{
-	struct hp_listing names;
-	const char *name;
-
-	hp_listing_open(&names, listing->dir, ".", 0);
-	while ((name = hp_listing_next(&names)))
-		if (hp_string_starts(name, HP_MEMO_PREFIX) || strcmp(name, HP_HISTORY_FILE) == 0)
-			unlinkat(listing->dir, name, 0);
-	if (names.fd >= 0)
-		close(names.fd);
+		hp_store_walk(hp_store_of(listing->dir), "", add_image, listing);
 }
 
 static int list_mount(const char *mount, struct listing *listing)
@@ -119,14 +102,14 @@ static int list_mount(const char *mount, struct listing *listing)
 		return -errno;
 	listing->mount = mount;
 	while ((entry = readdir(entries))) {
-		if (!hp_string_starts(entry->d_name, HP_CACHE_PREFIX))
+		if (!hp_cache_is_directory_name(entry->d_name))
 			continue;
 		listing->name = entry->d_name;
 		listing->dir = openat(dirfd(entries), entry->d_name,
 				      O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 		if (listing->dir < 0)
 			continue;
-		listing->visit(listing);
+		add_images(listing);
 		close(listing->dir);
 	}
 	closedir(entries);
@@ -154,21 +137,13 @@ static int list(const char *mount, struct listing *listing)
 
 int hp_images_list(const char *mount, struct hp_images *images)
 {
-	struct listing listing = { .visit = add_images, .images = images };
+	struct listing listing = { .images = images };
 	int err;
 
 	*images = (struct hp_images){ 0 };
 	err = list(mount, &listing);
 	map_free(&listing.seen);
 	return err;
-}
-
-void hp_images_forget(const char *mount)
-{
-	struct listing listing = { .visit = remove_memos };
-
-	list(mount, &listing);
-	list_mount(HP_HISTORY_MOUNT, &listing);
 }
 
 /* A label has only the end of a long path. */
@@ -201,7 +176,8 @@ static int open_directory(const struct hp_image *image)
 bool hp_image_remove(const struct hp_image *image)
 {
 	int dir = open_directory(image);
-	bool removed = dir >= 0 && hp_cache_evict(dir, hp_string_base_name(image->path), 0);
+	bool removed =
+		dir >= 0 && hp_store_evict(hp_store_of(dir), hp_string_base_name(image->path));
 
 	hp_sys_close(dir);
 	return removed;

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "hugepagectl/util/cli.h"
-#include "libhp/cache/room.h"
+#include "libhp/cache/cache.h"
 
 /* A line of /proc/locks is "1: FLOCK  ADVISORY  READ PID MAJOR:MINOR:INODE 0 EOF". */
 static bool may_be_lock_of(const char *line, const struct stat *cache)
@@ -40,18 +40,25 @@ static bool may_be_in_use(const struct stat *cache)
 	return may_be;
 }
 
-void idle_caches_visit(const char *mount, void (*visit)(uid_t owner, long nr_pages, void *context),
-		       void *context)
+long idle_caches_visit(const char *mount, void (*visit)(uid_t owner, void *context), void *context)
 {
 	char *pattern = cli_text("%s/" HP_CACHE_PREFIX "[0-9]*", mount);
+	size_t nr_hidden = 0, nr_idle = 0;
+	struct statfs fs = { 0 };
 	glob_t caches = { 0 };
 	struct stat st;
 
 	glob(pattern, 0, NULL, &caches);
-	for (size_t i = 0; i < caches.gl_pathc; i++)
-		if (access(caches.gl_pathv[i], R_OK) && !lstat(caches.gl_pathv[i], &st) &&
-		    hp_total_pages(&st) > 0 && !may_be_in_use(&st))
-			visit(st.st_uid, hp_total_pages(&st), context);
+	for (size_t i = 0; i < caches.gl_pathc; i++) {
+		if (!access(caches.gl_pathv[i], R_OK) || lstat(caches.gl_pathv[i], &st))
+			continue;
+		nr_hidden++;
+		nr_idle += !may_be_in_use(&st);
+		visit(st.st_uid, context);
+	}
 	globfree(&caches);
 	free(pattern);
+	if (nr_hidden && nr_idle == nr_hidden)
+		statfs(mount, &fs);
+	return (long)(fs.f_blocks - fs.f_bfree);
 }

@@ -4,8 +4,10 @@
 
 #include <sys/types.h>
 
-/* Visits each such cache under @mount in which no image is in use, with the pages that it holds. */
-void idle_caches_visit(const char *mount, void (*visit)(uid_t owner, long nr_pages, void *context),
-		       void *context);
+/*
+ * Visits the owner of each such cache under @mount. If there is one, and none of their images is in
+ * use, it returns the pages of the whole mount. Otherwise 0.
+ */
+long idle_caches_visit(const char *mount, void (*visit)(uid_t owner, void *context), void *context);
 
 #endif

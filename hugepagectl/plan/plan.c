@@ -17,12 +17,13 @@
 struct planner {
 	struct hp_settings settings;
 	long nr_nodes; /* that get an image each */
+	bool is_under_run;
 	struct plan *plan;
 };
 
 static struct planner start(const struct launch *launch, struct plan *plan)
 {
-	struct planner planner = { .nr_nodes = 1, .plan = plan };
+	struct planner planner = { .nr_nodes = 1, .is_under_run = !launch->is_bare, .plan = plan };
 	struct launch with_pool = *launch;
 	long nodes[HP_MAX_NODES];
 	size_t nr_nodes;
@@ -137,6 +138,7 @@ static long count_shm_pages(struct planner planner, const struct hp_elf *elf,
 	if (!hp_settings_use(&planner.settings, HP_SHM))
 		return 0;
 	hp_settings_set(&planner.settings, HP_VAR_BACKEND, hp_backend_name(HP_SHM));
+	planner.settings.job.leader = planner.is_under_run;
 	if (!plan_segment(&planner, elf, object, index, place, &one) || one.backend != HP_SHM)
 		return 0;
 	return count_copies(&planner, &one, nr_processes);

@@ -136,7 +136,7 @@ char *remedy_of_host(const struct hp_settings *settings, const struct plan *plan
 	char *remedy;
 
 	if (reason == HP_SHM_UNSUPPORTED && !plan->nr_pages)
-		return cli_text("add pool to HUGEPAGE_BACKEND (run --backend)");
+		return cli_text("add copy or pool to HUGEPAGE_BACKEND (run --backend)");
 	if ((!remedy_needs_plan(reason) && reason != HP_NO_CACHE) || hp_host_read(HP_LIVE, &host))
 		return cli_text("%s", hp_reason_remedy_under(settings, reason));
 	shortfall = shortfall_measure(&host, settings, plan);
@@ -151,6 +151,12 @@ char *remedy_of_host(const struct hp_settings *settings, const struct plan *plan
 	else
 		remedy = make_room(&shortfall);
 	hp_host_free(&host);
+	if (reason == HP_SHM_UNSUPPORTED) {
+		char *command = remedy;
+
+		remedy = cli_text("%s  # or without root: run --backend copy", command);
+		free(command);
+	}
 	return remedy;
 }
 

@@ -50,11 +50,10 @@ static bool has_earlier_duplicate(const struct hp_images *images, const struct h
 	return false;
 }
 
-static void add_prunable(uid_t owner, long nr_pages, void *context)
+static void add_owner(uid_t owner, void *context)
 {
 	struct shortfall *shortfall = context;
 
-	shortfall->nr_prunable += nr_pages;
 	for (size_t i = 0; i < shortfall->nr_owners; i++)
 		if (shortfall->owners[i] == owner)
 			return;
@@ -62,11 +61,13 @@ static void add_prunable(uid_t owner, long nr_pages, void *context)
 		shortfall->owners[shortfall->nr_owners++] = owner;
 }
 
-static void count_images(struct shortfall *shortfall, const struct hp_settings *settings,
+/* Returns the pages of all images that this user can see. */
+static long count_images(struct shortfall *shortfall, const struct hp_settings *settings,
 			 const struct plan *plan)
 {
 	uid_t user = user_of_job();
 	struct hp_images images;
+	long nr_seen = 0;
 
 	hp_images_list(settings->cache, &images);
 	for (const struct hp_image *image = images.items; image < images.items + images.count;
@@ -76,14 +77,18 @@ static void count_images(struct shortfall *shortfall, const struct hp_settings *
 		bool is_jobs = job_may_use(image, user) && is_planned(plan, image) &&
 			       !has_earlier_duplicate(&images, image, user);
 
-		if (is_jobs || (is_own && !image->in_use))
+		nr_seen += nr_pages;
+		if (is_jobs || (is_own && !image->in_use)) {
 			shortfall->nr_usable += nr_pages;
-		else if (!image->in_use)
-			add_prunable(image->owner, nr_pages, shortfall);
-		else if (is_own)
+		} else if (!image->in_use) {
+			shortfall->nr_prunable += nr_pages;
+			add_owner(image->owner, shortfall);
+		} else if (is_own) {
 			shortfall->nr_busy += nr_pages;
+		}
 	}
 	free(images.items);
+	return nr_seen;
 }
 
 bool shortfall_may_use_pool(const struct hp_settings *settings)
@@ -106,11 +111,11 @@ struct shortfall shortfall_measure(const struct hp_host *host, const struct hp_s
 	if (hp_sysroot_is_live(host->root) && !shortfall_may_use_pool(settings)) {
 		shortfall.nr_usable = 0;
 	} else if (hp_sysroot_is_live(host->root)) {
-		count_images(&shortfall, settings, plan);
-		for (size_t i = 0; i < host->mounts.count; i++)
-			if (host->mounts.list[i].type == HP_MOUNT_HUGETLBFS)
-				idle_caches_visit(host->mounts.list[i].path, add_prunable,
-						  &shortfall);
+		long nr_seen = count_images(&shortfall, settings, plan);
+		long nr_all = idle_caches_visit(settings->cache ? settings->cache : HP_CACHE_MOUNT,
+						add_owner, &shortfall);
+
+		shortfall.nr_prunable += MAX(nr_all - nr_seen, 0);
 	}
 	shortfall.nr_missing = MAX(plan->nr_pages - shortfall.nr_usable, 0);
 	/* A pool that grows first turns its surplus pages, which are in use, into ordinary ones. */

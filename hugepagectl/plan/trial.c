@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "hugepagectl/spawn/holder.h"
 #include "libhp/base/anon.h"
 #include "libhp/base/lock.h"
 #include "libhp/base/sys.h"
@@ -34,7 +35,7 @@ struct hp_remap_outcome hp_trial_segment(const struct hp_settings *settings,
 	struct hp_object placed = *object;
 	struct hp_segment segment;
 	struct hp_request request = { settings,	  &placed,	   &segment,
-				      HP_AT_MMAP, HP_OFFSET_FIXED, .fd = fd };
+				      HP_AT_MMAP, HP_OFFSET_ASKED, .fd = fd };
 	struct hp_held_lock held;
 	struct hp_span pages;
 	long room;
@@ -74,6 +75,8 @@ hp_reasons hp_trial(enum hp_backend backend, bool *huge)
 					.cache = backend == HP_POOL ? "/proc" : NULL };
 	struct hp_remap_outcome outcome = { .reasons = HP_REASON_BIT(HP_REFUSED) };
 
+	if (backend == HP_SHM)
+		settings.job = holder_start(NULL);
 	/* Go on to the next place when this one is not writable, or is mounted noexec. */
 	for (size_t i = 0; i < HP_NR_SCRATCH_PLACES && outcome.reasons == HP_REASON_BIT(HP_REFUSED);
 	     i++) {
@@ -86,6 +89,7 @@ hp_reasons hp_trial(enum hp_backend backend, bool *huge)
 		munmap((void *)mapping.start, hp_span_len(mapping));
 		close(fd);
 	}
+	holder_end(&settings.job);
 	*huge = outcome.huge_bytes > 0;
 	return outcome.reasons & ~HP_REASON_BIT(HP_NO_CACHE);
 }

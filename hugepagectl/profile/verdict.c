@@ -187,7 +187,7 @@ static void add_room(struct verdict *verdict, long nr_pages)
 
 	launch_settings(&(struct launch){ 0 }, &settings);
 	if (!shortfall_may_use_pool(&settings) && hp_settings_use(&settings, HP_SHM) &&
-	    !hp_shm_check())
+	    !hp_shm_check(false))
 		return;
 	if (!hp_host_read(HP_LIVE, &host)) {
 		shortfall =
@@ -223,8 +223,8 @@ void verdict_make(struct verdict *verdict, const struct summary *summary, char *
 	size_t nr_pages;
 	char joined[48];
 
-	*verdict =
-		(struct verdict){ .reach = tlb_reach_probe(), .can_measure_live = !hp_shm_check() };
+	*verdict = (struct verdict){ .reach = tlb_reach_probe(),
+				     .can_measure_live = !hp_shm_check(false) };
 	split_time(verdict, summary->recording);
 	verdict->kind = decide(verdict, summary);
 	verdict->text = explain(verdict, summary);

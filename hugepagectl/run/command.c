@@ -76,8 +76,9 @@ static void warn_of_obstacles(const struct run *run, char **argv)
 	signal(SIGPIPE, old_action);
 }
 
-static int run_command(const struct run *run, char **argv)
+static int run_command(struct run *run, char **argv)
 {
+	launch_start_job(&run->launch, argv);
 	warn_of_obstacles(run, argv);
 	if (run->report || run->perf_map)
 		return run_as_parent(run, argv);

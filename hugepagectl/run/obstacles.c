@@ -4,13 +4,14 @@
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/pool.h"
-#include "libhp/cache/walk.h"
+#include "libhp/cache/store.h"
 #include "libhp/memory/shm.h"
 #include "libhp/memory/thp.h"
 
-static bool note_image(const struct hp_cache_entry *entry, void *has_image)
+static bool note_image(const struct hp_stored *image, bool is_in_use, void *has_image)
 {
-	(void)entry;
+	(void)image;
+	(void)is_in_use;
 	*(bool *)has_image = true;
 	return false;
 }
@@ -21,7 +22,7 @@ static bool has_any_image(int dir)
 	bool has_image = false;
 
 	if (dir >= 0)
-		hp_cache_walk(dir, 0, note_image, &has_image);
+		hp_store_walk(hp_store_of(dir), "", note_image, &has_image);
 	hp_sys_close(dir);
 	return has_image;
 }
@@ -47,21 +48,22 @@ static bool has_pool(const struct hp_settings *settings)
 static void warn_of_host(const struct launch *launch)
 {
 	struct hp_settings settings;
-	const char *cause = "too few free pool pages";
+	const char *cause = "too few free pool pages", *remedy = hp_reason_remedy(HP_POOL_EMPTY);
 	enum hp_reason reason;
 
 	launch_settings(launch, &settings);
 	if (hp_settings_use(&settings, HP_SHM)) {
-		reason = hp_shm_check();
+		reason = hp_shm_check(settings.job.holder && settings.job.has_mount);
 		if (!reason)
 			return;
 		cause = hp_reason_text(reason);
+		if (reason == HP_SHM_UNSUPPORTED)
+			remedy = hp_reason_remedy(reason);
 	} else if (!hp_settings_use(&settings, HP_POOL)) {
 		return;
 	}
 	if (!has_pool(&settings) && (!hp_settings_use(&settings, HP_COPY) || hp_thp_check()))
-		cli_warn("%s, so the code may stay on small pages; %s", cause,
-			 hp_reason_remedy(HP_POOL_EMPTY));
+		cli_warn("%s, so the code may stay on small pages; %s", cause, remedy);
 }
 
 void obstacles_warn(const struct launch *launch, const char *command, bool has_report)

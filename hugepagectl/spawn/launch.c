@@ -9,6 +9,7 @@
 #include "hugepagectl/host/hostwide/mode.h"
 #include "hugepagectl/host/hugetlbfs.h"
 #include "hugepagectl/host/sysroot.h"
+#include "hugepagectl/spawn/holder.h"
 #include "hugepagectl/spawn/locate.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/string.h"
@@ -165,6 +166,7 @@ void launch_settings(const struct launch *launch, struct hp_settings *settings)
 	}
 	hp_settings_make(settings, &values);
 	settings->profile = launch->profile;
+	settings->job = launch->job;
 }
 
 char *launch_try_profile(struct hp_settings *settings)
@@ -223,6 +225,15 @@ char *launch_preload_list(const char *preload)
 	return cli_must(list);
 }
 
+void launch_start_job(struct launch *launch, char *const *argv)
+{
+	struct hp_settings settings;
+
+	launch_settings(launch, &settings);
+	if (holder_is_wanted(&settings))
+		launch->job = holder_join_or_start(argv);
+}
+
 int launch_export(const struct launch *launch)
 {
 	char *preload = locate_preload_for_loader(), *list;
@@ -233,6 +244,8 @@ int launch_export(const struct launch *launch)
 	setenv("LD_PRELOAD", list, 1);
 	free(list);
 	free(preload);
+	if (launch->job.leader)
+		putenv(holder_variable(&launch->job));
 	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++) {
 		const char *value = value_of(launch, variable), *name = hp_variable_name(variable);
 

@@ -13,6 +13,7 @@ struct launch {
 	bool assumes_pool; /* for a plan of the pool that the user is going to reserve */
 	bool avoids_thp;   /* by default, since thp would make a baseline run's files huge too */
 	const char *values[HP_NR_VARIABLES]; /* what the options set; NULL leaves the variable */
+	struct hp_job job;		     /* set by launch_start_job() */
 	struct hp_profile *profile;	     /* set by launch_load_profile() */
 };
 
@@ -72,6 +73,9 @@ char *launch_try_profile(struct hp_settings *settings);
 
 /* The settings that the command's runtime will have, ignoring the sections of libhp.conf. */
 void launch_settings(const struct launch *launch, struct hp_settings *settings);
+
+/* Gives the command a job's cache, if it would use one. @argv is the end of main()'s. */
+void launch_start_job(struct launch *launch, char *const *argv);
 
 /*
  * Changes this process's environment so that a command and its children run on huge pages. Returns

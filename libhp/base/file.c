@@ -30,7 +30,7 @@ static int find_descriptor(uint64_t inode_id)
 	const char *name;
 	struct stat st;
 
-	hp_listing_open(&listing, AT_FDCWD, HP_SELF "/fd", 0);
+	hp_listing_open(&listing, AT_FDCWD, HP_SELF "/fd");
 	while (found < 0 && (name = hp_listing_next(&listing))) {
 		int fd = *name == '.' ? -1 : (int)hp_string_take_number(&name, 10);
 		long flags;

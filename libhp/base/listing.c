@@ -11,11 +11,9 @@ struct record {
 	char name[];
 };
 
-void hp_listing_open(struct hp_listing *listing, int dir, const char *path, int64_t position)
+void hp_listing_open(struct hp_listing *listing, int dir, const char *path)
 {
 	*listing = (struct hp_listing){ .fd = hp_sys_open(dir, path, O_RDONLY | O_DIRECTORY) };
-	if (position && hp_sys(lseek, listing->fd, position, SEEK_SET) >= 0)
-		listing->position = position;
 }
 
 const char *hp_listing_next(struct hp_listing *listing)
@@ -31,6 +29,5 @@ const char *hp_listing_next(struct hp_listing *listing)
 	}
 	record = (const struct record *)(listing->records + listing->at);
 	listing->at += record->len;
-	listing->position = record->next;
 	return record->name;
 }

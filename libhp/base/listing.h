@@ -5,14 +5,13 @@
 #include <stdint.h>
 
 struct hp_listing {
-	int fd;		  /* a negative errno when it could not be opened; the caller closes it */
-	int64_t position; /* of the next name */
+	int fd; /* a negative errno when it could not be opened; the caller closes it */
 	long at, len;
 	_Alignas(8) char records[512];
 };
 
-/* Opens @path, relative to @dir, for a listing that starts at @position: 0, or an earlier one's. */
-void hp_listing_open(struct hp_listing *listing, int dir, const char *path, int64_t position);
+/* Opens @path, relative to @dir. */
+void hp_listing_open(struct hp_listing *listing, int dir, const char *path);
 /* The next name, which lasts until the next call; NULL at the end. */
 const char *hp_listing_next(struct hp_listing *listing);
 

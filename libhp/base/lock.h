@@ -14,7 +14,7 @@
 /* A thread that needs both takes them in this order. */
 enum hp_lock {
 	HP_REMAP_LOCK,	 /* moving pages to huge ones; also the log and the static buffers */
-	HP_RESTORE_LOCK, /* moving them back; also the plugs */
+	HP_RESTORE_LOCK, /* moving them back */
 	HP_NR_LOCKS
 };
 

@@ -94,6 +94,18 @@ long hp_proc_number(const char *path)
 	return hp_proc_field(path, "");
 }
 
+int hp_proc_open(int pid, const char *name, int flags)
+{
+	char path[48];
+	struct hp_strbuf text = HP_STRBUF(path);
+
+	hp_strbuf_add(&text, "/proc/");
+	hp_strbuf_number(&text, (unsigned int)pid, 10, 1);
+	hp_strbuf_char(&text, '/');
+	hp_strbuf_add(&text, name);
+	return hp_sys_open(AT_FDCWD, path, flags);
+}
+
 struct hp_fd_link hp_proc_fd_link(int fd)
 {
 	struct hp_fd_link link;

@@ -28,6 +28,9 @@ bool hp_proc_parse_field(const char *line, const char *key, long *number);
 long hp_proc_field(const char *path, const char *key);
 long hp_proc_number(const char *path);
 
+/* Opens /proc/@pid/@name. A descriptor or a negative errno. */
+int hp_proc_open(int pid, const char *name, int flags);
+
 struct hp_fd_link {
 	char path[32];
 };

@@ -269,7 +269,51 @@ void hp_cache_name_image(struct hp_hash key, struct hp_image_type type,
 	hp_strbuf_add(&text, type.is_elf ? ".so" : "");
 }
 
-/* Whether @name, the end of @path, lies in a directory MOUNT/libhp-UID. */
+/* Moves *@cursor past @word, if that comes next. */
+static bool take(const char **cursor, const char *word)
+{
+	bool is_next = hp_string_starts(*cursor, word);
+
+	*cursor += is_next ? strlen(word) : 0;
+	return is_next;
+}
+
+static size_t take_digits(const char **cursor, unsigned int base)
+{
+	const char *start = *cursor;
+
+	hp_string_take_number(cursor, base);
+	return *cursor - start;
+}
+
+/* Reads the name of an image or a draft. HP_SMALL for any other. */
+static enum hp_backend take_image_name(const char **cursor)
+{
+	enum hp_backend backend;
+
+	if (!take(cursor, "v") || take_digits(cursor, 10) != 1)
+		return HP_SMALL;
+	backend = take(cursor, "s") ? HP_SHM : HP_POOL;
+	if (!take(cursor, "-") || take_digits(cursor, 16) != 2 * sizeof(struct hp_hash))
+		return HP_SMALL;
+	take(cursor, ".so");
+	take(cursor, HP_DRAFT_ENDING);
+	return backend;
+}
+
+bool hp_cache_is_image_name(const char *name)
+{
+	return take_image_name(&name) != HP_SMALL && !*name;
+}
+
+bool hp_cache_is_directory_name(const char *name)
+{
+	return take(&name, HP_CACHE_PREFIX) &&
+	       (take(&name, "all") || take(&name, "job") || take_digits(&name, 10)) &&
+	       (!*name || *name == '/');
+}
+
+/* Whether @name, the end of @path, lies in a directory of ours. */
 static bool is_in_cache(const char *path, const char *name)
 {
 	const char *directory = name;
@@ -278,21 +322,25 @@ static bool is_in_cache(const char *path, const char *name)
 		return false;
 	for (directory--; directory > path && directory[-1] != '/';)
 		directory--;
-	return hp_string_starts(directory, HP_CACHE_PREFIX);
+	return hp_cache_is_directory_name(directory);
 }
 
 struct hp_origin hp_cache_origin(const char *path)
 {
 	const char *name = hp_string_base_name(path);
-	bool is_cached = is_in_cache(path, name);
+	bool is_memfd = name == path + 1 && take(&name, "memfd:");
+	struct hp_origin origin = { HP_SMALL, false };
 
-	if (is_cached && *name == 'v')
-		return (struct hp_origin){ hp_string_starts(name, SHM_IMAGE) ? HP_SHM : HP_POOL,
-					   true };
-	if (hp_string_starts(path, "/memfd:" HP_SHM_COPY))
-		return (struct hp_origin){ HP_SHM, false };
-	if (hp_string_starts(path, "/memfd:libhp") ||
-	    (is_cached && hp_string_starts(name, HP_PRIVATE_COPY)))
-		return (struct hp_origin){ HP_POOL, false };
-	return (struct hp_origin){ HP_SMALL, false };
+	if (!is_memfd && !is_in_cache(path, name))
+		return origin;
+	if (take(&name, HP_JOB_CACHE))
+		origin = (struct hp_origin){ HP_SHM, true };
+	else if (take(&name, HP_SHM_COPY))
+		origin.backend = HP_SHM;
+	else if (take(&name, HP_POOL_COPY))
+		origin.backend = HP_POOL;
+	else
+		origin = (struct hp_origin){ take_image_name(&name), true };
+	take(&name, " (deleted)");
+	return *name || origin.backend == HP_SMALL ? (struct hp_origin){ HP_SMALL, false } : origin;
 }

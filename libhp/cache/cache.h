@@ -2,12 +2,10 @@
  * A user's directory of shared images, MOUNT/libhp-UID. The mount is hugetlbfs for the pool, and
  * tmpfs for shm.
  *
- * An image is a file "v2-KEY", or for shm "v2s-KEY", that holds one segment's movable pages. It
+ * An image is a file "v3-KEY", or for shm "v3s-KEY", that holds one segment's movable pages. It
  * gets its name only when it is whole, and never changes. Each process that maps it holds a shared
  * flock(), which lasts as long as the mapping. Its mtime is its last use. While it is being filled
- * it is called a draft. Its label is an empty file "v2-KEY@PATH" that says where it came from,
- * because hugetlbfs has no extended attributes and no small files. memo.h describes the other
- * files.
+ * it is called a draft. label.h describes the other files.
  *
  * MOUNT/libhp-all is the same for every user. Only root writes there, and only with `cache warm`,
  * for a file that everybody can read.
@@ -28,12 +26,13 @@
 #define HP_HISTORY_MOUNT "/dev/shm" /* for waste.h */
 #define HP_CACHE_PREFIX "libhp-"
 #define HP_CACHE_FOR_ALL HP_CACHE_PREFIX "all"
-#define HP_PRIVATE_COPY "copy"	/* a private copy under a budget has this name briefly */
-#define HP_SHM_COPY "libhp-shm" /* the memfd of a private copy on shm */
-#define HP_IMAGE_VERSION "v2"
+#define HP_JOB_CACHE HP_CACHE_PREFIX "job" /* the name of its memfds, or of its directory */
+/* The names of private copies. In a directory, one has its name only for a moment. */
+#define HP_POOL_COPY "libhp"
+#define HP_SHM_COPY "libhp-shm"
+#define HP_IMAGE_VERSION "v3"
+#define HP_DRAFT_ENDING ".part"
 #define HP_IMAGE_NAME_SIZE 48 /* also of a draft */
-#define HP_LABEL_MARK '@'
-#define HP_LABEL_SLASH '|'
 
 /* Why a directory cannot hold images; the worst comes first. */
 enum hp_mount_fault {
@@ -85,7 +84,7 @@ bool hp_cache_is_trusted(const struct stat *st, uid_t uid, int mount);
 typedef bool hp_try_mount_fn(const char *path, void *context);
 bool hp_cache_search(hp_try_mount_fn *try_mount, bool (*try_table)(void *context), void *context);
 
-/* Whether @backend looks for a cache at all. shm does so only if HUGEPAGE_CACHE asks for it. */
+/* Whether @backend looks for such a directory. shm does so only if HUGEPAGE_CACHE asks for it. */
 bool hp_cache_is_wanted(const struct hp_settings *settings, enum hp_backend backend);
 
 /*
@@ -109,6 +108,11 @@ struct hp_image_type {
 /* Profilers open only the files that are named like a library, so one with tables ends in ".so". */
 void hp_cache_name_image(struct hp_hash key, struct hp_image_type type,
 			 char name[HP_IMAGE_NAME_SIZE]);
+
+/* Whether @name is exactly that of an image or a draft, of any version. We remove no other file. */
+bool hp_cache_is_image_name(const char *name);
+/* The same for a directory. @name may also end at a slash. */
+bool hp_cache_is_directory_name(const char *name);
 
 struct hp_origin {
 	enum hp_backend backend; /* HP_SMALL for a file that is not ours */

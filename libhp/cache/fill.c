@@ -1,43 +1,32 @@
 #include "libhp/cache/fill.h"
 
-#include <sys/file.h>
-
 #include "libhp/base/anon.h"
 #include "libhp/base/file.h"
 #include "libhp/base/span.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/pool.h"
 #include "libhp/cache/proof.h"
-#include "libhp/cache/room.h"
-#include "libhp/cache/waste.h"
 #include "libhp/memory/shm.h"
 #include "libhp/memory/spare.h"
 
 #define MAX_INTERRUPTIONS 8
 #define MAX_COLLISIONS 8
 
-/* The name tells our tools what the mapping is. Whoever finds it there may remove it. */
-static int create_in_cache(int dir)
+/* The name tells our tools what the mapping is. Whoever finds it in @dir may remove it. */
+int hp_fill_create_private(enum hp_backend backend, int dir)
 {
-	struct hp_total total = hp_total_read(dir);
+	const char *name = backend == HP_SHM ? HP_SHM_COPY : HP_POOL_COPY;
 	int fd = -EEXIST;
 
+	if (dir < 0)
+		return hp_sys(memfd_create, name,
+			      HP_MFD_CLOEXEC |
+				      (backend == HP_SHM ? 0 : HP_MFD_HUGETLB | HP_FLAG_HUGE_2MB));
 	for (int i = 0; i < MAX_COLLISIONS && fd == -EEXIST; i++) {
-		fd = hp_sys_open(dir, HP_PRIVATE_COPY, O_RDWR | O_CREAT | O_EXCL);
-		hp_sys(unlinkat, dir, HP_PRIVATE_COPY);
+		fd = hp_sys_open(dir, name, O_RDWR | O_CREAT | O_EXCL);
+		hp_sys(unlinkat, dir, name);
 	}
-	hp_total_write(total, 0);
-	hp_sys(flock, dir, LOCK_UN);
 	return fd;
-}
-
-int hp_fill_create_private(const struct hp_content *content)
-{
-	if (content->type.backend == HP_SHM)
-		return hp_sys(memfd_create, HP_SHM_COPY, HP_MFD_CLOEXEC);
-	if (content->budget_dir >= 0)
-		return create_in_cache(content->budget_dir);
-	return hp_sys(memfd_create, "libhp", HP_MFD_CLOEXEC | HP_MFD_HUGETLB | HP_FLAG_HUGE_2MB);
 }
 
 /* Where a fault would be SIGBUS, as under a cgroup limit, fallocate() fails cleanly. */
@@ -51,13 +40,10 @@ static long allocate_page(int fd, size_t offset)
 	return err;
 }
 
-/* Setting the access time changes the ctime too. The mtime holds the total (room.h). */
 void hp_fill_show_progress(int dir)
 {
-	const struct timespec times[2] = { { .tv_nsec = UTIME_NOW }, { .tv_nsec = UTIME_OMIT } };
-
 	if (dir >= 0)
-		hp_sys(utimensat, dir, 0, times);
+		hp_sys(utimensat, dir);
 }
 
 /* Page by page, so that the copy finds the zeroed page still in the CPU's cache. */
@@ -182,20 +168,22 @@ static enum hp_reason fill_shm(int fd, const struct hp_content *content, int dir
 	return reason;
 }
 
-enum hp_reason hp_fill(int fd, const struct hp_content *content, int dir)
+enum hp_reason hp_fill_admit(struct hp_content *content)
 {
-	struct hp_copy copy = { .segment = content->segment };
-	enum hp_reason reason;
-
 	if (!hp_file_may_grow_to(content->len))
 		return HP_FSIZE_LIMIT;
-	if (!hp_waste_begin(&copy))
-		return HP_SHORT_LIVED;
+	return hp_waste_begin(&content->copy) ? HP_OK : HP_SHORT_LIVED;
+}
+
+enum hp_reason hp_fill(int fd, const struct hp_content *content, int dir)
+{
+	enum hp_reason reason;
+
 	if (content->is_code && !may_execute(fd))
 		return HP_REFUSED;
 	reason = content->type.backend == HP_SHM ? fill_shm(fd, content, dir) :
 						   fill_pool(fd, content, dir);
 	if (!reason || reason == HP_SHM_SHORT)
-		hp_waste_end(&copy);
+		hp_waste_end(&content->copy);
 	return reason;
 }

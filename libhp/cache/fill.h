@@ -7,13 +7,14 @@
 #include <sys/stat.h>
 
 #include "libhp/cache/cache.h"
+#include "libhp/cache/waste.h"
 
 /* What an image or a private copy holds: any huge pages of one file, one after the other. */
 struct hp_content {
 	size_t len;
 	bool is_code;
 	struct hp_image_type type;
-	uint64_t segment; /* for struct hp_copy in waste.h */
+	struct hp_copy copy;
 	/* Reads the huge page that belongs at @offset. 0 or a negative errno. */
 	int (*read_page)(const void *context, size_t offset, void *to);
 	const void *context;
@@ -24,8 +25,11 @@ struct hp_content {
 	const char *path;
 };
 
-/* An empty, unnamed file for a private copy of @content. A descriptor or a negative errno. */
-int hp_fill_create_private(const struct hp_content *content);
+/* Whether @content may be copied at all. Call it before a fill, and before making room for one. */
+enum hp_reason hp_fill_admit(struct hp_content *content);
+
+/* An empty file without a name, in @dir unless that is -1. A descriptor or a negative errno. */
+int hp_fill_create_private(enum hp_backend backend, int dir);
 
 /*
  * Gives the empty file @fd that content. For a shared image, @dir is its cache: the fill then

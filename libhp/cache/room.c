@@ -1,135 +1,84 @@
 #include "libhp/cache/room.h"
 
 #include <string.h>
-#include <sys/file.h>
 #include <sys/statfs.h>
 
 #include "libhp/base/listing.h"
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
+#include "libhp/cache/label.h"
 #include "libhp/cache/pool.h"
-#include "libhp/cache/walk.h"
 #include "libhp/memory/spare.h"
 
-#define MIN_SAMPLE 32 /* images; most caches have fewer, and then the oldest of all goes first */
-#define MAX_SAMPLE 1024
-#define MAX_NAMES 64	       /* that a search for orphans looks at */
-#define MAX_POSITION 999999999 /* it is kept as nanoseconds */
+#define MAX_UNUSED 512 /* as many images as fit under the default cap; later ones are not evicted \
+			*/
+#define IDLE_US 60000000L
 
-struct hp_total hp_total_read(int dir)
+struct unused {
+	char name[HP_IMAGE_NAME_SIZE];
+	long nr_pages; /* negative once it has been tried */
+	int64_t last_use;
+};
+
+struct survey {
+	struct hp_store store;
+	size_t nr_images, nr_unused;
+	long nr_pages, nr_unused_pages;
+};
+
+static struct unused unused[MAX_UNUSED] HP_BULK;
+
+static bool add_image(const struct hp_stored *image, bool is_in_use, void *context)
 {
-	bool has_lock = !hp_sys(flock, dir, LOCK_EX | LOCK_NB);
-	struct stat st;
+	struct survey *survey = context;
+	struct unused entry = { .nr_pages = image->st.st_size / (long)HP_HUGE_SIZE,
+				.last_use = hp_stored_last_use(image) };
 
-	if (hp_sys_fstat(dir, &st) || st.st_mtim.tv_sec >= 0)
-		return (struct hp_total){ dir, has_lock, -1, 0 };
-	return (struct hp_total){ dir, has_lock, hp_total_pages(&st), st.st_mtim.tv_nsec };
-}
-
-void hp_total_write(struct hp_total total, long nr_more_pages)
-{
-	struct timespec times[2] = { { .tv_nsec = UTIME_OMIT },
-				     { -1 - (total.nr_pages + nr_more_pages),
-				       total.position <= MAX_POSITION ? total.position : 0 } };
-
-	if (total.has_lock && total.nr_pages >= 0)
-		hp_sys(utimensat, total.dir, 0, times);
-}
-
-/* A draft is not counted, because nobody would subtract it if its filler were killed. */
-static long counted_pages(const char *name, size_t size)
-{
-	const char *ending = strchrnul(name, '.');
-
-	return *ending && strcmp(ending, ".so") != 0 ? 0 : (long)(size / HP_HUGE_SIZE);
-}
-
-static bool count(const struct hp_cache_entry *entry, void *nr_pages)
-{
-	*(long *)nr_pages += counted_pages(entry->name, entry->size);
+	survey->nr_images++;
+	survey->nr_pages += entry.nr_pages;
+	if (!is_in_use && survey->nr_unused < MAX_UNUSED) {
+		memcpy(entry.name, image->name, sizeof(entry.name));
+		unused[survey->nr_unused++] = entry;
+		survey->nr_unused_pages += entry.nr_pages;
+	}
 	return true;
 }
 
-struct candidate {
-	char name[HP_IMAGE_NAME_SIZE];
-	size_t size; /* 0 once it has been tried */
-	struct timespec last_used;
-};
-
-/* The unused ones among the next few images. */
-struct sample {
-	size_t nr_left; /* to look at */
-	char first_name[HP_IMAGE_NAME_SIZE];
-	struct candidate *candidates;
-	size_t nr_candidates;
-	long nr_pages;
-};
-
-static bool add_to_sample(const struct hp_cache_entry *entry, void *context)
+static struct survey take_survey(struct hp_store store, const char *prefix)
 {
-	struct sample *sample = context;
-	struct candidate *candidate = &sample->candidates[sample->nr_candidates];
+	struct survey survey = { .store = store };
 
-	/* Stop when the walk is back at its first image. */
-	if (strcmp(entry->name, sample->first_name) == 0)
-		return false;
-	if (!*sample->first_name)
-		hp_strbuf_add(&HP_STRBUF(sample->first_name), entry->name);
-	if (!entry->in_use) {
-		*candidate =
-			(struct candidate){ .size = entry->size, .last_used = entry->last_used };
-		hp_strbuf_add(&HP_STRBUF(candidate->name), entry->name);
-		sample->nr_candidates++;
-		sample->nr_pages += (long)(entry->size / HP_HUGE_SIZE);
-	}
-	return --sample->nr_left > 0;
+	hp_store_walk(store, prefix, add_image, &survey);
+	return survey;
 }
 
-static bool is_before(struct timespec a, struct timespec b)
+/* Tries the oldest image that was last used @before that time. False when there is none left. */
+static bool evict_oldest(struct survey *survey, int64_t before)
 {
-	return a.tv_sec < b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec < b.tv_nsec);
-}
+	struct unused *oldest = NULL;
 
-static struct candidate *find_oldest(const struct sample *sample)
-{
-	struct candidate *oldest = NULL;
-
-	for (struct candidate *each = sample->candidates;
-	     each < sample->candidates + sample->nr_candidates; each++)
-		if (each->size && (!oldest || is_before(each->last_used, oldest->last_used)))
+	for (struct unused *each = unused; each < unused + survey->nr_unused; each++)
+		if (each->nr_pages >= 0 && each->last_use < (oldest ? oldest->last_use : before))
 			oldest = each;
-	return oldest;
+	if (!oldest)
+		return false;
+	if (hp_store_evict(survey->store, oldest->name)) {
+		survey->nr_images--;
+		survey->nr_pages -= oldest->nr_pages;
+	}
+	oldest->nr_pages = -1;
+	return true;
 }
 
-/* Evicts @nr_wanted pages or more, unless the sample has fewer. Returns how many it evicted. */
-static long evict(int dir, long nr_wanted)
+/* Evicts @nr_wanted pages or more, unless fewer are unused. Returns how many it evicted. */
+static long evict(struct survey *survey, long nr_wanted)
 {
-	static struct candidate candidates[MAX_SAMPLE] HP_BULK;
-	struct sample sample = { .nr_left = MIN_SAMPLE + 2 * nr_wanted, .candidates = candidates };
-	struct hp_total total = hp_total_read(dir);
-	/* A label lies just before its image, and each eviction moves the later names up by two. */
-	int64_t near = total.position - 4, position;
-	struct candidate *oldest;
-	long nr_evicted = 0;
+	long before = survey->nr_pages;
 
-	if (sample.nr_left > MAX_SAMPLE)
-		sample.nr_left = MAX_SAMPLE;
-	position = hp_cache_walk(dir, total.position, add_to_sample, &sample);
-	if (!position && total.position)
-		position = hp_cache_walk(dir, 0, add_to_sample, &sample);
-	total = hp_total_read(dir);
-	while (nr_evicted < nr_wanted && nr_wanted <= sample.nr_pages &&
-	       (oldest = find_oldest(&sample))) {
-		if (hp_cache_evict(dir, oldest->name, near)) {
-			nr_evicted += (long)(oldest->size / HP_HUGE_SIZE);
-			total.nr_pages -= counted_pages(oldest->name, oldest->size);
-		}
-		oldest->size = 0;
-	}
-	/* Stay where there were unused images. The new image and its label will go in front. */
-	total.position = nr_evicted >= nr_wanted && position ? total.position + 2 : position;
-	hp_total_write(total, 0);
-	return nr_evicted;
+	while (nr_wanted <= survey->nr_unused_pages && before - survey->nr_pages < nr_wanted &&
+	       evict_oldest(survey, INT64_MAX))
+		continue;
+	return before - survey->nr_pages;
 }
 
 static long larger(long a, long b)
@@ -143,82 +92,85 @@ static long memory_excess(int dir, long nr_pages, const struct hp_settings *sett
 	long nr_free, spare;
 
 	if (hp_cache_backend(dir) == HP_SHM)
-		return hp_memory_spare(&spare) ? nr_pages - spare / (long)HP_HUGE_SIZE : 0;
+		return hp_memory_spare(&spare) ? nr_pages - (spare >> HP_HUGE_SHIFT) : 0;
 	nr_free = hp_pool_nr_usable(settings, dir);
 	return nr_free < 0 ? 0 : nr_pages - nr_free;
 }
 
-/* Half of a tmpfs stays free: programs keep their own files there, and a full one is SIGBUS. */
-static long nr_free_on_mount(int dir, const struct statfs *fs)
+/*
+ * The same for the mount's size= option. Half of a tmpfs stays free: programs keep their own files
+ * there, and a full one is SIGBUS.
+ */
+static long mount_excess(int dir, long nr_pages)
 {
-	long nr_kept = hp_cache_backend(dir) == HP_SHM ? (long)fs->f_blocks / 2 : 0;
-
-	return ((long)fs->f_bfree - nr_kept) * (long)fs->f_bsize / (long)HP_HUGE_SIZE;
-}
-
-/* The same for the cap and the mount's size= option. */
-static long cache_excess(int dir, long nr_pages, size_t cap)
-{
-	struct hp_total total = hp_total_read(dir);
 	struct statfs fs = { 0 };
-	long excess;
+	long nr_kept;
 
-	if (total.nr_pages < 0) {
-		total.nr_pages = 0;
-		hp_cache_walk(dir, 0, count, &total.nr_pages);
-		hp_total_write(total, 0);
-	}
-	excess = total.nr_pages + nr_pages - (long)(cap / HP_HUGE_SIZE);
-	if (!hp_sys(fstatfs, dir, &fs) && (long)fs.f_blocks > 0)
-		excess = larger(excess, nr_pages - nr_free_on_mount(dir, &fs));
-	return excess;
+	if (hp_sys(fstatfs, dir, &fs) || (long)fs.f_blocks <= 0)
+		return 0;
+	nr_kept = hp_cache_judge(&fs).backend == HP_SHM ? (long)fs.f_blocks / 2 : 0;
+	return nr_pages - ((long)fs.f_bfree - nr_kept) * (long)fs.f_bsize / (long)HP_HUGE_SIZE;
 }
 
-enum hp_reason hp_cache_make_room(int dir, size_t len, const struct hp_settings *settings)
+enum hp_reason hp_room_make(struct hp_store store, size_t len, const struct hp_settings *settings)
 {
-	size_t cap = settings->cache_max;
-	long nr_pages = (long)(len / HP_HUGE_SIZE), excess = cache_excess(dir, nr_pages, cap);
-	long nr_wanted = larger(excess, memory_excess(dir, nr_pages, settings));
-	long nr_evicted = nr_wanted > 0 && len <= cap ? evict(dir, nr_wanted) : 0;
+	struct survey survey = take_survey(store, "");
+	long nr_pages = (long)(len / HP_HUGE_SIZE);
+	long excess =
+		larger(survey.nr_pages + nr_pages - (long)(settings->cache_max / HP_HUGE_SIZE),
+		       mount_excess(store.dir, nr_pages));
 
-	return nr_evicted < excess ? HP_CACHE_FULL : HP_OK;
+	if (store.holder >= 0 && survey.nr_images >= HP_NR_PLACES)
+		excess = larger(excess, 1);
+	if (survey.nr_unused)
+		excess -= evict(&survey,
+				larger(excess, memory_excess(store.dir, nr_pages, settings)));
+	return excess > 0 ? HP_CACHE_FULL : HP_OK;
 }
 
-void hp_cache_free_pages(int dir, size_t len, const struct hp_settings *settings)
+void hp_room_make_for_copy(struct hp_store store, size_t len, const struct hp_settings *settings)
 {
-	long nr_wanted = memory_excess(dir, (long)(len / HP_HUGE_SIZE), settings);
+	struct survey survey = take_survey(store, "");
 
-	if (nr_wanted > 0)
-		evict(dir, nr_wanted);
-	hp_sys(flock, dir, LOCK_UN);
+	evict(&survey, memory_excess(store.dir, (long)(len / HP_HUGE_SIZE), settings));
 }
 
-/* Whether @label names an image of @len bytes whose file is gone. Cuts off the path. */
-static bool names_orphan(int dir, char *label, size_t len)
+static int64_t idle_before(void)
 {
-	char *path = hp_cache_split_label(label);
-	struct stat st = { 0 };
-
-	return path && *path == '/' && !hp_sys(newfstatat, dir, label, &st, AT_SYMLINK_NOFOLLOW) &&
-	       (size_t)st.st_size == len && hp_sys(newfstatat, AT_FDCWD, path, &st, 0) == -ENOENT;
+	return (hp_sys_now_us(CLOCK_REALTIME) - IDLE_US) * 1000;
 }
 
-void hp_cache_drop_orphans(int dir, size_t len)
+bool hp_room_make_among(struct hp_store store, const char *prefix, size_t max_images)
+{
+	struct survey survey = take_survey(store, prefix);
+
+	while (survey.nr_images >= max_images)
+		if (!evict_oldest(&survey, idle_before()))
+			return false;
+	return true;
+}
+
+void hp_room_drop_idle(struct hp_store store)
+{
+	hp_room_make_among(store, "", 1);
+}
+
+void hp_room_drop_orphans(struct hp_store store, size_t len)
 {
 	struct hp_listing listing;
 	char label[NAME_MAX + 1];
-	const char *name;
+	const char *name, *path;
+	struct stat st = { 0 };
 
-	hp_listing_open(&listing, dir, ".", 0);
-	for (int i = 0; i < MAX_NAMES && (name = hp_listing_next(&listing)); i++) {
-		struct hp_total total;
-
+	hp_listing_open(&listing, store.dir, ".");
+	while ((name = hp_listing_next(&listing))) {
 		hp_strbuf_add(&HP_STRBUF(label), name);
-		if (!names_orphan(dir, label, len))
-			continue;
-		total = hp_total_read(dir);
-		if (hp_cache_evict(dir, label, 0))
-			hp_total_write(total, -(long)(len / HP_HUGE_SIZE));
+		path = hp_label_split(label);
+		if (path && *path == '/' &&
+		    !hp_sys(newfstatat, store.dir, label, &st, AT_SYMLINK_NOFOLLOW) &&
+		    (size_t)st.st_size == len &&
+		    hp_sys(newfstatat, AT_FDCWD, path, &st, 0) == -ENOENT)
+			hp_store_evict(store, label);
 	}
 	hp_sys_close(listing.fd);
 }

@@ -41,8 +41,9 @@ struct history {
 
 _Static_assert(NR_HISTORIES * sizeof(struct history) <= 65536, "the file stays small");
 
-/* This process, and the history of its program. */
+/* This process or its job, and the history of its program. */
 struct run {
+	bool is_job;
 	uint64_t program;
 	uint32_t pid;
 	struct words words;
@@ -52,9 +53,10 @@ struct run {
 };
 
 /* Returns their number. */
-static size_t read_words(struct words *words)
+static size_t read_words(const struct hp_job *job, struct words *words)
 {
-	int fd = hp_sys_open(AT_FDCWD, HP_SELF "/cmdline", O_RDONLY);
+	int fd = job ? hp_proc_open(job->leader, "cmdline", O_RDONLY) :
+		       hp_sys_open(AT_FDCWD, HP_SELF "/cmdline", O_RDONLY);
 	uint64_t hashes[NR_WORDS] = { 0 };
 	unsigned char bytes[512] = { 0 };
 	size_t count = 0;
@@ -73,11 +75,11 @@ static size_t read_words(struct words *words)
 }
 
 /* Containers may share the file, but cannot see each other's processes. */
-static uint64_t name_program(size_t nr_words)
+static uint64_t name_program(size_t nr_words, bool is_job)
 {
 	const Elf64_Phdr *phdr = (const Elf64_Phdr *)getauxval(AT_PHDR);
 	struct stat pid_namespace = { 0 };
-	struct hp_hash name = { nr_words, 0 };
+	struct hp_hash name = { nr_words, is_job };
 
 	hp_sys(newfstatat, AT_FDCWD, HP_SELF "/ns/pid", &pid_namespace, 0);
 	hp_hash_add(&name, pid_namespace.st_ino);
@@ -106,14 +108,15 @@ static bool is_current(const struct run *run)
 }
 
 /* Without the file, the history is empty. */
-static void open_history(struct run *run)
+static void open_history(struct run *run, const struct hp_job *job)
 {
 	int dir = hp_cache_open_history();
 
-	*run = (struct run){ .pid = hp_sys(getpid, 0),
+	*run = (struct run){ .is_job = job,
+			     .pid = job ? job->leader : hp_sys(getpid, 0),
 			     .now_us = hp_sys_now_us(CLOCK_MONOTONIC),
 			     .fd = -1 };
-	run->program = name_program(read_words(&run->words));
+	run->program = name_program(read_words(job, &run->words), job);
 	if (dir >= 0 && hp_file_may_grow_to(NR_HISTORIES * sizeof(run->history)))
 		run->fd = hp_sys(openat, dir, HP_HISTORY_FILE,
 				 O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
@@ -135,7 +138,7 @@ static void close_history(struct run *run)
 /* A process that copies a segment again has unloaded it, or has started over with exec. */
 static bool is_gone(const struct run *run, const struct recent_copy *copy, uint32_t segment)
 {
-	return copy->pid == run->pid ? copy->segment == segment :
+	return copy->pid == run->pid ? !run->is_job && copy->segment == segment :
 				       hp_sys(kill, copy->pid, 0) == -ESRCH;
 }
 
@@ -178,9 +181,11 @@ bool hp_waste_begin(struct hp_copy *copy)
 {
 	struct run run;
 
+	if (copy->job && hp_sys_now_us(CLOCK_MONOTONIC) - copy->job->began_us > LONG_LIVED_US)
+		copy->segment = 0;
 	if (!copy->segment)
 		return true;
-	open_history(&run);
+	open_history(&run, copy->job);
 	count_waste(&run, (uint32_t)copy->segment);
 	close_history(&run);
 	copy->began_us = hp_sys_now_us(CLOCK_MONOTONIC);
@@ -196,7 +201,7 @@ void hp_waste_end(const struct hp_copy *copy)
 
 	if (!copy->segment)
 		return;
-	open_history(&run);
+	open_history(&run, copy->job);
 	cost_us = run.now_us - copy->began_us;
 	spent_us += cost_us;
 	break_even_us = BREAK_EVEN_FACTOR * spent_us < LONG_LIVED_US ?

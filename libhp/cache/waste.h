@@ -11,20 +11,23 @@
  * those short runs had in common. So `node lint.js FILE` in a loop does not affect `node
  * server.js`. Copying starts again when the short runs stop, and after half a minute in any case.
  *
+ * An image in the job's cache serves the whole job. So for those, a run is a job, and its arguments
+ * are those of the job's first process. A job that has lasted 2 seconds always gets its images.
+ *
  * The history is only a hint. Processes update it without a lock, and may lose each other's
  * entries. The first two functions need the remap lock.
  */
 #ifndef HP_CACHE_WASTE_H
 #define HP_CACHE_WASTE_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "libhp/settings/settings.h"
 
 /* In the user's directory under HP_HISTORY_MOUNT. It never grows beyond 64 KiB. */
 #define HP_HISTORY_FILE "history-1"
 
 struct hp_copy {
-	uint64_t segment; /* names it; 0 for a copy that is always made, and not counted */
+	uint64_t segment;	  /* names it; 0 for a copy that is always made, and not counted */
+	const struct hp_job *job; /* if the copy is for the whole job; else NULL */
 	int64_t began_us;
 };
 

@@ -20,7 +20,7 @@ static bool works(enum hp_backend backend, int fd)
 	if (backend == HP_THP)
 		return hp_thp_works_like(fd);
 	held = hp_lock_take(HP_REMAP_LOCK);
-	reason = backend == HP_SHM ? hp_shm_check() : hp_thp_map(HP_HUGE_SIZE, &page);
+	reason = backend == HP_SHM ? hp_shm_check(false) : hp_thp_map(HP_HUGE_SIZE, &page);
 	hp_lock_drop(held);
 	if (page)
 		munmap((void *)page, HP_HUGE_SIZE);
@@ -168,7 +168,7 @@ bool hp_plan_segment(const struct hp_settings *settings, const struct hp_elf *el
 	}
 	plan->backend = plan->nr_pages ? hp_backend_to_plan(settings, segment->kind) : HP_SMALL;
 	may_share = plan->nr_pages && segment->kind != HP_DATA &&
-		    hp_cache_is_wanted(settings, plan->backend);
+		    (settings->job.leader || hp_cache_is_wanted(settings, plan->backend));
 	if (plan->nr_pages)
 		plan->reason = may_share ? why_not_shared(elf, &facts.notes, forecast) : HP_OK;
 	plan->is_shared = may_share && !plan->reason;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "libhp/base/lock.h"
+#include "libhp/cache/job.h"
 #include "libhp/conf/conf.h"
 #include "libhp/loader/engine.h"
 #include "libhp/remap/log.h"
@@ -33,6 +34,7 @@ static void read_environment(struct hp_settings *settings)
 		values = hp_conf_defaults();
 	hp_values_read(&values, getauxval(AT_SECURE) ? NULL : environ);
 	hp_settings_make(settings, &values);
+	settings->job = hp_job_read(getauxval(AT_SECURE) ? NULL : environ);
 	if (!settings->kinds_are_named)
 		settings->kinds = 1U << HP_CODE;
 }

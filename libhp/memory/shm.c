@@ -12,10 +12,15 @@ static enum hp_reason for_shm(enum hp_reason reason)
 	return reason == HP_THP_SHORT ? HP_SHM_SHORT : reason;
 }
 
-enum hp_reason hp_shm_check(void)
+/* With no length, the call only tells whether this kernel knows the advice. */
+bool hp_shm_can_collapse(void)
 {
-	/* With no length, the call only tells whether this kernel knows the advice. */
-	long err = hp_sys(madvise, 0, 0, MADV_COLLAPSE);
+	return hp_sys(madvise, 0, 0, MADV_COLLAPSE) != -EINVAL;
+}
+
+enum hp_reason hp_shm_check(bool has_mount)
+{
+	long err = has_mount ? 0 : hp_sys(madvise, 0, 0, MADV_COLLAPSE);
 
 	if (err == -EINVAL || hp_thp_is_set_to(HP_THP_SYSFS "/shmem_enabled", "[deny]"))
 		return HP_SHM_UNSUPPORTED;
@@ -33,13 +38,22 @@ enum hp_reason hp_shm_check(void)
 enum hp_reason hp_shm_allocate(int fd, size_t offset)
 {
 	long written = hp_sys(pwrite64, fd, "", 1, offset);
+	struct stat st;
 
 	if (written != 1)
 		return written == -ENOSPC || written == -ENOMEM ? HP_MEMORY_SHORT : HP_REFUSED;
+	/* On a mount with huge=always, the write has taken a huge page if one was free. */
+	if (!hp_shm_can_collapse())
+		return !hp_sys_fstat(fd, &st) &&
+				       (size_t)st.st_blocks * 512 >= offset + HP_HUGE_SIZE ?
+			       HP_OK :
+			       HP_SHM_SHORT;
 	return for_shm(hp_thp_collapse_file(fd, offset, HP_HUGE_SIZE, PROT_READ));
 }
 
-enum hp_reason hp_shm_make_huge(int fd, size_t len)
+enum hp_reason hp_shm_make_huge(int fd, size_t len, int prot)
 {
-	return for_shm(hp_thp_collapse_file(fd, 0, len, PROT_READ));
+	enum hp_reason reason = for_shm(hp_thp_collapse_file(fd, 0, len, prot));
+
+	return reason == HP_SHM_UNSUPPORTED && !hp_shm_can_collapse() ? HP_OK : reason;
 }

@@ -5,7 +5,7 @@
  *
  * - At start-up that is the anchor: libhp-preload.so asks to be aligned, which glibc does from 2.35
  *   on, and the libraries that are loaded after it are packed against it.
- * - In dlopen() it is the plugs: see libhp/undo/plugs.h.
+ * - In dlopen() it is the plugs: see libhp/loader/plugs.h.
  *
  * Everything here is pure.
  */
@@ -20,7 +20,8 @@
 enum hp_offset {
 	HP_OFFSET_RANDOM,
 	HP_OFFSET_LIKELY, /* other processes may have it too */
-	HP_OFFSET_FIXED	  /* every process that loads the same files has it */
+	HP_OFFSET_FIXED,  /* every process that loads the same files has it */
+	HP_OFFSET_ASKED	  /* the user wants an image for it, however many there are */
 };
 
 /* The start-up libraries after the anchor, so far. Starts as zeros. */

@@ -43,6 +43,7 @@ enum hp_reason {
 	HP_NUMA_POLICY,
 	HP_CACHE_FULL,
 	HP_NO_CACHE,
+	HP_NO_JOB_CACHE,
 	HP_CACHE_UNSAFE,
 	HP_RANDOM_PHASE,
 	/* From transparent huge pages */

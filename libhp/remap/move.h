@@ -22,8 +22,6 @@ struct hp_move {
 	const struct hp_profile_file *samples; /* if they have picked the pages; else NULL */
 	struct hp_source source;
 	struct hp_tables tables; /* in front of those pages in the image; mostly empty */
-	/* For another process: gets the filled image or copy, in the place of the swap. */
-	enum hp_reason (*hand_over)(struct hp_move *move, int fd);
 	enum hp_offset offset;
 	bool can_unload;
 	bool is_in_use; /* the program has run since the load, and may change the pages meanwhile */

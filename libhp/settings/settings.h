@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum hp_kind {
 	HP_CODE,
@@ -56,6 +57,14 @@ struct hp_values {
 	const char *of[HP_NR_VARIABLES];
 };
 
+/* What `hugepagectl run` tells its processes about their job; see libhp/cache/job.h. */
+struct hp_job {
+	int leader;	  /* the job's first process; 0 without `run` */
+	int64_t began_us; /* on the monotonic clock */
+	int holder;	  /* 0 if none could be started */
+	bool has_mount;
+};
+
 struct hp_settings {
 	bool libraries; /* every library, marked or not */
 	bool program;	/* the main program, marked or not */
@@ -79,6 +88,7 @@ struct hp_settings {
 	size_t cache_max; /* bytes */
 	/* Borrowed from the caller's strings; NULL when unset. */
 	const char *only, *skip, *cache, *log, *profile_path;
+	struct hp_job job; /* set by hp_job_read() */
 	/* Both are set by hp_profile_load(). */
 	struct hp_profile *profile;
 	bool has_bad_profile;

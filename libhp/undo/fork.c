@@ -13,7 +13,6 @@
 
 #include "libhp/base/anon.h"
 #include "libhp/base/sys.h"
-#include "libhp/undo/plugs.h"
 #include "libhp/undo/restore.h"
 #include "libhp/undo/stale.h"
 
@@ -140,7 +139,6 @@ static void after_fork_in_child(void)
 	if (nr_holding_off)
 		nr_holding_off = 0;
 	hp_ranges_note_fork();
-	hp_plugs_remove();
 	if (!copies_owner)
 		return;
 	held = hp_lock_take(HP_RESTORE_LOCK);

@@ -158,7 +158,7 @@ def test_a_job_on_thp_is_on_small_pages_in_turns_and_gets_its_advice_back(start)
     assert host.huge("thp") == before
 
 
-def test_without_root_a_private_copy_is_replaced_by_an_equal_one(prefix, layer, start):
+def test_without_root_the_image_of_the_jobs_cache_comes_back(prefix, layer, start):
     if Path("/proc/sys/kernel/yama/ptrace_scope").exists():
         pytest.skip("Yama may let only an ancestor trace the job")
     host = start(prefix / "bin/hugepagectl", "run", "--backend=shm", "--", layer / LINKED.name,

@@ -76,8 +76,8 @@ def test_roots_own_processes_and_a_users_warm_share_nothing(pool, files, prefix,
     assert directories(opened(1234)) == {"libhp-1234"}
 
 
-@pytest.mark.parametrize("change", ["chown 1234 .", "chmod 775 .", "chown 1234 v2-*",
-                                    "chmod 664 v2-*"])
+@pytest.mark.parametrize("change", ["chown 1234 .", "chmod 775 .", "chown 1234 v3-*",
+                                    "chmod 664 v3-*"])
 def test_trust_runs_only_from_root(pool, files, opened, change):
     warm(pool, files)
     run("sh", "-c", change, cwd=pool.mount / "libhp-all")
@@ -86,7 +86,7 @@ def test_trust_runs_only_from_root(pool, files, opened, change):
 
 def test_the_name_says_who_owns_the_file(pool, files):
     os.chown(files / BIG.name, 0x1234, 0)
-    assert f"/v2-{0x1234:016x}" in warm(pool, files)[0]["path"]
+    assert f"/v3-{0x1234:016x}" in warm(pool, files)[0]["path"]
 
 
 def test_only_root_removes_it_and_detach_leaves_it(pool, files, prefix, opened):

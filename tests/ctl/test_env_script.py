@@ -66,7 +66,7 @@ def test_the_preloads_of_the_sourcing_shell_are_kept_and_ours_is_added_once(scri
 def test_the_script_exports_what_run_exports(work):
     run(CTL, "check", "--env-script", work / "hp.env", status=None)
     sourced, under_run = (set(in_shell("dash", work, words).splitlines())
-                          for words in ("apply; env", f"'{CTL}' run -- env"))
+                          for words in ("apply; env", f"'{CTL}' run -- env -u LIBHP_JOB"))
     assert sourced == under_run and "HUGEPAGE_LIB=1" in sourced
 
 

@@ -130,12 +130,12 @@ def test_with_a_pool_run_says_nothing_of_alignment(pool, container):
     assert run(CTL, "run", "--", container("one") / LINKED.name, env=pool.env).stderr == ""
 
 
-def test_run_starts_no_process_but_the_command(pool, container, work):
+def test_run_starts_no_program_but_the_command(pool, container, work):
     need("strace")
-    run("strace", "-f", "-o", work / "trace", "-e", "trace=process", CTL, "run", "--",
+    run("strace", "-f", "-o", work / "trace", "-e", "trace=execve", CTL, "run", "--",
         container("one") / LINKED.name, env={**pool.env, "ASAN_OPTIONS": "detect_leaks=0"})
     calls = re.findall(r"^\d+ +(\w+)\(", (work / "trace").read_text(), re.M)
-    assert calls == ["execve", "execve", "exit_group"]
+    assert calls == ["execve", "execve"]
 
 
 def test_the_report_covers_the_tree_with_reasons_and_remedies(pool, work):

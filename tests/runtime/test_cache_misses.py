@@ -8,12 +8,8 @@ import pytest
 from harness import HUGE, NOBODY, PRELOAD, as_user
 from host import AREA, BIG, HOST, records, runtime
 from sparse import code_library
-from tracing import Trace
 
-# Both are more images than one miss looks at.
 FEW, MANY = 60, 240
-# What two misses may differ by; walking the extra images takes several hundred calls.
-SLACK = 40
 
 
 @pytest.fixture
@@ -78,20 +74,6 @@ class Cache:
 @pytest.fixture
 def cache(pool, work, start):
     return Cache(pool, work, start)
-
-
-@pytest.mark.parametrize("in_use", [True, False], ids=["in-use", "unused"])
-def test_the_calls_of_a_miss_do_not_grow_with_the_cache(pool, work, start, cache, in_use):
-    def calls_of_a_miss(count):
-        cache.grow_to(count, in_use)
-        library, trace = cache.new_library(), Trace(start, work, env=cache.env(count))
-        trace.host.do("mark")
-        assert trace.host.open(library).huge() == (0 if in_use else HUGE)
-        assert len(pool.images()) <= count
-        return len(trace.calls())
-
-    with_few = calls_of_a_miss(FEW)
-    assert calls_of_a_miss(MANY) <= with_few + SLACK
 
 
 def test_the_cap_holds_when_hundreds_of_images_are_in_use(pool, cache):

@@ -84,7 +84,8 @@ def changes_forks_and_ends(host):
 @WAYS
 @pytest.mark.parametrize("copies", ["always", "auto"])
 def test_under_run_it_keeps_its_huge_pages_and_can_change_them(root, start, confine, way, copies):
-    host = start(CTL, "run", "--segments=code,rodata", "--", HOST, env={"HUGEPAGE_COPIES": copies})
+    host = start(CTL, "run", "--backend=shm", "--segments=code,rodata", "--", HOST,
+                 env={"HUGEPAGE_COPIES": copies})
     confine(host.open(root / BIG.name), way, LOADERS_CALLS + FORKS_CALLS)
     assert host.huge("shm") >= AREA and host.huge("shm", "r--p") >= AREA
     changes_forks_and_ends(host)

@@ -53,10 +53,14 @@ def test_start_up_libraries_are_shared_between_containers(pool, container, launc
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_what_dlopen_brings_in_is_shared_whatever_the_gaps(pool, container, launch, start, layout):
+@pytest.mark.parametrize("has_thread", [False, True])
+def test_what_dlopen_brings_in_is_shared_whatever_the_gaps(pool, container, launch, start, layout,
+                                                           has_thread):
     roots = [container("one"), container("two")]
     hosts = [launch(HOST, preexec_fn=layout) for _ in range(8)]
     for number, host in enumerate(hosts):
+        if has_thread:
+            host.do("thread")
         # From one that only libsmall.so fits into, to one that has room for everything.
         host.do("gap", 3 ** number)
         host.open(roots[number % 2] / FRONT.name)

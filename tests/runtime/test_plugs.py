@@ -1,20 +1,15 @@
-"""The plugs that fill the address space during a dlopen must never get in the program's way."""
-import contextlib
-import os
+"""The plugs that fill the gaps before a dlopen stay, so they must be harmless and few."""
 import resource
-import signal
 
 import pytest
 
 import smaps
-from harness import need_root
-from host import BIG, FRONT, SMALL, runtime
+from harness import HUGE, MIB, need_root
+from host import BIG, FRONT, LAYOUTS, SMALL, runtime
 
-MAP_FIXED_NOREPLACE = 0x100000
 MCL_FUTURE = 2
-# The loader skips a library for another word size, and gives up on one that is no ELF file.
-SKIPPED = b"\x7fELF\x01\x01\x01".ljust(1024, b"\0")
-BROKEN = b"x" * 1024
+MAX_PLUGS, MAX_PLUG_BYTES = 512, 256 * MIB
+SLOT = 65536
 # A second arena of malloc's would look like a plug.
 ENV = {"MALLOC_ARENA_MAX": 1}
 
@@ -24,122 +19,62 @@ def plugs(host):
             if each.perms == "---p" and not each.path and "nr" in each.flags]
 
 
-class Loading:
-    """A host with a gap, which can be held in the middle of dlopen(libfront.so)."""
-
-    def __init__(self, start, work, **variables):
-        self.gate = work / SMALL.name
-        os.mkfifo(self.gate)
-        self.host = start(env={**runtime(SEGMENTS="code", **variables), **ENV,
-                               "LD_LIBRARY_PATH": work})
-        self.gap = int(self.host.do("gap", 4), 16)
-        assert self.host.do("serve-on-signal") == "ok"
-
-    @contextlib.contextmanager
-    def held(self, outcome=SKIPPED):
-        """The loader finds a FIFO in the place of a library, and waits for its first bytes."""
-        self.host.send("open", FRONT)
-        with open(self.gate, "wb", buffering=0) as gate:
-            yield self
-            gate.write(outcome)
-        assert self.host.receive().startswith("ok") == (outcome == SKIPPED)
-        assert not plugs(self.host)
-
-    def interrupt(self, *words):
-        """Has a signal handler run the command."""
-        self.host.send(*words)
-        self.host.process.send_signal(signal.SIGUSR1)
-        return self.host.receive()
-
-    def is_plugged(self):
-        return any(each.start <= self.gap < each.end for each in plugs(self.host))
+def is_plugged(host, address):
+    return any(each.start <= address < each.end for each in plugs(host))
 
 
 @pytest.fixture
-def loading(start, work):
-    return Loading(start, work)
+def host(start):
+    return start(env={**runtime(SEGMENTS="code", BACKEND="thp"), **ENV})
 
 
-@pytest.mark.parametrize("outcome", [SKIPPED, BROKEN], ids=["succeeds", "fails"])
-def test_no_plug_outlives_a_load(loading, outcome):
-    with loading.held(outcome):
-        assert loading.is_plugged()
+@pytest.mark.parametrize("command", [["thread"], ["signals"]], ids=["threads", "alone"])
+def test_a_gap_is_plugged_and_the_plugs_take_no_memory(host, command):
+    host.do(*command)
+    gap = int(host.do("gap", 4), 16)
+    assert is_plugged(host.open(FRONT), gap)
+    assert not any(each.sizes["Rss"] for each in plugs(host))
 
 
-def test_no_plug_outlives_a_load_that_announces_nothing(start):
-    host = start(env={**runtime(), **ENV}).open(BIG.with_name("libbare.so"))
-    assert not plugs(host)
-    assert not host.do("open", BIG.with_name("libabsent.so")).startswith("ok") and not plugs(host)
+def test_what_the_program_maps_over_a_plug_stays_its_own(host):
+    gap = int(host.do("gap", 4), 16)
+    assert is_plugged(host.open(FRONT), gap)
+    assert host.do("fixed", "kept", 0) == "ok"
+    host.do("poke", "kept", 0, 7)
+    host.do("close")
+    assert host.open(FRONT).do("peek", "kept", 0) == "7"
 
 
-@pytest.mark.parametrize("command", [
-    ["fixed", "kept", 0], ["hint", "kept", 0], ["hint", "kept", 0, MAP_FIXED_NOREPLACE],
-    ["grow", "kept", 0], ["attach-at", "kept", 0]], ids=lambda words: "-".join(map(str, words)))
-def test_a_signal_handler_gets_the_free_address_that_it_names_and_keeps_it(loading, command):
-    with loading.held():
-        assert loading.is_plugged()
-        assert loading.interrupt(*command) == "ok"
-        loading.interrupt("poke", "kept", 0, 7)
-    assert loading.host.do("peek", "kept", 0) == "7"
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_loads_in_a_loop_stay_within_the_bounds(start, layout):
+    host = start(env={**runtime(SEGMENTS="code", BACKEND="thp"), **ENV}, preexec_fn=layout)
+    for _ in range(40):
+        host.do("gap", 1)
+        host.open(FRONT).do("close")
+    assert 0 < len(plugs(host)) <= MAX_PLUGS
+    assert sum(each.end - each.start for each in plugs(host)) <= MAX_PLUG_BYTES
 
 
-def test_a_signal_handler_can_move_a_mapping_to_a_free_address(loading):
-    with loading.held():
-        assert loading.is_plugged()
-        assert loading.interrupt("move-onto", "kept", 0) == "ok"
-    assert loading.host.do("peek", "kept", 0) == "0"
+def test_a_gap_beyond_the_bound_is_left_alone(host):
+    host.do("gap", (MAX_PLUG_BYTES + HUGE) // SLOT)
+    assert not plugs(host.open(FRONT))
 
 
-def test_an_address_that_a_signal_handler_unmaps_and_gets_again_stays_its_own(loading):
-    with loading.held():
-        assert loading.is_plugged()
-        assert loading.interrupt("unmap", "kept", 0, 4) == "ok"
-        assert loading.interrupt("anywhere") == "ok"
-        loading.interrupt("poke", "kept", 0, 7)
-    assert loading.host.do("peek", "kept", 0) == "7"
+def test_plugs_never_count_against_a_limit_on_the_address_space(host):
+    assert host.do("rlimit", resource.RLIMIT_AS, 64 << 30) == "ok"
+    assert not plugs(host.open(FRONT))
 
 
-def test_calls_on_other_addresses_work_and_leave_the_plugs_alone(loading):
-    with loading.held():
-        assert loading.interrupt("anywhere") == loading.interrupt("churn", 100) == "ok"
-        loading.interrupt("poke", "kept", 0, 7)
-        assert loading.is_plugged()
-    assert loading.host.do("peek", "kept", 0) == "7"
-
-
-def test_a_child_inherits_no_plug(loading):
-    with loading.held():
-        assert loading.interrupt("child-sees", "kept", 0) == "free"
-        assert loading.is_plugged()
-
-
-def test_nothing_is_plugged_while_there_are_other_threads(loading):
-    """Another thread could map a free address with a call that no hook sees."""
-    assert loading.host.do("open-aside", FRONT) == "ok"
-    with open(loading.gate, "wb", buffering=0) as gate:
-        assert not plugs(loading.host)
-        gate.write(SKIPPED)
-    assert loading.host.do("join") == "ok"
-
-
-def test_plugs_never_count_against_a_limit_on_the_address_space(loading):
-    assert loading.host.do("rlimit", resource.RLIMIT_AS, 64 << 30) == "ok"
-    with loading.held():
-        assert not plugs(loading.host)
-
-
-def test_plugs_never_count_as_locked_memory(loading):
+def test_there_are_no_plugs_while_new_mappings_are_locked(host):
     need_root()
-    assert loading.host.do("mlockall", MCL_FUTURE) == "ok"
-    with loading.held(BROKEN):
-        assert not plugs(loading.host)
+    assert host.do("mlockall", MCL_FUTURE) == "ok"
+    assert not plugs(host.open(BIG))
 
 
-@pytest.mark.parametrize("setting", [{"ALIGN": 0}, {"BACKEND": "copy"}, {"BACKEND": "thp,shm"},
+@pytest.mark.parametrize("setting", [{"ALIGN": 0}, {"BACKEND": "copy"}, {"BACKEND": "shm"},
                                      {"LIB": "", "ELF": 1}], ids=str)
-def test_there_are_no_plugs_where_they_cannot_help(start, work, setting):
-    with Loading(start, work, **setting).held() as loading:
-        assert not plugs(loading.host)
+def test_there_are_no_plugs_where_they_cannot_help(start, setting):
+    assert not plugs(start(env={**runtime(SEGMENTS="code", **setting), **ENV}).open(FRONT))
 
 
 def test_a_small_library_that_needs_nothing_new_lands_where_it_would(start):

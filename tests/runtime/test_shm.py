@@ -1,4 +1,4 @@
-"""The shm backend, which `run` uses when there is no pool. A copy is private to its process."""
+"""The shm backend, and its private copies. test_job_cache.py has the shared ones."""
 import json
 import os
 import shutil
@@ -9,9 +9,10 @@ import live
 import seccomp
 import smaps
 from advice import remedies
-from harness import CTL, FIXTURES, HUGE, MIB, NOBODY, as_user, need_shm, run
+from harness import CTL, FIXTURES, HUGE, MIB, NOBODY, as_user, need_shm, run, wait_until
 from host import (AREA, BIG, DONTNEED, HOST, HOST_OBJECTS, INJECT, LAYOUTS, LINKED, MIDDLE, OTHER,
                   PROT_EXEC, PROT_READ, PROT_WRITE, build, reasons, runtime)
+from jobs import Job, huge_shared_memory
 from sparse import code_library
 from tracing import Trace
 
@@ -21,11 +22,6 @@ MCL_CURRENT_AND_FUTURE = 3
 
 def shm(**variables):
     return runtime(**{"BACKEND": "shm", "SEGMENTS": "code", "LOG": "stderr", **variables})
-
-
-def huge_shared_memory():
-    with open("/proc/meminfo") as file:
-        return next(int(line.split()[1]) << 10 for line in file if "ShmemHugePages" in line)
 
 
 @pytest.fixture(autouse=True)
@@ -39,10 +35,21 @@ def test_an_ordinary_user_in_a_container_needs_one_command(dev_shm, container, p
                  env={"HUGEPAGE_COPIES": None}, **as_user(NOBODY))
     assert host.do("sum") == start(LINKED).do("sum")
     host.open(root / OTHER.name)
-    assert min(host.huge("shm", name=name) for name in ("libbig", "libother")) >= AREA
+    assert host.huge("shm", name="libbig") >= AREA
+    assert host.huge("shm", name="libother") + host.huge("thp", name="libother") >= AREA
     assert host.finish() == (0, "")
-    assert huge_shared_memory() == before
+    wait_until(lambda: huge_shared_memory() == before)
     assert sum(path.stat().st_size for path in dev_shm.rglob("*")) <= 64 << 10
+
+
+def test_run_makes_no_copy_of_a_library_that_thp_can_take(container, start):
+    library = container("one") / BIG.name
+    os.sync()
+    if not start(CTL, "run", "--backend=thp", "--", HOST).open(library).huge("thp"):
+        pytest.skip("this kernel or filesystem has no thp")
+    host = start(CTL, "run", "--", HOST)
+    host.do("thread")
+    assert host.open(library).huge("thp") >= AREA and host.huge("shm") == 0
 
 
 @pytest.mark.parametrize("setup", LAYOUTS)
@@ -100,7 +107,7 @@ def test_no_hook_makes_a_system_call_of_its_own(container, work, start):
             trace.host.do(*words)
         return trace.calls()
 
-    assert calls(runtime(BACKEND="thp,shm", SEGMENTS="code")) == calls({})
+    assert calls(runtime(BACKEND="shm", SEGMENTS="code")) == calls({})
 
 
 def test_locked_code_stays_locked_and_huge(dev_shm, start):
@@ -216,12 +223,13 @@ def test_a_cgroup_that_no_mount_shows_may_have_any_limit(dev_shm, work, start):
 
 
 def test_an_older_kernel_gets_its_reason_and_the_command_for_a_pool(dev_shm, container):
-    how = seccomp.under(seccomp.without_collapse())
+    how = seccomp.under(seccomp.without_collapse(), seccomp.refusing("unshare"))
     program = container("one") / LINKED.name
     line, = run(CTL, "run", "--", program, **how).stderr.splitlines()
     assert "Linux 6.1" in line and "hugepagectl pool reserve" in line
     remedy, = remedies(run(CTL, "run", "--report", "--", program, **how).stderr, "shm-unsupported")
-    assert remedy in (f"hugepagectl pool reserve {size}M" for size in (8, 10))
+    assert remedy in (f"hugepagectl pool reserve {size}M  # or without root: run --backend copy"
+                      for size in (8, 10))
     assert "fix: sudo hugepagectl pool reserve" in run(CTL, "check", status=1, **how).stdout
 
 
@@ -235,10 +243,11 @@ def test_check_finds_nothing_wrong_without_a_pool(dev_shm):
 def test_the_plan_equals_what_the_run_takes(start, options):
     words, before = ["--backend=shm", *options], huge_shared_memory()
     plan = json.loads(run(CTL, "plan", "--json", "--processes=3", *words, LINKED).stdout)
-    for _ in range(3):
-        start(CTL, "run", *words, "--", LINKED)
+    job = Job(start, *words, program=LINKED)
+    for _ in range(2):
+        job.add()
     assert plan["pool_pages"] == 0
-    assert plan["shm_pages"] * HUGE == huge_shared_memory() - before >= 3 * AREA
+    assert plan["shm_pages"] * HUGE == huge_shared_memory() - before >= AREA
 
 
 def test_bench_leaves_thp_out_so_that_the_baseline_stays_small(dev_shm, container):

@@ -7,10 +7,12 @@ import pytest
 
 from harness import CTL, MIB, NOBODY, as_user, run
 from host import AREA, BIG, HOST, build, reasons, runtime
+from jobs import Job
 from sparse import code_library
 
 SIZE = 64 * MIB
 MAX_WASTE_SECONDS = 0.25
+NEW_FILE_SECONDS = 10
 # Far more copies of that size than fit into that time.
 MAX_RUNS = 1000
 # Unpacks the library argv[1] to a new name in argv[2], loads it, and deletes it.
@@ -121,6 +123,30 @@ def test_an_image_that_exists_is_always_used(job, pool):
     job(BACKEND="pool", CACHE=pool.mount).finish()
     until_stopped(lambda _: job())
     assert job(BACKEND="pool", CACHE=pool.mount).huge() == SIZE
+
+
+@pytest.fixture
+def under_run(dev_shm, work, start):
+    """under_run() starts a job with the default rule. Its library counts as an old file."""
+    library = code_library(work / "liblarge.so", SIZE // (2 * MIB)).path
+    time.sleep(NEW_FILE_SECONDS)
+    return lambda: (Job(start, env={"HUGEPAGE_COPIES": None}), library)
+
+
+def test_short_jobs_stop_it_but_short_processes_of_one_job_do_not(under_run):
+    job, library = under_run()
+    for _ in range(40):
+        host = job.add().open(library)
+        assert host.huge("shm") == SIZE and not is_stopped(host)
+    assert until_stopped(lambda _: under_run()[0].leader.open(library)) > 0
+    late, _ = under_run()
+    assert is_stopped(late.add().open(library))
+    assert job.add().open(library).huge("shm") == SIZE
+    # The short jobs go on, but this one has lasted by now.
+    began = time.monotonic()
+    while time.monotonic() - began < 2:
+        assert is_stopped(under_run()[0].leader.open(library))
+    assert late.add().open(library).huge("shm") == SIZE
 
 
 def test_a_history_that_another_user_could_write_is_not_used(job, dev_shm):

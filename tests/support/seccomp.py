@@ -82,13 +82,14 @@ def without_dispatch_query():
     return _failing((101, 117), 0, PTRACE_GET_DISPATCH, errno.EIO)
 
 
-def under(instructions):
-    """Arguments for run() or Popen that install the filter before the command starts."""
+def under(*filters):
+    """Arguments for run() or Popen that install the filters before the command starts."""
     def install():
         prctl = ctypes.CDLL(None).prctl
         prctl.argtypes = [ctypes.c_int, ctypes.c_long, ctypes.c_char_p, *[ctypes.c_long] * 2]
-        buffer = ctypes.create_string_buffer(instructions)
-        program = struct.pack("HP", len(instructions) // 8, ctypes.addressof(buffer))
         assert prctl(PR_SET_NO_NEW_PRIVS, 1, None, 0, 0) == 0
-        assert prctl(PR_SET_SECCOMP, MODE_FILTER, program, 0, 0) == 0
+        for instructions in filters:
+            buffer = ctypes.create_string_buffer(instructions)
+            program = struct.pack("HP", len(instructions) // 8, ctypes.addressof(buffer))
+            assert prctl(PR_SET_SECCOMP, MODE_FILTER, program, 0, 0) == 0
     return {"preexec_fn": install}

@@ -1,6 +1,5 @@
 /* The runtime's parsers, its table of ranges, and its list of reasons. */
 #include <fnmatch.h>
-#include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -16,12 +15,11 @@
 #include "libhp/base/maps.h"
 #include "libhp/base/mountinfo.h"
 #include "libhp/base/proc.h"
-#include "libhp/loader/gaps.h"
+#include "libhp/cache/cache.h"
 #include "libhp/plan/notes.h"
 #include "libhp/plan/reason.h"
 #include "libhp/settings/glob.h"
 #include "libhp/settings/settings.h"
-#include "libhp/undo/plugs.h"
 #include "libhp/undo/ranges.h"
 
 static void empty_means_unset_and_the_first_value_counts(void **state)
@@ -98,24 +96,25 @@ static void switches_take_the_usual_words(void **state)
 	assert_false(hp_settings_set(&settings, HP_VAR_ELF, "enable") || settings.program);
 }
 
-static void *can_plug(void *answer)
-{
-	hp_gaps_plug(HP_HUGE_SIZE);
-	*(bool *)answer = hp_plugs_remove();
-	return NULL;
-}
+#define KEY "0123456789abcdef0123456789abcdef"
 
-static void gaps_are_plugged_only_while_there_is_one_thread(void **state)
+static void only_our_exact_names_count_as_images(void **state)
 {
-	pthread_t thread;
-	bool has_plugged;
+	static const char *const foreign[] = { "/dev/shm/libhp-0/vectors.csv",
+					       "/dev/shm/libhp-0/v3-" KEY ".bak",
+					       "/dev/shm/libhp-0/v3-" KEY "0",
+					       "/dev/shm/libhp-work/v3s-" KEY,
+					       "/dev/shm/libhp-0x/v3s-" KEY,
+					       "/memfd:libhp-mine (deleted)",
+					       "/usr/lib/libhp-job" };
 
 	(void)state;
-	can_plug(&has_plugged);
-	assert_true(has_plugged);
-	assert_int_equal(pthread_create(&thread, NULL, can_plug, &has_plugged), 0);
-	assert_int_equal(pthread_join(thread, NULL), 0);
-	assert_false(has_plugged);
+	for (size_t i = 0; i < HP_ARRAY_SIZE(foreign); i++)
+		assert_int_equal(hp_cache_origin(foreign[i]).backend, HP_SMALL);
+	assert_int_equal(hp_cache_origin("/run/libhp-all/v2-" KEY ".so").backend, HP_POOL);
+	assert_int_equal(hp_cache_origin("/dev/shm/libhp-7/v3s-" KEY).backend, HP_SHM);
+	assert_true(hp_cache_origin("/memfd:libhp-job (deleted)").is_shared);
+	assert_false(hp_cache_origin("/memfd:libhp-shm (deleted)").is_shared);
 }
 
 static void sizes_are_binary_and_never_overflow(void **state)
@@ -286,7 +285,7 @@ int main(void)
 		cmocka_unit_test(a_list_keeps_its_order_and_its_defined_words),
 		cmocka_unit_test(lists_may_have_commas_blanks_and_quotes),
 		cmocka_unit_test(switches_take_the_usual_words),
-		cmocka_unit_test(gaps_are_plugged_only_while_there_is_one_thread),
+		cmocka_unit_test(only_our_exact_names_count_as_images),
 		cmocka_unit_test(sizes_are_binary_and_never_overflow),
 		cmocka_unit_test(globs_agree_with_fnmatch),
 		cmocka_unit_test(only_a_glob_with_a_slash_sees_the_path),

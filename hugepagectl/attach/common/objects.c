@@ -208,7 +208,7 @@ bool loaded_start_move(const struct remote *remote, const struct loaded *loaded,
 	*move = (struct hp_move){ .settings = settings,
 				  .segment = *segment,
 				  .source = loaded_source(remote, loaded, segment),
-				  .offset = HP_OFFSET_FIXED,
+				  .offset = HP_OFFSET_ASKED,
 				  .outcome.backend = HP_SMALL };
 	hp_move_narrow(move);
 	return true;

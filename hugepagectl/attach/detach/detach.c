@@ -7,7 +7,7 @@
 #include "hugepagectl/proc/usage.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/string.h"
-#include "libhp/cache/walk.h"
+#include "libhp/cache/store.h"
 
 /* Fills @segment for the program header @index. Whether any of it has to go back to the file. */
 static bool is_moved_segment(const struct remote *remote, const struct loaded *loaded, size_t index,
@@ -106,7 +106,7 @@ static size_t drop_image(const struct remote *remote, const struct hp_mapping *i
 	bool is_dropped = dir >= 0 && hp_cache_backend(dir) != HP_SMALL &&
 			  !strstr(image->path, "/" HP_CACHE_FOR_ALL "/") &&
 			  !fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) &&
-			  st.st_ino == image->inode && hp_cache_evict(dir, name, 0);
+			  st.st_ino == image->inode && hp_store_evict(hp_store_of(dir), name);
 
 	hp_sys_close(dir);
 	free(copy);

@@ -5,32 +5,17 @@
 #include <sys/param.h>
 
 #include "hugepagectl/attach/common/swap.h"
+#include "hugepagectl/proc/environment.h"
 #include "hugepagectl/proc/process_state.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
-#include "libhp/remap/backend.h"
+#include "libhp/cache/job.h"
+#include "libhp/remap/obtain.h"
 
-struct filling {
-	struct hp_move move; /* first, so that move.hand_over finds the rest */
-	int fd;
-};
-
-static enum hp_reason keep_file(struct hp_move *move, int fd)
+static void fill(struct copy *copy, struct hp_move move)
 {
-	struct filling *filling = (struct filling *)move;
-
-	filling->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	return filling->fd < 0 ? HP_NO_DESCRIPTOR : HP_OK;
-}
-
-static void fill(struct copy *copy, const struct hp_move *move)
-{
-	struct filling filling = { *move, -1 };
-
-	filling.move.hand_over = keep_file;
-	copy->failure = hp_backend_image(&filling.move);
-	copy->fd = filling.fd;
+	copy->fd = hp_obtain_image(&move, &move.outcome.shared, &copy->failure);
 	fstat(copy->fd, &copy->st);
 }
 
@@ -59,7 +44,7 @@ int copies_get(struct copies *copies, const struct remote *remote, struct hp_mov
 	if (!copy) {
 		copy = cli_append(copies->items, copies->count);
 		*copy = (struct copy){ .key = key, .is_ours = true };
-		fill(copy, move);
+		fill(copy, *move);
 	}
 	copy->is_used = true;
 	hp_move_note(move, copy->failure);
@@ -69,6 +54,22 @@ int copies_get(struct copies *copies, const struct remote *remote, struct hp_mov
 static bool is_behind(const struct copy *copy, const struct hp_mapping *mapping)
 {
 	return copy->st.st_ino == mapping->inode && copy->st.st_dev == mapping->device;
+}
+
+/* An image of the job's cache has no path but the holder's. */
+static int find_at_holder(const struct remote *remote, const struct hp_mapping *mapping)
+{
+	char **envp = hp_environment_read(process_path(remote->pid, "environ").text), path[48];
+	struct hp_job job = hp_job_read(envp);
+	struct stat st;
+
+	hp_environment_free(envp);
+	for (int fd = HP_INDEX_FD + 1; job.holder && fd <= HP_INDEX_FD + HP_NR_PLACES; fd++) {
+		snprintf(path, sizeof(path), "proc/%d/fd/%d", job.holder, fd);
+		if (!fstatat(remote->root, path, &st, 0) && st.st_ino == mapping->inode)
+			return hp_sys_open(remote->root, path, O_PATH);
+	}
+	return -1;
 }
 
 static int open_image(const struct remote *remote, const struct hp_mapping *mapping)
@@ -81,6 +82,8 @@ static int open_image(const struct remote *remote, const struct hp_mapping *mapp
 
 	if (found < 0)
 		found = remote_find_path(remote, mapping->path);
+	if (found < 0)
+		found = find_at_holder(remote, mapping);
 	if (found >= 0 && !fstat(found, &st) && st.st_ino == mapping->inode &&
 	    st.st_dev == mapping->device)
 		fd = open(hp_proc_fd_link(found).path, O_RDONLY | O_CLOEXEC);

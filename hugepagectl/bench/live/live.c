@@ -142,7 +142,7 @@ static int measure(struct live *live)
 /* The user's variables are meant for `run`. Here the backend is always shm, without a cache. */
 static int make_settings(struct launch *launch, struct hp_settings *settings)
 {
-	enum hp_reason reason = hp_shm_check();
+	enum hp_reason reason = hp_shm_check(false);
 
 	if (reason)
 		return cli_error("--live needs the shm backend, but %s; try bench without --live",

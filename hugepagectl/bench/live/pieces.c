@@ -23,7 +23,8 @@ size_t pieces_find(const struct pieces *pieces, const struct hp_move *move)
 	return i;
 }
 
-/* A private copy on shm is no different from ours. Any other image must be opened to come back. */
+/* Our own copy can stand in for any other on shm. An image on the pool must be opened to come back.
+ */
 static enum hp_reason study_image(struct piece *piece, struct copies *copies,
 				  const struct remote *remote, struct hp_move *move)
 {
@@ -36,8 +37,7 @@ static enum hp_reason study_image(struct piece *piece, struct copies *copies,
 	if (!hp_source_equals_file(&move->source, piece->span))
 		return HP_MODIFIED;
 	piece->found_fd = copies_hold(copies, remote, found);
-	return piece->found_fd >= 0 || (origin.backend == HP_SHM && !origin.is_shared) ? HP_OK :
-											 HP_ALREADY;
+	return piece->found_fd >= 0 || origin.backend == HP_SHM ? HP_OK : HP_ALREADY;
 }
 
 static enum hp_reason study(struct piece *piece, struct copies *copies, const struct remote *remote,

@@ -6,9 +6,9 @@
 #include "hugepagectl/host/hostwide/mode.h"
 #include "hugepagectl/plan/plan.h"
 #include "hugepagectl/plan/shortfall.h"
+#include "hugepagectl/spawn/holder.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/string.h"
-#include "libhp/memory/shm.h"
 #include "libhp/profile/profile.h"
 
 /* As in the runtime, a section may name the program's file or the name that starts it. */
@@ -74,7 +74,7 @@ int hp_check_study_program(struct hp_check *check, char *name, struct hp_program
 static bool needs_pool(const struct hp_check *check)
 {
 	return !hp_sysroot_is_live(check->host->root) || shortfall_may_use_pool(&check->settings) ||
-	       !hp_settings_use(&check->settings, HP_SHM) || hp_shm_check();
+	       !hp_settings_use(&check->settings, HP_SHM) || holder_check_shm();
 }
 
 void hp_check_all(struct hp_check *check, const struct hp_rules *rules)

@@ -5,7 +5,7 @@
  *     open space       | mapping | gap | mapping | gap | mapping |    room for the stack
  *             frontier ^                                  origin ^
  */
-#include "libhp/loader/gaps.h"
+#include "libhp/loader/plugs.h"
 
 #include <sys/auxv.h>
 #include <sys/resource.h>
@@ -14,7 +14,6 @@
 #include "libhp/base/maps.h"
 #include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
-#include "libhp/undo/plugs.h"
 
 #define OPEN_SPACE ((size_t)16 << 30) /* a gap that any set of libraries fits into */
 /* Reading more takes too long, and plugs must not bring a process near vm.max_map_count. */
@@ -71,21 +70,26 @@ static bool visit_mapping(const struct hp_mapping *mapping, void *context)
 	return add_gap(search, gap);
 }
 
-/* Maps two pages: the first gives the origin, and the second shows the direction. */
+/*
+ * Maps two pages: the first gives the origin, and the second shows the direction. Fails after
+ * mlockall(), when plugs would use up what the program may lock.
+ */
 static bool find_origin(struct search *search)
 {
 	size_t page_size = getauxval(AT_PAGESZ);
 	int flags = MAP_PRIVATE | MAP_ANONYMOUS;
 	long pages[2];
+	bool is_locked;
 
 	for (size_t i = 0; i < 2; i++)
 		pages[i] = hp_sys(mmap, 0, page_size, PROT_NONE, flags, -1, 0);
+	is_locked = hp_sys_is_locked(pages[0], page_size);
 	for (size_t i = 0; i < 2; i++)
 		if (pages[i] >= 0)
 			hp_sys(munmap, pages[i], page_size);
 	search->is_downwards = pages[1] < pages[0];
 	search->origin = pages[0] + (search->is_downwards ? page_size : 0);
-	return pages[0] >= 0 && pages[1] >= 0;
+	return pages[0] >= 0 && pages[1] >= 0 && !is_locked;
 }
 
 static struct hp_span frontier_plug(const struct search *search, size_t first_len)
@@ -106,18 +110,49 @@ static bool has_unlimited_space(void)
 	return !hp_sys(prlimit64, 0, RLIMIT_AS, 0, &limit) && limit.rlim_cur == RLIM_INFINITY;
 }
 
-void hp_gaps_plug(size_t first_len)
+/* Another thread may have taken the gap. Before Linux 4.17 the address is only a hint. */
+static bool plug(struct hp_span gap)
+{
+	long addr =
+		hp_sys(mmap, gap.start, hp_span_len(gap), PROT_NONE,
+		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+
+	if (addr >= 0 && (uintptr_t)addr != gap.start)
+		hp_sys(munmap, addr, hp_span_len(gap));
+	return (uintptr_t)addr == gap.start;
+}
+
+static bool plug_gaps(size_t count)
+{
+	static size_t nr_plugs, nr_bytes;
+	size_t len = 0;
+
+	if (nr_plugs + count > HP_MAX_PLUGS)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		len += hp_span_len(gaps[i]);
+	if (nr_bytes + len > HP_MAX_PLUG_BYTES)
+		return false;
+	while (count && plug(gaps[count - 1])) {
+		nr_plugs++;
+		nr_bytes += hp_span_len(gaps[--count]);
+	}
+	return !count;
+}
+
+bool hp_plugs_insert(size_t first_len)
 {
 	struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
 	uintptr_t random_bytes = getauxval(AT_RANDOM);
 	struct search search = { .in_stack = { random_bytes, random_bytes + 1 }, .count = 1 };
+	bool is_done = has_unlimited_space() && find_origin(&search) &&
+		       !hp_mappings_visit(HP_OWN_MAPS, 0, visit_mapping, &search) &&
+		       search.frontier;
 
-	/* The lock blocks signals, so no handler can start a thread after this check. */
-	if (hp_proc_is_single_threaded() && has_unlimited_space() && find_origin(&search) &&
-	    !hp_mappings_visit(HP_OWN_MAPS, 0, visit_mapping, &search) && search.frontier &&
-	    search.count <= HP_MAX_PLUGS) {
+	if (is_done) {
 		gaps[0] = frontier_plug(&search, first_len % HP_HUGE_SIZE);
-		hp_plugs_insert(gaps, search.count);
+		is_done = plug_gaps(search.count);
 	}
 	hp_lock_drop(held);
+	return is_done;
 }

@@ -1,0 +1,243 @@
+#include "hugepagectl/spawn/holder.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "hugepagectl/proc/process_state.h"
+#include "hugepagectl/util/cli.h"
+#include "libhp/base/listing.h"
+#include "libhp/base/proc.h"
+#include "libhp/base/sys.h"
+#include "libhp/cache/job.h"
+#include "libhp/cache/room.h"
+#include "libhp/memory/shm.h"
+
+#define NAME "libhp-holder"
+#define SWEEP_MS 5000 /* between two looks for idle images */
+#define POLL_MS 100   /* between two looks at the job, before Linux 5.3 */
+/* Any directory does, since the mount is seen only in a namespace that ends at once. */
+#define MOUNT_POINT "/proc"
+
+/* The holder's descriptors below HP_INDEX_FD. */
+enum {
+	ANSWER_FD,
+	SPARE_FD,
+	LEADER_FD
+};
+
+/* Like fork(), but the child sends no SIGCHLD, and only a wait with __WCLONE sees it. */
+static pid_t fork_unseen(unsigned long flags)
+{
+	return hp_sys(clone, flags);
+}
+
+static void reap_unseen(pid_t child)
+{
+	if (child > 0)
+		TEMP_FAILURE_RETRY(waitpid(child, NULL, __WCLONE));
+}
+
+static void change_name(char *const *argv)
+{
+	size_t len;
+
+	prctl(PR_SET_NAME, NAME);
+	if (!argv)
+		return;
+	while (argv[1])
+		argv++;
+	len = strchr(*argv, '\0') - program_invocation_name;
+	memset(program_invocation_name, 0, len);
+	snprintf(program_invocation_name, len, NAME);
+}
+
+/* Afterwards, the next descriptor is HP_INDEX_FD. */
+static void leave_job(int answer, pid_t leader)
+{
+	struct hp_listing listing;
+	const char *name;
+	sigset_t signals;
+
+	sigfillset(&signals);
+	sigdelset(&signals, SIGTERM);
+	sigprocmask(SIG_SETMASK, &signals, NULL);
+	setsid();
+	hp_sys(chdir, "/");
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+	for (int fd = ANSWER_FD; fd < HP_INDEX_FD; fd++)
+		dup2(answer, fd);
+	dup2(process_state_open(leader), LEADER_FD);
+	hp_listing_open(&listing, AT_FDCWD, "/proc/self/fd");
+	while ((name = hp_listing_next(&listing))) {
+		int fd = (int)strtol(name, NULL, 10);
+
+		if (fd >= HP_INDEX_FD && fd != listing.fd)
+			close(fd);
+	}
+	close(listing.fd);
+}
+
+static bool write_own(const char *name, const char *text)
+{
+	int fd = hp_proc_open(getpid(), name, O_WRONLY);
+	bool is_written = write(fd, text, strlen(text)) > 0;
+
+	hp_sys_close(fd);
+	return is_written;
+}
+
+/*
+ * Opens a directory on a new tmpfs, as the next descriptor. A child mounts it, so that its
+ * namespaces end with it and keep no other mount busy. The descriptor keeps the tmpfs alive.
+ */
+static bool open_huge_directory(void)
+{
+	char *users = cli_text("%u %u 1", geteuid(), geteuid());
+	char *groups = cli_text("%u %u 1", getegid(), getegid());
+	pid_t child = fork_unseen(CLONE_FILES);
+
+	if (child == 0) {
+		if (!unshare(CLONE_NEWUSER | CLONE_NEWNS) && write_own("setgroups", "deny") &&
+		    write_own("uid_map", users) && write_own("gid_map", groups) &&
+		    !mount("libhp", MOUNT_POINT, "tmpfs", MS_NOSUID | MS_NODEV,
+			   "huge=always,mode=700")) {
+			umask(0);
+			mkdir(MOUNT_POINT "/" HP_JOB_CACHE, S_IRWXU);
+			open(MOUNT_POINT "/" HP_JOB_CACHE, O_RDONLY | O_DIRECTORY);
+		}
+		_exit(0);
+	}
+	reap_unseen(child);
+	free(groups);
+	free(users);
+	return fcntl(HP_INDEX_FD + 1, F_GETFD) >= 0;
+}
+
+static bool make_files(const struct hp_job *job)
+{
+	char name[96];
+
+	hp_job_name_index(job, &HP_STRBUF(name));
+	if (hp_sys(memfd_create, name, 0) != HP_INDEX_FD || fchmod(HP_INDEX_FD, 0600))
+		return false;
+	if (job->has_mount)
+		return open_huge_directory();
+	for (int i = 0; i < HP_NR_PLACES && hp_sys(memfd_create, HP_JOB_CACHE, 0) >= 0; i++)
+		continue;
+	return true;
+}
+
+static void drop_idle_images(const struct hp_job *job)
+{
+	enum hp_reason reason;
+	struct hp_store store = hp_job_open(job, &reason);
+
+	hp_room_drop_idle(store);
+	hp_store_close(store);
+}
+
+/* Writes its PID to @answer when the cache is ready, or 0 if there will be none. */
+static _Noreturn void hold(struct hp_job *job, int answer, char *const *argv)
+{
+	struct pollfd leader = { .events = POLLIN };
+
+	change_name(argv);
+	leave_job(answer, job->leader);
+	job->holder = getpid();
+	if (!make_files(job))
+		job->holder = 0;
+	if (write(ANSWER_FD, &job->holder, sizeof(job->holder)) < 0 || !job->holder)
+		_exit(0);
+	close(ANSWER_FD);
+	close(SPARE_FD);
+	leader.fd = hp_sys(pidfd_open, job->leader, 0);
+	for (long i = 1; process_state_read(LEADER_FD) != PROCESS_ENDED; i++) {
+		if (poll(&leader, 1, leader.fd < 0 ? POLL_MS : SWEEP_MS) > 0)
+			break;
+		if (leader.fd >= 0 || i % (SWEEP_MS / POLL_MS) == 0)
+			drop_idle_images(job);
+	}
+	_exit(0);
+}
+
+/* After `unshare --pid`, our first child would be the init of the job's children. */
+static bool shares_pids_with_children(void)
+{
+	struct stat own, theirs;
+
+	return proc_has_our_pids() && !stat("/proc/self/ns/pid", &own) &&
+	       !stat("/proc/self/ns/pid_for_children", &theirs) && own.st_ino == theirs.st_ino;
+}
+
+struct hp_job holder_start(char *const *argv)
+{
+	struct hp_job job = { getpid(), hp_sys_now_us(CLOCK_MONOTONIC), 0, !hp_shm_can_collapse() };
+	int ends[2], is_subreaper = 0;
+	pid_t child;
+
+	if (!shares_pids_with_children() || pipe2(ends, O_CLOEXEC))
+		return job;
+	prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
+	prctl(PR_SET_CHILD_SUBREAPER, 0);
+	child = fork_unseen(0);
+	if (child == 0 && (job.leader == 1 || fork_unseen(0) == 0))
+		hold(&job, ends[1], argv);
+	if (child == 0)
+		_exit(0);
+	close(ends[1]);
+	if (TEMP_FAILURE_RETRY(read(ends[0], &job.holder, sizeof(job.holder))) <= 0 ||
+	    job.holder != child)
+		reap_unseen(child);
+	close(ends[0]);
+	prctl(PR_SET_CHILD_SUBREAPER, is_subreaper);
+	return job;
+}
+
+static bool is_reachable(const struct hp_job *job)
+{
+	enum hp_reason reason = HP_NO_JOB_CACHE;
+
+	if (job->holder)
+		hp_store_close(hp_job_open(job, &reason));
+	return !reason;
+}
+
+void holder_end(const struct hp_job *job)
+{
+	if (is_reachable(job) && !kill(job->holder, SIGKILL))
+		reap_unseen(job->holder);
+}
+
+struct hp_job holder_join_or_start(char *const *argv)
+{
+	struct hp_job job = hp_job_read(environ);
+
+	return is_reachable(&job) ? job : holder_start(argv);
+}
+
+bool holder_is_wanted(const struct hp_settings *settings)
+{
+	return hp_settings_use(settings, HP_SHM) && !hp_cache_is_wanted(settings, HP_SHM);
+}
+
+char *holder_variable(const struct hp_job *job)
+{
+	char value[64];
+
+	hp_job_write(job, &HP_STRBUF(value));
+	return cli_text(HP_JOB_VARIABLE "=%s", value);
+}
+
+enum hp_reason holder_check_shm(void)
+{
+	struct hp_job job = hp_shm_can_collapse() ? (struct hp_job){ 0 } : holder_start(NULL);
+
+	holder_end(&job);
+	return hp_shm_check(job.holder);
+}

@@ -1,0 +1,31 @@
+/*
+ * The job's cache: the images that all processes under one `hugepagectl run` share. It needs no
+ * directory and no mount, and the kernel frees it when the job has ended.
+ *
+ * `run` starts a process, the holder, that keeps the files open (hugepagectl/spawn/holder.h). The
+ * job's processes open them as /proc/HOLDER/fd/N. So they inherit no descriptor, never wait for the
+ * holder, and the kernel lets in only those that have its user and its privileges.
+ *
+ * Before Linux 6.1, a memfd cannot be given huge pages. Then the holder has a directory on a tmpfs
+ * of its own, which makes every page a huge one, and no places (store.h).
+ */
+#ifndef HP_CACHE_JOB_H
+#define HP_CACHE_JOB_H
+
+#include "libhp/base/string.h"
+#include "libhp/cache/store.h"
+
+/* Its value is the numbers of struct hp_job, with a colon after each. */
+#define HP_JOB_VARIABLE "LIBHP_JOB"
+
+/* Reads that variable from @envp, which may be NULL. */
+struct hp_job hp_job_read(char *const *envp);
+void hp_job_write(const struct hp_job *job, struct hp_strbuf *text);
+
+/* The name of the index, which tells this job's holder from any other process. */
+void hp_job_name_index(const struct hp_job *job, struct hp_strbuf *text);
+
+/* Opens the cache of @job. Without one, it sets *@reason. */
+struct hp_store hp_job_open(const struct hp_job *job, enum hp_reason *reason);
+
+#endif
