@@ -15,7 +15,7 @@ def amount(value: float, unit: str) -> str:
         return f"{value:.1f}%"
     if (value, unit) == (1, "pages"):
         return "1 page"
-    return f"{value:.0f} {unit}" if unit else f"{value:.2f}"
+    return f"{value:.0f} {unit}" if unit not in ("", "copies") else f"{value:.2f} {unit}".strip()
 
 
 def figure_text(result: Result) -> str:

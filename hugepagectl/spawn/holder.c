@@ -20,7 +20,10 @@
 
 #define NAME "libhp-holder"
 #define SWEEP_MS 5000 /* between two looks for idle images */
-#define POLL_MS 100   /* between two looks at the job, before Linux 5.3 */
+#define POLL_MS 100
+/* Places take time to make, and a job fills few in its first POLL_MS. The others come then. */
+#define NR_FIRST_PLACES 16
+#define STACK_SIZE 65536
 /* Any directory does, since the mount is seen only in a namespace that ends at once. */
 #define MOUNT_POINT "/proc"
 
@@ -119,6 +122,12 @@ static bool open_huge_directory(void)
 	return fcntl(HP_INDEX_FD + 1, F_GETFD) >= 0;
 }
 
+static void make_places(int count)
+{
+	while (count-- && hp_sys(memfd_create, HP_JOB_CACHE, 0) >= 0)
+		continue;
+}
+
 static bool make_files(const struct hp_job *job)
 {
 	char name[96];
@@ -128,8 +137,7 @@ static bool make_files(const struct hp_job *job)
 		return false;
 	if (job->has_mount)
 		return open_huge_directory();
-	for (int i = 0; i < HP_NR_PLACES && hp_sys(memfd_create, HP_JOB_CACHE, 0) >= 0; i++)
-		continue;
+	make_places(NR_FIRST_PLACES);
 	return true;
 }
 
@@ -142,10 +150,21 @@ static void drop_idle_images(const struct hp_job *job)
 	hp_store_close(store);
 }
 
+/* Waits for at most @ms. Without a @pidfd, which needs Linux 5.3, it has to poll. */
+static bool job_ends_within(int pidfd, int ms)
+{
+	struct pollfd leader = { pidfd, POLLIN, 0 };
+
+	for (int step = pidfd < 0 ? POLL_MS : ms; ms > 0; ms -= step)
+		if (poll(&leader, 1, step) > 0 || process_state_read(LEADER_FD) == PROCESS_ENDED)
+			return true;
+	return false;
+}
+
 /* Writes its PID to @answer when the cache is ready, or 0 if there will be none. */
 static _Noreturn void hold(struct hp_job *job, int answer, char *const *argv)
 {
-	struct pollfd leader = { .events = POLLIN };
+	int pidfd;
 
 	change_name(argv);
 	leave_job(answer, job->leader);
@@ -154,15 +173,17 @@ static _Noreturn void hold(struct hp_job *job, int answer, char *const *argv)
 		job->holder = 0;
 	if (write(ANSWER_FD, &job->holder, sizeof(job->holder)) < 0 || !job->holder)
 		_exit(0);
-	close(ANSWER_FD);
+	/* The first three numbers stay taken, so that later places get the right ones. */
+	dup2(LEADER_FD, ANSWER_FD);
 	close(SPARE_FD);
-	leader.fd = hp_sys(pidfd_open, job->leader, 0);
-	for (long i = 1; process_state_read(LEADER_FD) != PROCESS_ENDED; i++) {
-		if (poll(&leader, 1, leader.fd < 0 ? POLL_MS : SWEEP_MS) > 0)
-			break;
-		if (leader.fd >= 0 || i % (SWEEP_MS / POLL_MS) == 0)
-			drop_idle_images(job);
-	}
+	pidfd = hp_sys(pidfd_open, job->leader, 0);
+	if (pidfd < 0)
+		dup2(LEADER_FD, SPARE_FD);
+	if (job_ends_within(pidfd, POLL_MS))
+		_exit(0);
+	make_places(job->has_mount ? 0 : HP_NR_PLACES - NR_FIRST_PLACES);
+	while (!job_ends_within(pidfd, SWEEP_MS))
+		drop_idle_images(job);
 	_exit(0);
 }
 
@@ -175,6 +196,36 @@ static bool shares_pids_with_children(void)
 	       !stat("/proc/self/ns/pid_for_children", &theirs) && own.st_ino == theirs.st_ino;
 }
 
+struct start {
+	struct hp_job job;
+	int answer;
+	char *const *argv;
+};
+
+/* As a child of `run`, this shares its memory, which saves a copy. Its own child is an orphan. */
+static __attribute__((no_sanitize_address)) int fork_holder(void *context)
+{
+	struct start *start = context;
+
+	if (hp_sys(clone, 0) == 0)
+		hold(&start->job, start->answer, start->argv);
+	return 0;
+}
+
+/* Returns the child that this has made. */
+static pid_t spawn(struct start *start)
+{
+	static _Alignas(16) char stack[STACK_SIZE];
+	pid_t child;
+
+	if (start->job.leader != 1)
+		return clone(fork_holder, stack + sizeof(stack), CLONE_VM | CLONE_VFORK, start);
+	child = fork_unseen(0);
+	if (child == 0)
+		hold(&start->job, start->answer, start->argv);
+	return child;
+}
+
 struct hp_job holder_start(char *const *argv)
 {
 	struct hp_job job = { getpid(), hp_sys_now_us(CLOCK_MONOTONIC), 0, !hp_shm_can_collapse() };
@@ -185,11 +236,7 @@ struct hp_job holder_start(char *const *argv)
 		return job;
 	prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
 	prctl(PR_SET_CHILD_SUBREAPER, 0);
-	child = fork_unseen(0);
-	if (child == 0 && (job.leader == 1 || fork_unseen(0) == 0))
-		hold(&job, ends[1], argv);
-	if (child == 0)
-		_exit(0);
+	child = spawn(&(struct start){ job, ends[1], argv });
 	close(ends[1]);
 	if (TEMP_FAILURE_RETRY(read(ends[0], &job.holder, sizeof(job.holder))) <= 0 ||
 	    job.holder != child)

@@ -103,6 +103,16 @@ static bool is_host_wide(void)
 	return hostwide_values(HP_LIVE).of[HP_VAR_BUDGET];
 }
 
+/* Asking may read the mount table, and `run` would do so three times. */
+static bool has_given_pool(const struct hp_settings *settings)
+{
+	static int answer; /* 0 until it is known */
+
+	if (!answer)
+		answer = hp_cache_has_given_pool(settings) ? 1 : -1;
+	return answer > 0;
+}
+
 /* NULL leaves the choice to the variable, or to the runtime, whose default starts with the pool. */
 static const char *default_backends(const struct launch *launch)
 {
@@ -118,8 +128,7 @@ static const char *default_backends(const struct launch *launch)
 	 * With a budget the pool is safe to use. Leaving the variable unset then lets a section of
 	 * libhp.conf name the backends.
 	 */
-	may_use_pool =
-		launch->assumes_pool || settings.has_budget || hp_cache_has_given_pool(&settings);
+	may_use_pool = launch->assumes_pool || settings.has_budget || has_given_pool(&settings);
 	if (!launch->avoids_thp)
 		return may_use_pool ? NULL : "thp,shm";
 	return may_use_pool ? "pool,shm" : "shm";

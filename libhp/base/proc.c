@@ -38,9 +38,10 @@ int hp_proc_lines_in(int fd, char *buffer, size_t size, visit_fn *visit, void *c
 	}
 }
 
-static int read_lines(const char *path, char *buffer, size_t size, visit_fn *visit, void *context)
+static int read_lines(int dir, const char *path, char *buffer, size_t size, visit_fn *visit,
+		      void *context)
 {
-	int fd = hp_sys_open(AT_FDCWD, path, O_RDONLY);
+	int fd = hp_sys_open(dir, path, O_RDONLY);
 	int err = fd < 0 ? fd : hp_proc_lines_in(fd, buffer, size, visit, context);
 
 	hp_sys_close(fd);
@@ -49,7 +50,7 @@ static int read_lines(const char *path, char *buffer, size_t size, visit_fn *vis
 
 int hp_proc_lines(const char *path, visit_fn *visit, void *context)
 {
-	return read_lines(path, lines, sizeof(lines), visit, context);
+	return read_lines(AT_FDCWD, path, lines, sizeof(lines), visit, context);
 }
 
 int hp_proc_lines_of(int fd, visit_fn *visit, void *context)
@@ -80,13 +81,18 @@ static bool find_field(char *line, void *context)
 	return !hp_proc_parse_field(line, field->key, &field->number);
 }
 
-long hp_proc_field(const char *path, const char *key)
+long hp_proc_field_at(int dir, const char *path, const char *key)
 {
 	struct field field = { key, -ENODATA };
 	char room[256];
-	int err = read_lines(path, room, sizeof(room), find_field, &field);
+	int err = read_lines(dir, path, room, sizeof(room), find_field, &field);
 
 	return err ? err : field.number;
+}
+
+long hp_proc_field(const char *path, const char *key)
+{
+	return hp_proc_field_at(AT_FDCWD, path, key);
 }
 
 long hp_proc_number(const char *path)

@@ -23,8 +23,9 @@ bool hp_proc_parse_field(const char *line, const char *key, long *number);
 
 /*
  * The number after @key, on the first line that starts with it; -ENODATA without one, or another
- * negative errno. These two need no lock.
+ * negative errno. These three need no lock.
  */
+long hp_proc_field_at(int dir, const char *path, const char *key);
 long hp_proc_field(const char *path, const char *key);
 long hp_proc_number(const char *path);
 

@@ -10,8 +10,9 @@
 #include "libhp/cache/pool.h"
 #include "libhp/memory/spare.h"
 
-#define MAX_UNUSED 512 /* as many images as fit under the default cap; later ones are not evicted \
-			*/
+#define MAX_UNUSED                                                                     \
+	512 /* as many images as fit under the default cap; later ones are not evicted \
+	     */
 #define IDLE_US 60000000L
 
 struct unused {

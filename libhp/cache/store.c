@@ -43,14 +43,26 @@ static bool write_name(struct hp_store store, int place, const char *name)
 		       sizeof(entry);
 }
 
+/* All names, and their number. They last until the next call, and may be out of date at once. */
+static int read_index(struct hp_store store, const index_entry **names)
+{
+	static index_entry index[HP_NR_PLACES] HP_BULK;
+	long len = hp_sys(pread64, store.dir, index, sizeof(index), 0);
+	int count = len < 0 ? 0 : (int)(len / sizeof(*index));
+
+	for (int i = 0; i < count; i++)
+		index[i][sizeof(*index) - 1] = '\0';
+	*names = (const index_entry *)index;
+	return count;
+}
+
 /* The first place from @from on that has @name, or HP_NR_PLACES. */
 static int find_place(struct hp_store store, const char *name, int from)
 {
-	static index_entry names[HP_NR_PLACES] HP_BULK;
+	const index_entry *names;
+	int count = read_index(store, &names);
 
-	memset(names, 0, sizeof(names));
-	hp_sys(pread64, store.dir, names, sizeof(names), 0);
-	while (from < HP_NR_PLACES && strncmp(names[from], name, sizeof(index_entry)) != 0)
+	while (from < HP_NR_PLACES && strcmp(from < count ? names[from] : "", name) != 0)
 		from++;
 	return from;
 }
@@ -223,12 +235,12 @@ void hp_store_walk(struct hp_store store, const char *prefix, hp_visit_image_fn 
 {
 	struct walk walk = { store, prefix, visit, context };
 	struct hp_listing listing;
-	index_entry entry = "";
+	const index_entry *names;
 	const char *name;
 
 	if (has_places(store)) {
-		for (int i = 0; i < HP_NR_PLACES && read_name(store, i, entry); i++)
-			if (!visit_name(&walk, entry, i))
+		for (int i = 0, count = read_index(store, &names); i < count; i++)
+			if (!visit_name(&walk, names[i], i))
 				return;
 		return;
 	}

@@ -16,7 +16,7 @@
 
 #include "libhp/cache/cache.h"
 
-#define HP_NR_PLACES 64
+#define HP_NR_PLACES 128
 /* The holder's descriptors: the index, and after it the places. */
 #define HP_INDEX_FD 3
 

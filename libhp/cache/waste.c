@@ -9,7 +9,7 @@
 #include "libhp/base/sys.h"
 #include "libhp/cache/cache.h"
 
-#define MAX_WASTE_US 250000
+#define MAX_WASTE_US 100000
 #define BREAK_EVEN_FACTOR 30  /* a process gains about 1/30 of its time */
 #define LONG_LIVED_US 2000000 /* a process that stays so long never counts as short */
 #define QUIET_US 2000000      /* after this time without a run, the history is forgotten */

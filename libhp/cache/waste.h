@@ -7,7 +7,7 @@
  * copies. Nothing runs at exit: the next process that wants a copy checks whether the earlier ones
  * have ended already. If so, the time for their copies was wasted.
  *
- * When 250 ms are wasted, copying stops, but only for commands that have all the arguments that
+ * When 100 ms are wasted, copying stops, but only for commands that have all the arguments that
  * those short runs had in common. So `node lint.js FILE` in a loop does not affect `node
  * server.js`. Copying starts again when the short runs stop, and after half a minute in any case.
  *

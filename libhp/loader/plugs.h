@@ -14,13 +14,13 @@
 #include <stddef.h>
 
 /* For all plugs of a process together. */
-#define HP_MAX_PLUGS 512
+#define HP_MAX_PLUGS 1024
 #define HP_MAX_PLUG_BYTES ((size_t)256 << 20)
 
 /*
  * Plugs all gaps, and as much of the open space beyond as it takes for the next mapping of
- * @first_len bytes to start on a 2 MiB boundary. Tells whether it did. It does nothing beyond the
- * bounds above, or where plugs would count against a limit of the program's.
+ * @first_len bytes to start on a 2 MiB boundary. Tells whether it did. It stops at the bounds
+ * above, and does nothing where plugs would count against a limit of the program's.
  */
 bool hp_plugs_insert(size_t first_len);
 

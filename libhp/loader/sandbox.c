@@ -59,6 +59,11 @@ void hp_sandbox_note_filter(void)
 	has_seen_filter = true;
 }
 
+bool hp_sandbox_has_seen_filter(void)
+{
+	return has_seen_filter;
+}
+
 bool hp_sandbox_is_unchanged(void)
 {
 	struct filters now = { 0 };

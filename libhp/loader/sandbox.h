@@ -28,5 +28,6 @@ bool hp_sandbox_adds_filter(long number, unsigned long a, unsigned long b, unsig
 
 /* A filter is coming. From here on the runtime does not even look: it may forbid opening a file. */
 void hp_sandbox_note_filter(void);
+bool hp_sandbox_has_seen_filter(void);
 
 #endif

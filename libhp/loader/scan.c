@@ -33,6 +33,7 @@ struct pass {
 	unsigned int kinds_found;      /* a bit for each kind that has come up so far */
 	bool has_found_page;
 	bool is_asked; /* by the program, through the API */
+	bool has_read_filters;
 };
 
 /* Skips the kinds for which the first round has found nothing to do. */
@@ -62,7 +63,7 @@ static bool is_reported(const struct hp_scan *scan)
 	return scan->collect || scan->settings->log;
 }
 
-static void remap_segment(const struct pass *pass, struct hp_object object,
+static void remap_segment(struct pass *pass, struct hp_object object,
 			  const struct hp_segment *segment)
 {
 	const struct hp_scan *scan = pass->scan;
@@ -76,8 +77,10 @@ static void remap_segment(const struct pass *pass, struct hp_object object,
 	struct hp_remap_outcome outcome;
 	struct hp_held_lock held;
 
-	if (!pass->is_asked && !hp_sandbox_is_unchanged())
+	if (!pass->is_asked &&
+	    (pass->has_read_filters ? hp_sandbox_has_seen_filter() : !hp_sandbox_is_unchanged()))
 		return;
+	pass->has_read_filters = true;
 	held = hp_lock_take(HP_REMAP_LOCK);
 	object.path = object.is_main ? path_of_program(&object) : hp_proc_real_path(object.name);
 	outcome = hp_remap_segment(&request);

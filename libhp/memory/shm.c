@@ -22,7 +22,7 @@ enum hp_reason hp_shm_check(bool has_mount)
 {
 	long err = has_mount ? 0 : hp_sys(madvise, 0, 0, MADV_COLLAPSE);
 
-	if (err == -EINVAL || hp_thp_is_set_to(HP_THP_SYSFS "/shmem_enabled", "[deny]"))
+	if (err == -EINVAL || hp_thp_switches()->is_shmem_denied)
 		return HP_SHM_UNSUPPORTED;
 	if (err)
 		return HP_REFUSED;

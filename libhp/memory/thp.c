@@ -12,31 +12,60 @@
 #define LARGEST_BASE_PAGE 65536
 #define MAX_TRIES 5 /* of a collapse, while something else holds a page for a moment */
 #define RETRY_US 1000
+#define SWITCHES_US 100000
 
-static bool find_choice(char *line, void *choice)
+/* Copies the word in brackets, unless it is "inherit". */
+static void read_choice(int dir, const char *name, char word[8])
 {
-	*(const char **)choice = strchrnul(line, '[');
-	return false;
+	int fd = hp_sys_open(dir, name, O_RDONLY);
+	char line[96] = "", *choice;
+
+	hp_sys(read, fd, line, sizeof(line) - 1);
+	hp_sys_close(fd);
+	*strchrnul(line, ']') = '\0';
+	choice = strchrnul(line, '[');
+	if (*choice++ && strcmp(choice, "inherit") != 0)
+		hp_strbuf_add(&(struct hp_strbuf){ word, 8, 0 }, choice);
 }
 
-bool hp_thp_is_set_to(const char *path, const char *word)
+struct hp_thp_switches hp_thp_read_switches(const char *sysfs)
 {
-	const char *choice = "";
+	int dir = hp_sys_open(AT_FDCWD, sysfs, O_PATH | O_DIRECTORY);
+	struct hp_thp_switches switches = { .page_size =
+						    hp_proc_field_at(dir, "hpage_pmd_size", "") };
+	char shmem[8] = "";
 
-	hp_proc_lines(path, find_choice, &choice);
-	return hp_string_starts(choice, word);
+	read_choice(dir, "enabled", switches.enabled);
+	/* From Linux 6.8, each size can override that. */
+	read_choice(dir, "hugepages-2048kB/enabled", switches.enabled);
+	read_choice(dir, "shmem_enabled", shmem);
+	switches.is_shmem_denied = !strcmp(shmem, "deny");
+	hp_sys_close(dir);
+	return switches;
+}
+
+const struct hp_thp_switches *hp_thp_switches(void)
+{
+	static struct hp_thp_switches switches;
+	static int64_t valid_until_us;
+	int64_t now_us = hp_sys_now_us(CLOCK_MONOTONIC);
+
+	if (!now_us || now_us >= valid_until_us) {
+		switches = hp_thp_read_switches(HP_THP_SYSFS);
+		valid_until_us = now_us + SWITCHES_US;
+	}
+	return &switches;
 }
 
 enum hp_reason hp_thp_check(void)
 {
-	long size;
+	const struct hp_thp_switches *switches = hp_thp_switches();
 
-	if (hp_thp_is_set_to(HP_THP_SYSFS "/enabled", "[never]") ||
-	    hp_sys(prctl, PR_GET_THP_DISABLE) == 1)
+	if (!strcmp(switches->enabled, "never") || hp_sys(prctl, PR_GET_THP_DISABLE) == 1)
 		return HP_THP_OFF;
-	/* With 64 KiB base pages they have 512 MiB. */
-	size = hp_proc_number(HP_THP_SYSFS "/hpage_pmd_size");
-	return size < 0 || size == (long)HP_HUGE_SIZE ? HP_OK : HP_THP_UNSUPPORTED;
+	return switches->page_size < 0 || switches->page_size == (long)HP_HUGE_SIZE ?
+		       HP_OK :
+		       HP_THP_UNSUPPORTED;
 }
 
 /*

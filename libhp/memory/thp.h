@@ -7,8 +7,17 @@
 
 #define HP_THP_SYSFS "/sys/kernel/mm/transparent_hugepage"
 
-/* Whether the setting in the file @path is @word, such as "[never]". Needs the remap lock. */
-bool hp_thp_is_set_to(const char *path, const char *word);
+/* What the administrator has chosen for transparent huge pages of 2 MiB. */
+struct hp_thp_switches {
+	char enabled[8]; /* always, madvise or never; empty when it cannot be read */
+	bool is_shmem_denied;
+	long page_size; /* 512 MiB with base pages of 64 KiB; negative when it cannot be read */
+};
+
+/* Reads them from the directory @sysfs, which is usually HP_THP_SYSFS. */
+struct hp_thp_switches hp_thp_read_switches(const char *sysfs);
+/* This host's, read again at most ten times a second. Needs the remap lock. */
+const struct hp_thp_switches *hp_thp_switches(void);
 
 /* HP_OK, unless they are switched off or have another size. Needs the remap lock. */
 enum hp_reason hp_thp_check(void);

@@ -107,8 +107,10 @@ static struct hp_image own_image(const struct hp_move *move, const struct caches
 	if (is_aligned(move))
 		return image;
 	image.family = family_of(move, file);
+	/* An image that nobody else needs would stay for good, except in the job's cache. */
 	if (move->offset != HP_OFFSET_ASKED)
-		image.max_family = move->offset == HP_OFFSET_FIXED ? HP_MAX_OFFSETS : 1;
+		image.max_family =
+			move->offset == HP_OFFSET_FIXED || caches->job ? HP_MAX_OFFSETS : 1;
 	return image;
 }
 

@@ -2,6 +2,7 @@
 import json
 import os
 import resource
+import select
 import shutil
 import signal
 import sys
@@ -18,7 +19,7 @@ from jobs import Job, copies, environment_of, has_ended, huge_shared_memory, nee
 from namespace import private_dev_shm
 from sparse import code_library
 
-NR_PLACES = 64
+NR_PLACES = 128
 OLD_KERNEL = seccomp.without_collapse()
 
 
@@ -134,13 +135,11 @@ def test_the_job_sees_no_child_and_no_descriptor(kernel, launcher):
 def test_the_holder_keeps_no_pipe_and_no_directory_of_the_jobs(kernel, work, start):
     """Slurm, ssh and $(...) wait until the last writer has closed the pipe."""
     reader, writer = os.pipe()
-    job = Job(start, pass_fds=[writer], cwd=work, **kernel)
+    job = Job(start, "--backend=shm", "--", "bash", "-c", f'exec "$1" {writer}>&-',
+              pass_fds=[writer], cwd=work, **kernel)
     os.close(writer)
-    os.close(reader)
-    descriptors = f"/proc/{job.holder}/fd"
-    wait_until(lambda: not os.path.islink(f"{descriptors}/1"))
-    links = [os.readlink(f"{descriptors}/{fd}") for fd in os.listdir(descriptors)]
-    assert not [link for link in links if "pipe" in link or "/tmp" in link]
+    with open(reader) as pipe:
+        assert select.select([pipe], [], [], 0)[0] and pipe.read() == ""
     assert os.readlink(f"/proc/{job.holder}/cwd") == "/" and os.getsid(job.holder) == job.holder
     assert open(f"/proc/{job.holder}/cmdline").read().rstrip("\0") == "libhp-holder"
 
@@ -289,6 +288,7 @@ def test_more_libraries_than_places_reuse_them_or_get_private_copies(work, start
     libraries = [code_library(work / f"lib{value}.so", 1, value=value)
                  for value in range(NR_PLACES + 2)]
     first = job.add()
+    wait_until(lambda: os.path.islink(f"/proc/{job.holder}/fd/{3 + NR_PLACES}"))
     for each in libraries[:-1]:
         first.open(each.path)
     assert [line["reason"] for line in records(first.stderr(), "/lib", "code")

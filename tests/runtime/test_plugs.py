@@ -8,7 +8,7 @@ from harness import HUGE, MIB, need_root
 from host import BIG, FRONT, LAYOUTS, SMALL, runtime
 
 MCL_FUTURE = 2
-MAX_PLUGS, MAX_PLUG_BYTES = 512, 256 * MIB
+MAX_PLUGS, MAX_PLUG_BYTES = 1024, 256 * MIB
 SLOT = 65536
 # A second arena of malloc's would look like a plug.
 ENV = {"MALLOC_ARENA_MAX": 1}
@@ -55,9 +55,10 @@ def test_loads_in_a_loop_stay_within_the_bounds(start, layout):
     assert sum(each.end - each.start for each in plugs(host)) <= MAX_PLUG_BYTES
 
 
-def test_a_gap_beyond_the_bound_is_left_alone(host):
-    host.do("gap", (MAX_PLUG_BYTES + HUGE) // SLOT)
-    assert not plugs(host.open(FRONT))
+def test_a_gap_beyond_the_bound_takes_the_library_aligned(host):
+    gap = int(host.do("gap", 2 * MAX_PLUG_BYTES // SLOT), 16)
+    start = smaps.of_file(host.open(BIG).smaps(), BIG.name)[0].start
+    assert gap < start < gap + 2 * MAX_PLUG_BYTES and start % HUGE == 0
 
 
 def test_plugs_never_count_against_a_limit_on_the_address_space(host):

@@ -11,7 +11,7 @@ from jobs import Job
 from sparse import code_library
 
 SIZE = 64 * MIB
-MAX_WASTE_SECONDS = 0.25
+MAX_WASTE_SECONDS = 0.1
 NEW_FILE_SECONDS = 10
 # Far more copies of that size than fit into that time.
 MAX_RUNS = 1000
