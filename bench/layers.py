@@ -11,7 +11,6 @@ from pathlib import Path
 import borrow  # type: ignore
 import disks  # type: ignore
 import page_cache
-from stage import Stage
 
 NAME = "overlayfs, small folios"
 
@@ -22,12 +21,12 @@ def top_of(path: Path) -> Path:
 
 
 @contextlib.contextmanager
-def in_container(stage: Stage, files: Iterable[Path]) -> Iterator[None]:
-    """The large ones of `files` come from a layer on ext4, whose data=journal has no large folios."""
+def in_container(scratch: Path, files: Iterable[Path]) -> Iterator[None]:
+    """The large `files` come from a layer on ext4, whose data=journal has no large folios."""
     large = [path for path in files if path.is_file() and page_cache.is_large(path)
              and top_of(path) in path.parents]
     with contextlib.ExitStack() as stack:
-        work = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=stage.scratch)))
+        work = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=scratch)))
         subprocess.run(["mkfs.ext4", "-q", work / "disk", "4G"], check=True,
                        stdout=subprocess.DEVNULL)
         stack.enter_context(disks.mounted(work / "disk", work / "layer", "data=journal"))

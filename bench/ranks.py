@@ -57,7 +57,8 @@ def run_once(stage: Stage, python: Path) -> Outcome:
 
 @functools.lru_cache(maxsize=None)
 def outcomes(stage: Stage, python: Path) -> list[Outcome]:
-    with layers.in_container(stage, commands.census(stage, [python, "-c", "import torch"])):
+    with layers.in_container(stage.scratch,
+                             commands.census(stage, [python, "-c", "import torch"])):
         return [run_once(stage, python) for _ in range(NR_RUNS)]
 
 

@@ -137,7 +137,8 @@ def measure(stage: Stage, row: Timed, filesystem: str) -> Result:
     with contextlib.ExitStack() as stack:
         directory = stack.enter_context(tempfile.TemporaryDirectory(dir=stage.scratch))
         if row.in_container:
-            stack.enter_context(layers.in_container(stage, files_of(stage, row, row.baseline)))
+            stack.enter_context(
+                layers.in_container(stage.scratch, files_of(stage, row, row.baseline)))
         if not row.uses_all_cpus:
             stack.enter_context(on_one_cpu())
         if row.prepare:

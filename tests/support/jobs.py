@@ -33,8 +33,8 @@ def has_ended(pid):
     return True
 
 
-def huge_shared_memory():
-    line, = (line for line in open("/proc/meminfo") if line.startswith("ShmemHugePages:"))
+def huge_shared_memory(meminfo="/proc/meminfo"):
+    line, = (line for line in open(meminfo) if line.startswith("ShmemHugePages:"))
     return int(line.split()[1]) * 1024
 
 

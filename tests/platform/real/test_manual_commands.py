@@ -13,6 +13,7 @@ import pytest
 import borrow
 import smaps
 from harness import HUGE, MIB, blocks, need, run
+from host import records
 from hostwide import DIRECTORY, LIST
 from typing_in import Terminal
 
@@ -125,6 +126,16 @@ def test_the_torchrun_recipe_reaches_every_rank(terminal):
     alice = terminal(ALICE)
     alice.type(TORCHRUN)
     assert all(torch_bytes(alice, "thp", "shm", rank=rank) > 50 * MIB for rank in range(2))
+
+
+def test_the_recipe_for_builds_has_every_compile_on_one_image(terminal):
+    need("clang", "make")
+    alice = terminal(ALICE)
+    (alice.directory / "Makefile").write_text(
+        "all: 1 2 3 4 5 6\n1 2 3 4 5 6:\n\tHUGEPAGE_BACKEND=shm HUGEPAGE_LOG=stderr "
+        "$(CC) -c -xc /dev/null -o $@\n")
+    lines = records(alice.type(*blocks("docs/recipes/builds.md")), "libLLVM")
+    assert [(int(line["huge"]) > 50 * MIB, line["shared"]) for line in lines] == [(True, "yes")] * 6
 
 
 def test_the_torchrun_recipe_has_room_for_all_eight_interpreters(terminal):

@@ -9,8 +9,11 @@ import pytest
 
 import hot_code
 import hostwide
+import layers
 import smaps
 from harness import CTL, EDIT, HUGE, MIB, NOBODY, PRELOAD, environment, need, run
+from jobs import huge_shared_memory
+from sparse import whole_pages
 from typing_in import OFFLINE
 
 pytestmark = pytest.mark.usefixtures("torch")
@@ -19,6 +22,7 @@ pytestmark = pytest.mark.usefixtures("torch")
 def torchrun(workloads, name, *launcher, env, nr_ranks=2):
     out = workloads / name
     out.mkdir()
+    out.chmod(0o1777)
     # Debian's torchrun fails on its own defaults for --redirects and --tee.
     run(*OFFLINE, *launcher, "torchrun", f"--nproc_per_node={nr_ranks}",
         "--master_addr=127.0.0.1",
@@ -76,15 +80,34 @@ def test_without_root_or_a_pool_a_container_gets_what_a_pool_gives(dev_shm, big_
     assert on_shm >= 0.95 * huge_bytes("pool", big_pool.env) > 100 * MIB
 
 
-def test_four_ranks_on_shm_train_to_the_same_loss(dev_shm, workloads, in_container):
+def small_code(mappings):
+    """The whole huge pages of code that are still on their files, except those with a header."""
+    return sum(len(whole_pages(range(each.start + (not each.offset), each.end))) * HUGE -
+               each.sizes["FilePmdMapped"]
+               for each in mappings if each.perms == "r-xp" and not each.huge_bytes("shm"))
+
+
+def test_one_command_gives_nine_processes_in_a_container_one_copy(dev_shm, workloads, prefix, work):
+    """As in Docker: PID 1, no privilege, and a small noexec /dev/shm. Each has a thread."""
     need("torchrun", "ip")
-    plain = torchrun(workloads, "plain", nr_ranks=4, env={})
-    huge = torchrun(workloads, "huge", *in_container, CTL, "run", "--", nr_ranks=4,
-                    env={"HUGEPAGE_COPIES": None})
-    assert losses(huge, 4) == losses(plain, 4)
-    for rank in range(4):
-        mappings = smaps.parse((huge / f"rank-{rank}.smaps").read_text())
-        assert smaps.huge_bytes(mappings, "shm") > 100 * MIB
+    (workloads / "sitecustomize.py").write_text(
+        "import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()")
+    env = {"HUGEPAGE_COPIES": None, "PYTHONPATH": workloads, "HOME": workloads}
+    loaded = run(sys.executable, "-c", "import torch; print(open('/proc/self/smaps').read())")
+    container = ["unshare", "--pid", "--fork", "--mount-proc", "setpriv", f"--reuid={NOBODY}",
+                 f"--regid={NOBODY}", "--clear-groups"]
+    plain = torchrun(workloads, "plain", nr_ranks=8, env=env)
+    with layers.in_container(work, {Path(each.path) for each in smaps.parse(loaded.stdout.strip())}):
+        before = huge_shared_memory()
+        huge = torchrun(workloads, "huge", *container, prefix / "bin" / CTL.name, "run", "--",
+                        nr_ranks=8, env=env)
+    assert losses(huge, 8) == losses(plain, 8)
+    processes = [smaps.parse(path.read_text())
+                 for path in (huge / "launcher", *huge.glob("rank-*.smaps"))]
+    sizes = [smaps.huge_bytes(each, "shm") for each in processes]
+    assert len(sizes) == 9 and min(sizes) > 100 * MIB
+    assert all(size >= 0.95 * (size + small_code(each)) for size, each in zip(sizes, processes))
+    assert huge_shared_memory(huge / "meminfo") - before <= 1.25 * statistics.median(sizes)
 
 
 @pytest.mark.parametrize("variable", ["LD_HUGEPAGE_LIB", "HUGEPAGE_PROBE"])

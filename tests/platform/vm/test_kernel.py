@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import CTL, HUGE, need_shm
+from harness import CTL, HUGE, NOBODY, as_user, need_shm, need_thp, wait_until
 from host import AREA, BIG, HOST, LINKED, reasons, runtime
+from jobs import Job, copies, huge_shared_memory
 
 THP = Path("/sys/kernel/mm/transparent_hugepage")
 
@@ -43,6 +44,24 @@ def test_shm_works_under_every_policy_for_shared_memory_but_deny(start, policy):
         assert reasons(host.stderr()) == ["shm-unsupported" if policy == "deny" else "ok"]
     finally:
         (THP / "shmem_enabled").write_text("never")
+
+
+@pytest.mark.parametrize("policy", ["always", "madvise"])
+def test_a_users_job_is_on_huge_pages_without_a_pool(thp_policy, layer, container, prefix, start,
+                                                     policy):
+    """Also before Linux 6.1."""
+    need_thp()
+    thp_policy(policy)
+    root, before = container("one"), huge_shared_memory()
+    job = Job(start, "--segments=code", ctl=prefix / "bin" / CTL.name, program=root / LINKED.name,
+              env={"HUGEPAGE_COPIES": None}, **as_user(NOBODY))
+    hosts = [job.leader, job.add(), job.add()]
+    assert {each.do("sum") for each in hosts} == {start(LINKED).do("sum")}
+    assert {sum(copies(each.pid).values()) for each in hosts} == {huge_shared_memory() - before}
+    assert huge_shared_memory() - before >= AREA
+    for each in hosts:
+        each.finish()
+    wait_until(lambda: huge_shared_memory() == before)
 
 
 def test_the_pool_works_with_thp_policy_never(thp_policy, pool, twins):

@@ -6,7 +6,8 @@ VM_GUESTS ?= arm64 amd64
 # Emulation is slow. So by default the guests run a sample of the tests that can differ with the
 # kernel or the architecture, without the longest loops. VM_TESTS can name any others.
 VM_SYSTEM_TESTS := $(call test_files,alignment attach_harm backends debuggers \
-	detach faults hooks idle loading offsets profile_harm proof shm shm_cache twin writes) \
+	detach faults hooks idle job_cache loading offsets profile_harm proof shm \
+	shm_cache twin writes) \
 	tests/ctl/test_enable.py::test_the_entry_outlives_the_installation_that_it_came_from
 VM_LOOPS := fails_in_turn or 1000_loads or many_short or two_plain_runs or outside_remapped
 VM_TESTS ?= --sample -k 'not ($(VM_LOOPS))' tests/platform/vm $(VM_SYSTEM_TESTS)

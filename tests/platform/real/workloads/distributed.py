@@ -1,6 +1,7 @@
 """Usage: torchrun ... distributed.py DIRECTORY. Trains with DataLoader workers on each rank.
 
-Each rank leaves its loss in DIRECTORY, and each rank and DataLoader worker its smaps.
+Each rank leaves its loss in DIRECTORY, and each rank and DataLoader worker its smaps. Rank 0
+adds the launcher's, and meminfo.
 """
 import os
 import sys
@@ -39,4 +40,8 @@ for _ in range(2):
 
 (OUT / f"rank-{RANK}.loss").write_text(" ".join(map(repr, losses)))
 save_smaps(f"rank-{RANK}")
+distributed.barrier()
+if RANK == "0":
+    (OUT / "launcher").write_text(Path(f"/proc/{os.getppid()}/smaps").read_text())
+    (OUT / "meminfo").write_text(Path("/proc/meminfo").read_text())
 distributed.barrier()
