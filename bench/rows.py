@@ -197,7 +197,7 @@ def whole_jobs(stage: Stage, conda_python: Path | None) -> list[Timed | Counted]
     script = "for i in $(seq 200); do $RUN clang -O2 -c one.c -o /dev/null -DN=$i || exit; done"
     rows: list[Timed | Counted] = [
         *(Timed(f"make-{name}", f"`make -j2` with {name}", ["sh", "-c", make, "sh", *words],
-                commands.method("wall", is_cold=True), 400, Target(target), width=0.02,
+                commands.method("sliced", is_cold=True), 300, Target(target), width=0.01,
                 ours=launcher, in_container=True, uses_all_cpus=True)
           for name, target, words in (("clang", 0.97, ["-C", "source", "CC=clang"]),
                                       ("gcc", 1.0, ["-C", "source", "CC=gcc"]),
