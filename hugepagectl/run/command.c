@@ -16,19 +16,6 @@ struct run {
 	bool report, perf_map;
 };
 
-static void usage(void)
-{
-	fputs("Usage:\n"
-	      " hugepagectl run [options] -- COMMAND [ARGUMENT...]\n\n"
-	      "Run a command, and all that it starts, with its code on huge pages.\n\n"
-	      "Options:\n" LAUNCH_HELP
-	      "     --report          end with what went on huge pages, what did not, and why\n"
-	      "     --perf-map        write the files that let perf name remapped functions\n"
-	      " -h, --help            show this help\n\n"
-	      "Exit status: the command's; 2 for an error, 126 if it cannot run, 127 if not found.\n",
-	      stdout);
-}
-
 static void warn_of_perf_map(int err)
 {
 	if (err)
@@ -87,26 +74,25 @@ static int run_command(struct run *run, char **argv)
 
 int cmd_run(int argc, char **argv)
 {
-	static const struct option options[] = { LAUNCH_OPTIONS,
-						 { "report", no_argument, NULL, 'r' },
-						 { "perf-map", no_argument, NULL, 'p' },
-						 { "help", no_argument, NULL, 'h' },
-						 { 0 } };
 	struct run run = { 0 };
-	int option;
+	const struct cli_option options[] = {
+		LAUNCH_ROWS(&run.launch),
+		{ "report", NULL, "end with what went on huge pages, what did not, and why",
+		  .flag = &run.report },
+		{ "perf-map", NULL, "write the files that let perf name remapped functions",
+		  .flag = &run.perf_map },
+		{ 0 }
+	};
+	const struct cli_command command = {
+		"run [options] -- COMMAND [ARGUMENT...]",
+		"Run a command, and all that it starts, with its code on huge pages.", options,
+		"the command's; 2 for an error, 126 if it cannot run, 127 if not found.",
+		.has_command = true
+	};
+	int status = cli_parse(&command, argc, argv);
 
-	while ((option = getopt_long(argc, argv, "+h", options, NULL)) != -1) {
-		if (option == 'h') {
-			usage();
-			return EXIT_FINE;
-		}
-		if (option == 'r')
-			run.report = true;
-		else if (option == 'p')
-			run.perf_map = true;
-		else if (!launch_option(&run.launch, option, optarg))
-			return cli_try_help("run");
-	}
+	if (status != CLI_GO_ON)
+		return status;
 	if (optind == argc)
 		return cli_error("run needs a command; try 'hugepagectl run --help'");
 	return launch_load_profile(&run.launch) ? EXIT_ERROR : run_command(&run, argv + optind);

@@ -90,6 +90,11 @@ bool launch_option(struct launch *launch, int option, const char *value)
 	}
 }
 
+bool launch_take(const struct cli_option *option, const char *value)
+{
+	return launch_option(option->context, option->key, value);
+}
+
 static bool is_set(const char *name)
 {
 	const char *value = getenv(name);

@@ -4,6 +4,7 @@
 
 #include <getopt.h>
 
+#include "hugepagectl/util/options.h"
 #include "libhp/settings/settings.h"
 
 /* All zeros is `run` without options. */
@@ -58,7 +59,27 @@ enum {
 	LAUNCH_SELECTION_HELP("code,rodata,data", "pool,thp,shm,copy (default: thp,shm, and\n" \
 			      "                       pool before them if one was given to libhp)") \
 	"     --align WHEN      auto, or off to leave load addresses alone\n"
+
+#define LAUNCH_ROW(launch, name, value, variable, help) \
+	{ name, value, help, .take = launch_take, .context = (launch), .key = (variable) }
+/* These choose pages and images, also in a process that runs already. */
+#define LAUNCH_SELECTION_ROWS(launch, kinds, backends) \
+	LAUNCH_ROW(launch, "profile", "FILE", LAUNCH_PROFILE, "only the hot pages, from hugepagectl profile -o FILE"), \
+	LAUNCH_ROW(launch, "marked", NULL, LAUNCH_MARKED, "only the segments that hugepageedit marked"), \
+	LAUNCH_ROW(launch, "segments", "LIST", LAUNCH_SEGMENTS, "from " kinds " (default: code)"), \
+	LAUNCH_ROW(launch, "backend", "LIST", LAUNCH_BACKEND, "in order, from " backends), \
+	LAUNCH_ROW(launch, "only", "GLOBS", LAUNCH_ONLY, "only files that match, such as libtorch*,libLLVM*"), \
+	LAUNCH_ROW(launch, "skip", "GLOBS", LAUNCH_SKIP, "no files that match"), \
+	LAUNCH_ROW(launch, "edges", NULL, LAUNCH_EDGES, "also the partial pages at the ends of code"), \
+	LAUNCH_ROW(launch, "per-node", NULL, LAUNCH_PER_NODE, "one image for each NUMA node"), \
+	LAUNCH_ROW(launch, "symbols", NULL, LAUNCH_SYMBOLS, "put symbols into shared images, for crash traces")
+#define LAUNCH_ROWS(launch) \
+	LAUNCH_SELECTION_ROWS(launch, "code,rodata,data", "pool,thp,shm,copy (default: thp,shm, and\n" \
+			      "pool before them if one was given to libhp)"), \
+	LAUNCH_ROW(launch, "align", "WHEN", LAUNCH_ALIGN, "auto, or off to leave load addresses alone")
 /* clang-format on */
+
+bool launch_take(const struct cli_option *option, const char *value);
 
 /* Takes one result of getopt_long(). False, with a message, for a bad value; false for '?'. */
 bool launch_option(struct launch *launch, int option, const char *value);

@@ -1,0 +1,44 @@
+/* One table for each command gives both its parser and its --help. */
+#ifndef HUGEPAGECTL_UTIL_OPTIONS_H
+#define HUGEPAGECTL_UTIL_OPTIONS_H
+
+#include <stdbool.h>
+
+/* A row with nothing but @help is a heading. */
+struct cli_option {
+	const char *name;
+	const char *value; /* what the help calls its argument; NULL if it takes none */
+	const char *help;  /* may have several lines */
+	char letter;
+	/* What becomes of it: exactly one of flag, text, number and take. */
+	bool *flag;
+	const char **text;
+	long *number, min, max;
+	/* False, after a message, for a bad @value. */
+	bool (*take)(const struct cli_option *option, const char *value);
+	void *context;
+	int key; /* tells the rows of one take() apart */
+};
+
+#define OPTION_JSON(place)                                  \
+	{                                                   \
+		"json", NULL, "print JSON", .flag = (place) \
+	}
+
+struct cli_command {
+	const char *usage; /* one line for each form, without "hugepagectl " */
+	const char *about;
+	const struct cli_option *options; /* up to a row of zeros; --help is added */
+	const char *exit_status;
+	bool has_command; /* the options end at the first operand */
+};
+
+#define CLI_GO_ON (-1)
+
+/*
+ * Returns CLI_GO_ON, with optind at the first operand; or else the exit code, after the help or a
+ * message. argv[0] is "hugepagectl NAME".
+ */
+int cli_parse(const struct cli_command *command, int argc, char **argv);
+
+#endif
