@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "hugepageedit/names.h"
@@ -18,7 +17,7 @@ static bool is_load(const struct hp_elf *elf, size_t index)
 static bool mark_index(struct hp_elf *elf, const char *path, size_t index)
 {
 	int err = hp_elf_mark(elf, index);
-	char *loads;
+	const char *loads;
 
 	if (!err)
 		return true;
@@ -28,8 +27,7 @@ static bool mark_index(struct hp_elf *elf, const char *path, size_t index)
 			 index, loads);
 	else
 		complain("%s: header %zu is %s, not LOAD; LOAD headers are %s (see --list)", path,
-			 index, name_of_type(elf->phdr[index].p_type).text, loads);
-	free(loads);
+			 index, name_of_type(elf->phdr[index].p_type), loads);
 	return false;
 }
 
@@ -156,25 +154,24 @@ static bool is_alignment_changed(const struct hp_elf *elf)
 	return false;
 }
 
-/* Such as "mark 0-3, align". The caller frees it. */
-static char *describe(const struct options *options, const struct hp_elf *elf)
+/* Such as "mark 0-3, align". */
+static const char *describe(const struct options *options, const struct hp_elf *elf)
 {
-	char *headers = name_of_headers(elf, is_mark_changed), *text;
+	const char *headers = name_of_headers(elf, is_mark_changed);
 	const char *marking = !*headers ? "" : options->unmark ? "unmark " : "mark ";
 	const char *aligning = !is_alignment_changed(elf) ? "" :
 			       options->align		  ? "align" :
 							    "unalign";
 
-	text = text_of("%s%s%s%s", marking, headers, *marking && *aligning ? ", " : "", aligning);
-	free(headers);
-	return text;
+	return cli_format("%s%s%s%s", marking, headers, *marking && *aligning ? ", " : "",
+			  aligning);
 }
 
 enum file_status change_file(const struct options *options, struct target *target,
 			     struct hp_elf *elf)
 {
 	const char *path = target->paths[0];
-	char *changes;
+	const char *changes;
 	bool ok;
 
 	if (!edit_headers(options, elf, path))
@@ -188,6 +185,5 @@ enum file_status change_file(const struct options *options, struct target *targe
 	ok = options->dry_run || save(options, elf, target);
 	if (ok && (options->dry_run || options->verbose))
 		say("%s: %s%s", path, options->dry_run ? "would " : "", changes);
-	free(changes);
 	return ok ? STATUS_CHANGED : STATUS_FAILED;
 }

@@ -1,209 +1,115 @@
 #include "hugepageedit/list.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 #include "hugepageedit/names.h"
 #include "hugepageedit/output.h"
 #include "libhp/elf/edit.h"
 #include "libhp/format/format.h"
 
-struct listed_header {
-	size_t index;
-	struct name type, flags;
-	char address[sizeof("0x") + 16]; /* text, because it may exceed what a JSON number holds */
-	long long offset, file_size, memory_size, align;
-	bool is_load; /* else the rest is zeros */
-	enum hp_kind kind;
-	bool is_marked, is_marked_for_libhugetlbfs;
-	long long nr_huge_pages;
-	enum hp_reason reason; /* why it has none */
-};
-
-struct listed_file {
-	const char *path, *type, *byte_order;
-	int bits;
-	struct name machine;
-	bool is_aligned;
-	struct listed_header *headers;
-	size_t nr_headers;
-};
-
 /* To what a JSON number holds. Only a corrupt header has a size that is cut here. */
-static long long clamp(uint64_t value)
+static json_int_t clamp(uint64_t value)
 {
-	return value > INT64_MAX ? INT64_MAX : (long long)value;
+	return value > INT64_MAX ? INT64_MAX : (json_int_t)value;
 }
 
-static struct listed_header read_header(const struct hp_object *object, size_t index)
+/* The address is text, because it may exceed what a JSON number holds. */
+static json_t *describe_header(const struct hp_object *object, size_t index)
 {
 	const Elf64_Phdr *phdr = &object->phdr[index];
-	struct listed_header header = {
-		.index = index,
-		.type = name_of_type(phdr->p_type),
-		.flags = name_of_flags(phdr->p_flags),
-		.offset = clamp(phdr->p_offset),
-		.file_size = clamp(phdr->p_filesz),
-		.memory_size = clamp(phdr->p_memsz),
-		.align = clamp(phdr->p_align),
-	};
+	json_t *header =
+		json_pack("{sI ss sI so sI sI sI ss}", "index", clamp(index), "type",
+			  name_of_type(phdr->p_type), "offset", clamp(phdr->p_offset), "address",
+			  json_sprintf("0x%jx", (uintmax_t)phdr->p_vaddr), "file_size",
+			  clamp(phdr->p_filesz), "memory_size", clamp(phdr->p_memsz), "align",
+			  clamp(phdr->p_align), "flags", name_of_flags(phdr->p_flags));
 	struct hp_segment segment;
 
-	snprintf(header.address, sizeof(header.address), "0x%llx",
-		 (unsigned long long)phdr->p_vaddr);
-	header.is_load = hp_segment_describe(object, index, false, &segment);
-	if (header.is_load) {
-		header.kind = segment.kind;
-		header.is_marked = segment.marked;
-		header.is_marked_for_libhugetlbfs = phdr->p_flags & HP_PF_HUGETLBFS;
-		header.nr_huge_pages = clamp(hp_extents_nr_pages(&segment.pages));
-		header.reason = segment.reason;
+	if (!hp_segment_describe(object, index, false, &segment))
+		return header;
+	cli_json_set(header, "kind", json_string(hp_kind_name(segment.kind)));
+	cli_json_set(header, "marked", json_boolean(segment.marked));
+	cli_json_set(header, "libhugetlbfs", json_boolean(phdr->p_flags & HP_PF_HUGETLBFS));
+	cli_json_set(header, "huge_pages",
+		     json_integer(clamp(hp_extents_nr_pages(&segment.pages))));
+	if (segment.reason) {
+		cli_json_set(header, "reason", json_string(hp_reason_name(segment.reason)));
+		cli_json_set(header, "why", json_string(hp_reason_text(segment.reason)));
 	}
 	return header;
 }
 
-/* The caller frees the headers. */
-static struct listed_file read_file(const struct hp_elf *elf, const char *path)
+static json_t *describe_file(const struct hp_elf *elf, const char *path)
 {
 	struct hp_object object = hp_elf_object(elf);
-	struct listed_file file = {
-		.path = path,
-		.type = elf->is_program ? "program" : "library",
-		.byte_order = elf->byte_order == ELFDATA2LSB ? "little" : "big",
-		.bits = elf->elf_class == ELFCLASS32 ? 32 : 64,
-		.machine = name_of_machine(elf->machine),
-		.is_aligned = hp_elf_is_aligned(elf),
-		.headers = must(calloc(elf->nr_phdr + 1, sizeof(struct listed_header))),
-		.nr_headers = elf->nr_phdr,
-	};
+	json_t *headers = json_array();
 
-	for (size_t i = 0; i < file.nr_headers; i++)
-		file.headers[i] = read_header(&object, i);
-	return file;
+	for (size_t i = 0; i < elf->nr_phdr; i++)
+		json_array_append_new(headers, describe_header(&object, i));
+	return cli_must(json_pack("{so ss si ss ss sb so}", "path", hp_json_name(path), "type",
+				  elf->is_program ? "program" : "library", "bits",
+				  elf->elf_class == ELFCLASS32 ? 32 : 64, "byte_order",
+				  elf->byte_order == ELFDATA2LSB ? "little" : "big", "machine",
+				  name_of_machine(elf->machine), "aligned", hp_elf_is_aligned(elf),
+				  "headers", headers));
 }
 
-static void set(json_t *object, const char *key, json_t *value)
+/* Adds to @legend what needs to be explained. */
+static void print_header(const json_t *header, json_t *legend)
 {
-	must(json_object_set_new(object, key, value) ? NULL : object);
-}
+	const char *reason = cli_json_text(header, "reason");
+	bool has_sign = cli_json_is(header, "libhugetlbfs");
 
-static void describe_load(json_t *object, const struct listed_header *header)
-{
-	set(object, "kind", json_string(hp_kind_name(header->kind)));
-	set(object, "marked", json_boolean(header->is_marked));
-	set(object, "libhugetlbfs", json_boolean(header->is_marked_for_libhugetlbfs));
-	set(object, "huge_pages", json_integer(header->nr_huge_pages));
-	if (header->reason) {
-		set(object, "reason", json_string(hp_reason_name(header->reason)));
-		set(object, "why", json_string(hp_reason_text(header->reason)));
+	printf("%3lld %-12s 0x%08llx %10s %10s %10s %10s %s", cli_json_number(header, "index"),
+	       cli_json_text(header, "type"), cli_json_number(header, "offset"),
+	       cli_json_text(header, "address"),
+	       hp_format_size(cli_json_number(header, "file_size")).text,
+	       hp_format_size(cli_json_number(header, "memory_size")).text,
+	       hp_format_size(cli_json_number(header, "align")).text,
+	       cli_json_text(header, "flags"));
+	if (cli_json_text(header, "kind"))
+		printf(" %-5s %lld",
+		       cli_format("%s%s", cli_json_is(header, "marked") ? "yes" : "no",
+				  has_sign ? "+L" : ""),
+		       cli_json_number(header, "huge_pages"));
+	if (reason) {
+		printf(" (%s)", reason);
+		json_object_set(legend, reason, json_object_get(header, "why"));
 	}
-}
-
-static json_t *describe_header(const struct listed_header *header)
-{
-	json_t *object = must(json_object());
-
-	set(object, "index", json_integer((json_int_t)header->index));
-	set(object, "type", json_string(header->type.text));
-	set(object, "offset", json_integer(header->offset));
-	set(object, "address", json_string(header->address));
-	set(object, "file_size", json_integer(header->file_size));
-	set(object, "memory_size", json_integer(header->memory_size));
-	set(object, "align", json_integer(header->align));
-	set(object, "flags", json_string(header->flags.text));
-	if (header->is_load)
-		describe_load(object, header);
-	return object;
-}
-
-static json_t *describe_file(const struct listed_file *file)
-{
-	json_t *object = must(json_object()), *headers = must(json_array());
-
-	for (size_t i = 0; i < file->nr_headers; i++)
-		json_array_append_new(headers, describe_header(&file->headers[i]));
-	set(object, "path", hp_json_name(file->path));
-	set(object, "type", json_string(file->type));
-	set(object, "bits", json_integer(file->bits));
-	set(object, "byte_order", json_string(file->byte_order));
-	set(object, "machine", json_string(file->machine.text));
-	set(object, "aligned", json_boolean(file->is_aligned));
-	set(object, "headers", headers);
-	return object;
-}
-
-static const char *marks_of(const struct listed_header *header)
-{
-	if (header->is_marked_for_libhugetlbfs)
-		return header->is_marked ? "yes+L" : "no+L";
-	return header->is_marked ? "yes" : "no";
-}
-
-static void print_header(const struct listed_header *header)
-{
-	printf("%3zu %-12s 0x%08llx %10s %10s %10s %10s %s", header->index, header->type.text,
-	       header->offset, header->address, hp_format_size(header->file_size).text,
-	       hp_format_size(header->memory_size).text, hp_format_size(header->align).text,
-	       header->flags.text);
-	if (header->is_load)
-		printf(" %-5s %lld", marks_of(header), header->nr_huge_pages);
-	if (header->reason)
-		printf(" (%s)", hp_reason_name(header->reason));
+	if (has_sign)
+		cli_json_set(legend, "+L", json_string("marked for libhugetlbfs"));
 	putchar('\n');
 }
 
-/* Each reason and the libhugetlbfs sign once, in the order in which the table has them. */
-static void print_legend(const struct listed_file *file)
-{
-	hp_reasons explained = HP_REASON_BIT(HP_OK);
-	bool is_sign_explained = false;
-
-	for (size_t i = 0; i < file->nr_headers; i++) {
-		const struct listed_header *header = &file->headers[i];
-
-		if (!(explained & HP_REASON_BIT(header->reason)))
-			printf("    %s: %s\n", hp_reason_name(header->reason),
-			       hp_reason_text(header->reason));
-		if (header->is_marked_for_libhugetlbfs && !is_sign_explained)
-			puts("    +L: marked for libhugetlbfs");
-		explained |= HP_REASON_BIT(header->reason);
-		is_sign_explained |= header->is_marked_for_libhugetlbfs;
-	}
-}
-
-static void print_file(const struct listed_file *file)
+static void print_file(const json_t *file, const char *path)
 {
 	static bool follows_another;
+	json_t *legend = json_object(), *each;
+	const char *word;
+	size_t i;
 
 	if (follows_another)
 		say("%s", "");
 	follows_another = true;
-	say("%s: %d-bit %s-endian %s %s, %s", file->path, file->bits, file->byte_order,
-	    file->machine.text, file->type,
-	    file->is_aligned ? "aligned" : "not aligned (pages assume a 2 MiB boundary)");
+	say("%s: %lld-bit %s-endian %s %s, %s", path, cli_json_number(file, "bits"),
+	    cli_json_text(file, "byte_order"), cli_json_text(file, "machine"),
+	    cli_json_text(file, "type"),
+	    cli_json_is(file, "aligned") ? "aligned" :
+					   "not aligned (pages assume a 2 MiB boundary)");
 	printf("%3s %-12s %10s %10s %10s %10s %10s %s %-5s %s\n", "Idx", "Type", "Offset",
 	       "VirtAddr", "FileSiz", "MemSiz", "Align", "Flg", "Mark", "Huge pages");
-	for (size_t i = 0; i < file->nr_headers; i++)
-		print_header(&file->headers[i]);
-	print_legend(file);
+	json_array_foreach(json_object_get(file, "headers"), i, each)
+		print_header(each, legend);
+	json_object_foreach(legend, word, each)
+		printf("    %s: %s\n", word, json_string_value(each));
+	json_decref(legend);
 }
 
 void list_file(json_t *listed, const struct hp_elf *elf, const char *path, bool as_json)
 {
-	struct listed_file file = read_file(elf, path);
+	json_t *file = describe_file(elf, path);
 
 	if (as_json)
-		json_array_append_new(listed, describe_file(&file));
+		json_array_append(listed, file);
 	else
-		print_file(&file);
-	free(file.headers);
-}
-
-void list_print_json(json_t *listed)
-{
-	json_t *root = must(json_pack("{sO}", "files", listed));
-
-	json_dumpf(root, stdout, JSON_INDENT(2));
-	putchar('\n');
-	json_decref(root);
+		print_file(file, path);
+	json_decref(file);
 }

@@ -8,7 +8,5 @@
 
 /* Prints @elf as a table; with @as_json, adds the same data to the array @listed instead. */
 void list_file(json_t *listed, const struct hp_elf *elf, const char *path, bool as_json);
-/* The document that hugepageedit(1) describes. */
-void list_print_json(json_t *listed);
 
 #endif

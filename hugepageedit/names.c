@@ -1,7 +1,5 @@
 #include "hugepageedit/names.h"
 
-#include <stdio.h>
-
 #include "hugepageedit/output.h"
 
 struct word {
@@ -34,41 +32,32 @@ static const struct word machines[] = {
 	{ EM_RISCV, "riscv" },	   { 258, "loongarch" },    { 0 },
 };
 
-static struct name look_up(const struct word *word, uint32_t number)
+static const char *look_up(const struct word *word, uint32_t number)
 {
-	struct name name;
-
 	while (word->text && word->number != number)
 		word++;
-	if (word->text)
-		snprintf(name.text, sizeof(name.text), "%s", word->text);
-	else
-		snprintf(name.text, sizeof(name.text), "0x%x", number);
-	return name;
+	return word->text ?: cli_format("0x%x", number);
 }
 
-struct name name_of_type(uint32_t p_type)
+const char *name_of_type(uint32_t p_type)
 {
 	return look_up(types, p_type);
 }
 
-struct name name_of_machine(uint16_t e_machine)
+const char *name_of_machine(uint16_t e_machine)
 {
 	return look_up(machines, e_machine);
 }
 
-struct name name_of_flags(uint32_t p_flags)
+const char *name_of_flags(uint32_t p_flags)
 {
-	return (struct name){ { p_flags & PF_R ? 'R' : ' ', p_flags & PF_W ? 'W' : ' ',
-				p_flags & PF_X ? 'E' : ' ' } };
+	return cli_format("%c%c%c", p_flags & PF_R ? 'R' : ' ', p_flags & PF_W ? 'W' : ' ',
+			  p_flags & PF_X ? 'E' : ' ');
 }
 
-char *name_of_headers(const struct hp_elf *elf, bool (*chosen)(const struct hp_elf *, size_t))
+const char *name_of_headers(const struct hp_elf *elf, bool (*chosen)(const struct hp_elf *, size_t))
 {
-	const char *separator = "";
-	char *text = NULL;
-	size_t len;
-	FILE *out = must(open_memstream(&text, &len));
+	char *text = cli_keep(calloc(elf->nr_phdr + 1, sizeof(",1048576"))), *end = text;
 
 	for (size_t last = 0; last < elf->nr_phdr; last++) {
 		size_t first = last;
@@ -77,11 +66,9 @@ char *name_of_headers(const struct hp_elf *elf, bool (*chosen)(const struct hp_e
 			continue;
 		while (last + 1 < elf->nr_phdr && chosen(elf, last + 1))
 			last++;
-		fprintf(out, "%s%zu", separator, first);
+		end += sprintf(end, "%s%zu", *text ? "," : "", first);
 		if (last > first)
-			fprintf(out, "-%zu", last);
-		separator = ",";
+			end += sprintf(end, "-%zu", last);
 	}
-	fclose(out);
-	return must(text);
+	return text;
 }

@@ -4,18 +4,15 @@
 
 #include "libhp/elf/file.h"
 
-struct name {
-	char text[16];
-};
-
 /* "LOAD", or the number in hexadecimal. */
-struct name name_of_type(uint32_t p_type);
+const char *name_of_type(uint32_t p_type);
 /* "x86-64", or the number in hexadecimal. */
-struct name name_of_machine(uint16_t e_machine);
+const char *name_of_machine(uint16_t e_machine);
 /* "R E" */
-struct name name_of_flags(uint32_t p_flags);
+const char *name_of_flags(uint32_t p_flags);
 
-/* The indexes of the headers that @chosen picks, such as "2-5,9"; "" for none. Free it. */
-char *name_of_headers(const struct hp_elf *elf, bool (*chosen)(const struct hp_elf *, size_t));
+/* The indexes of the headers that @chosen picks, such as "2-5,9"; "" for none. */
+const char *name_of_headers(const struct hp_elf *elf,
+			    bool (*chosen)(const struct hp_elf *, size_t));
 
 #endif

@@ -8,7 +8,7 @@
 struct options {
 	bool mark_all;
 	bool mark_code;
-	size_t *indexes; /* one for each -i; the caller frees it */
+	size_t *indexes; /* one for each -i */
 	size_t nr_indexes;
 	bool unmark;
 	bool align;
@@ -19,16 +19,8 @@ struct options {
 	bool dry_run;
 	bool replace;
 	bool verbose;
-	char **paths;
-	size_t nr_paths;
+	bool version;
+	char **paths; /* ends with NULL */
 };
-
-enum parsed {
-	PARSED_WORK,
-	PARSED_DONE, /* the help or the version was printed */
-	PARSED_ERROR /* and said so */
-};
-
-enum parsed options_parse(int argc, char **argv, struct options *options);
 
 #endif

@@ -1,89 +1,17 @@
 #include "hugepageedit/output.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "libhp/format/format.h"
+#include "hugepagectl/util/clock.h"
 
-#define REDRAW_MS 100
+#define REDRAW_SECONDS 0.1
 #define ERASE_LINE "\r\033[K"
 /* A line that wrapped could not be erased. */
 #define WRAP_OFF "\033[?7l"
 #define WRAP_ON "\033[?7h"
-#define VPRINTF_LIKE(at) __attribute__((format(printf, at, 0)))
 
 static bool is_progress_shown;
-
-void *must(void *pointer)
-{
-	if (!pointer) {
-		fputs("hugepageedit: out of memory\n", stderr);
-		exit(EXIT_ERROR);
-	}
-	return pointer;
-}
-
-static long long now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
-}
-
-VPRINTF_LIKE(1) static char *text_of_args(const char *format, va_list args)
-{
-	char *text;
-
-	return must(vasprintf(&text, format, args) < 0 ? NULL : text);
-}
-
-char *text_of(const char *format, ...)
-{
-	va_list args;
-	char *text;
-
-	va_start(args, format);
-	text = text_of_args(format, args);
-	va_end(args);
-	return text;
-}
-
-VPRINTF_LIKE(4)
-static void print(FILE *out, const char *before, const char *after, const char *format,
-		  va_list args)
-{
-	char *text = text_of_args(format, args);
-	char *escaped = must(hp_format_name(text));
-
-	fprintf(out, "%s%s%s", before, escaped, after);
-	free(escaped);
-	free(text);
-}
-
-void say(const char *format, ...)
-{
-	va_list args;
-
-	progress_clear();
-	va_start(args, format);
-	print(stdout, "", "\n", format, args);
-	va_end(args);
-}
-
-void complain(const char *format, ...)
-{
-	va_list args;
-
-	progress_clear();
-	va_start(args, format);
-	print(stderr, "hugepageedit: ", "\n", format, args);
-	va_end(args);
-}
 
 bool has_progress(void)
 {
@@ -94,16 +22,17 @@ bool has_progress(void)
 
 void progress(const char *format, ...)
 {
-	static long long next_ms;
+	static double next;
 	va_list args;
 
-	if (now_ms() < next_ms)
+	if (hp_now_seconds() < next)
 		return;
-	next_ms = now_ms() + REDRAW_MS;
+	next = hp_now_seconds() + REDRAW_SECONDS;
 	if (!has_progress())
 		return;
 	va_start(args, format);
-	print(stderr, ERASE_LINE WRAP_OFF, WRAP_ON, format, args);
+	fprintf(stderr, ERASE_LINE WRAP_OFF "%s" WRAP_ON,
+		cli_name(cli_keep(cli_vtext(format, args))));
 	va_end(args);
 	is_progress_shown = true;
 }

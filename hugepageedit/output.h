@@ -2,26 +2,16 @@
 #ifndef HUGEPAGEEDIT_OUTPUT_H
 #define HUGEPAGEEDIT_OUTPUT_H
 
-#include <stdbool.h>
+#include "hugepagectl/util/cli.h"
 
-#define EXIT_ERROR 255
-#define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
-
-/* A line on stdout. */
-void say(const char *format, ...) PRINTF_LIKE;
-/* "hugepageedit: ..." on stderr. */
-void complain(const char *format, ...) PRINTF_LIKE;
+/* A line on stdout, and "hugepageedit: ..." on stderr. Both remove the progress line first. */
+#define say(...) (progress_clear(), puts(cli_name(cli_format(__VA_ARGS__))))
+#define complain(...) (progress_clear(), cli_warn(__VA_ARGS__))
 
 /* Whether stderr is a terminal that can redraw a line. */
 bool has_progress(void);
 /* Redraws the progress line, at most ten times a second. Only if has_progress(). */
-void progress(const char *format, ...) PRINTF_LIKE;
-/* Removes it. say() and complain() do so themselves. */
+void progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void progress_clear(void);
-
-/* Returns @pointer; exits with EXIT_ERROR when an allocation gave NULL. */
-void *must(void *pointer) __attribute__((returns_nonnull));
-/* A new string, which the caller frees. */
-char *text_of(const char *format, ...) PRINTF_LIKE;
 
 #endif

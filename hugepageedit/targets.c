@@ -2,52 +2,22 @@
 
 #include <errno.h>
 #include <fts.h>
-#include <search.h>
-#include <stdlib.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "hugepageedit/output.h"
 
-static int compare_inodes(const void *left, const void *right)
-{
-	const struct target *a = left, *b = right;
-
-	if (a->device != b->device)
-		return a->device < b->device ? -1 : 1;
-	return (a->inode > b->inode) - (a->inode < b->inode);
-}
-
-static struct target *find(const struct targets *targets, dev_t device, ino_t inode)
-{
-	struct target key = { .device = device, .inode = inode };
-	struct target **found = tfind(&key, &targets->by_inode, compare_inodes);
-
-	return found ? *found : NULL;
-}
-
-/* Makes room for one more pointer, by doubling whenever @count reaches a power of two. */
-static void *grow(void *array, size_t count)
-{
-	if (count & (count - 1))
-		return array;
-	return must(reallocarray(array, count ? 2 * count : 1, sizeof(void *)));
-}
-
 static struct target *add(struct targets *targets, const char *path, const struct stat *file)
 {
-	struct target *target = find(targets, file->st_dev, file->st_ino);
+	size_t index = map_index(&targets->indexes, "%ju %ju", (uintmax_t)file->st_dev,
+				 (uintmax_t)file->st_ino);
+	struct target *target;
 
-	if (!target) {
-		target = must(calloc(1, sizeof(*target)));
-		target->device = file->st_dev;
-		target->inode = file->st_ino;
-		targets->items = grow(targets->items, targets->count);
-		targets->items[targets->count++] = target;
-		must(tsearch(target, &targets->by_inode, compare_inodes));
-	}
-	target->paths = grow(target->paths, target->nr_paths);
-	target->paths[target->nr_paths++] = must(strdup(path));
+	if (index >= targets->count)
+		*cli_append(targets->items, targets->count) = (struct target){ 0 };
+	target = &targets->items[index];
+	*cli_append(target->paths, target->nr_paths) = cli_text("%s", path);
 	return target;
 }
 
@@ -90,7 +60,7 @@ bool targets_collect(struct targets *targets, const struct options *options)
 	bool ok = true;
 
 	*targets = (struct targets){ 0 };
-	for (size_t i = 0; i < options->nr_paths; i++) {
+	for (size_t i = 0; options->paths[i]; i++) {
 		char *path = options->paths[i];
 		struct stat file;
 
@@ -102,20 +72,4 @@ bool targets_collect(struct targets *targets, const struct options *options)
 			add(targets, path, &file)->is_named = true;
 	}
 	return ok;
-}
-
-static void free_target(void *item)
-{
-	struct target *target = item;
-
-	for (size_t i = 0; i < target->nr_paths; i++)
-		free(target->paths[i]);
-	free(target->paths);
-	free(target);
-}
-
-void targets_free(struct targets *targets)
-{
-	tdestroy(targets->by_inode, free_target);
-	free(targets->items);
 }

@@ -2,29 +2,25 @@
 #ifndef HUGEPAGEEDIT_TARGETS_H
 #define HUGEPAGEEDIT_TARGETS_H
 
-#include <sys/types.h>
-
+#include "hugepagectl/util/map.h"
 #include "hugepageedit/options.h"
 
 struct target {
 	char **paths; /* each way in which the inode was reached; at least one */
 	size_t nr_paths;
-	dev_t device;
-	ino_t inode;
 	bool is_named; /* on the command line, so it is never passed over */
 };
 
 struct targets {
-	struct target **items; /* in the order found; a directory's entries by name */
+	struct target *items; /* in the order found; a directory's entries by name */
 	size_t count;
-	void *by_inode; /* a tsearch() tree */
+	struct map indexes; /* by device and inode */
 };
 
 /*
  * Symlinks are followed on the command line only. False when something could not be read: that is
- * reported, and the rest is still collected.
+ * reported, and the rest is still collected. @targets is never freed.
  */
 bool targets_collect(struct targets *targets, const struct options *options);
-void targets_free(struct targets *targets);
 
 #endif

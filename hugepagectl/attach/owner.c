@@ -69,14 +69,12 @@ static bool try_mount(const char *path, void *context)
 static bool try_table(void *context)
 {
 	const struct search *search = context;
-	struct hp_mounts mounts;
+	struct hp_mounts mounts =
+		hp_mounts_read(process_path(search->remote->pid, "mountinfo").text);
 	bool has_found = false;
 
-	hp_mounts_read_file(process_path(search->remote->pid, "mountinfo").text, &mounts);
 	for (size_t i = 0; i < mounts.count && !has_found; i++)
-		has_found = mounts.list[i].type == HP_MOUNT_HUGETLBFS &&
-			    try_mount(mounts.list[i].path, context);
-	hp_mounts_free(&mounts);
+		has_found = try_mount(mounts.list[i].path, context);
 	return has_found;
 }
 

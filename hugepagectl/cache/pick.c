@@ -10,8 +10,9 @@
 #define DIGITS "0123456789"
 #define MAX_DIGITS 9
 
-bool pick_set_age(struct pick *pick, const char *text)
+bool pick_set_age(const struct cli_option *option, const char *text)
 {
+	struct pick *pick = option->context;
 	static const char units[] = "smhd";
 	static const long seconds[] = { 1, 60, 3600, 86400 };
 	size_t len = strspn(text, DIGITS);
@@ -26,8 +27,9 @@ bool pick_set_age(struct pick *pick, const char *text)
 	return pick->has_age;
 }
 
-bool pick_set_user(struct pick *pick, const char *text)
+bool pick_set_user(const struct cli_option *option, const char *text)
 {
+	struct pick *pick = option->context;
 	const struct passwd *account = getpwnam(text);
 	long number = 0;
 
@@ -60,7 +62,7 @@ static bool is_of_file(const struct hp_image *image, const char *file)
 	       !strcmp(hp_string_base_name(image->library), file);
 }
 
-static bool is_picked(const struct pick *pick, const struct hp_image *image)
+bool pick_has(const struct pick *pick, const struct hp_image *image)
 {
 	bool is_named = !has_files(pick);
 
@@ -71,14 +73,4 @@ static bool is_picked(const struct pick *pick, const struct hp_image *image)
 		return false;
 	return is_named && (!pick->has_user || image->owner == pick->user) &&
 	       !(pick->keeps_warmed && image->is_for_all);
-}
-
-void pick_images(const struct pick *pick, struct hp_images *images)
-{
-	size_t nr_picked = 0;
-
-	for (size_t i = 0; i < images->count; i++)
-		if (is_picked(pick, &images->items[i]))
-			images->items[nr_picked++] = images->items[i];
-	images->count = nr_picked;
 }

@@ -3,6 +3,7 @@
 #define HUGEPAGECTL_CACHE_PICK_H
 
 #include "hugepagectl/host/images.h"
+#include "hugepagectl/util/options.h"
 
 struct pick {
 	bool has_age, has_user;
@@ -12,12 +13,12 @@ struct pick {
 	char **files; /* libraries, programs or images; ends with NULL */
 };
 
-/* False after a message. */
-bool pick_set_age(struct pick *pick, const char *text);
-bool pick_set_user(struct pick *pick, const char *text);
+/* For the rows of options, whose context is the pick. */
+bool pick_set_age(const struct cli_option *option, const char *text);
+bool pick_set_user(const struct cli_option *option, const char *text);
 
 bool pick_is_narrow(const struct pick *pick);
-/* Leaves in @images those that meet every condition. One that is in use has no age. */
-void pick_images(const struct pick *pick, struct hp_images *images);
+/* Whether @image meets every condition. One that is in use has no age. */
+bool pick_has(const struct pick *pick, const struct hp_image *image);
 
 #endif

@@ -52,11 +52,11 @@ static bool is_public(const struct hp_elf *elf)
 }
 
 static bool warm_segment(const struct hp_settings *settings, const char *path,
-			 const struct planned_segment *segment, uintptr_t offset, struct held *held)
+			 const struct hp_segment_plan *segment, uintptr_t offset, struct held *held)
 {
 	struct hp_remap_outcome outcome = { .reasons = HP_REASON_BIT(HP_FILE_CHANGED) };
 	struct hp_settings own = *settings;
-	size_t index = segment->index;
+	size_t index = segment->segment.index;
 	struct hp_object object;
 	struct hp_elf elf;
 
@@ -112,13 +112,12 @@ bool warm_images(const struct hp_settings *settings, const struct plan *plan)
 		is_warm &= warm_file(&own, &plan->files[i], &held);
 	release(&held);
 	for (; held.reasons; held.reasons &= held.reasons - 1) {
-		char *remedy = remedy_of_host(&own, plan, hp_reason_first(held.reasons));
+		const char *remedy = remedy_of_host(&own, plan, hp_reason_first(held.reasons));
 
 		if (*remedy) {
 			fputs("hugepagectl: remedy: ", stderr);
 			cli_print_command(stderr, remedy);
 		}
-		free(remedy);
 	}
 	return is_warm;
 }

@@ -1,9 +1,8 @@
 #include "hugepagectl/check/envscript.h"
 
-#include <errno.h>
-#include <stdlib.h>
-
-#include "hugepagectl/util/shell.h"
+#include "hugepagectl/proc/environment.h"
+#include "hugepagectl/spawn/launch.h"
+#include "hugepagectl/util/cli.h"
 
 /* Only names go through eval; values are expanded by it, and never parsed. */
 static const char opening[] =
@@ -61,26 +60,48 @@ static const char closing[] = "fi\n"
 			      "unset _hp_name _hp_set _hp_state _hp_value\n"
 			      "unset -f _hp_change _hp_restore _hp_save\n";
 
-void hp_envscript_begin(FILE *out)
+/* Leaves in this process's environment what `run` would export, with only our own preload. */
+static int rehearse_run(char *const *envp)
 {
-	fputs(opening, out);
+	static const struct launch plain_run;
+	struct hp_settings settings;
+
+	hp_settings_parse(&settings, envp);
+	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++)
+		if (settings.undefined & 1U << variable)
+			unsetenv(hp_variable_name(variable));
+	unsetenv("LD_PRELOAD");
+	return launch_export(&plain_run);
 }
 
-int hp_envscript_add(FILE *out, enum hp_change change, const char *name, const char *value)
+/* @name must be a shell identifier; @value may hold anything. */
+static void add(const char **changes, const char *how, const char *name, const char *value)
 {
-	static const char *const verbs[] = {
-		[HP_CHANGE_SET] = "set", [HP_CHANGE_UNSET] = "unset", [HP_CHANGE_APPEND] = "append"
-	};
-	char *word = hp_shell_quote(value);
-
-	if (!word)
-		return -ENOMEM;
-	fprintf(out, "\t_hp_change %s %s %s\n", verbs[change], name, word);
-	free(word);
-	return 0;
+	*changes = cli_format("%s\t_hp_change %s %s %s\n", *changes, how, name, cli_quote(value));
 }
 
-void hp_envscript_end(FILE *out)
+int envscript_write(const char *path, const struct inspection *inspection)
 {
-	fputs(closing, out);
+	const char *changes = "";
+
+	if (rehearse_run(inspection->envp))
+		return EXIT_ERROR;
+	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++) {
+		const char *name = hp_variable_name(variable), *value = getenv(name);
+
+		if (value || hp_environment_get(inspection->envp, name))
+			add(&changes, value ? "set" : "unset", name, value ?: "");
+	}
+	/* The user's own preloads come first, as sanitizers insist. */
+	add(&changes, "append", "LD_PRELOAD", getenv("LD_PRELOAD"));
+	for (size_t i = 0; i < inspection->rules.count; i++) {
+		const struct hp_rule *rule = &inspection->rules.list[i];
+
+		if (rule->suggested)
+			add(&changes, "set", rule->variable, rule->suggested);
+		else if (!hp_rule_accepts(rule,
+					  hp_environment_get(inspection->envp, rule->variable)))
+			add(&changes, "unset", rule->variable, "");
+	}
+	return output_write(path, cli_format("%s%s%s", opening, changes, closing));
 }

@@ -1,19 +1,13 @@
-/* A shell script that changes the environment when it is sourced, and can undo that exactly. */
+/* The shell script of `check --env-script`, which can undo its changes exactly. */
 #ifndef HUGEPAGECTL_CHECK_ENVSCRIPT_H
 #define HUGEPAGECTL_CHECK_ENVSCRIPT_H
 
-#include <stdio.h>
+#include "hugepagectl/check/input/inspect.h"
 
-/* The lists are colon-separated, and keep what they hold when the script is sourced. */
-enum hp_change {
-	HP_CHANGE_SET,
-	HP_CHANGE_UNSET,
-	HP_CHANGE_APPEND
-};
-
-void hp_envscript_begin(FILE *out);
-/* @name must be a shell identifier; @value may hold anything. Returns 0 or -ENOMEM. */
-int hp_envscript_add(FILE *out, enum hp_change change, const char *name, const char *value);
-void hp_envscript_end(FILE *out);
+/*
+ * Writes a script that sets what `run` would set, clears undefined values and obeys the rules. It
+ * changes this process's environment on the way. Returns 0, or EXIT_ERROR after a message.
+ */
+int envscript_write(const char *path, const struct inspection *inspection);
 
 #endif

@@ -7,7 +7,6 @@
 #include "hugepagectl/enable/runtime.h"
 #include "hugepagectl/host/hostwide/mode.h"
 #include "hugepagectl/util/cli.h"
-#include "hugepagectl/util/shell.h"
 
 /* For a program that has just read the list, and has yet to open the library. */
 #define GRACE_US 200000
@@ -19,11 +18,7 @@ static struct bytes bytes_of(const char *text)
 
 static bool find(const struct rootfs *rootfs, const char *path, struct stat *st)
 {
-	char *name = cli_text("%s%s", rootfs->root, path);
-	bool exists = !lstat(name, st);
-
-	free(name);
-	return exists;
+	return !lstat(cli_format("%s%s", rootfs->root, path), st);
 }
 
 static int read_list(const struct rootfs *rootfs, struct bytes *list)
@@ -86,13 +81,11 @@ static void undo_install(const struct rootfs *rootfs, struct bytes list, bool ha
 
 static int refuse_private_list(const char *root)
 {
-	char *path = cli_text("%s" HOSTWIDE_LIST, root), *word = cli_must(hp_shell_quote(path));
+	const char *path = cli_format("%s" HOSTWIDE_LIST, root);
 
 	cli_warn("not every user can read %s, so their programs would not get the runtime", path);
 	fputs("hugepagectl: if they may load all that it lists, run: chmod 644 ", stderr);
-	cli_print_command(stderr, word);
-	free(word);
-	free(path);
+	cli_print_command(stderr, cli_quote(path));
 	return EXIT_ERROR;
 }
 

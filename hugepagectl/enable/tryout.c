@@ -50,7 +50,7 @@ __attribute__((noreturn)) static void start_shell(struct tryout tryout, int outp
 }
 
 /* Whether the runtime has spoken. *@complaint gets the first line from anyone else. */
-static bool read_output(int fd, char **complaint)
+static bool read_output(int fd, const char **complaint)
 {
 	FILE *output = cli_must(fdopen(fd, "r"));
 	bool has_answer = false;
@@ -63,7 +63,7 @@ static bool read_output(int fd, char **complaint)
 			has_answer = true;
 		/* Another entry of ld.so.preload, or our own earlier one, may be broken already. */
 		else if (!*complaint && !strstr(line, "from /etc/ld.so.preload"))
-			*complaint = cli_text("%s", line);
+			*complaint = cli_format("%s", line);
 	}
 	free(line);
 	fclose(output);
@@ -71,7 +71,7 @@ static bool read_output(int fd, char **complaint)
 }
 
 /* Returns the wait status, or -1 when the shell has ended well and the runtime was silent. */
-static int run_shell(struct tryout tryout, char **complaint)
+static int run_shell(struct tryout tryout, const char **complaint)
 {
 	int ends[2], status = 0;
 	bool has_answer;
@@ -79,7 +79,7 @@ static int run_shell(struct tryout tryout, char **complaint)
 
 	fflush(stdout);
 	if (pipe2(ends, O_CLOEXEC) || (child = fork()) < 0) {
-		*complaint = cli_text("%s", strerror(errno));
+		*complaint = cli_format("%s", strerror(errno));
 		return -1;
 	}
 	if (!child)
@@ -109,7 +109,7 @@ static const char *cause_of(int status, const char *complaint)
 /* A policy such as fapolicyd's, or a directory's mode, may deny to users what it allows to root. */
 static int try_as_user(const char *root, const char *library)
 {
-	char *complaint = NULL;
+	const char *complaint = NULL;
 	int status = run_shell((struct tryout){ root, library, true }, &complaint);
 
 	if (status && !cannot_enter(status))
@@ -117,13 +117,12 @@ static int try_as_user(const char *root, const char *library)
 			"%s%s works for root but not for other users, so it is not installed: %s; let every user read " HOSTWIDE_DIRECTORY
 			", also in the rules of fapolicyd, or use hugepagectl run",
 			root, library, cause_of(status, complaint));
-	free(complaint);
 	return status && !cannot_enter(status) ? EXIT_ERROR : 0;
 }
 
 int tryout_library(const char *root, const char *library)
 {
-	char *complaint = NULL, *from_outside = cli_text("%s%s", root, library);
+	const char *complaint = NULL, *from_outside = cli_format("%s%s", root, library);
 	int status = run_shell((struct tryout){ root, library, false }, &complaint);
 
 	if (cannot_enter(status))
@@ -132,7 +131,5 @@ int tryout_library(const char *root, const char *library)
 		cli_warn("%s does not work in " SHELL
 			 ", so it is not installed: %s; it must be built for this system's glibc",
 			 from_outside, cause_of(status, complaint));
-	free(from_outside);
-	free(complaint);
 	return status ? EXIT_ERROR : try_as_user(root, library);
 }

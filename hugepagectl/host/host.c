@@ -1,131 +1,103 @@
 #include "hugepagectl/host/host.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "hugepagectl/util/cli.h"
-#include "libhp/base/span.h"
-#include "libhp/memory/thp.h"
+#include "libhp/base/proc.h"
+#include "libhp/memory/cgroup.h"
+
+/* cgroup v1 shows "no limit" as LONG_MAX, rounded down to some page size. */
+#define UNLIMITED_FROM (LONG_MAX / 2)
 
 /* A line such as "MemAvailable:  123 kB", in bytes; 0 when it is missing. */
 static long size_field(const char *root, const char *path, const char *key)
 {
-	char text[32];
-	long bytes;
+	long kib = hp_proc_field(cli_format("%s%s", root, path), key), bytes;
 
-	hp_sysroot_field(root, path, key, text, sizeof(text));
-	return __builtin_mul_overflow(strtol(text, NULL, 10), 1024, &bytes) ? 0 : bytes;
+	return kib < 0 || __builtin_mul_overflow(kib, 1024, &bytes) ? 0 : bytes;
 }
 
-/* The word in brackets, from a file such as "always [madvise] never". */
-static void read_choice(const char *root, const char *path, char choice[16])
+long hp_limit_pages_left(struct hp_limit limit)
 {
-	char line[128];
-	const char *open;
-
-	hp_sysroot_field(root, path, "", line, sizeof(line));
-	open = strchr(line, '[');
-	if (!open || sscanf(open, "[%15[^]]", choice) != 1)
-		*choice = '\0';
+	return limit.file ? (limit.bytes - limit.used_bytes) / (long)HP_HUGE_SIZE : LONG_MAX;
 }
 
-static void read_thp(struct hp_host *host)
+/* Also lowers *@lowest to it. */
+static struct hp_limit read_limit(const struct hp_cgroup *cgroup, const char *name,
+				  struct hp_limit *lowest)
 {
-	long page_size = hp_sysroot_number(host->root, HP_THP_SYSFS "/hpage_pmd_size");
+	struct hp_limit limit = { .bytes = hp_proc_number(hp_cgroup_file(cgroup, name)) };
 
-	host->thp.page_size = page_size > 0 ? page_size : 0;
-	read_choice(host->root, HP_THP_SYSFS "/defrag", host->thp.defrag);
-	/* Since Linux 6.8 each size has a switch of its own, which may defer to the main one. */
-	host->thp.file = HP_THP_SYSFS "/hugepages-2048kB/enabled";
-	read_choice(host->root, host->thp.file, host->thp.enabled);
-	if (*host->thp.enabled && strcmp(host->thp.enabled, "inherit") != 0)
-		return;
-	host->thp.file = HP_THP_SYSFS "/enabled";
-	read_choice(host->root, host->thp.file, host->thp.enabled);
+	if (limit.bytes >= 0 && limit.bytes < UNLIMITED_FROM)
+		limit.file = cli_format("%s/%s", cgroup->path, name);
+	if (limit.file && (!lowest->file || limit.bytes < lowest->bytes))
+		*lowest = limit;
+	return limit;
 }
 
-static void read_from_live_system(struct hp_host *host)
+/* Each version limits pages that are touched, and pages that are reserved. */
+static void read_pool_limit(struct hp_host *host, const struct hp_cgroup *cgroup,
+			    const char *prefix)
 {
-	struct utsname names;
-	char libc[32];
+	bool is_v1 = cgroup->version == 1;
+	const char *name = cli_format("%s.%s", prefix, is_v1 ? "limit_in_bytes" : "max");
+	const char *usage = cli_format("%s.%s", prefix, is_v1 ? "usage_in_bytes" : "current");
+	struct hp_limit limit = read_limit(cgroup, name, &host->lowest_limit);
+	long used = hp_proc_number(hp_cgroup_file(cgroup, usage));
 
-	uname(&names);
-	snprintf(host->name, sizeof(host->name), "%s", names.nodename);
-	snprintf(host->kernel, sizeof(host->kernel), "%s", names.release);
-	snprintf(host->machine, sizeof(host->machine), "%s", names.machine);
-	host->base_page_size = sysconf(_SC_PAGESIZE);
-	if (confstr(_CS_GNU_LIBC_VERSION, libc, sizeof(libc)))
-		sscanf(libc, "glibc %15s", host->glibc);
+	limit.used_bytes = used > 0 ? used : 0;
+	if (hp_limit_pages_left(limit) < hp_limit_pages_left(host->pool_limit))
+		host->pool_limit = limit;
 }
 
-static void read_from_sysroot(struct hp_host *host)
+static void read_limits(struct hp_host *host)
 {
-	const char *root = host->root;
+	struct hp_cgroup cgroup;
 
-	hp_sysroot_field(root, "/proc/sys/kernel/hostname", "", host->name, sizeof(host->name));
-	hp_sysroot_field(root, "/proc/sys/kernel/osrelease", "", host->kernel,
-			 sizeof(host->kernel));
-	hp_sysroot_field(root, "/proc/sys/kernel/arch", "", host->machine, sizeof(host->machine));
-	host->base_page_size = size_field(root, "/proc/self/smaps", "KernelPageSize:");
-}
-
-static void read_mounts_and_cgroup(struct hp_host *host)
-{
-	FILE *file;
-
-	/* A sysroot need not have a mount table. */
-	hp_mounts_read(host->root, &host->mounts);
-	for (size_t i = 0; i < host->mounts.count; i++)
-		if (!host->mounts.list[i].page_size)
-			host->mounts.list[i].page_size = host->default_huge_size;
-	file = hp_sysroot_open(host->root, "/proc/self/cgroup");
-	hp_cgroup_read(host->root, file, &host->mounts, &host->cgroup);
-	if (file)
-		fclose(file);
+	for (hp_cgroup_find(&cgroup, host->root, "hugetlb"); *cgroup.path;
+	     hp_cgroup_go_up(&cgroup)) {
+		read_pool_limit(host, &cgroup, "hugetlb.2MB");
+		read_pool_limit(host, &cgroup, "hugetlb.2MB.rsvd");
+		if (cgroup.charges_pool)
+			read_limit(&cgroup, "memory.max", &host->memory_limit);
+	}
 }
 
 int hp_host_read(const char *root, struct hp_host *host)
 {
-	/* systemd's ProcSubset=pid hides meminfo, and we can do without it. */
-	FILE *probe = hp_sysroot_open(root, hp_sysroot_is_live(root) ? "/proc/self/status" :
-								       "/proc/meminfo");
+	bool is_live = hp_sysroot_is_live(root);
 
-	if (!probe)
-		return -errno;
-	fclose(probe);
 	*host = (struct hp_host){ .root = root };
-	if (hp_sysroot_is_live(root))
-		read_from_live_system(host);
-	else
-		read_from_sysroot(host);
+	/* systemd's ProcSubset=pid hides meminfo, and we can do without it. */
+	if (is_live && access("/proc/self/status", R_OK))
+		return cli_error("/proc/self: %s; mount /proc", strerror(errno));
+	if (!is_live && access(cli_format("%s/proc/meminfo", root), R_OK))
+		return cli_error(
+			"%s/proc/meminfo: %s; --sysroot takes a directory with proc and sys in it",
+			root, strerror(errno));
+	host->base_page_size =
+		is_live ? getpagesize() : size_field(root, "/proc/self/smaps", "KernelPageSize:");
 	host->default_huge_size = size_field(root, "/proc/meminfo", "Hugepagesize:");
 	host->available_bytes = size_field(root, "/proc/meminfo", "MemAvailable:");
-	read_thp(host);
-	host->has_pool = !hp_pool_read(root, HP_HUGE_SIZE, HP_ALL_NODES, &host->pool);
-	hp_sysroot_field(root, "/proc/self/status", "Mems_allowed_list:", host->allowed_nodes,
-			 sizeof(host->allowed_nodes));
-	read_mounts_and_cgroup(host);
+	host->thp = hp_thp_read_switches(cli_format("%s" HP_THP_SYSFS, root));
+	host->has_pool = hp_pool_read(cli_format("%s" HP_POOL_SYSFS, root), &host->pool);
+	host->mounts = hp_mounts_read(cli_format("%s/proc/self/mountinfo", root));
+	for (size_t i = 0; i < host->mounts.count; i++)
+		if (!host->mounts.list[i].page_size)
+			host->mounts.list[i].page_size = host->default_huge_size;
+	read_limits(host);
 	return 0;
 }
 
-int hp_host_open(const char *sysroot, struct hp_host *host)
+const char *hp_host_choice(const struct hp_host *host, const char *file)
 {
-	int err = hp_host_read(sysroot, host);
+	char line[128], choice[16] = "";
 
-	if (!err)
-		return 0;
-	if (hp_sysroot_is_live(sysroot))
-		return cli_error("/proc/self: %s; mount /proc", strerror(-err));
-	return cli_error("%s/proc/meminfo: %s; --sysroot takes a directory with proc and sys in it",
-			 sysroot, strerror(-err));
-}
-
-void hp_host_free(struct hp_host *host)
-{
-	hp_mounts_free(&host->mounts);
+	hp_sysroot_field(host->root, cli_format(HP_THP_SYSFS "%s", file), "", line, sizeof(line));
+	sscanf(strchrnul(line, '['), "[%15[^]]", choice);
+	return cli_format("%s", choice);
 }
 
 bool hp_list_has(const char *list, long number)

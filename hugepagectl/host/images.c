@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #include "hugepagectl/host/mounts.h"
-#include "hugepagectl/host/sysroot.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/map.h"
 #include "libhp/base/string.h"
@@ -87,12 +86,6 @@ static bool is_new(struct listing *listing, int dir)
 	       !(*map_at(&listing->seen, "%ju %ju", (uintmax_t)st.st_dev, (uintmax_t)st.st_ino))++;
 }
 
-static void add_images(struct listing *listing)
-{
-	if (hp_cache_backend(listing->dir) != HP_SMALL && is_new(listing, listing->dir))
-		hp_store_walk(hp_store_of(listing->dir), "", add_image, listing);
-}
-
 static int list_mount(const char *mount, struct listing *listing)
 {
 	DIR *entries = opendir(mount);
@@ -109,39 +102,29 @@ static int list_mount(const char *mount, struct listing *listing)
 				      O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 		if (listing->dir < 0)
 			continue;
-		add_images(listing);
+		if (hp_cache_backend(listing->dir) != HP_SMALL && is_new(listing, listing->dir))
+			hp_store_walk(hp_store_of(listing->dir), "", add_image, listing);
 		close(listing->dir);
 	}
 	closedir(entries);
 	return 0;
 }
 
-static int list_all_mounts(struct listing *listing)
-{
-	struct hp_mounts mounts;
-	int err = hp_mounts_read(HP_LIVE, &mounts);
-
-	for (size_t i = 0; i < mounts.count; i++)
-		if (mounts.list[i].type == HP_MOUNT_HUGETLBFS)
-			list_mount(mounts.list[i].path, listing);
-	hp_mounts_free(&mounts);
-	return err;
-}
-
-static int list(const char *mount, struct listing *listing)
-{
-	if (!mount)
-		mount = getenv("HUGEPAGE_CACHE");
-	return mount && *mount ? list_mount(mount, listing) : list_all_mounts(listing);
-}
-
 int hp_images_list(const char *mount, struct hp_images *images)
 {
 	struct listing listing = { .images = images };
-	int err;
+	struct hp_mounts all = { 0 };
+	int err = 0;
 
 	*images = (struct hp_images){ 0 };
-	err = list(mount, &listing);
+	if (!mount)
+		mount = getenv("HUGEPAGE_CACHE");
+	if (mount && *mount)
+		err = list_mount(mount, &listing);
+	else
+		all = hp_mounts_read("/proc/self/mountinfo");
+	for (size_t i = 0; i < all.count; i++)
+		list_mount(all.list[i].path, &listing);
 	map_free(&listing.seen);
 	return err;
 }
@@ -190,17 +173,4 @@ void hp_image_touch(const struct hp_image *image)
 	if (dir >= 0)
 		utimensat(dir, hp_string_base_name(image->path), NULL, AT_SYMLINK_NOFOLLOW);
 	hp_sys_close(dir);
-}
-
-ssize_t hp_images_prune(const char *mount)
-{
-	struct hp_images images;
-	int err = hp_images_list(mount, &images);
-	ssize_t freed = 0;
-
-	for (size_t i = 0; i < images.count; i++)
-		if (hp_image_remove(&images.items[i]))
-			freed += (ssize_t)images.items[i].size;
-	free(images.items);
-	return err ? err : freed;
 }

@@ -41,7 +41,4 @@ bool hp_image_remove(const struct hp_image *image);
 /* Sets the last use of @image to now. */
 void hp_image_touch(const struct hp_image *image);
 
-/* Removes the unused images under @mount, as above. Returns their bytes, or a negative errno. */
-ssize_t hp_images_prune(const char *mount);
-
 #endif

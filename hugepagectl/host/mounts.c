@@ -1,22 +1,17 @@
 #include "hugepagectl/host/mounts.h"
 
-#include <errno.h>
 #include <fts.h>
-#include <libgen.h>
-#include <stdlib.h>
+#include <linux/magic.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
 
-#include "hugepagectl/host/sysroot.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/mountinfo.h"
-#include "libhp/base/span.h"
-#include "libhp/settings/settings.h"
+#include "libhp/base/proc.h"
 
-/* Returns whether the hugetlb controller is among @options. */
-static bool apply_options(struct hp_mount *mount, char *options)
+static void apply_options(struct hp_mount *mount, char *options)
 {
-	bool has_hugetlb = false;
 	char *value;
 
 	while ((value = strsep(&options, ","))) {
@@ -24,8 +19,6 @@ static bool apply_options(struct hp_mount *mount, char *options)
 
 		mount->read_only |= !strcmp(name, "ro");
 		mount->noexec |= !strcmp(name, "noexec");
-		mount->charges_memory |= !strcmp(name, "memory_hugetlb_accounting");
-		has_hugetlb |= !strcmp(name, "hugetlb");
 		if (!value)
 			continue;
 		if (!strcmp(name, "pagesize"))
@@ -39,105 +32,82 @@ static bool apply_options(struct hp_mount *mount, char *options)
 		else if (!strcmp(name, "gid"))
 			mount->gid = strtoul(value, NULL, 10);
 	}
-	return has_hugetlb;
 }
 
-/* False for a filesystem that is of no interest. */
-static bool describe(const struct hp_mountinfo *fields, struct hp_mount *mount)
+static bool add_line(char *line, void *context)
 {
-	bool has_hugetlb;
+	struct hp_mount mount = { .mode = 0755 };
+	struct hp_mounts *mounts = context;
+	struct hp_mountinfo fields;
+	size_t nr_uncovered = 0;
 
-	*mount = (struct hp_mount){ .type = HP_MOUNT_HUGETLBFS, .mode = 0755 };
-	apply_options(mount, fields->options);
-	has_hugetlb = apply_options(mount, fields->super_options);
-	if (!strcmp(fields->type, "cgroup2"))
-		mount->type = HP_MOUNT_CGROUP2;
-	else if (!strcmp(fields->type, "cgroup") && has_hugetlb)
-		mount->type = HP_MOUNT_CGROUP1;
-	else if (strcmp(fields->type, "hugetlbfs") != 0)
-		return false;
+	if (!hp_mountinfo_parse(line, &fields))
+		return true;
+	for (size_t i = 0; i < mounts->count; i++)
+		if (strcmp(mounts->list[i].path, fields.path) != 0)
+			mounts->list[nr_uncovered++] = mounts->list[i];
+	mounts->count = nr_uncovered;
+	if (strcmp(fields.type, "hugetlbfs") != 0)
+		return true;
+	mount.path = cli_format("%s", fields.path);
+	apply_options(&mount, fields.options);
+	apply_options(&mount, fields.super_options);
+	*cli_append(mounts->list, mounts->count) = mount;
 	return true;
 }
 
-static void drop_covered(struct hp_mounts *mounts, const char *path)
+struct hp_mounts hp_mounts_read(const char *mountinfo)
 {
-	for (size_t i = 0; i < mounts->count; i++) {
-		struct hp_mount *mount = &mounts->list[i];
+	struct hp_mounts mounts = { 0 };
 
-		if (strcmp(mount->path, path) != 0)
-			continue;
-		free(mount->path);
-		free(mount->subtree);
-		memmove(mount, mount + 1, (--mounts->count - i) * sizeof(*mount));
-		return;
-	}
+	hp_proc_lines(mountinfo, add_line, &mounts);
+	if (mounts.list)
+		cli_keep(mounts.list);
+	return mounts;
 }
 
-static void add_line(struct hp_mounts *mounts, char *line)
+const struct hp_mount *hp_mounts_find(const struct hp_mounts *mounts, const char *directory)
 {
-	struct hp_mountinfo fields;
-	struct hp_mount mount;
-
-	if (!hp_mountinfo_parse(line, &fields))
-		return;
-	drop_covered(mounts, fields.path);
-	if (!describe(&fields, &mount))
-		return;
-	mount.path = cli_must(strdup(fields.path));
-	mount.subtree = cli_must(strdup(fields.subtree));
-	*cli_append(mounts->list, mounts->count) = mount;
+	for (size_t i = mounts->count; i--;)
+		if (hp_mountinfo_below(mounts->list[i].path, directory))
+			return &mounts->list[i];
+	return NULL;
 }
 
-/* Closes @mountinfo. If that is NULL, errno says why. */
-static int read_table(FILE *mountinfo, struct hp_mounts *mounts)
+struct hp_fitness hp_mount_judge(const struct hp_mount *mount)
 {
-	size_t capacity = 0;
-	char *line = NULL;
+	struct statfs fs = { 0 };
+	struct hp_fitness fitness;
+	int shift;
 
-	*mounts = (struct hp_mounts){ 0 };
-	if (!mountinfo)
-		return -errno;
-	while (getline(&line, &capacity, mountinfo) > 0)
-		add_line(mounts, line);
-	free(line);
-	fclose(mountinfo);
-	return 0;
+	if (!mount)
+		return hp_cache_judge(&fs);
+	fs.f_type = HUGETLBFS_MAGIC;
+	fs.f_bsize = (long)mount->page_size;
+	fs.f_flags = (mount->noexec ? ST_NOEXEC : 0) | (mount->read_only ? ST_RDONLY : 0);
+	fitness = hp_cache_judge(&fs);
+	shift = mount->uid == geteuid() ? 6 : mount->gid == getegid() ? 3 : 0;
+	if (!fitness.fault && geteuid() && (mount->mode >> shift & (W_OK | X_OK)) != (W_OK | X_OK))
+		fitness.fault = HP_MOUNT_NOT_WRITABLE;
+	return fitness;
 }
 
-int hp_mounts_read(const char *root, struct hp_mounts *mounts)
+const char *hp_mount_own_directory(const char *directory)
 {
-	return read_table(hp_sysroot_open(root, "/proc/self/mountinfo"), mounts);
+	return cli_format("%s/" HP_CACHE_PREFIX "%u", directory, geteuid());
 }
 
-int hp_mounts_read_file(const char *path, struct hp_mounts *mounts)
+struct hp_fitness hp_mount_judge_directory(const char *directory)
 {
-	return read_table(fopen(path, "re"), mounts);
-}
+	struct statfs fs = { 0 };
+	struct hp_fitness fitness;
 
-void hp_mounts_free(struct hp_mounts *mounts)
-{
-	for (size_t i = 0; i < mounts->count; i++) {
-		free(mounts->list[i].path);
-		free(mounts->list[i].subtree);
-	}
-	free(mounts->list);
-	*mounts = (struct hp_mounts){ 0 };
-}
-
-int hp_mount_resolve(const char *path, char resolved[PATH_MAX])
-{
-	char for_parent[PATH_MAX], for_name[PATH_MAX];
-	size_t len;
-
-	if (realpath(path, resolved))
-		return 0;
-	snprintf(for_parent, sizeof(for_parent), "%s", path);
-	snprintf(for_name, sizeof(for_name), "%s", path);
-	if (!*path || !realpath(dirname(for_parent), resolved))
-		return -errno;
-	len = strcmp(resolved, "/") ? strlen(resolved) : 0;
-	snprintf(resolved + len, PATH_MAX - len, "/%s", basename(for_name));
-	return 0;
+	statfs(directory, &fs);
+	fitness = hp_cache_judge(&fs);
+	if (!fitness.fault && access(directory, W_OK | X_OK) &&
+	    access(hp_mount_own_directory(directory), W_OK | X_OK))
+		fitness.fault = HP_MOUNT_NOT_WRITABLE;
+	return fitness;
 }
 
 long hp_mount_pages(const char *directory)

@@ -1,105 +1,101 @@
 #include "hugepagectl/host/pool.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include <ctype.h>
+#include <dirent.h>
+#include <string.h>
 
 #include "hugepagectl/host/hugetlbfs.h"
-#include "libhp/base/span.h"
+#include "hugepagectl/util/cli.h"
+#include "libhp/base/string.h"
 
 #define POOLS "/sys/kernel/mm/hugepages"
 #define NODES "/sys/devices/system/node"
+#define MAX_PAGE_SIZES 16
 
-struct directory {
-	char path[128];
-};
-
-static struct directory directory_of(long page_size, long node)
+static int ascending(const void *a, const void *b)
 {
-	struct directory directory;
+	long left = *(const long *)a, right = *(const long *)b;
 
-	if (node == HP_ALL_NODES)
-		snprintf(directory.path, sizeof(directory.path), POOLS "/hugepages-%ldkB",
-			 page_size / 1024);
-	else
-		snprintf(directory.path, sizeof(directory.path),
-			 NODES "/node%ld/hugepages/hugepages-%ldkB", node, page_size / 1024);
-	return directory;
+	return (left > right) - (left < right);
 }
 
-size_t hp_pool_sizes(const char *root, long sizes[HP_MAX_PAGE_SIZES])
+/* The N of each entry "@prefixN..." in @directory, ascending. Returns how many, at most @max. */
+static size_t list_numbers(const char *directory, const char *prefix, long *numbers, size_t max)
 {
-	int count = hp_sysroot_is_live(root) ? hp_hugetlbfs_sizes(sizes, HP_MAX_PAGE_SIZES) : 0;
+	DIR *entries = opendir(directory);
+	size_t count = 0, len = strlen(prefix);
+	const struct dirent *entry;
 
-	if (count) {
-		hp_numbers_sort(sizes, count);
-		return count;
-	}
-	count = (int)hp_sysroot_list(root, POOLS, "hugepages-", sizes, HP_MAX_PAGE_SIZES);
-	for (int i = 0; i < count; i++)
-		if (__builtin_mul_overflow(sizes[i], 1024, &sizes[i]))
-			return i;
+	if (!entries)
+		return 0;
+	while (count < max && (entry = readdir(entries)))
+		if (hp_string_starts(entry->d_name, prefix) &&
+		    isdigit((unsigned char)entry->d_name[len]))
+			numbers[count++] = strtol(entry->d_name + len, NULL, 10) & INT32_MAX;
+	closedir(entries);
+	qsort(numbers, count, sizeof(*numbers), ascending);
 	return count;
 }
 
 size_t hp_pool_nodes(const char *root, long nodes[HP_MAX_NODES])
 {
-	return hp_sysroot_list(root, NODES, "node", nodes, HP_MAX_NODES);
+	return list_numbers(cli_format("%s" NODES, root), "node", nodes, HP_MAX_NODES);
 }
 
-/* 0 when it is missing. The cap, far above any real pool, keeps sums and byte sizes in range. */
-static long counter(const char *root, const struct directory *directory, const char *name)
+const char *hp_pool_of_node(const char *root, long node, long page_size)
 {
-	long number = hp_sysroot_number(root, "%s/%s_hugepages", directory->path, name);
-
-	return number < 0 ? 0 : number > INT32_MAX ? INT32_MAX : number;
+	return cli_format("%s" NODES "/node%ld/hugepages/hugepages-%ldkB", root, node,
+			  page_size / 1024);
 }
 
-int hp_pool_read(const char *root, long page_size, long node, struct hp_pool *pool)
-{
-	struct directory directory = directory_of(page_size, node);
-
-	*pool = (struct hp_pool){ 0 };
-	if (hp_sysroot_number(root, "%s/nr_hugepages", directory.path) < 0)
-		return -ENOENT;
-	pool->nr_surplus = counter(root, &directory, "surplus");
-	/* Reading nr_hugepages counts the surplus pages, though writing it does not. */
-	pool->nr_pages = counter(root, &directory, "nr") - pool->nr_surplus;
-	pool->nr_free = counter(root, &directory, "free");
-	pool->nr_reserved = counter(root, &directory, "resv");
-	pool->nr_overcommit = counter(root, &directory, "nr_overcommit");
-	return 0;
-}
-
-int hp_pool_read_by_node(const char *root, long page_size, struct hp_pool_by_node *pool)
+static json_t *describe_nodes(const char *root, long page_size)
 {
 	long nodes[HP_MAX_NODES];
 	size_t nr_nodes = hp_pool_nodes(root, nodes);
+	json_t *list = json_array();
+	struct hp_pool pool;
 
-	pool->page_size = page_size;
-	pool->nr_nodes = 0;
-	for (size_t i = 0; i < nr_nodes; i++) {
-		struct hp_node_pool *next = &pool->nodes[pool->nr_nodes];
-
-		next->node = nodes[i];
-		if (!hp_pool_read(root, page_size, nodes[i], &next->pool))
-			pool->nr_nodes++;
-	}
-	return hp_pool_read(root, page_size, HP_ALL_NODES, &pool->whole);
+	for (size_t i = 0; i < nr_nodes; i++)
+		if (hp_pool_read(hp_pool_of_node(root, nodes[i], page_size), &pool))
+			json_array_append_new(
+				list, json_pack("{si si si si}", "node", (int)nodes[i], "pages",
+						(int)pool.nr_pages, "free_pages", (int)pool.nr_free,
+						"surplus_pages", (int)pool.nr_surplus));
+	return list;
 }
 
-int hp_pool_resize(long node, long nr_pages)
+/* The huge page sizes in bytes, ascending. Returns how many. */
+static size_t list_sizes(const char *root, long sizes[MAX_PAGE_SIZES])
 {
-	char path[160];
-	int fd, err = 0;
+	size_t count = hp_sysroot_is_live(root) ? hp_hugetlbfs_sizes(sizes, MAX_PAGE_SIZES) : 0;
 
-	snprintf(path, sizeof(path), "%s/nr_hugepages", directory_of(HP_HUGE_SIZE, node).path);
-	fd = open(path, O_WRONLY | O_CLOEXEC);
-	if (fd < 0)
-		return -errno;
-	if (dprintf(fd, "%ld\n", nr_pages) < 0)
-		err = -errno;
-	close(fd);
-	return err;
+	qsort(sizes, count, sizeof(*sizes), ascending);
+	if (count)
+		return count;
+	count = list_numbers(cli_format("%s" POOLS, root), "hugepages-", sizes, MAX_PAGE_SIZES);
+	for (size_t i = 0; i < count; i++)
+		sizes[i] *= 1024;
+	return count;
+}
+
+json_t *hp_pools_describe(const char *root)
+{
+	long sizes[MAX_PAGE_SIZES];
+	size_t count = list_sizes(root, sizes);
+	json_t *list = json_array();
+	struct hp_pool pool;
+
+	for (size_t i = 0; i < count; i++) {
+		hp_pool_read(cli_format("%s" POOLS "/hugepages-%ldkB", root, sizes[i] / 1024),
+			     &pool);
+		json_array_append_new(list,
+				      json_pack("{sI si si si si si so}", "page_bytes",
+						(json_int_t)sizes[i], "pages", (int)pool.nr_pages,
+						"free_pages", (int)pool.nr_free, "surplus_pages",
+						(int)pool.nr_surplus, "promised_pages",
+						(int)pool.nr_reserved, "overcommit_pages",
+						(int)pool.nr_overcommit, "nodes",
+						describe_nodes(root, sizes[i])));
+	}
+	return list;
 }

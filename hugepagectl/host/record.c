@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "hugepagectl/util/cli.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/cache.h"
 
@@ -48,24 +49,18 @@ static bool unpack(json_t *root, struct hp_record *record)
 	return true;
 }
 
-static int parse(FILE *file, struct hp_record *record)
-{
-	json_t *root = json_loadf(file, 0, NULL);
-	bool is_sound = root && unpack(root, record);
-
-	json_decref(root);
-	return is_sound ? 0 : -EBADMSG;
-}
-
 int hp_record_read(const struct hp_host *host, struct hp_record *record)
 {
-	FILE *file = hp_sysroot_open(host->root, HP_RECORD_FILE);
+	FILE *file = fopen(cli_format("%s" HP_RECORD_FILE, host->root), "re");
 	int err = file || errno == ENOENT ? 0 : -errno;
 	long nr_left;
 
 	*record = (struct hp_record){ 0 };
 	if (file) {
-		err = parse(file, record);
+		json_t *root = json_loadf(file, 0, NULL);
+
+		err = unpack(root, record) ? 0 : -EBADMSG;
+		json_decref(root);
 		fclose(file);
 	}
 	nr_left = host->pool.nr_pages - record->nr_others;
@@ -153,20 +148,14 @@ void hp_record_remove_budget(const struct hp_record *record)
 
 int hp_record_lock(void)
 {
-	int fd, err;
+	int fd;
 
 	/* Whatever root's umask is, every user must get through to the cache. */
 	if (mkdir(HP_RECORD_DIRECTORY, 0755) ? errno != EEXIST : chmod(HP_RECORD_DIRECTORY, 0755))
 		return -errno;
 	/* Only root can open it, so nobody else can hold it. */
 	fd = open(LOCK_FILE, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-	if (fd < 0)
-		return -errno;
-	if (!flock(fd, LOCK_EX))
-		return fd;
-	err = -errno;
-	close(fd);
-	return err;
+	return fd < 0 || flock(fd, LOCK_EX) ? -errno : 0;
 }
 
 long hp_record_budget_left(const struct hp_host *host, const struct hp_record *record)
@@ -177,7 +166,7 @@ long hp_record_budget_left(const struct hp_host *host, const struct hp_record *r
 	if (!hp_sysroot_is_live(host->root))
 		return record->nr_pages;
 	mount = hp_sys_open(AT_FDCWD, record->mount, O_PATH | O_DIRECTORY);
-	nr_left = hp_pool_budget_of_mount(mount);
+	nr_left = hp_pool_budget_at(mount, HP_BUDGET_FILE);
 	hp_sys_close(mount);
 	return nr_left > 0 ? nr_left : 0;
 }

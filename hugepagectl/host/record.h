@@ -31,7 +31,7 @@ void hp_record_remove_budget(const struct hp_record *record);
 /* How many of our pages are free, as the runtime counts them. Under a sysroot, all of them. */
 long hp_record_budget_left(const struct hp_host *host, const struct hp_record *record);
 
-/* Waits for other writers. Returns a descriptor that holds the lock, or a negative errno. */
+/* Waits for other writers. The lock lasts until the program ends. 0 or a negative errno. */
 int hp_record_lock(void);
 
 #endif

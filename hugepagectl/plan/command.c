@@ -8,34 +8,19 @@
 #include "libhp/base/string.h"
 #include "libhp/format/format.h"
 
-static void usage(void)
-{
-	fputs("Usage:\n"
-	      " hugepagectl plan [options] FILE...\n"
-	      " hugepagectl plan [options] -- COMMAND [ARGUMENT...]\n\n"
-	      "Count the huge pages that 'run' will take for a program and its libraries, with a pool\n"
-	      "and without. A FILE is not executed. A COMMAND is run, without remapping, to learn\n"
-	      "what it opens later.\n\n"
-	      "Options:\n" LAUNCH_HELP
-	      "     --processes N     how many run at once (default: 1, or as many as COMMAND starts)\n"
-	      "     --json            print JSON, with every file\n"
-	      " -h, --help            show this help\n\n"
-	      "Exit status: 0 fine, 2 an error.\n",
-	      stdout);
-}
-
 static json_t *describe_file(const struct planned_file *file)
 {
 	json_t *segments = cli_must(json_array());
 
 	for (size_t i = 0; i < file->nr_segments; i++) {
-		const struct planned_segment *segment = &file->segments[i];
+		const struct hp_segment_plan *segment = &file->segments[i];
 
 		json_array_append_new(
 			segments,
-			json_pack("{sI ss sI sI sb ss}", "index", (json_int_t)segment->index,
-				  "kind", hp_kind_name(segment->kind), "size",
-				  (json_int_t)segment->size, "pool_pages",
+			json_pack("{sI ss sI sI sb ss}", "index",
+				  (json_int_t)segment->segment.index, "kind",
+				  hp_kind_name(segment->segment.kind), "size",
+				  (json_int_t)hp_span_len(segment->segment.bytes), "pool_pages",
 				  (json_int_t)(segment->backend == HP_POOL ? segment->nr_pages : 0),
 				  "shared", segment->is_shared, "reason",
 				  hp_reason_name(segment->reason)));
@@ -58,7 +43,7 @@ static void print_json(const struct plan *plan)
 	cli_print_json(stdout, root);
 }
 
-static const char *how_of(const struct planned_segment *segment)
+static const char *how_of(const struct hp_segment_plan *segment)
 {
 	if (segment->reason)
 		return hp_reason_name(segment->reason);
@@ -72,58 +57,51 @@ static const char *how_of(const struct planned_segment *segment)
 static void add_rows(struct table *table, const struct planned_file *file)
 {
 	for (size_t i = 0; i < file->nr_segments; i++) {
-		const struct planned_segment *segment = &file->segments[i];
+		const struct hp_segment_plan *segment = &file->segments[i];
 
-		if (!segment->nr_pages && segment->size < HP_HUGE_SIZE)
+		if (!segment->nr_pages && hp_span_len(segment->segment.bytes) < HP_HUGE_SIZE)
 			continue;
-		table_row(table, file->path, "%ld\t%s\t%s\t%s\t", segment->nr_pages,
-			  hp_format_size(segment->size).text, hp_kind_name(segment->kind),
-			  how_of(segment));
+		table_row(table, file->path, "%zu\t%s\t%s\t%s\t", segment->nr_pages,
+			  hp_format_size(hp_span_len(segment->segment.bytes)).text,
+			  hp_kind_name(segment->segment.kind), how_of(segment));
 	}
 }
 
 /* Says why the first such segment of @file takes pool pages that are not shared. */
 static void print_unshared(const struct launch *launch, const struct planned_file *file)
 {
-	const struct planned_segment *segment = file->segments, *end = segment + file->nr_segments;
-	char *remedy;
+	const struct hp_segment_plan *segment = file->segments, *end = segment + file->nr_segments;
+	const char *remedy;
 
 	while (segment < end && !(segment->nr_pages && segment->reason))
 		segment++;
 	if (segment == end)
 		return;
 	remedy = remedy_is_of_file(segment->reason) ?
-			 remedy_of_file(launch, segment->reason, file->path, segment->index, 0) :
-			 cli_text("%s", hp_reason_remedy(segment->reason));
-	printf("%s: each process takes its own copy of ", hp_reason_name(segment->reason));
-	cli_print_name(stdout, hp_string_base_name(file->path));
-	fputs(*remedy ? ".\n    Remedy: " : ".", stdout);
+			 remedy_of_file(launch, segment->reason, file->path, segment->segment.index,
+					0) :
+			 hp_reason_remedy(segment->reason);
+	printf("%s: each process takes its own copy of %s.%s", hp_reason_name(segment->reason),
+	       cli_name(hp_string_base_name(file->path)), *remedy ? "\n    Remedy: " : "");
 	cli_print_command(stdout, remedy);
-	free(remedy);
-}
-
-static void print_stale(const struct planned_file *file)
-{
-	cli_print_name(stdout, file->path);
-	printf(": %s. Remedy: %s\n", hp_reason_text(HP_STALE_PROFILE),
-	       hp_reason_remedy(HP_STALE_PROFILE));
 }
 
 static void print_advice(const struct plan *plan, const struct launch *launch)
 {
 	struct hp_settings settings;
-	char *raise;
+	const char *raise;
 
 	launch_settings(launch, &settings);
 	for (size_t i = 0; i < plan->nr_files; i++) {
 		print_unshared(launch, &plan->files[i]);
 		if (plan->files[i].is_stale)
-			print_stale(&plan->files[i]);
+			printf("%s: %s. Remedy: %s\n", cli_name(plan->files[i].path),
+			       hp_reason_text(HP_STALE_PROFILE),
+			       hp_reason_remedy(HP_STALE_PROFILE));
 	}
 	raise = remedy_of_cache_max(&settings, plan->nr_shared_pages);
 	if (raise)
 		printf("The images are over the cache's size limit.\n    Remedy: %s\n", raise);
-	free(raise);
 	if (plan->is_of_files)
 		puts("This leaves out what a program starts or loads later, as g++ and Python do. To count\n"
 		     "that too: hugepagectl plan -- COMMAND");
@@ -151,37 +129,36 @@ static void print_text(const struct plan *plan, const struct launch *launch)
 
 int cmd_plan(int argc, char **argv)
 {
-	static const struct option options[] = { LAUNCH_OPTIONS,
-						 { "processes", required_argument, NULL, 'n' },
-						 { "json", no_argument, NULL, 'j' },
-						 { "help", no_argument, NULL, 'h' },
-						 { 0 } };
-	const char *command = operands_after_dashes(argv);
+	static struct plan plan;
+	const char *after_dashes = operands_after_dashes(argv);
 	struct launch launch = { 0 };
 	long nr_processes = 1;
 	bool json = false;
-	struct plan plan;
-	int option;
+	const struct cli_option options[] = {
+		LAUNCH_ROWS(&launch),
+		{ "processes", "N",
+		  "how many run at once (default: 1, or as many as COMMAND starts)",
+		  .number = &nr_processes, 1, PLAN_MAX_PROCESSES },
+		{ "json", NULL, "print JSON, with every file", .flag = &json },
+		{ 0 }
+	};
+	const struct cli_command command = {
+		"plan [options] FILE...\nplan [options] -- COMMAND [ARGUMENT...]",
+		"Count the huge pages that 'run' will take for a program and its libraries, with a pool\n"
+		"and without. A FILE is not executed. A COMMAND is run, without remapping, to learn\n"
+		"what it opens later.",
+		options, .exit_status = "0 fine, 2 an error."
+	};
+	int status = cli_parse(&command, argc, argv);
 
-	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
-		if (option == 'h') {
-			usage();
-			return EXIT_FINE;
-		}
-		if (option == 'j')
-			json = true;
-		else if (option == 'n' ? !cli_parse_number("--processes", optarg, 1, 1000000,
-							   &nr_processes) :
-					 !launch_option(&launch, option, optarg))
-			return cli_try_help("plan");
-	}
+	if (status != CLI_GO_ON)
+		return status;
 	if (launch_load_profile(&launch) ||
-	    operands_plan(&launch, nr_processes, argv, command, &plan))
+	    operands_plan(&launch, nr_processes, argv, after_dashes, &plan))
 		return EXIT_ERROR;
 	if (json)
 		print_json(&plan);
 	else
 		print_text(&plan, &launch);
-	plan_free(&plan);
 	return EXIT_FINE;
 }

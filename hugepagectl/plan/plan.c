@@ -1,8 +1,8 @@
 #include "hugepagectl/plan/plan.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "hugepagectl/host/pool.h"
 #include "hugepagectl/plan/trial.h"
@@ -12,7 +12,10 @@
 #include "hugepagectl/spawn/supervise.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/elf/alignment.h"
-#include "libhp/elf/plan.h"
+
+#define PLACE_ALIGNED ((struct place){ HP_OFFSET_KNOWN, .nr_offsets = 1 })
+#define PLACE_VARIES ((struct place){ .forecast = HP_OFFSET_VARIES })
+#define FILE_KEY(elf) "%ju %ju", (uintmax_t)(elf)->stat.st_dev, (uintmax_t)(elf)->stat.st_ino
 
 struct planner {
 	struct hp_settings settings;
@@ -47,47 +50,19 @@ bool plan_suits_thp(const struct plan *plan)
 	return plan->nr_shared_pages > 0;
 }
 
-void plan_free(struct plan *plan)
+static size_t count_copies(const struct planner *planner, const struct hp_segment_plan *one,
+			   long nr_processes)
 {
-	for (size_t i = 0; i < plan->nr_files; i++) {
-		free(plan->files[i].path);
-		free(plan->files[i].segments);
-	}
-	free(plan->files);
-	map_free(&plan->indexes);
-	*plan = (struct plan){ 0 };
+	return one->nr_pages *
+	       MAX(1, one->is_shared ? MIN(nr_processes, planner->nr_nodes) : nr_processes);
 }
 
-static int finish(struct plan *plan, bool is_fine)
+static void add_segment(struct plan *plan, struct planned_file *file,
+			const struct hp_segment_plan *one)
 {
-	if (!is_fine)
-		plan_free(plan);
-	return is_fine ? 0 : EXIT_ERROR;
-}
+	long nr_pages = (long)one->nr_pages;
 
-static long count_copies(const struct planner *planner, const struct hp_segment_plan *one,
-			 long nr_processes)
-{
-	long nr_images = nr_processes < planner->nr_nodes ? nr_processes : planner->nr_nodes;
-
-	return (long)one->nr_pages * (one->is_shared ? nr_images : nr_processes);
-}
-
-static void add_segment(const struct planner *planner, struct planned_file *file,
-			const struct hp_segment_plan *one, long nr_processes)
-{
-	long nr_pages = count_copies(planner, one, nr_processes);
-	struct plan *plan = planner->plan;
-
-	*cli_append(file->segments, file->nr_segments) = (struct planned_segment){
-		.index = one->segment.index,
-		.kind = one->segment.kind,
-		.size = hp_span_len(one->segment.bytes),
-		.backend = one->backend,
-		.nr_pages = nr_pages,
-		.is_shared = one->is_shared,
-		.reason = one->reason,
-	};
+	*cli_append(file->segments, file->nr_segments) = *one;
 	file->is_stale |= one->is_stale;
 	file->suits_thp &= !one->nr_pages || hp_segment_suits_thp(&one->segment);
 	plan->is_exact &= one->is_exact;
@@ -106,7 +81,7 @@ static void join(struct hp_segment_plan *all, const struct hp_segment_plan *one)
 	} else if (all->is_shared) {
 		all->nr_pages += one->nr_pages;
 	} else if (all->nr_pages != one->nr_pages) {
-		all->nr_pages = all->nr_pages > one->nr_pages ? all->nr_pages : one->nr_pages;
+		all->nr_pages = MAX(all->nr_pages, one->nr_pages);
 		all->is_exact = false;
 	}
 }
@@ -141,7 +116,7 @@ static long count_shm_pages(struct planner planner, const struct hp_elf *elf,
 	planner.settings.job.leader = planner.is_under_run;
 	if (!plan_segment(&planner, elf, object, index, place, &one) || one.backend != HP_SHM)
 		return 0;
-	return count_copies(&planner, &one, nr_processes);
+	return (long)count_copies(&planner, &one, nr_processes);
 }
 
 static bool open_file(const char *name, struct hp_elf *elf)
@@ -153,11 +128,6 @@ static bool open_file(const char *name, struct hp_elf *elf)
 	return !err;
 }
 
-static bool is_aligned(const struct place *place)
-{
-	return place->forecast == HP_OFFSET_KNOWN && place->nr_offsets == 1 && !place->offsets[0];
-}
-
 /* @place applies unless the file is aligned anyway. */
 static void add_file(const struct planner *planner, const struct hp_elf *elf, const char *name,
 		     struct place place, long nr_processes)
@@ -167,8 +137,7 @@ static void add_file(const struct planner *planner, const struct hp_elf *elf, co
 	struct hp_segment_plan one;
 	char *path;
 
-	if (map_index(&planner->plan->indexes, "%ju %ju", (uintmax_t)elf->stat.st_dev,
-		      (uintmax_t)elf->stat.st_ino) < planner->plan->nr_files)
+	if (map_index(&planner->plan->indexes, FILE_KEY(elf)) < planner->plan->nr_files)
 		return;
 	if (hp_loads_aligned(name, elf))
 		place = PLACE_ALIGNED;
@@ -178,37 +147,39 @@ static void add_file(const struct planner *planner, const struct hp_elf *elf, co
 	file = cli_append(planner->plan->files, planner->plan->nr_files);
 	*file = (struct planned_file){ .path = path ? path : cli_must(strdup(name)),
 				       .place = place };
-	file->suits_thp = is_aligned(&place);
+	file->suits_thp = place.nr_offsets == 1 && !place.offsets[0];
 	object.name = name;
 	object.path = file->path;
 	for (size_t i = 0; i < object.nr_phdr; i++) {
 		if (!plan_segment(planner, elf, object, i, &place, &one))
 			continue;
-		add_segment(planner, file, &one, nr_processes);
+		one.nr_pages = count_copies(planner, &one, nr_processes);
+		add_segment(planner->plan, file, &one);
 		planner->plan->nr_shm_pages +=
 			count_shm_pages(*planner, elf, object, i, &place, nr_processes);
 	}
 }
 
-static bool add_libraries(const struct planner *planner, const struct hp_program *program,
-			  long nr_processes)
+/* For library @index of @program, which is open as @elf. Call it for each of them, in order. */
+static struct place place_of_library(const struct hp_program *program, size_t index,
+				     const struct hp_elf *elf, struct hp_after_anchor *after_anchor)
 {
-	struct hp_after_anchor after_anchor = { 0 };
-	struct hp_elf elf;
+	struct hp_object object = hp_elf_object(elf);
+	uintptr_t bias = program->libraries[index].address - hp_object_span(&object).start;
 
-	for (size_t i = 0; i < program->nr_libraries; i++) {
-		if (!open_file(program->libraries[i].name, &elf))
-			return false;
-		add_file(planner, &elf, program->libraries[i].name,
-			 place_of_library(program, i, &elf, &after_anchor), nr_processes);
-		hp_elf_close(&elf);
-	}
-	return true;
+	/* It comes in with a dlopen(), and its place depends on what is loaded by then. */
+	if (!program->is_main)
+		return (struct place){ .forecast = HP_OFFSET_UNKNOWN };
+	if (index < program->nr_libraries - program->nr_anchored ||
+	    hp_after_anchor_add(after_anchor, &object) != HP_OFFSET_FIXED)
+		return PLACE_VARIES;
+	return (struct place){ HP_OFFSET_KNOWN, { bias % HP_HUGE_SIZE }, 1 };
 }
 
 static bool add_program(const struct planner *planner, struct hp_program *program,
 			const char *preload, long nr_processes)
 {
+	struct hp_after_anchor after_anchor = { 0 };
 	struct hp_elf elf;
 
 	if (program->obstacle) {
@@ -227,7 +198,14 @@ static bool add_program(const struct planner *planner, struct hp_program *progra
 	/* We assume that a library is opened by its path, so that the plugs align it. */
 	add_file(planner, &elf, program->path, PLACE_ALIGNED, nr_processes);
 	hp_elf_close(&elf);
-	return add_libraries(planner, program, nr_processes);
+	for (size_t i = 0; i < program->nr_libraries; i++) {
+		if (!open_file(program->libraries[i].name, &elf))
+			return false;
+		add_file(planner, &elf, program->libraries[i].name,
+			 place_of_library(program, i, &elf, &after_anchor), nr_processes);
+		hp_elf_close(&elf);
+	}
+	return true;
 }
 
 int plan_of_files(const struct launch *launch, long nr_processes, char *const *files,
@@ -242,24 +220,21 @@ int plan_of_files(const struct launch *launch, long nr_processes, char *const *f
 	for (; *files && is_fine; files++) {
 		int err = hp_program_find(*files, &program);
 
-		if (err) {
+		if (err)
 			cli_warn("%s: %s", *files,
 				 err == -ENOEXEC ? "not a program, a library or a script" :
 						   strerror(-err));
-			is_fine = false;
-			break;
-		}
-		is_fine = add_program(&planner, &program, preload, nr_processes);
+		is_fine = !err && add_program(&planner, &program, preload, nr_processes);
 		hp_program_free(&program);
 	}
 	free(preload);
-	return finish(plan, is_fine);
+	return is_fine ? 0 : EXIT_ERROR;
 }
 
 /* The files in the log of a command. */
 struct loads {
 	struct loaded_file {
-		char *path;
+		const char *path;
 		size_t counted_index; /* each load logs every segment once, so one is counted */
 		long nr_loads;
 		struct place starts; /* where that segment began */
@@ -272,42 +247,86 @@ struct loads {
 static void count_load(const struct hp_logged_outcome *logged, void *context)
 {
 	struct loads *loads = context;
-	size_t index = map_index(&loads->indexes, "%s", logged->path);
+	size_t index = map_index(&loads->indexes, "%s", logged->path), i = 0;
+	uintptr_t offset = logged->address % HP_HUGE_SIZE;
 	struct loaded_file *file;
 
 	if (index >= loads->nr_files)
 		*cli_append(loads->files, loads->nr_files) =
-			(struct loaded_file){ .path = cli_must(strdup(logged->path)),
+			(struct loaded_file){ cli_format("%s", logged->path),
 					      .counted_index = logged->index };
 	file = &loads->files[index];
-	if (logged->index == file->counted_index) {
-		file->nr_loads++;
-		place_add_logged(&file->starts, logged);
-	}
 	file->is_filtered |= (logged->outcome.reasons & HP_REASON_BIT(HP_FILTERED)) != 0;
+	if (logged->index != file->counted_index)
+		return;
+	file->nr_loads++;
+	while (i < file->starts.nr_offsets && file->starts.offsets[i] != offset)
+		i++;
+	if (i == HP_MAX_OFFSETS || logged->outcome.reasons & HP_REASON_BIT(HP_RANDOM_PHASE))
+		file->starts.forecast = HP_OFFSET_VARIES;
+	else if (i == file->starts.nr_offsets)
+		file->starts.offsets[file->starts.nr_offsets++] = offset;
+}
+
+/*
+ * One run cannot show whether an offset repeats. In dlopen() the plugs see to that. For the
+ * start-up libraries of the program @path, the loader's list tells; those that vary get a 1 in
+ * @varying.
+ */
+static void find_varying(const char *path, const char *preload, struct map *varying)
+{
+	struct hp_after_anchor after_anchor = { 0 };
+	struct hp_program program;
+	struct hp_elf elf;
+
+	if (!hp_program_find(path, &program) && program.is_main)
+		hp_program_list(&program, preload);
+	for (size_t i = 0; i < program.nr_libraries; i++) {
+		if (!hp_elf_open(program.libraries[i].name, &elf) &&
+		    !place_of_library(&program, i, &elf, &after_anchor).nr_offsets)
+			*map_at(varying, FILE_KEY(&elf)) = 1;
+		hp_elf_close(&elf);
+	}
+	hp_program_free(&program);
+}
+
+static struct place place_of_load(const struct loaded_file *file, const struct hp_elf *elf,
+				  struct map *varying)
+{
+	struct place place = file->starts;
+
+	if (place.forecast == HP_OFFSET_VARIES || file->counted_index >= elf->nr_phdr ||
+	    *map_at(varying, FILE_KEY(elf)))
+		return PLACE_VARIES;
+	for (size_t i = 0; i < place.nr_offsets; i++)
+		place.offsets[i] =
+			(place.offsets[i] - elf->phdr[file->counted_index].p_vaddr) % HP_HUGE_SIZE;
+	return place;
 }
 
 void plan_of_log(const struct launch *launch, long nr_processes, const char *log, struct plan *plan)
 {
 	struct planner planner = start(launch, plan);
+	char *preload = locate_preload_for_loader();
 	struct loads loads = { 0 };
+	struct map varying = { 0 };
 	struct hp_elf elf;
 
 	hp_logfile_read(log, count_load, &loads);
 	planner.settings.only = planner.settings.skip = NULL;
-	for (size_t i = 0; i < loads.nr_files; i++) {
-		struct loaded_file *file = &loads.files[i];
-
-		if (!file->is_filtered && open_file(file->path, &elf)) {
-			add_file(&planner, &elf, file->path,
-				 place_of_file(file->starts, &elf, file->counted_index),
-				 nr_processes > 1 ? nr_processes : file->nr_loads);
-			hp_elf_close(&elf);
-		}
-		free(file->path);
+	/* A program is logged before its libraries. */
+	for (struct loaded_file *file = loads.files; file < loads.files + loads.nr_files; file++) {
+		find_varying(file->path, preload, &varying);
+		if (file->is_filtered || !open_file(file->path, &elf))
+			continue;
+		add_file(&planner, &elf, file->path, place_of_load(file, &elf, &varying),
+			 nr_processes > 1 ? nr_processes : file->nr_loads);
+		hp_elf_close(&elf);
 	}
+	free(preload);
 	free(loads.files);
 	map_free(&loads.indexes);
+	map_free(&varying);
 }
 
 int plan_of_command(const struct launch *launch, long nr_processes, char *const *argv,
@@ -316,7 +335,6 @@ int plan_of_command(const struct launch *launch, long nr_processes, char *const 
 	struct supervision supervision = { .stdout_to_stderr = true };
 	struct launch without_backends = *launch;
 
-	*plan = (struct plan){ 0 };
 	without_backends.values[HP_VAR_BACKEND] = hp_backend_name(HP_SMALL);
 	if (supervise(&supervision, &without_backends, argv))
 		return EXIT_ERROR;

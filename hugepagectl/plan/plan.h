@@ -2,20 +2,18 @@
 #ifndef HUGEPAGECTL_PLAN_PLAN_H
 #define HUGEPAGECTL_PLAN_PLAN_H
 
-#include <sys/types.h>
-
-#include "hugepagectl/plan/place.h"
 #include "hugepagectl/spawn/launch.h"
 #include "hugepagectl/util/map.h"
+#include "libhp/elf/plan.h"
+#include "libhp/plan/offset.h"
 
-struct planned_segment {
-	size_t index; /* in the program header table */
-	enum hp_kind kind;
-	size_t size;
-	enum hp_backend backend; /* HP_POOL or HP_SHM, if it takes any pages */
-	long nr_pages;		 /* for all processes */
-	bool is_shared;
-	enum hp_reason reason; /* why it takes none, or why it is not shared */
+#define PLAN_MAX_PROCESSES 1000000
+
+/* The offsets from a 2 MiB boundary at which a file will be loaded. See libhp/plan/offset.h. */
+struct place {
+	enum hp_forecast forecast;
+	uintptr_t offsets[HP_MAX_OFFSETS]; /* where they are known */
+	size_t nr_offsets;
 };
 
 struct planned_file {
@@ -24,7 +22,8 @@ struct planned_file {
 	long nr_pages;	/* on the pool */
 	bool suits_thp; /* it is aligned, and its segments are aligned in the file too */
 	bool is_stale;	/* the profile is of another build of it */
-	struct planned_segment *segments; /* those of the kinds that are switched on */
+	/* Those of the kinds that are switched on, with the pages of all processes. */
+	struct hp_segment_plan *segments;
 	size_t nr_segments;
 };
 
@@ -39,10 +38,10 @@ struct plan {
 };
 
 /*
- * Unless the backends are named, a plan is for a host with a pool.
+ * Unless the backends are named, a plan is for a host with a pool. It is never freed.
  *
  * Both take NULL-terminated lists. The first executes nothing; the second runs the command without
- * remapping. They return 0, or EXIT_ERROR after a message and with nothing to free.
+ * remapping. They return 0, or EXIT_ERROR after a message.
  */
 int plan_of_files(const struct launch *launch, long nr_processes, char *const *files,
 		  struct plan *plan);
@@ -53,6 +52,5 @@ void plan_of_log(const struct launch *launch, long nr_processes, const char *log
 		 struct plan *plan);
 /* Whether thp could take every shared segment of @plan, so that the job can do without a pool. */
 bool plan_suits_thp(const struct plan *plan);
-void plan_free(struct plan *plan);
 
 #endif

@@ -6,7 +6,6 @@
 
 #include "hugepagectl/host/images.h"
 #include "hugepagectl/host/record.h"
-#include "hugepagectl/plan/idle.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/cache/cache.h"
 
@@ -39,56 +38,44 @@ static bool is_planned(const struct plan *plan, const struct hp_image *image)
 	return false;
 }
 
-/* Several users may have an image of one file, and the job needs only one of them. */
-static bool has_earlier_duplicate(const struct hp_images *images, const struct hp_image *image,
-				  uid_t user)
-{
-	for (const struct hp_image *other = images->items; other < image; other++)
-		if (job_may_use(other, user) && other->size == image->size &&
-		    hp_image_is_of(other, image->library))
-			return true;
-	return false;
-}
-
-static void add_owner(uid_t owner, void *context)
-{
-	struct shortfall *shortfall = context;
-
-	for (size_t i = 0; i < shortfall->nr_owners; i++)
-		if (shortfall->owners[i] == owner)
-			return;
-	if (shortfall->nr_owners < SHORTFALL_MAX_OWNERS)
-		shortfall->owners[shortfall->nr_owners++] = owner;
-}
-
-/* Returns the pages of all images that this user can see. */
+/* Returns the pages in the unused images of shortfall->owner, which the job cannot evict. */
 static long count_images(struct shortfall *shortfall, const struct hp_settings *settings,
 			 const struct plan *plan)
 {
 	uid_t user = user_of_job();
+	struct map counted = { 0 };
 	struct hp_images images;
-	long nr_seen = 0;
+	long nr_prunable = 0;
 
 	hp_images_list(settings->cache, &images);
 	for (const struct hp_image *image = images.items; image < images.items + images.count;
 	     image++) {
 		long nr_pages = (long)(image->size / HP_HUGE_SIZE);
 		bool is_own = image->owner == user && !(image->is_for_all && settings->has_budget);
+		/* Several users may have an image of one file, and the job needs only one of them.
+		 */
 		bool is_jobs = job_may_use(image, user) && is_planned(plan, image) &&
-			       !has_earlier_duplicate(&images, image, user);
+			       !(*map_at(&counted, "%zu %s", image->size, image->library))++;
 
-		nr_seen += nr_pages;
 		if (is_jobs || (is_own && !image->in_use)) {
 			shortfall->nr_usable += nr_pages;
-		} else if (!image->in_use) {
-			shortfall->nr_prunable += nr_pages;
-			add_owner(image->owner, shortfall);
 		} else if (is_own) {
 			shortfall->nr_busy += nr_pages;
+		} else if (!image->in_use && (!nr_prunable || image->owner == shortfall->owner)) {
+			nr_prunable += nr_pages;
+			shortfall->owner = image->owner;
 		}
 	}
+	map_free(&counted);
 	free(images.items);
-	return nr_seen;
+	return nr_prunable;
+}
+
+static const char *name_of(uid_t user)
+{
+	const struct passwd *account = getpwuid(user);
+
+	return account ? account->pw_name : cli_format("user %u", user);
 }
 
 bool shortfall_may_use_pool(const struct hp_settings *settings)
@@ -102,62 +89,32 @@ struct shortfall shortfall_measure(const struct hp_host *host, const struct hp_s
 {
 	struct shortfall shortfall = { 0 };
 	struct hp_record record;
+	long nr_prunable = 0;
 
 	hp_record_read(host, &record);
 	shortfall.nr_usable = hp_pool_available(&host->pool);
 	if (settings->has_budget)
 		shortfall.nr_usable =
 			MIN(shortfall.nr_usable, hp_record_budget_left(host, &record));
-	if (hp_sysroot_is_live(host->root) && !shortfall_may_use_pool(settings)) {
+	if (hp_sysroot_is_live(host->root) && !shortfall_may_use_pool(settings))
 		shortfall.nr_usable = 0;
-	} else if (hp_sysroot_is_live(host->root)) {
-		long nr_seen = count_images(&shortfall, settings, plan);
-		long nr_all = idle_caches_visit(settings->cache ? settings->cache : HP_CACHE_MOUNT,
-						add_owner, &shortfall);
-
-		shortfall.nr_prunable += MAX(nr_all - nr_seen, 0);
-	}
+	else if (hp_sysroot_is_live(host->root))
+		nr_prunable = count_images(&shortfall, settings, plan);
 	shortfall.nr_missing = MAX(plan->nr_pages - shortfall.nr_usable, 0);
 	/* A pool that grows first turns its surplus pages, which are in use, into ordinary ones. */
 	shortfall.nr_to_reserve = record.nr_pages + shortfall.nr_missing +
 				  (shortfall.nr_missing ? host->pool.nr_surplus : 0);
+	if (shortfall.nr_missing && nr_prunable >= shortfall.nr_missing)
+		shortfall.prunable =
+			cli_format("unused images of %s hold %ld page%s", name_of(shortfall.owner),
+				   nr_prunable, cli_plural(nr_prunable));
 	return shortfall;
-}
-
-bool shortfall_calls_for_prune(const struct shortfall *shortfall)
-{
-	return shortfall->nr_missing && shortfall->nr_prunable >= shortfall->nr_missing;
-}
-
-char *shortfall_name_owners(const struct shortfall *shortfall)
-{
-	char *text = NULL;
-	size_t len;
-	FILE *out = cli_must(open_memstream(&text, &len));
-
-	fputs("unused images of ", out);
-	for (size_t i = 0; i < shortfall->nr_owners; i++) {
-		const struct passwd *account = getpwuid(shortfall->owners[i]);
-
-		fputs(!i ? "" : i + 1 < shortfall->nr_owners ? ", " : " and ", out);
-		if (account)
-			fputs(account->pw_name, out);
-		else
-			fprintf(out, "user %u", shortfall->owners[i]);
-	}
-	fprintf(out, " hold %ld page%s", shortfall->nr_prunable,
-		cli_plural(shortfall->nr_prunable));
-	fclose(out);
-	return cli_must(text);
 }
 
 char *shortfall_command(const struct shortfall *shortfall)
 {
-	if (!shortfall_calls_for_prune(shortfall))
-		return cli_text("%shugepagectl pool reserve %zuM", cli_bin(),
-				shortfall->nr_to_reserve * (HP_HUGE_SIZE >> 20));
-	if (shortfall->nr_owners == 1)
-		return cli_text("%shugepagectl cache prune --user %u", cli_bin(),
-				shortfall->owners[0]);
-	return cli_text("%shugepagectl cache prune", cli_bin());
+	if (shortfall->prunable)
+		return cli_text("%shugepagectl cache prune --user %u", cli_bin(), shortfall->owner);
+	return cli_text("%shugepagectl pool reserve %zuM", cli_bin(),
+			shortfall->nr_to_reserve * (HP_HUGE_SIZE >> 20));
 }

@@ -58,7 +58,7 @@ struct hp_remap_outcome hp_trial_segment(const struct hp_settings *settings,
 	return outcome;
 }
 
-hp_reasons hp_trial(enum hp_backend backend, bool *huge)
+enum hp_reason hp_trial(enum hp_backend backend)
 {
 	const Elf64_Phdr code = { .p_type = PT_LOAD,
 				  .p_flags = PF_R | PF_X,
@@ -90,8 +90,9 @@ hp_reasons hp_trial(enum hp_backend backend, bool *huge)
 		close(fd);
 	}
 	holder_end(&settings.job);
-	*huge = outcome.huge_bytes > 0;
-	return outcome.reasons & ~HP_REASON_BIT(HP_NO_CACHE);
+	if (outcome.huge_bytes)
+		return HP_OK;
+	return hp_reason_first(outcome.reasons & ~HP_REASON_BIT(HP_NO_CACHE)) ?: HP_REFUSED;
 }
 
 bool hp_trial_thp_like(const char *path)

@@ -15,9 +15,9 @@ struct hp_remap_outcome hp_trial_segment(const struct hp_settings *settings,
 
 /*
  * Tries @backend on 2 MiB of a scratch file, and leaves nothing behind: the pool's copy is a
- * private one. Returns why it did not work.
+ * private one. Returns HP_OK, or why it did not work.
  */
-hp_reasons hp_trial(enum hp_backend backend, bool *huge);
+enum hp_reason hp_trial(enum hp_backend backend);
 
 /* Whether thp works on a scratch file whose filesystem is of the same type as that of @path. */
 bool hp_trial_thp_like(const char *path);

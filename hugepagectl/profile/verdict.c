@@ -189,11 +189,9 @@ static void add_room(struct verdict *verdict, long nr_pages)
 	if (!shortfall_may_use_pool(&settings) && hp_settings_use(&settings, HP_SHM) &&
 	    !hp_shm_check(false))
 		return;
-	if (!hp_host_read(HP_LIVE, &host)) {
+	if (!hp_host_read(HP_LIVE, &host))
 		shortfall =
 			shortfall_measure(&host, &settings, &(struct plan){ .nr_pages = nr_pages });
-		hp_host_free(&host);
-	}
 	verdict->needs_room = shortfall.nr_missing;
 	if (!verdict->needs_room)
 		return;

@@ -36,7 +36,8 @@ static bool has_pool(const struct hp_settings *settings)
 	if (!hp_settings_use(settings, HP_POOL))
 		return false;
 	/* Where /sys is hidden, there may well be one. */
-	if (!settings->has_budget && (hp_pool_nr_free() > 0 || access("/sys/kernel/mm", F_OK)))
+	if (!settings->has_budget &&
+	    (hp_pool_nr_usable(settings, -1) > 0 || access("/sys/kernel/mm", F_OK)))
 		return true;
 	/* A pool that was sized to fit has no page to spare once the images are there. */
 	dir = hp_cache_open(settings, HP_POOL, &reason);

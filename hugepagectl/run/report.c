@@ -14,6 +14,13 @@
 
 #define MAX_NAMED 4
 
+/* The reasons of the backends that make an image. */
+#define IMAGE_REASONS                                                                        \
+	(HP_REASON_RANGE(HP_NO_HOOKS, HP_RANDOM_PHASE) |                                     \
+	 HP_REASON_RANGE(HP_SHM_UNSUPPORTED, HP_MEMORY_UNKNOWN) |                            \
+	 HP_REASON_RANGE(HP_UNPROVEN_FILE, HP_SHORT_LIVED) | HP_REASON_BIT(HP_HEADER_PAGE) | \
+	 HP_REASON_BIT(HP_EXEC_ONLY))
+
 /* One outcome of one segment, however many processes had it. */
 struct group {
 	struct hp_logged_outcome logged; /* owns its path */
@@ -52,7 +59,7 @@ static void add_logged(const struct hp_logged_outcome *logged, void *context)
 
 	/* If thp has taken the segment, hide why images failed, and the other way round. */
 	if (own.outcome.backend == HP_THP)
-		own.outcome.reasons &= ~HP_IMAGE_REASONS;
+		own.outcome.reasons &= ~IMAGE_REASONS;
 	else if (hp_backend_has_images(own.outcome.backend))
 		own.outcome.reasons &= ~HP_THP_REASONS;
 	map_index(&report->pids, "%d", logged->pid);
@@ -106,14 +113,13 @@ static bool has_reason(const struct group *group, enum hp_reason reason, bool is
 	       (group->logged.outcome.huge_bytes > 0) == is_huge;
 }
 
-/* Frees @remedy. @printed has the earlier ones, since many files can have the same. */
-static void print_remedy(struct map *printed, char *remedy)
+/* @printed has the earlier ones, since many files can have the same. */
+static void print_remedy(struct map *printed, const char *remedy)
 {
 	if (*remedy && !(*map_at(printed, "%s", remedy))++) {
 		fputs("    Remedy: ", stderr);
 		cli_print_command(stderr, remedy);
 	}
-	free(remedy);
 }
 
 static void print_remedies(const struct report *report, enum hp_reason reason, bool is_huge)
@@ -194,24 +200,16 @@ static void print_filters(const char *log)
 			count, count == 1 ? "" : "es");
 }
 
-static void plan_if_needed(struct report *report, const char *log)
-{
-	for (enum hp_reason reason = HP_OK; reason < HP_NR_REASONS; reason++) {
-		if (report->reasons & HP_REASON_BIT(reason) && remedy_needs_plan(reason)) {
-			plan_of_log(report->launch, 1, log, &report->plan);
-			return;
-		}
-	}
-}
-
 void report_print(const char *log, const struct launch *launch)
 {
-	struct report report = { .launch = launch };
+	static struct report report;
 	int err;
 
+	report.launch = launch;
 	launch_settings(launch, &report.settings);
 	err = hp_logfile_read(log, add_logged, &report);
-	plan_if_needed(&report, log);
+	if (report.reasons & REMEDY_NEEDS_PLAN)
+		plan_of_log(launch, 1, log, &report.plan);
 	if (err)
 		cli_warn("cannot read %s: %s", log, strerror(-err));
 	if (report.nr_groups)
@@ -222,10 +220,4 @@ void report_print(const char *log, const struct launch *launch)
 	print_reasons(&report, false, "Left on small pages:\n");
 	print_if_no_large_code(&report);
 	print_filters(log);
-	plan_free(&report.plan);
-	for (size_t i = 0; i < report.nr_groups; i++)
-		free((char *)report.groups[i].logged.path);
-	free(report.groups);
-	map_free(&report.group_of);
-	map_free(&report.pids);
 }

@@ -6,10 +6,10 @@
 #include "hugepagectl/status/survey.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/map.h"
-#include "libhp/format/format.h"
+#include "libhp/base/span.h"
 
 struct group {
-	char *command; /* escaped, as in the text of status */
+	const char *command; /* escaped, as in the text of status */
 	size_t nr_huge, nr_small, code_bytes, bytes_in[NR_BACKINGS];
 };
 
@@ -21,13 +21,11 @@ struct groups {
 
 static struct group *group_for(struct groups *groups, const char *command)
 {
-	char *name = cli_must(hp_format_name(command));
+	const char *name = cli_name(command);
 	size_t index = map_index(&groups->indexes, "%s", name);
 
 	if (index >= groups->count)
 		*cli_append(groups->items, groups->count) = (struct group){ .command = name };
-	else
-		free(name);
 	return &groups->items[index];
 }
 
@@ -127,8 +125,6 @@ void survey_print_prometheus(const struct survey *survey)
 		add_process(&groups, &survey->processes[i]);
 	print_groups(&groups);
 	print_host(survey);
-	for (size_t i = 0; i < groups.count; i++)
-		free(groups.items[i].command);
 	free(groups.items);
 	map_free(&groups.indexes);
 }

@@ -1,10 +1,7 @@
 #include "hugepagectl/status/require.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "hugepagectl/attach/attach.h"
 #include "hugepagectl/attach/common/objects.h"
 #include "hugepagectl/attach/common/swap.h"
 #include "hugepagectl/host/hostwide/mode.h"
@@ -12,8 +9,6 @@
 #include "hugepagectl/spawn/locate.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/string.h"
-#include "libhp/cache/pool.h"
-#include "libhp/memory/spare.h"
 #include "libhp/plan/choice.h"
 #include "libhp/profile/profile.h"
 
@@ -31,10 +26,12 @@ static const struct hp_settings all_code = { .libraries = true,
 					     .backends = { HP_SHM },
 					     .nr_backends = 1 };
 
-bool requirement_parse(struct requirement *requirement, const char *text)
+bool requirement_parse(const struct cli_option *option, const char *text)
 {
+	struct requirement *requirement = option->context;
 	char *end;
 
+	requirement->is_given = true;
 	requirement->percent = strtod(text, &end);
 	if (end > text && !end[*end == '%'] && requirement->percent >= 0 &&
 	    requirement->percent <= 100)
@@ -56,7 +53,7 @@ static bool has_runtime(const struct mappings *mappings)
 static void read_settings(struct study *study, char *const *envp)
 {
 	char *program = realpath(process_path(study->remote.pid, "exe").text, NULL);
-	char *root = cli_text("%s", process_path(study->remote.pid, "root").text);
+	const char *root = cli_format("%s", process_path(study->remote.pid, "root").text);
 	struct hp_values values = hostwide_values_for(root, (const char *[]){ program, NULL });
 
 	study->settings = all_code;
@@ -64,37 +61,17 @@ static void read_settings(struct study *study, char *const *envp)
 		hp_settings_make(&study->settings, &values);
 		hp_profile_load(&study->settings, &(struct hp_profile_error){ 0 });
 	}
-	free(root);
 	free(program);
 }
 
-/* What would stop @backend now. That was most likely the cause when the process started, too. */
-static enum hp_reason try_host(const struct study *study, enum hp_backend backend, size_t bytes)
-{
-	enum hp_reason reason = attach_check_switches(&study->remote, backend);
-	long spare;
-
-	if (backend == HP_POOL)
-		return hp_pool_nr_free() < (long)(bytes / HP_HUGE_SIZE) ?
-			       hp_pool_diagnose(-ENOMEM, bytes) :
-			       HP_OK;
-	if (reason || backend != HP_SHM)
-		return reason;
-	if (!hp_memory_spare(&spare))
-		return HP_MEMORY_UNKNOWN;
-	return spare < (long)bytes ? HP_MEMORY_SHORT : HP_OK;
-}
-
-/* The runtime's own decisions, made again with its settings. */
+/* What the settings and the file show. Only the runtime's log can tell why a backend failed. */
 static hp_reasons find_reasons(const struct study *study, const struct loaded *loaded,
-			       const struct hp_segment *whole, size_t bytes)
+			       const struct hp_segment *whole)
 {
 	const struct hp_settings *settings = &study->settings;
 	enum hp_reason reason = hp_segment_select(settings, &loaded->object, whole);
 	struct hp_move move = { .settings = settings };
 	struct hp_segment segment;
-	hp_backends tried = 0;
-	enum hp_backend backend;
 
 	if (reason || !loaded_start_move(&study->remote, loaded, whole->index, &segment, &move))
 		return HP_REASON_BIT(reason ? reason : HP_NOT_SELECTED);
@@ -106,16 +83,9 @@ static hp_reasons find_reasons(const struct study *study, const struct loaded *l
 	if (study->remote.other.memory >= 0 &&
 	    swap_finds_patch(&move.source, hp_extents_hull(&move.segment.pages)))
 		return HP_REASON_BIT(HP_MODIFIED);
-	while ((backend = hp_backend_choose(settings, &move.segment, tried,
-					    &move.outcome.reasons)) != HP_SMALL) {
-		reason = try_host(study, backend, bytes);
-		/* Then the other backends explain nothing. */
-		if (!reason && backend != HP_THP)
-			return 0;
-		hp_move_note(&move, reason);
-		tried |= HP_BACKEND_BIT(backend);
-	}
-	return move.outcome.reasons;
+	return hp_backend_choose(settings, &move.segment, 0, &move.outcome.reasons) == HP_SMALL ?
+		       move.outcome.reasons :
+		       0;
 }
 
 /* Returns an entry to complete, unless all of @pages are huge. */
@@ -133,7 +103,7 @@ static struct missing *count(struct study *study, const struct loaded *loaded,
 	if (huge == movable)
 		return NULL;
 	missing = cli_append(requirement->missing, requirement->nr_missing);
-	*missing = (struct missing){ study->remote.pid, cli_text("%s", loaded->path),
+	*missing = (struct missing){ study->remote.pid, cli_format("%s", loaded->path),
 				     movable - huge, study->has_runtime, 0 };
 	return missing;
 }
@@ -160,7 +130,7 @@ static void study_object(struct study *study, const struct loaded *loaded)
 		pages = hp_segment_movable(&move.segment);
 		missing = count(study, loaded, &pages);
 		if (missing)
-			missing->reasons = find_reasons(study, loaded, &segment, missing->bytes);
+			missing->reasons = find_reasons(study, loaded, &segment);
 	}
 }
 
@@ -194,11 +164,4 @@ bool requirement_is_met(const struct requirement *requirement)
 {
 	return (double)requirement->huge_bytes * 100 >=
 	       (double)requirement->movable_bytes * requirement->percent;
-}
-
-void requirement_free(struct requirement *requirement)
-{
-	for (size_t i = 0; i < requirement->nr_missing; i++)
-		free(requirement->missing[i].path);
-	free(requirement->missing);
 }

@@ -6,29 +6,30 @@
 #define HUGEPAGECTL_STATUS_REQUIRE_H
 
 #include "hugepagectl/status/status.h"
+#include "hugepagectl/util/options.h"
 #include "libhp/plan/reason.h"
 
 /* A segment that is not all on huge pages. */
 struct missing {
 	pid_t pid;
-	char *path;
+	const char *path;
 	size_t bytes;
 	bool has_runtime;   /* the process has loaded it */
-	hp_reasons reasons; /* none when nothing is in the way now */
+	hp_reasons reasons; /* none when the settings and the file show none */
 };
 
 struct requirement {
+	bool is_given;
 	double percent;
 	size_t movable_bytes, huge_bytes;
 	struct missing *missing;
 	size_t nr_missing;
 };
 
-/* Reads the percent as the user has typed it. False after a message. */
-bool requirement_parse(struct requirement *requirement, const char *text);
+/* For the row of --require, whose context is the requirement. */
+bool requirement_parse(const struct cli_option *option, const char *text);
 void requirement_measure(struct requirement *requirement, const struct status *status);
 bool requirement_is_met(const struct requirement *requirement);
-void requirement_free(struct requirement *requirement);
 
 void requirement_print(const struct requirement *requirement);
 json_t *requirement_describe(const struct requirement *requirement);

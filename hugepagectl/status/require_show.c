@@ -13,7 +13,8 @@ static const struct cause no_runtime = {
 	"start it with hugepagectl run; or now: hugepagectl attach --backend shm PID"
 };
 static const struct cause no_obstacle = {
-	"no-obstacle", "nothing is in the way now; the cause has passed, or the code was detached",
+	"no-obstacle",
+	"the settings and the file allow it; a backend may have failed, or the code was detached",
 	"hugepagectl attach --backend shm PID; at the next start, run --report tells the cause"
 };
 

@@ -68,13 +68,6 @@ int status_read(pid_t pid, bool with_descendants, struct status *status)
 	return status->nr_processes ? 0 : err;
 }
 
-void status_free(struct status *status)
-{
-	for (size_t i = 0; i < status->nr_processes; i++)
-		hp_usage_free(&status->processes[i].usage);
-	free(status->processes);
-}
-
 enum hp_backend status_main_backend(const struct hp_file_usage *file)
 {
 	enum hp_backend most = HP_POOL;

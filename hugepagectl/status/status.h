@@ -19,10 +19,9 @@ struct status {
 
 /*
  * A descendant that has ended is left out; so is one of another user, with a warning. Returns 0 or
- * a negative errno. Call status_free() in either case.
+ * a negative errno. @status is never freed.
  */
 int status_read(pid_t pid, bool with_descendants, struct status *status);
-void status_free(struct status *status);
 
 /* Given its pid and usage: sorts the files, and reads the command. */
 void status_complete(struct process_status *process);
@@ -35,5 +34,7 @@ const char *status_backend_name(const struct hp_file_usage *file);
 bool status_is_large(const struct hp_file_usage *file);
 
 json_t *status_describe(const struct process_status *process, bool with_small_files);
+/* One process file by file; several with a line for each process and for each large file. */
+void status_show(const struct status *status);
 
 #endif

@@ -1,7 +1,5 @@
-#include "hugepagectl/status/status_show.h"
-
-#include <string.h>
-
+/* The text of `hugepagectl status PID`. */
+#include "hugepagectl/status/status.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/map.h"
 #include "hugepagectl/util/table.h"
@@ -23,23 +21,22 @@ static void add_heading(struct table *table, const char *backend, const char *la
 	table_row(table, last, "HUGE\tCODE\t\t\t%s\t", backend);
 }
 
-/* Frees @name. */
-static void add_row(struct table *table, size_t huge, size_t code, const char *backend, char *name)
+static void add_row(struct table *table, size_t huge, size_t code, const char *backend,
+		    const char *name)
 {
 	table_row(table, name, "%s\t%s\t%s\t%d%%\t%s\t", hp_format_size(huge).text,
 		  hp_format_size(code).text, cli_bar(code ? (double)huge / (double)code : 0).text,
 		  code ? (int)(huge * 100 / code) : 0, backend);
-	free(name);
 }
 
-static void add_file(struct table *table, const struct hp_file_usage *file, char *name)
+static void add_file(struct table *table, const struct hp_file_usage *file, const char *name)
 {
 	const char *sharing = file->shared ? " shared" : " private";
-	char *backend = cli_text("%s%s", status_backend_name(file),
-				 hp_backend_has_images(status_main_backend(file)) ? sharing : "");
+	const char *backend =
+		cli_format("%s%s", status_backend_name(file),
+			   hp_backend_has_images(status_main_backend(file)) ? sharing : "");
 
 	add_row(table, file->huge_bytes, file->code_bytes, backend, name);
-	free(backend);
 }
 
 static void print_process(const struct process_status *process)
@@ -48,15 +45,13 @@ static void print_process(const struct process_status *process)
 	size_t small_bytes = 0, nr_small = 0;
 	struct table table = NEW_TABLE;
 
-	printf("%d ", process->pid);
-	cli_print_name(stdout, process->command);
-	putchar('\n');
+	printf("%d %s\n", process->pid, cli_name(process->command));
 	add_heading(&table, "BACKEND", "FILE");
 	for (size_t i = 0; i < usage->nr_files; i++) {
 		const struct hp_file_usage *file = &usage->files[i];
 
 		if (status_is_large(file)) {
-			add_file(&table, file, cli_text("%s", file->path));
+			add_file(&table, file, file->path);
 		} else {
 			small_bytes += file->code_bytes;
 			nr_small++;
@@ -64,9 +59,9 @@ static void print_process(const struct process_status *process)
 	}
 	if (nr_small)
 		add_row(&table, 0, small_bytes, "none",
-			cli_text("%zu file%s with under 2 MiB of code", nr_small,
-				 cli_plural(nr_small)));
-	add_row(&table, usage->huge_bytes, usage->code_bytes, "", cli_text("total"));
+			cli_format("%zu file%s with under 2 MiB of code", nr_small,
+				   cli_plural(nr_small)));
+	add_row(&table, usage->huge_bytes, usage->code_bytes, "", "total");
 	table_print(&table, stdout);
 }
 
@@ -101,8 +96,8 @@ static void print_files(const struct status *status)
 	}
 	for (size_t i = 0; i < paths.count; i++)
 		add_file(&table, files[i].file,
-			 cli_text("%s (%zu process%s)", files[i].file->path, files[i].nr_processes,
-				  files[i].nr_processes == 1 ? "" : "es"));
+			 cli_format("%s (%zu process%s)", files[i].file->path,
+				    files[i].nr_processes, files[i].nr_processes == 1 ? "" : "es"));
 	table_print(&table, stdout);
 	map_free(&paths);
 	free(files);
@@ -117,13 +112,13 @@ static void print_tree(const struct status *status)
 	for (const struct process_status *process = status->processes;
 	     process < status->processes + status->nr_processes; process++) {
 		add_row(&table, process->usage.huge_bytes, process->usage.code_bytes, "",
-			cli_text("%d %s", process->pid, process->command));
+			cli_format("%d %s", process->pid, process->command));
 		huge_bytes += process->usage.huge_bytes;
 		code_bytes += process->usage.code_bytes;
 	}
 	add_row(&table, huge_bytes, code_bytes, "",
-		cli_text("total of %zu processes; shared code counts in each",
-			 status->nr_processes));
+		cli_format("total of %zu processes; shared code counts in each",
+			   status->nr_processes));
 	table_print(&table, stdout);
 	print_files(status);
 }

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "hugepagectl/host/images.h"
-#include "hugepagectl/host/pool.h"
 #include "hugepagectl/proc/mappings.h"
 #include "hugepagectl/proc/process_state.h"
 #include "hugepagectl/proc/process_tree.h"
@@ -204,14 +203,7 @@ void survey_take(struct survey *survey)
 	if (survey->nr_processes)
 		qsort(survey->processes, survey->nr_processes, sizeof(*survey->processes), by_code);
 	count_images(survey);
-	hp_pool_read(HP_LIVE, HP_HUGE_SIZE, HP_ALL_NODES, &survey->pool);
+	hp_pool_read(HP_POOL_SYSFS, &survey->pool);
 	map_free(&reading.copies);
 	free(reading.pids);
-}
-
-void survey_free(struct survey *survey)
-{
-	for (size_t i = 0; i < survey->nr_processes; i++)
-		hp_usage_free(&survey->processes[i].status.usage);
-	free(survey->processes);
 }

@@ -43,8 +43,8 @@ struct survey {
 	struct amount private_copies; /* on the pool; one that forked processes share counts once */
 };
 
+/* It is never freed. */
 void survey_take(struct survey *survey);
-void survey_free(struct survey *survey);
 
 void survey_print_text(const struct survey *survey);
 void survey_print_json(const struct survey *survey);

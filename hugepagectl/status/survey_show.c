@@ -1,13 +1,12 @@
 /* A survey as a table, and as JSON. */
-#include <string.h>
 
 #include "hugepagectl/status/survey.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/table.h"
 #include "libhp/format/format.h"
 
-/* The backend that holds the most, and a "+" when there are others. The caller frees it. */
-static char *backend_of(const struct surveyed_process *process)
+/* The backend that holds the most, and a "+" when there are others. */
+static const char *backend_of(const struct surveyed_process *process)
 {
 	enum backing most = 0;
 
@@ -15,22 +14,20 @@ static char *backend_of(const struct surveyed_process *process)
 		if (process->bytes_in[backing] > process->bytes_in[most])
 			most = backing;
 	if (!process->bytes_in[most])
-		return cli_text("none");
-	return cli_text("%s %s%s", backing_names(most).backend,
-			backing_names(most).is_shared ? "shared" : "private",
-			process->bytes_in[most] < process->status.usage.huge_bytes ? " +" : "");
+		return "none";
+	return cli_format("%s %s%s", backing_names(most).backend,
+			  backing_names(most).is_shared ? "shared" : "private",
+			  process->bytes_in[most] < process->status.usage.huge_bytes ? " +" : "");
 }
 
 static void add_process(struct table *table, const struct surveyed_process *process)
 {
 	size_t huge = process->status.usage.huge_bytes, code = process->status.usage.code_bytes;
-	char *backend = backend_of(process);
 
 	table_row(table, process->status.command, "%d\t%u\t%s\t%s\t%s\t%d%%\t%s\t",
 		  process->status.pid, process->uid, hp_format_size(huge).text,
 		  hp_format_size(code).text, cli_bar((double)huge / (double)code).text,
-		  (int)(huge * 100 / code), backend);
-	free(backend);
+		  (int)(huge * 100 / code), backend_of(process));
 }
 
 void survey_print_text(const struct survey *survey)

@@ -11,11 +11,15 @@
 
 #define BAR_WIDTH 10
 
+struct cli_tool cli_tool = { "hugepagectl", EXIT_ERROR };
+static void **kept;
+static size_t nr_kept;
+
 void *cli_must(void *pointer)
 {
 	if (!pointer) {
-		fputs("hugepagectl: out of memory\n", stderr);
-		exit(EXIT_ERROR);
+		fprintf(stderr, "%s: out of memory\n", cli_tool.name);
+		exit(cli_tool.error_status);
 	}
 	return pointer;
 }
@@ -40,6 +44,27 @@ char *cli_text(const char *format, ...)
 	return text;
 }
 
+void *cli_keep(void *allocated)
+{
+	return *cli_append(kept, nr_kept) = cli_must(allocated);
+}
+
+const char *cli_quote(const char *text)
+{
+	return cli_keep(hp_shell_quote(text));
+}
+
+const char *cli_name(const char *name)
+{
+	return cli_keep(hp_format_name(name));
+}
+
+void cli_forget(void)
+{
+	while (nr_kept)
+		free(kept[--nr_kept]);
+}
+
 void cli_warn(const char *format, ...)
 {
 	char *message, *escaped;
@@ -49,7 +74,7 @@ void cli_warn(const char *format, ...)
 	message = cli_vtext(format, args);
 	va_end(args);
 	escaped = cli_must(hp_format_name(message));
-	fprintf(stderr, "hugepagectl: %s\n", escaped);
+	fprintf(stderr, "%s: %s\n", cli_tool.name, escaped);
 	free(escaped);
 	free(message);
 }
@@ -79,6 +104,14 @@ void cli_print_json(FILE *out, json_t *root)
 	json_dumpf(cli_must(root), out, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
 	fputc('\n', out);
 	json_decref(root);
+}
+
+void cli_json_set(json_t *object, const char *name, json_t *value)
+{
+	json_t *key = hp_json_name(name);
+
+	cli_must(json_object_set_new(object, json_string_value(key), value) ? NULL : object);
+	json_decref(key);
 }
 
 json_t *cli_json_size(size_t bytes)
@@ -121,13 +154,10 @@ const char *cli_own_directory(void)
 const char *cli_bin(void)
 {
 	const char *directory = *cli_sudo() ? cli_own_directory() : NULL;
-	static char *quoted;
 
 	if (!directory || !strcmp(directory, "/usr/bin/") || !strcmp(directory, "/usr/local/bin/"))
 		return "";
-	if (!quoted)
-		quoted = cli_must(hp_shell_quote(directory));
-	return quoted;
+	return cli_quote(directory);
 }
 
 void cli_print_command(FILE *out, const char *command)

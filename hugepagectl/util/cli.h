@@ -14,6 +14,12 @@ enum {
 	EXIT_ERROR = 2
 };
 
+/* The program's name, and how it exits when memory runs out. hugepageedit sets its own. */
+extern struct cli_tool {
+	const char *name;
+	int error_status;
+} cli_tool;
+
 /* Prints "hugepagectl: ..." and a newline on stderr, escaped for a terminal. */
 void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* The same, and evaluates to EXIT_ERROR. */
@@ -27,6 +33,18 @@ void *cli_must(void *pointer) __attribute__((returns_nonnull));
 char *cli_text(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 char *cli_vtext(const char *format, va_list args)
 	__attribute__((format(printf, 1, 0), returns_nonnull));
+/*
+ * A command is short, so what it needs only a few times is never freed. These results last until
+ * the program ends. Only the main thread may use them.
+ */
+void *cli_keep(void *allocated) __attribute__((returns_nonnull));
+#define cli_format(...) ((const char *)cli_keep(cli_text(__VA_ARGS__)))
+/* @text as a word for the shell, and @name escaped for a terminal. */
+const char *cli_quote(const char *text);
+const char *cli_name(const char *name);
+/* Frees them all, for a caller that repeats a command many times. */
+void cli_forget(void);
+
 /* Grows @array, which has @count elements, by one, and evaluates to a pointer to the new one. */
 #define cli_append(array, count)                                                 \
 	((array) = cli_must(reallocarray(array, (count) + 1, sizeof(*(array)))), \
@@ -52,6 +70,11 @@ void cli_print_name(FILE *out, const char *name);
 void cli_print_command(FILE *out, const char *command);
 /* Prints @root, indented, and frees it. main() checks stdout for write errors. */
 void cli_print_json(FILE *out, json_t *root);
+/* Adds a member, whose name may be any bytes. Takes over @value. */
+void cli_json_set(json_t *object, const char *name, json_t *value);
+#define cli_json_text(object, name) json_string_value(json_object_get(object, name))
+#define cli_json_number(object, name) json_integer_value(json_object_get(object, name))
+#define cli_json_is(object, name) json_is_true(json_object_get(object, name))
 /* A number of bytes for JSON; null for 0, which stands for unknown. */
 json_t *cli_json_size(size_t bytes);
 

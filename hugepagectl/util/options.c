@@ -1,6 +1,5 @@
 #include "hugepagectl/util/options.h"
 
-#include <getopt.h>
 #include <string.h>
 
 #include "hugepagectl/util/cli.h"
@@ -31,8 +30,8 @@ static void print_option(const struct cli_option *option)
 
 static void print_help(const struct cli_command *command)
 {
-	fputs("Usage:\n hugepagectl ", stdout);
-	print_lines(command->usage, 1, "hugepagectl ");
+	printf("Usage:\n %s ", cli_tool.name);
+	print_lines(command->usage, 1, cli_format("%s ", cli_tool.name));
 	printf("\n%s\n\nOptions:\n", command->about);
 	for (const struct cli_option *each = command->options; each->help; each++)
 		if (each->name)
@@ -84,4 +83,9 @@ int cli_parse(const struct cli_command *command, int argc, char **argv)
 			return cli_error("try '%s --help'", argv[0]);
 	}
 	return CLI_GO_ON;
+}
+
+const char *cli_take_action(char **argv)
+{
+	return argv[1] && argv[1][0] != '-' ? argv[optind++] : NULL;
 }

@@ -2,6 +2,7 @@
 #ifndef HUGEPAGECTL_UTIL_OPTIONS_H
 #define HUGEPAGECTL_UTIL_OPTIONS_H
 
+#include <getopt.h>
 #include <stdbool.h>
 
 /* A row with nothing but @help is a heading. */
@@ -10,14 +11,14 @@ struct cli_option {
 	const char *value; /* what the help calls its argument; NULL if it takes none */
 	const char *help;  /* may have several lines */
 	char letter;
-	/* What becomes of it: exactly one of flag, text, number and take. */
+	int key; /* tells the rows of one take() apart */
+	/* What becomes of it: at most one of flag, text, number and take. */
 	bool *flag;
 	const char **text;
 	long *number, min, max;
 	/* False, after a message, for a bad @value. */
 	bool (*take)(const struct cli_option *option, const char *value);
 	void *context;
-	int key; /* tells the rows of one take() apart */
 };
 
 #define OPTION_JSON(place)                                  \
@@ -40,5 +41,7 @@ struct cli_command {
  * message. argv[0] is "hugepagectl NAME".
  */
 int cli_parse(const struct cli_command *command, int argc, char **argv);
+/* Before that: takes a first word that is no option, such as "show" in `pool show`; or NULL. */
+const char *cli_take_action(char **argv);
 
 #endif

@@ -2,19 +2,14 @@
 
 #include <string.h>
 
-static bool is_octal(char c)
-{
-	return c >= '0' && c <= '7';
-}
-
 /* The kernel writes a blank, a newline or a backslash in a path as three octal digits. */
 static char *unescape(char *path)
 {
 	char *out = path;
 
 	for (const char *in = path; *in; in++) {
-		if (in[0] == '\\' && is_octal(in[1]) && is_octal(in[2]) && is_octal(in[3])) {
-			*out++ = (char)((in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0'));
+		if (in[0] == '\\' && in[1] && in[2] && in[3]) {
+			*out++ = (char)((in[1] & 7) << 6 | (in[2] & 7) << 3 | (in[3] & 7));
 			in += 3;
 		} else {
 			*out++ = *in;

@@ -1,5 +1,6 @@
 #include "libhp/cache/pool.h"
 
+#include <limits.h>
 #include <sys/statfs.h>
 
 #include "libhp/base/proc.h"
@@ -18,19 +19,26 @@ long hp_pool_available(const struct hp_pool *pool)
 	return (unpromised > 0 ? unpromised : 0) + (on_demand > 0 ? on_demand : 0);
 }
 
-long hp_pool_nr_free(void)
+/* 0 when it is missing. The cap, far above any real pool, keeps sums and byte sizes in range. */
+static long counter(int dir, const char *name)
 {
-	struct hp_pool pool = {
-		.nr_free = hp_proc_number(HP_POOL_SYSFS "/free_hugepages"),
-		.nr_surplus = hp_proc_number(HP_POOL_SYSFS "/surplus_hugepages"),
-		.nr_reserved = hp_proc_number(HP_POOL_SYSFS "/resv_hugepages"),
-		.nr_overcommit = hp_proc_number(HP_POOL_SYSFS "/nr_overcommit_hugepages"),
-	};
+	long number = hp_proc_field_at(dir, name, "");
 
-	if (pool.nr_free < 0 || pool.nr_surplus < 0 || pool.nr_reserved < 0 ||
-	    pool.nr_overcommit < 0)
-		return -ENOENT;
-	return hp_pool_available(&pool);
+	return number < 0 ? 0 : number > INT32_MAX ? INT32_MAX : number;
+}
+
+bool hp_pool_read(const char *sysfs, struct hp_pool *pool)
+{
+	int dir = hp_sys_open(AT_FDCWD, sysfs, O_PATH | O_DIRECTORY);
+
+	pool->nr_surplus = counter(dir, "surplus_hugepages");
+	/* Reading nr_hugepages counts the surplus pages, though writing it does not. */
+	pool->nr_pages = counter(dir, "nr_hugepages") - pool->nr_surplus;
+	pool->nr_free = counter(dir, "free_hugepages");
+	pool->nr_reserved = counter(dir, "resv_hugepages");
+	pool->nr_overcommit = counter(dir, "nr_overcommit_hugepages");
+	hp_sys_close(dir);
+	return dir >= 0;
 }
 
 long hp_pool_nr_free_on_node(unsigned int node)
@@ -57,66 +65,50 @@ bool hp_pool_has_budget(int mount)
 	return read_budget(mount, HP_BUDGET_FILE, &budget);
 }
 
-/* Only a mount with size= counts its pages. For another, all that are in use may be ours. */
-static long count_used(int dir, long nr_in_pool)
+long hp_pool_budget_at(int dir, const char *path)
 {
-	struct statfs fs = { 0 };
-
-	if (!hp_sys(fstatfs, dir, &fs) && (long)fs.f_blocks > 0)
-		return (long)(fs.f_blocks - fs.f_bfree);
-	return nr_in_pool - hp_proc_number(HP_POOL_SYSFS "/free_hugepages") +
-	       hp_proc_number(HP_POOL_SYSFS "/resv_hugepages");
-}
-
-static long budget_left(int dir, const char *path)
-{
-	long nr_in_pool = hp_proc_number(HP_POOL_SYSFS "/nr_hugepages"), nr_ours;
 	struct stat budget = { 0 };
+	struct statfs fs = { 0 };
+	struct hp_pool pool;
+	long nr_ours;
 
-	if (nr_in_pool < 0 || !read_budget(dir, path, &budget))
+	if (!read_budget(dir, path, &budget) || !hp_pool_read(HP_POOL_SYSFS, &pool))
 		return -1;
 	/* If the pool has shrunk since then, the missing pages come out of our budget. */
-	nr_ours = nr_in_pool - hp_proc_number(HP_POOL_SYSFS "/surplus_hugepages") -
-		  budget.st_atim.tv_sec;
+	nr_ours = pool.nr_pages - budget.st_atim.tv_sec;
 	if (nr_ours > budget.st_mtim.tv_sec)
 		nr_ours = budget.st_mtim.tv_sec;
-	return nr_ours - count_used(dir, nr_in_pool);
-}
-
-long hp_pool_budget_of_mount(int mount)
-{
-	return budget_left(mount, HP_BUDGET_FILE);
+	/* Only a mount with size= counts its pages. For another, all that are in use may be ours.
+	 */
+	if (!hp_sys(fstatfs, dir, &fs) && (long)fs.f_blocks > 0)
+		return nr_ours - (long)(fs.f_blocks - fs.f_bfree);
+	return nr_ours - (pool.nr_pages + pool.nr_surplus - pool.nr_free + pool.nr_reserved);
 }
 
 long hp_pool_budget_left(int dir)
 {
-	return budget_left(dir, "../" HP_BUDGET_FILE);
+	return hp_pool_budget_at(dir, "../" HP_BUDGET_FILE);
 }
 
 long hp_pool_nr_usable(const struct hp_settings *settings, int dir)
 {
-	long nr_free = hp_pool_nr_free(), nr_left;
+	struct hp_pool pool;
+	long nr_free = hp_pool_read(HP_POOL_SYSFS, &pool) ? hp_pool_available(&pool) : -ENOENT;
+	long nr_left = settings->has_budget ? hp_pool_budget_left(dir) : LONG_MAX;
 
-	if (!settings->has_budget)
-		return nr_free;
-	nr_left = hp_pool_budget_left(dir);
 	return nr_left < 0 ? 0 : nr_left < nr_free ? nr_left : nr_free;
-}
-
-/* The pool is short, or there is none. */
-static enum hp_reason shortage(void)
-{
-	return hp_proc_number(HP_POOL_SYSFS "/nr_hugepages") > 0 ? HP_POOL_SHORT : HP_POOL_EMPTY;
 }
 
 enum hp_reason hp_pool_diagnose(long err, size_t len)
 {
+	struct hp_pool pool;
 	int policy = 0;
 
 	if (err != -ENOMEM && err != -ENOSPC && err != -ENODEV && err != -EINVAL)
 		return hp_reason_of(err, HP_REFUSED);
-	if (hp_pool_nr_free() < (long)(len / HP_HUGE_SIZE))
-		return shortage();
+	if (!hp_pool_read(HP_POOL_SYSFS, &pool) ||
+	    hp_pool_available(&pool) < (long)(len / HP_HUGE_SIZE))
+		return pool.nr_pages + pool.nr_surplus ? HP_POOL_SHORT : HP_POOL_EMPTY;
 	if (err == -ENODEV || err == -EINVAL)
 		return HP_REFUSED;
 	hp_sys(get_mempolicy, &policy);

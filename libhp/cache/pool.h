@@ -25,17 +25,19 @@ struct hp_pool {
 	long nr_overcommit; /* the most surplus pages allowed; 0 for a single node */
 };
 
+/* Reads a directory such as HP_POOL_SYSFS. False, and all zeros, when there is no such pool. */
+bool hp_pool_read(const char *sysfs, struct hp_pool *pool);
+
 /* The pages that a new mapping can have, with those that overcommit would add. Pure. */
 long hp_pool_available(const struct hp_pool *pool);
 
-/* The same for this host at this moment, or a negative errno. These need the remap lock. */
-long hp_pool_nr_free(void);
+/* The free pages of a node at this moment, or a negative errno. */
 long hp_pool_nr_free_on_node(unsigned int node);
 
 /* Whether root has left a budget in the directory @mount. */
 bool hp_pool_has_budget(int mount);
-/* The pages that are left of it; negative when more are in use, or there is none. */
-long hp_pool_budget_of_mount(int mount);
+/* The pages that are left of the one at @path; negative when more are in use, or there is none. */
+long hp_pool_budget_at(int dir, const char *path);
 /* The same for the mount above the cache @dir. */
 long hp_pool_budget_left(int dir);
 /* The free pages that @settings let us take for the cache @dir, or a negative errno. */

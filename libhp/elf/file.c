@@ -11,10 +11,20 @@
 #define MAX_HEADERS (1 << 20)
 #define MAX_DYNAMIC_SIZE (64 << 10)
 
-static int refuse(struct hp_elf *elf, enum hp_flaw flaw)
+#define BAD_HEADER "is corrupt: its ELF header is invalid"
+#define SHORT_TABLE "is truncated or corrupt: its program headers lie past its end"
+#define NO_LOAD "is an ELF file without LOAD segments"
+
+static int refuse(struct hp_elf *elf, const char *flaw)
 {
 	elf->flaw = flaw;
 	return flaw ? -ENOEXEC : 0;
+}
+
+static int refuse_damaged(struct hp_elf *elf, const char *flaw)
+{
+	elf->is_damaged = true;
+	return refuse(elf, flaw);
 }
 
 static bool is_in_file(const struct hp_elf *elf, uint64_t offset, uint64_t len)
@@ -39,23 +49,28 @@ static int open_regular(const char *path, struct hp_elf *elf)
 
 static int check_start(struct hp_elf *elf)
 {
-	char start[512];
+	char start[512] = "";
 	ssize_t len = pread(elf->fd, start, sizeof(start), 0);
 
-	return len < 0 ? -errno : refuse(elf, hp_flaw_of_start(start, len));
+	if (len < 0 || refuse(elf, hp_flaw_of_start(start, len)))
+		return len < 0 ? -errno : -ENOEXEC;
+	if ((size_t)len < (start[EI_CLASS] == ELFCLASS32 ? sizeof(Elf32_Ehdr) : sizeof(Elf64_Ehdr)))
+		return refuse_damaged(elf, "is truncated: it ends inside the ELF header");
+	return 0;
 }
 
-static enum hp_flaw flaw_of_type(uint16_t type)
+static const char *flaw_of_type(uint16_t type)
 {
 	if (type == ET_EXEC || type == ET_DYN)
-		return HP_FLAW_NONE;
+		return NULL;
 	if (type == ET_REL)
-		return HP_FLAW_RELOCATABLE;
-	return type == ET_CORE ? HP_FLAW_CORE : HP_FLAW_OTHER_TYPE;
+		return "is a relocatable object; name the program or library that is linked from it";
+	return type == ET_CORE ? "is a core dump, not a program or library" :
+				 "is an ELF file, but neither a program nor a library";
 }
 
 /* Not elf_getphdrnum(), which silently shortens a table that the file cuts off. */
-static enum hp_flaw count_headers(Elf *handle, const GElf_Ehdr *ehdr, struct hp_elf *elf)
+static int count_headers(Elf *handle, const GElf_Ehdr *ehdr, struct hp_elf *elf)
 {
 	size_t entry_size = gelf_fsize(handle, ELF_T_PHDR, 1, EV_CURRENT);
 	GElf_Shdr first;
@@ -63,26 +78,25 @@ static enum hp_flaw count_headers(Elf *handle, const GElf_Ehdr *ehdr, struct hp_
 	elf->nr_phdr = ehdr->e_phnum;
 	if (ehdr->e_phnum == PN_XNUM) {
 		if (!gelf_getshdr(elf_getscn(handle, 0), &first))
-			return HP_FLAW_BAD_HEADER;
+			return refuse_damaged(elf, BAD_HEADER);
 		elf->nr_phdr = first.sh_info;
 	}
 	if (!elf->nr_phdr)
-		return HP_FLAW_NO_LOAD;
+		return refuse(elf, NO_LOAD);
 	if (ehdr->e_phentsize != entry_size || elf->nr_phdr > MAX_HEADERS ||
 	    ehdr->e_phoff < gelf_fsize(handle, ELF_T_EHDR, 1, EV_CURRENT))
-		return HP_FLAW_BAD_HEADER;
+		return refuse_damaged(elf, BAD_HEADER);
 	if (!is_in_file(elf, ehdr->e_phoff, elf->nr_phdr * entry_size))
-		return HP_FLAW_SHORT_TABLE;
-	return HP_FLAW_NONE;
+		return refuse_damaged(elf, SHORT_TABLE);
+	return 0;
 }
 
-static enum hp_flaw read_ehdr(Elf *handle, struct hp_elf *elf)
+static int read_ehdr(Elf *handle, struct hp_elf *elf)
 {
 	GElf_Ehdr ehdr;
-	enum hp_flaw flaw;
 
 	if (!gelf_getehdr(handle, &ehdr))
-		return HP_FLAW_BAD_HEADER;
+		return refuse_damaged(elf, BAD_HEADER);
 	elf->type = ehdr.e_type;
 	elf->machine = ehdr.e_machine;
 	elf->elf_class = ehdr.e_ident[EI_CLASS];
@@ -90,13 +104,12 @@ static enum hp_flaw read_ehdr(Elf *handle, struct hp_elf *elf)
 	elf->phdr_offset = ehdr.e_phoff;
 	elf->lacks_tail = ehdr.e_shnum &&
 			  !is_in_file(elf, ehdr.e_shoff, (uint64_t)ehdr.e_shnum * ehdr.e_shentsize);
-	flaw = flaw_of_type(ehdr.e_type);
-	return flaw ? flaw : count_headers(handle, &ehdr, elf);
+	return refuse(elf, flaw_of_type(ehdr.e_type)) ?: count_headers(handle, &ehdr, elf);
 }
 
 static int read_table(Elf *handle, struct hp_elf *elf)
 {
-	enum hp_flaw flaw = HP_FLAW_NO_LOAD;
+	const char *flaw = NO_LOAD;
 
 	elf->phdr = calloc(elf->nr_phdr, sizeof(*elf->phdr));
 	elf->saved = calloc(elf->nr_phdr, sizeof(*elf->saved));
@@ -106,14 +119,15 @@ static int read_table(Elf *handle, struct hp_elf *elf)
 		Elf64_Phdr *phdr = &elf->phdr[i];
 
 		if (!gelf_getphdr(handle, (int)i, phdr))
-			return refuse(elf, HP_FLAW_SHORT_TABLE);
+			return refuse_damaged(elf, SHORT_TABLE);
 		elf->saved[i] = *phdr;
 		elf->has_interpreter |= phdr->p_type == PT_INTERP;
 		if (phdr->p_type != PT_LOAD)
 			continue;
 		if (phdr->p_filesz && !is_in_file(elf, phdr->p_offset, phdr->p_filesz))
-			return refuse(elf, HP_FLAW_SHORT_SEGMENT);
-		flaw = HP_FLAW_NONE;
+			return refuse_damaged(
+				elf, "is truncated or corrupt: a LOAD segment lies past its end");
+		flaw = NULL;
 	}
 	return refuse(elf, flaw);
 }
@@ -157,7 +171,7 @@ static int read_headers(struct hp_elf *elf)
 	elf_version(EV_CURRENT);
 	/* Not a mapping, which raises SIGBUS when somebody truncates the file. */
 	handle = elf_begin(elf->fd, ELF_C_READ, NULL);
-	err = refuse(elf, read_ehdr(handle, elf));
+	err = read_ehdr(handle, elf);
 	if (!err)
 		err = read_table(handle, elf);
 	if (!err)
@@ -194,7 +208,7 @@ void hp_elf_close(struct hp_elf *elf)
 
 const char *hp_elf_strerror(const struct hp_elf *elf, int err)
 {
-	return err == -ENOEXEC ? hp_flaw_text(elf->flaw) : strerror(-err);
+	return err == -ENOEXEC ? elf->flaw : strerror(-err);
 }
 
 struct hp_object hp_elf_object(const struct hp_elf *elf)

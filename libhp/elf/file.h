@@ -21,13 +21,14 @@ struct hp_elf {
 	bool lacks_tail; /* cut short after its last segment: it loads, but is not edited */
 	int fd;		 /* read-only */
 	struct stat stat;
-	enum hp_flaw flaw; /* after -ENOEXEC: what the file is instead */
+	const char *flaw; /* after -ENOEXEC: what the file is instead, as in flaw.h */
+	bool is_damaged;  /* and whether that is a broken ELF file */
 };
 
 /*
  * Reads the headers and nothing else, and never waits on a FIFO or opens a device. Returns 0, or a
  * negative errno with nothing left to close. -ENOEXEC means that @path is not a sound program or
- * library, and hp_flaw_text(elf->flaw) says what it is.
+ * library, and elf->flaw says what it is.
  */
 int hp_elf_open(const char *path, struct hp_elf *elf);
 /* Harmless after a failed hp_elf_open(), or a second time. */

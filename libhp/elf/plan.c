@@ -11,6 +11,15 @@
 #include "libhp/memory/shm.h"
 #include "libhp/memory/thp.h"
 
+/* The backend that a plan counts pages for: the pool, or else shm; HP_SMALL without either. */
+static enum hp_backend backend_to_plan(const struct hp_settings *settings, enum hp_kind kind)
+{
+	enum hp_backend backend =
+		hp_settings_use(settings, HP_POOL) || kind == HP_DATA ? HP_POOL : HP_SHM;
+
+	return hp_backend_next(settings, kind, ~HP_BACKEND_BIT(backend));
+}
+
 static bool works(enum hp_backend backend, int fd)
 {
 	struct hp_held_lock held;
@@ -36,7 +45,7 @@ static hp_backends find_failing(const struct hp_settings *settings, int fd, enum
 	hp_backends tried = 0, failing = 0;
 	enum hp_backend backend;
 
-	if (hp_backend_to_plan(settings, kind) == HP_SHM)
+	if (backend_to_plan(settings, kind) == HP_SHM)
 		return ~HP_BACKEND_BIT(HP_SHM);
 	while ((backend = hp_backend_next(settings, kind, tried)) != HP_POOL) {
 		if (!works(backend, fd))
@@ -60,7 +69,7 @@ void hp_plan_facts(const struct hp_settings *settings, const struct hp_elf *elf,
 	hp_segment_describe(object, index, settings->edges, &segment);
 	/* With edges, even a small segment has a page at some addresses. */
 	if ((!settings->edges && hp_span_len(segment.bytes) < HP_HUGE_SIZE) ||
-	    hp_backend_to_plan(settings, segment.kind) == HP_SMALL)
+	    backend_to_plan(settings, segment.kind) == HP_SMALL)
 		return;
 	hp_contents_read(elf->fd, object, &segment, &facts->contents);
 	hp_notes_read(elf->fd, object, &facts->notes);
@@ -74,7 +83,7 @@ static bool reaches_backend(const struct hp_settings *settings, const struct hp_
 			    struct hp_facts *facts, struct hp_segment *segment,
 			    enum hp_reason *reason)
 {
-	enum hp_backend planned = hp_backend_to_plan(settings, segment->kind);
+	enum hp_backend planned = backend_to_plan(settings, segment->kind);
 	struct hp_contents *contents = &facts->contents;
 	hp_reasons narrowed, skipped = 0;
 
@@ -166,7 +175,7 @@ bool hp_plan_segment(const struct hp_settings *settings, const struct hp_elf *el
 		if (nr_pages > plan->nr_pages)
 			plan->nr_pages = nr_pages;
 	}
-	plan->backend = plan->nr_pages ? hp_backend_to_plan(settings, segment->kind) : HP_SMALL;
+	plan->backend = plan->nr_pages ? backend_to_plan(settings, segment->kind) : HP_SMALL;
 	may_share = plan->nr_pages && segment->kind != HP_DATA &&
 		    (settings->job.leader || hp_cache_is_wanted(settings, plan->backend));
 	if (plan->nr_pages)

@@ -19,7 +19,7 @@ enum hp_forecast {
 
 struct hp_segment_plan {
 	struct hp_segment segment; /* at the object's bias */
-	enum hp_backend backend;   /* see hp_backend_to_plan(); HP_SMALL without pages */
+	enum hp_backend backend;   /* the pool, or else shm; HP_SMALL without pages */
 	size_t nr_pages;	   /* for one copy; where the offset is not known, the most */
 	bool is_exact;		   /* it takes that many at any address */
 	bool is_shared;

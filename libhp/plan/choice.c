@@ -19,14 +19,6 @@ enum hp_backend hp_backend_next(const struct hp_settings *settings, enum hp_kind
 	return each < end ? *each : HP_SMALL;
 }
 
-enum hp_backend hp_backend_to_plan(const struct hp_settings *settings, enum hp_kind kind)
-{
-	enum hp_backend backend =
-		hp_settings_use(settings, HP_POOL) || kind == HP_DATA ? HP_POOL : HP_SHM;
-
-	return hp_backend_next(settings, kind, ~HP_BACKEND_BIT(backend));
-}
-
 /* A huge page of the page cache starts at a multiple of 2 MiB both in the file and in memory. */
 bool hp_segment_suits_thp(const struct hp_segment *segment)
 {
@@ -37,14 +29,11 @@ bool hp_segment_suits_thp(const struct hp_segment *segment)
 	return true;
 }
 
-static enum hp_reason check_for_thp(const struct hp_segment *segment)
+static enum hp_reason check(enum hp_backend backend, const struct hp_segment *segment)
 {
-	return hp_segment_suits_thp(segment) ? HP_OK : HP_THP_UNALIGNED;
-}
-
-/* The other backends take pages away from the file. */
-static enum hp_reason check_for_moving(const struct hp_segment *segment)
-{
+	if (backend == HP_THP)
+		return hp_segment_suits_thp(segment) ? HP_OK : HP_THP_UNALIGNED;
+	/* The other backends take pages away from the file. */
 	if (!hp_segment_movable(segment).count)
 		return HP_HEADER_PAGE;
 	if (!(segment->prot & PROT_READ))
@@ -59,8 +48,7 @@ enum hp_backend hp_backend_choose(const struct hp_settings *settings,
 	enum hp_backend backend;
 
 	while ((backend = hp_backend_next(settings, segment->kind, failing)) != HP_SMALL) {
-		enum hp_reason reason =
-			backend == HP_THP ? check_for_thp(segment) : check_for_moving(segment);
+		enum hp_reason reason = check(backend, segment);
 
 		if (!reason)
 			break;

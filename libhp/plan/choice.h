@@ -14,9 +14,6 @@ typedef unsigned int hp_backends; /* a set of them */
 enum hp_backend hp_backend_next(const struct hp_settings *settings, enum hp_kind kind,
 				hp_backends failing);
 
-/* The backend that a plan counts pages for: the pool, or else shm; HP_SMALL without either. */
-enum hp_backend hp_backend_to_plan(const struct hp_settings *settings, enum hp_kind kind);
-
 /* Whether @segment lies where the page cache could hold it on huge pages. */
 bool hp_segment_suits_thp(const struct hp_segment *segment);
 

@@ -7,6 +7,7 @@ static const struct {
 	char name[16];
 	char text[96];
 	char remedy[104];
+	unsigned char unless; /* a bit for each backend with which the remedy is of no use */
 } reasons[HP_NR_REASONS] = {
 	[HP_OK] = { "ok", "on huge pages", "" },
 	[HP_BAD_HEADER] = { "bad-header", "the program header is not one that a loader can map",
@@ -29,9 +30,9 @@ static const struct {
 			    "set HUGEPAGE_BACKEND to a list from pool,thp,shm,copy" },
 	[HP_HEADER_PAGE] = { "header-page",
 			     "its only whole page stays on the file, so that programs can find the file",
-			     "add thp to HUGEPAGE_BACKEND" },
+			     "add thp to HUGEPAGE_BACKEND", 1 << HP_THP },
 	[HP_EXEC_ONLY] = { "exec-only", "the segment is unreadable, so a copy could not be checked",
-			   "add thp to HUGEPAGE_BACKEND" },
+			   "add thp to HUGEPAGE_BACKEND", 1 << HP_THP },
 	[HP_WRITABLE_CODE] = { "writable-code", "the segment is both writable and executable",
 			       "link code and data into separate segments" },
 	[HP_STATIC] = { "static", "a static program ignores LD_PRELOAD",
@@ -58,7 +59,7 @@ static const struct {
 			 "allow the calls that docs/safety.md lists in the seccomp or LSM policy" },
 	[HP_NO_HOOKS] = { "no-hooks",
 			  "the program uses RTLD_DEEPBIND or dlmopen, which bypass the hooks that this backend needs",
-			  "add shm to HUGEPAGE_BACKEND (run --backend)" },
+			  "add shm to HUGEPAGE_BACKEND (run --backend)", 1 << HP_SHM },
 	[HP_POOL_EMPTY] = { "pool-empty", "the host has no pool of 2 MiB pages",
 			    "as root: hugepagectl pool reserve SIZE (hugepagectl run --report tells the size)" },
 	[HP_POOL_SHORT] = { "pool-short", "the pool has too few free pages",
@@ -90,7 +91,8 @@ static const struct {
 			       "hugepageedit --align FILE; or add shm to HUGEPAGE_BACKEND (run --backend)" },
 	[HP_THP_UNSUPPORTED] = { "thp-unsupported",
 				 "the kernel has no 2 MiB transparent huge pages for this mapping",
-				 "add shm or pool to HUGEPAGE_BACKEND (run --backend)" },
+				 "add shm or pool to HUGEPAGE_BACKEND (run --backend)",
+				 1 << HP_SHM | 1 << HP_POOL },
 	[HP_THP_SHORT] = { "thp-short", "the kernel could not make transparent huge pages just now",
 			   "run sync if the file is new, and try again" },
 	[HP_SHM_UNSUPPORTED] = { "shm-unsupported",
@@ -155,18 +157,13 @@ const char *hp_reason_remedy(enum hp_reason reason)
 
 const char *hp_reason_remedy_under(const struct hp_settings *settings, enum hp_reason reason)
 {
-	bool has_shm = hp_settings_use(settings, HP_SHM);
-	bool has_images = has_shm || hp_settings_use(settings, HP_POOL);
-
-	if ((reason == HP_NO_WHOLE_PAGE && settings->edges) || (reason == HP_NO_HOOKS && has_shm))
-		return "";
-	if ((reason == HP_HEADER_PAGE || reason == HP_EXEC_ONLY) &&
-	    hp_settings_use(settings, HP_THP))
-		return "";
-	if (reason == HP_THP_UNALIGNED && has_images)
-		return "hugepageedit --align FILE";
-	/* The other backend has given a reason of its own, with a remedy. */
-	if (reason == HP_THP_UNSUPPORTED && has_images)
+	for (unsigned int i = 0; i < settings->nr_backends; i++) {
+		if (reasons[reason].unless & 1 << settings->backends[i])
+			return "";
+		if (reason == HP_THP_UNALIGNED && hp_backend_has_images(settings->backends[i]))
+			return "hugepageedit --align FILE";
+	}
+	if (reason == HP_NO_WHOLE_PAGE && settings->edges)
 		return "";
 	if (reason == HP_RANDOM_PHASE && settings->leaves_offsets)
 		return "hugepageedit --align FILE; or unset HUGEPAGE_ALIGN (run --align=off sets it)";

@@ -81,14 +81,9 @@ enum hp_reason {
 typedef uint64_t hp_reasons;
 #define HP_REASON_BIT(reason) ((hp_reasons)1 << (reason))
 
-/* Those of the thp backend, and those of the backends that make an image. */
+/* Those of the thp backend. */
 #define HP_REASON_RANGE(first, last) (HP_REASON_BIT((last) + 1) - HP_REASON_BIT(first))
 #define HP_THP_REASONS HP_REASON_RANGE(HP_THP_OFF, HP_THP_SHORT)
-#define HP_IMAGE_REASONS                                                                     \
-	(HP_REASON_RANGE(HP_NO_HOOKS, HP_RANDOM_PHASE) |                                     \
-	 HP_REASON_RANGE(HP_SHM_UNSUPPORTED, HP_MEMORY_UNKNOWN) |                            \
-	 HP_REASON_RANGE(HP_UNPROVEN_FILE, HP_SHORT_LIVED) | HP_REASON_BIT(HP_HEADER_PAGE) | \
-	 HP_REASON_BIT(HP_EXEC_ONLY))
 
 /* The first in the enum, or HP_OK: the file's before the host's, the pool's before THP's. */
 static inline enum hp_reason hp_reason_first(hp_reasons reasons)

@@ -7,7 +7,7 @@ import pytest
 
 from elfbuild import R, W, X
 from harness import CTL, EDIT, HUGE, MIB, need_thp, run
-from host import HOST, INJECT, LINKED, runtime
+from host import HOST, INJECT, LINKED, build, runtime
 from sparse import PAGE, Library
 
 NR_SEEDS = 48
@@ -68,6 +68,17 @@ def test_the_plan_equals_the_run_for_random_settings(pool, work, mount, start, s
     for host in hosts:
         mapped = sum(each.huge_bytes("pool") for each in host.smaps())
         assert mapped == (planned["shared_pages"] + private) * HUGE
+
+
+def test_a_plan_of_a_command_knows_that_a_start_up_offset_varies(layer, container):
+    build(layer / "libsmall.so", "-shared", source=f'__asm__(".text; .skip {5 * MIB}");')
+    library = container("one") / "libsmall.so"
+    program = build(layer.parent / "job", "-Wl,--no-as-needed", library,
+                    source="int main(void) { return 0; }")
+    of_file, of_command = (plan("--processes=3", *dashes, program) for dashes in ([], ["--"]))
+    [file] = [each for each in of_command["files"] if each["pool_pages"]]
+    assert [each["reason"] for each in file["segments"]] == ["random-phase"]
+    assert of_command["pool_pages"] == of_file["pool_pages"]
 
 
 def test_a_backend_that_works_before_the_pool_needs_no_page(pool, start):

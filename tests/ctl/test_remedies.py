@@ -62,22 +62,32 @@ def test_a_short_pool_gets_just_the_pages_that_are_missing(bare, start):
     assert borrow.free_pages() == 0
 
 
-@pytest.mark.parametrize("asker", ["check as root", "check as a user", "report", "reserve"])
+@pytest.mark.parametrize("asker", ["check", "reserve"])
 def test_another_users_unused_images_are_named_with_their_prune(bare, ctl, layer, start, asker):
+    program, alice = layer / LINKED.name, as_user(ALICE)
+    reserve("--for", program)
+    run(ctl, "run", *ON_POOL, "--", program, **as_user(NOBODY))
+    if asker == "reserve":
+        text = reserve("--for", program, env={"SUDO_UID": ALICE}, status=1).stderr
+        command = text.split("or run: ")[1]
+    else:
+        found = item(ctl, "pool", program, env={"SUDO_UID": ALICE})
+        text, command = found["reason"], found["fix"]
+    assert "unused images of nobody" in text and "cache prune" in command
+    follow(command)
+    assert start(ctl, "run", *ON_POOL, "--", program, **alice).huge() >= AREA
+
+
+@pytest.mark.parametrize("asker", ["check", "report"])
+def test_images_that_the_user_cannot_see_call_for_more_pages(bare, ctl, layer, start, asker):
     program, alice = layer / LINKED.name, as_user(ALICE)
     reserve("--for", program)
     run(ctl, "run", *ON_POOL, "--", program, **as_user(NOBODY))
     if asker == "report":
         [command] = remedies(report(*ON_POOL, "--", program, ctl=ctl, **alice), "pool-short")
-        text = command
-    elif asker == "reserve":
-        text = reserve("--for", program, env={"SUDO_UID": ALICE}, status=1).stderr
-        command = text.split("or run: ")[1]
     else:
-        how = alice if "user" in asker else {"env": {"SUDO_UID": ALICE}}
-        found = item(ctl, "pool", program, **how)
-        text, command = found["reason"], found["fix"]
-    assert "unused images of nobody" in text and "cache prune" in command
+        command = item(ctl, "pool", program, **alice)["fix"]
+    assert "pool reserve" in command
     follow(command)
     assert start(ctl, "run", *ON_POOL, "--", program, **alice).huge() >= AREA
 

@@ -51,10 +51,11 @@ def test_the_limit_is_exact_and_the_jobs_own_filter_is_a_reason(container, under
     assert missing["path"].endswith("libother.so") and missing["reasons"] == ["filtered"]
 
 
-def test_a_backend_that_cannot_work_gives_its_reason(pool, container, under_run):
+def test_a_backend_that_has_failed_is_not_guessed_at(pool, container, under_run):
     pool.leave(0)
     host = under_run("--backend=pool", env=pool.env).open(container("one") / BIG.name)
-    assert reasons(host.pid) <= {"pool-empty", "pool-short"}
+    assert reasons(host.pid) == {"no-obstacle"}
+    assert "run --report" in run(CTL, "status", "--require=100", host.pid, status=1).stdout
 
 
 def test_a_profile_is_a_reason(work, layer, container, under_run):

@@ -18,7 +18,7 @@ check-fuzz: $(FUZZ_RUNS) ## fuzz each parser for FUZZ_SECONDS (5); needs `make d
 
 $(FUZZ_RUNS): fuzz-%: $(B)/fuzz/%
 	@mkdir -p $<.corpus
-	$< -max_total_time=$(FUZZ_SECONDS) -seed=$(FUZZ_SEED) -timeout=20 -verbosity=0 \
+	$< -max_total_time=$(FUZZ_SECONDS) -seed=$(FUZZ_SEED) -timeout=20 -verbosity=0 -close_fd_mask=2 \
 		-print_final_stats=1 -artifact_prefix=$<. $<.corpus $(wildcard tests/fuzz/seeds/$*)
 
 $(B)/obj/fuzz/%.o: %.c | $(filter deps deps-fuzz,$(MAKECMDGOALS))

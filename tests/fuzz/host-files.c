@@ -12,7 +12,7 @@
 
 #include "hugepagectl/check/dump/dump.h"
 #include "hugepagectl/check/items/checks.h"
-#include "hugepagectl/pool/steps.h"
+#include "hugepagectl/host/record.h"
 #include "libhp/base/span.h"
 #include "libhp/memory/thp.h"
 
@@ -86,53 +86,30 @@ static void write_tree(const uint8_t *data, size_t size)
 	}
 }
 
-static void decide_steps(const struct hp_host *host, const struct hp_record *record)
+static void inspect(struct inspection *inspection)
 {
-	struct hp_script script;
-	struct hp_steps steps;
-
-	hp_steps_to_reserve(host, record, 1, record->mount, &steps);
-	assert(hp_steps_have(&steps, HP_STEP_GROW) == (steps.nr_pool_pages > host->pool.nr_pages));
-	hp_script_make(&steps, &script);
-	hp_script_free(&script);
-	hp_steps_to_release(host, record, &steps);
-	assert(hp_steps_have(&steps, HP_STEP_SHRINK) ==
-	       (steps.nr_pool_pages < host->pool.nr_pages));
-	hp_script_make(&steps, &script);
-	hp_script_free(&script);
-}
-
-static void inspect(const struct hp_host *host)
-{
-	static char *const nothing[] = { NULL };
-	struct hp_check check = { .host = host, .envp = nothing };
-	json_t *dump = hp_dump_make(host, nothing, &(struct hp_rules){ 0 }, nothing, NULL);
-	struct hp_input_error error;
+	const struct hp_host *host = &inspection->host;
+	struct hp_check check = { host, &inspection->rules, inspection->envp, .as_json = true };
+	json_t *dump = hp_dump_make(inspection, inspection->envp);
 	struct hp_record record;
 
-	hp_settings_parse(&check.settings, nothing);
-	hp_check_system(&check);
-	hp_check_cache(&check);
-	hp_check_pool(&check);
-	if (!check.list.count || !dump || hp_dump_validate(dump, 1, &error))
+	if (hp_check_all(&check, NULL) || !json_array_size(check.items) || hp_dump_validate(dump))
 		abort();
-	if (!hp_record_read(host, &record)) {
+	if (!hp_record_read(host, &record))
 		assert(record.nr_pages >= 0 &&
 		       record.nr_pages + record.nr_others == host->pool.nr_pages);
-		decide_steps(host, &record);
-	}
-	hp_checklist_free(&check.list);
+	json_decref(check.items);
 	json_decref(dump);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct hp_host host;
+	struct inspection inspection = { .envp = (char *[]){ NULL } };
 
 	write_tree(data, size);
-	if (hp_host_read(root, &host))
+	if (hp_host_read(root, &inspection.host))
 		abort();
-	inspect(&host);
-	hp_host_free(&host);
+	inspect(&inspection);
+	cli_forget();
 	return 0;
 }

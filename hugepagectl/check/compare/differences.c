@@ -1,6 +1,5 @@
 #include "hugepagectl/check/compare/differences.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "hugepagectl/util/cli.h"
@@ -12,68 +11,45 @@
  */
 #define MAX_LACKING 32
 
-struct setting {
-	char *key;
-	struct host_value {
-		size_t host;
-		json_t *value;
-	} * values; /* in the order of the hosts */
-	size_t count;
-};
-
-struct settings {
-	struct setting *items;
-	size_t count;
-	struct map indexes;
-};
-
 /* A host name that several dumps have gets the label or the file, and a number if need be. */
-static char **name_hosts(const struct hp_dumps *dumps)
+static json_t *name_hosts(const json_t *dumps)
 {
-	char **names = cli_must(calloc(dumps->count + 1, sizeof(*names)));
 	struct map nr_dumps = { 0 }, taken = { 0 };
+	json_t *names = json_array(), *dump;
+	size_t i;
 
-	for (size_t i = 0; i < dumps->count; i++)
-		++*map_at(&nr_dumps, "%s", dumps->items[i].host);
-	for (size_t i = 0; i < dumps->count; i++) {
-		const struct hp_gathered_dump *dump = &dumps->items[i];
-		const char *source = *dump->label ? dump->label : dump->file;
+	json_array_foreach(dumps, i, dump)
+		++*map_at(&nr_dumps, "%s", cli_json_text(dump, "host"));
+	json_array_foreach(dumps, i, dump) {
+		const char *host = cli_json_text(dump, "host"),
+			   *source = cli_json_text(dump, "source");
+		const char *name = *map_at(&nr_dumps, "%s", host) > 1 ?
+					   cli_format("%s (%s)", host, source) :
+					   host;
 
-		names[i] = *map_at(&nr_dumps, "%s", dump->host) > 1 ?
-				   cli_text("%s (%s)", dump->host, source) :
-				   cli_text("%s", dump->host);
-		for (size_t number = i + 1; (*map_at(&taken, "%s", names[i]))++; number++) {
-			free(names[i]);
-			names[i] = cli_text("%s (%s #%zu)", dump->host, source, number);
-		}
+		for (size_t number = i + 1; (*map_at(&taken, "%s", name))++; number++)
+			name = cli_format("%s (%s #%zu)", host, source, number);
+		json_array_append_new(names, json_string(name));
 	}
 	map_free(&nr_dumps);
 	map_free(&taken);
 	return names;
 }
 
-static void add_value(struct settings *settings, size_t host, const char *key, json_t *value)
-{
-	size_t index = map_index(&settings->indexes, "%s", key);
-	struct setting *setting;
-
-	if (index >= settings->count)
-		*cli_append(settings->items, settings->count) =
-			(struct setting){ .key = cli_text("%s", key) };
-	setting = &settings->items[index];
-	/* With dots in its names, a dump can have one key twice. */
-	if (!setting->count || setting->values[setting->count - 1].host != host)
-		*cli_append(setting->values, setting->count) = (struct host_value){ host, value };
-}
-
-/* Adds @value, or each of its members. The key of a member is its path, joined by dots. */
-static void add_members(struct settings *settings, size_t host, const char *path, json_t *value)
+/*
+ * Adds @value, or each of its members, to @settings, which has for each key the values by host. The
+ * key of a member is its path, joined by dots.
+ */
+static void add_members(json_t *settings, const char *host, const char *path, json_t *value)
 {
 	const char *name;
 	json_t *member;
 
-	if (!json_is_object(value) && !json_is_null(value))
-		add_value(settings, host, path, value);
+	if (!json_is_object(value) && !json_is_null(value)) {
+		if (!json_object_get(settings, path))
+			cli_json_set(settings, path, json_object());
+		json_object_set(json_object_get(settings, path), host, value);
+	}
 	json_object_foreach(value, name, member) {
 		char *longer = cli_text("%s%s%s", path, *path ? "." : "", name);
 
@@ -94,111 +70,96 @@ static char *canonical(const json_t *value)
 	return cli_must(text);
 }
 
-static void group_values(const struct hp_comparison *comparison, const struct setting *setting,
-			 struct hp_difference *difference)
+static void add_to_group(json_t *groups, json_t *value, const char *host)
 {
-	struct map indexes = { 0 };
+	char *text = canonical(value);
+	json_t *group = json_object_get(groups, text);
 
-	for (const struct host_value *each = setting->values;
-	     each < setting->values + setting->count; each++) {
-		char *text = canonical(each->value);
-		size_t index = map_index(&indexes, "%s", text);
-		struct hp_host_group *group;
-
-		if (index >= difference->nr_groups)
-			*cli_append(difference->groups, difference->nr_groups) =
-				(struct hp_host_group){ .value = each->value };
-		group = &difference->groups[index];
-		*cli_append(group->hosts, group->nr_named) = comparison->hosts[each->host];
-		group->nr_hosts++;
-		free(text);
-	}
-	map_free(&indexes);
+	if (!group)
+		cli_json_set(groups, text,
+			     group = json_pack("{sO si s[]}", "value", value, "count", 0, "hosts"));
+	json_integer_set(json_object_get(group, "count"), cli_json_number(group, "count") + 1);
+	json_array_append_new(json_object_get(group, "hosts"), json_string(host));
+	free(text);
 }
 
-static struct hp_host_group group_lacking(const struct hp_comparison *comparison,
-					  const struct setting *setting)
+/* The groups of one setting, as an object. */
+static json_t *group_hosts(const json_t *hosts, json_t *values)
 {
-	struct hp_host_group group = { json_null(),
-				       .nr_hosts = comparison->nr_hosts - setting->count };
-	size_t next = 0;
+	size_t nr_with = json_object_size(values), nr_named = 0;
+	json_t *groups = json_object(), *value;
+	const char *host;
 
-	for (size_t host = 0;
-	     host < comparison->nr_hosts && group.nr_named < MAX_LACKING * setting->count; host++) {
-		if (next < setting->count && setting->values[next].host == host)
-			next++;
-		else
-			*cli_append(group.hosts, group.nr_named) = comparison->hosts[host];
+	json_object_foreach(values, host, value)
+		add_to_group(groups, value, host);
+	for (size_t i = 0; i < json_array_size(hosts) && nr_named < MAX_LACKING * nr_with; i++) {
+		host = json_string_value(json_array_get(hosts, i));
+		if (json_object_get(values, host))
+			continue;
+		add_to_group(groups, json_null(), host);
+		nr_named++;
 	}
-	return group;
+	json_integer_set(json_object_get(json_object_get(groups, "null"), "count"),
+			 (json_int_t)(json_array_size(hosts) - nr_with));
+	return groups;
 }
 
 static int by_size(const void *a, const void *b)
 {
-	const struct hp_host_group *left = a, *right = b;
+	const json_t *left = *(json_t *const *)a, *right = *(json_t *const *)b;
 
-	if (left->nr_hosts != right->nr_hosts)
-		return left->nr_hosts > right->nr_hosts ? -1 : 1;
-	return strverscmp(left->hosts[0], right->hosts[0]);
+	return (int)(cli_json_number(right, "count") - cli_json_number(left, "count")) ?:
+											 strverscmp(
+												 json_string_value(json_array_get(json_object_get(left, "hosts"), 0)),
+												 json_string_value(
+													 json_array_get(json_object_get(right, "hosts"), 0)));
 }
 
 static int by_key(const void *a, const void *b)
 {
-	const struct hp_difference *left = a, *right = b;
-
-	return strverscmp(left->key, right->key);
+	return strverscmp(cli_json_text(*(json_t *const *)a, "key"),
+			  cli_json_text(*(json_t *const *)b, "key"));
 }
 
-static void free_difference(struct hp_difference *difference)
+/* An array of the members of @object. */
+static json_t *sorted(json_t *object, int (*compare)(const void *, const void *))
 {
-	for (size_t i = 0; i < difference->nr_groups; i++)
-		free(difference->groups[i].hosts);
-	free(difference->groups);
-	free(difference->key);
+	json_t **members = cli_must(calloc(json_object_size(object) + 1, sizeof(json_t *)));
+	json_t *array = json_array(), *member;
+	const char *name;
+	size_t count = 0;
+
+	json_object_foreach(object, name, member)
+		members[count++] = member;
+	qsort(members, count, sizeof(json_t *), compare);
+	for (size_t i = 0; i < count; i++)
+		json_array_append(array, members[i]);
+	free(members);
+	return array;
 }
 
-/* Frees what @setting has. */
-static void add_if_different(struct hp_comparison *comparison, struct setting *setting)
+json_t *hp_compare(const json_t *dumps, bool is_complete)
 {
-	struct hp_difference difference = { .key = setting->key };
+	json_t *hosts = name_hosts(dumps), *settings = json_object(), *differences = json_object();
+	json_t *each, *result;
+	const char *key;
+	size_t i;
 
-	group_values(comparison, setting, &difference);
-	if (setting->count < comparison->nr_hosts)
-		*cli_append(difference.groups, difference.nr_groups) =
-			group_lacking(comparison, setting);
-	free(setting->values);
-	if (difference.nr_groups < 2) {
-		free_difference(&difference);
-		return;
+	json_array_foreach(dumps, i, each)
+		add_members(settings, json_string_value(json_array_get(hosts, i)), "",
+			    json_object_get(each, "settings"));
+	json_object_foreach(settings, key, each) {
+		json_t *groups = group_hosts(hosts, each);
+
+		if (json_object_size(groups) > 1)
+			cli_json_set(differences, key,
+				     json_pack("{ss so}", "key", key, "groups",
+					       sorted(groups, by_size)));
+		json_decref(groups);
 	}
-	qsort(difference.groups, difference.nr_groups, sizeof(*difference.groups), by_size);
-	comparison->differences[comparison->nr_differences++] = difference;
-}
-
-void hp_compare(const struct hp_dumps *dumps, struct hp_comparison *comparison)
-{
-	struct settings settings = { 0 };
-
-	*comparison =
-		(struct hp_comparison){ .hosts = name_hosts(dumps), .nr_hosts = dumps->count };
-	for (size_t i = 0; i < dumps->count; i++)
-		add_members(&settings, i, "", dumps->items[i].settings);
-	comparison->differences =
-		cli_must(calloc(settings.count + 1, sizeof(struct hp_difference)));
-	for (size_t i = 0; i < settings.count; i++)
-		add_if_different(comparison, &settings.items[i]);
-	qsort(comparison->differences, comparison->nr_differences, sizeof(struct hp_difference),
-	      by_key);
-	map_free(&settings.indexes);
-	free(settings.items);
-}
-
-void hp_comparison_free(struct hp_comparison *comparison)
-{
-	for (size_t i = 0; i < comparison->nr_differences; i++)
-		free_difference(&comparison->differences[i]);
-	free(comparison->differences);
-	for (size_t i = 0; i < comparison->nr_hosts; i++)
-		free(comparison->hosts[i]);
-	free(comparison->hosts);
+	result = json_pack("{so sb so}", "hosts", hosts, "complete", is_complete, "differences",
+			   sorted(differences, by_key));
+	json_decref(settings);
+	json_decref(differences);
+	return cli_must(result);
 }

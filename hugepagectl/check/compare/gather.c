@@ -1,15 +1,16 @@
 #include "hugepagectl/check/compare/gather.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #include "hugepagectl/check/dump/dump.h"
-#include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/input.h"
 #include "hugepagectl/util/map.h"
 #include "libhp/format/format.h"
 
+#define MAX_SIZE ((size_t)256 << 20)
+#define MAX_DEPTH 16
+#define MAX_STRAYS_SHOWN 10
 #define DIGITS "0123456789"
 #define HOST_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ._-@"
 #define MIXED_REMEDY "if a launcher mixed the lines, label them: mpirun --tag-output, srun -l"
@@ -35,10 +36,9 @@ struct gatherer {
 	struct map indexes; /* of those */
 	struct map states;  /* an enum label_state for each label */
 	const char *name;
-	struct hp_dumps *dumps;
-	struct hp_strays *strays;
+	json_t *dumps;
+	size_t nr_strays, nr_failed; /* lines that belong to no dump; labels with nothing else */
 	long line;
-	struct hp_input_error *error;
 };
 
 static struct partial *partial_of(struct gatherer *gatherer, const char *label)
@@ -74,48 +74,28 @@ static void note_label(struct gatherer *gatherer, const char *label, enum label_
 
 	if (state <= *old || (!*label && state == LABEL_HAS_DUMP))
 		return;
-	gatherer->dumps->nr_failed += state == LABEL_HAS_STRAY;
-	gatherer->dumps->nr_failed -= *old == LABEL_HAS_STRAY;
+	gatherer->nr_failed += state == LABEL_HAS_STRAY;
+	gatherer->nr_failed -= *old == LABEL_HAS_STRAY;
 	*old = state;
-}
-
-/* @document has passed hp_dump_validate(), so it has both members. */
-static void add_dump(struct gatherer *gatherer, const char *label, const json_t *document)
-{
-	note_label(gatherer, label, LABEL_HAS_DUMP);
-	*cli_append(gatherer->dumps->items, gatherer->dumps->count) = (struct hp_gathered_dump){
-		.host = cli_text("%s", json_string_value(json_object_get(document, "host"))),
-		.label = cli_must(hp_utf8_name(label)),
-		.file = cli_must(hp_utf8_name(gatherer->name)),
-		.settings = json_incref(json_object_get(document, "settings")),
-	};
 }
 
 static int close_partial(struct gatherer *gatherer, const char *label, struct partial *partial)
 {
 	json_error_t syntax;
-	json_t *dump;
-	int err;
+	json_t *dump = json_loadb(partial->text, partial->len, JSON_REJECT_DUPLICATES, &syntax);
+	const char *mistake =
+		dump ? hp_dump_validate(dump) :
+		       cli_format("the dump that starts here is damaged (%s); " MIXED_REMEDY,
+				  syntax.text);
 
-	dump = json_loadb(partial->text, partial->len, JSON_REJECT_DUPLICATES, &syntax);
-	if (!dump)
-		return hp_input_fail(gatherer->error, partial->line,
-				     "the dump that starts here is damaged (%s); " MIXED_REMEDY,
-				     syntax.text);
-	err = hp_dump_validate(dump, partial->line, gatherer->error);
-	if (!err)
-		add_dump(gatherer, label, dump);
-	json_decref(dump);
+	json_array_append_new(gatherer->dumps, dump);
+	if (mistake)
+		return hp_input_error(gatherer->name, partial->line, "%s", mistake);
+	cli_json_set(dump, "source", hp_json_name(*label ? label : gatherer->name));
+	note_label(gatherer, label, LABEL_HAS_DUMP);
 	free(partial->text);
 	*partial = (struct partial){ 0 };
-	return err;
-}
-
-static void append(struct partial *partial, const char *text, size_t len)
-{
-	partial->text = cli_must(realloc(partial->text, partial->len + len));
-	memcpy(partial->text + partial->len, text, len);
-	partial->len += len;
+	return 0;
 }
 
 /* Adds @text up to the closing brace, or to the first level that is too deep. Returns the rest. */
@@ -136,10 +116,12 @@ static const char *add_text(struct partial *partial, const char *text)
 			partial->depth++;
 		else if (character == '}' || character == ']')
 			partial->depth--;
-		if (!partial->depth || partial->depth > HP_GATHER_MAX_DEPTH)
+		if (!partial->depth || partial->depth > MAX_DEPTH)
 			break;
 	}
-	append(partial, text, end - text);
+	partial->text = cli_must(realloc(partial->text, partial->len + (end - text)));
+	memcpy(partial->text + partial->len, text, end - text);
+	partial->len += end - text;
 	return end;
 }
 
@@ -158,16 +140,13 @@ static const char *find_start(const char *text)
 /* Blank text is not worth a mention, nor are the brackets and commas of a JSON array of dumps. */
 static void note_stray(struct gatherer *gatherer, const char *label, const char *text)
 {
-	struct hp_strays *strays = gatherer->strays;
-
 	if (!text[strspn(text, " \t[],")])
 		return;
 	note_label(gatherer, label, LABEL_HAS_STRAY);
-	if (strays->count < HP_GATHER_MAX_STRAYS)
-		strays->first[strays->count] =
-			(struct hp_stray){ gatherer->line, cli_must(hp_utf8_name(label)),
-					   cli_must(hp_utf8_name(text)) };
-	strays->count++;
+	/* Such a line is often all that a failed host leaves, so it is shown. */
+	if (gatherer->nr_strays++ < MAX_STRAYS_SHOWN)
+		cli_warn("%s:%ld: not part of a dump: %s%s%.100s", gatherer->name, gatherer->line,
+			 label, *label ? ": " : "", text);
 }
 
 static int take_piece(struct gatherer *gatherer, const char *label, const char *text)
@@ -185,10 +164,10 @@ static int take_piece(struct gatherer *gatherer, const char *label, const char *
 		if (!partial->line)
 			partial->line = gatherer->line;
 		text = add_text(partial, start);
-		if (partial->depth > HP_GATHER_MAX_DEPTH)
-			return hp_input_fail(gatherer->error, gatherer->line,
-					     "nested deeper than the limit of %d; " MIXED_REMEDY,
-					     HP_GATHER_MAX_DEPTH);
+		if (partial->depth > MAX_DEPTH)
+			return hp_input_error(gatherer->name, gatherer->line,
+					      "nested deeper than the limit of %d; " MIXED_REMEDY,
+					      MAX_DEPTH);
 		if (!partial->depth)
 			err = close_partial(gatherer, label, partial);
 	}
@@ -255,45 +234,29 @@ static int take_line(struct gatherer *gatherer, char *line)
 	return take_piece(gatherer, label, line);
 }
 
-int hp_gather(FILE *file, const char *name, struct hp_dumps *dumps, struct hp_strays *strays,
-	      struct hp_input_error *error)
+int hp_gather(const char *path, json_t *dumps, bool *is_complete)
 {
-	char *text = hp_input_read(file, HP_GATHER_MAX_SIZE, error), *unread = text;
-	struct gatherer gatherer = {
-		.name = name, .dumps = dumps, .strays = strays, .error = error
-	};
-	int err = text ? 0 : -EINVAL;
+	struct gatherer gatherer = { .name = path ?: "stdin", .dumps = dumps };
+	char *unread = hp_input_read(path, MAX_SIZE);
+	size_t nr_before = json_array_size(dumps);
+	int status = unread ? 0 : EXIT_ERROR;
 	long first_open;
 
-	strays->count = 0;
-	while (unread && !err) {
+	while (unread && !status) {
 		gatherer.line++;
-		err = take_line(&gatherer, strsep(&unread, "\n"));
+		status = take_line(&gatherer, strsep(&unread, "\n"));
 	}
 	first_open = free_partials(&gatherer);
-	if (!err && first_open)
-		err = hp_input_fail(error, first_open,
-				    "the dump that starts here is cut short; " MIXED_REMEDY);
 	map_free(&gatherer.states);
-	free(text);
-	return err;
-}
-
-void hp_dumps_free(struct hp_dumps *dumps)
-{
-	for (size_t i = 0; i < dumps->count; i++) {
-		free(dumps->items[i].host);
-		free(dumps->items[i].label);
-		free(dumps->items[i].file);
-		json_decref(dumps->items[i].settings);
-	}
-	free(dumps->items);
-}
-
-void hp_strays_free(struct hp_strays *strays)
-{
-	for (size_t i = 0; i < strays->count && i < HP_GATHER_MAX_STRAYS; i++) {
-		free(strays->first[i].label);
-		free(strays->first[i].text);
-	}
+	if (gatherer.nr_strays > MAX_STRAYS_SHOWN)
+		cli_warn("%s: and %zu more such lines", gatherer.name,
+			 gatherer.nr_strays - MAX_STRAYS_SHOWN);
+	*is_complete &= !gatherer.nr_failed;
+	if (!status && first_open)
+		return hp_input_error(gatherer.name, first_open,
+				      "the dump that starts here is cut short; " MIXED_REMEDY);
+	if (!status && json_array_size(dumps) == nr_before)
+		return cli_error("%s: holds no dump; make one with 'hugepagectl dump'",
+				 gatherer.name);
+	return status;
 }

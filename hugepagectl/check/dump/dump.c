@@ -1,65 +1,45 @@
 #include "hugepagectl/check/dump/dump.h"
 
-#include <stdlib.h>
+#include <gnu/libc-version.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 #include <time.h>
 
 #include "hugepagectl/check/dump/digest.h"
 #include "hugepagectl/host/hostwide/mode.h"
 #include "hugepagectl/proc/environment.h"
 #include "hugepagectl/util/cli.h"
-#include "libhp/elf/file.h"
 #include "libhp/format/format.h"
-#include "libhp/settings/settings.h"
 
 /* Other people's variables that decide whether and how the runtime works. */
 static const char *const foreign_variables[] = { "LD_PRELOAD", "LD_AUDIT", "GLIBC_TUNABLES",
 						 "HUGETLB_PATH" };
-
-/* Takes over @value. */
-static void set(json_t *object, const char *name, json_t *value)
-{
-	char *key = cli_must(hp_utf8_name(name));
-
-	json_object_set_new(cli_must(object), key, cli_must(value));
-	free(key);
-}
 
 static json_t *known_text(const char *text)
 {
 	return *text ? hp_json_name(text) : json_null();
 }
 
-static json_t *describe_nodes(const struct hp_pool_by_node *pool)
-{
-	json_t *pages = json_object();
-	char key[24];
-
-	for (size_t i = 0; i < pool->nr_nodes; i++) {
-		snprintf(key, sizeof(key), "%ld", pool->nodes[i].node);
-		set(pages, key, json_integer(pool->nodes[i].pool.nr_pages));
-	}
-	return pages;
-}
-
+/* Only what the administrator has set, and not what is free just now. */
 static json_t *describe_pools(const char *root)
 {
-	long sizes[HP_MAX_PAGE_SIZES];
-	size_t nr_sizes = hp_pool_sizes(root, sizes);
-	json_t *pools = json_object();
-	struct hp_pool_by_node pool;
-	char key[24];
+	json_t *list = hp_pools_describe(root), *pools = json_object(), *pool, *node;
+	size_t i, j;
 
-	for (size_t i = 0; i < nr_sizes; i++) {
-		if (hp_pool_read_by_node(root, sizes[i], &pool))
-			continue;
-		snprintf(key, sizeof(key), "%ldkB", sizes[i] / 1024);
-		set(pools, key,
-		    json_pack("{sI sI so}", "pages", (json_int_t)pool.whole.nr_pages,
-			      "overcommit_pages", (json_int_t)pool.whole.nr_overcommit,
-			      "node_pages", describe_nodes(&pool)));
+	json_array_foreach(list, i, pool) {
+		json_t *pages = json_object();
+
+		json_array_foreach(json_object_get(pool, "nodes"), j, node)
+			json_object_set(pages, cli_format("%lld", cli_json_number(node, "node")),
+					json_object_get(node, "pages"));
+		cli_json_set(
+			pools, cli_format("%lldkB", cli_json_number(pool, "page_bytes") / 1024),
+			json_pack("{sI sI so}", "pages", cli_json_number(pool, "pages"),
+				  "overcommit_pages", cli_json_number(pool, "overcommit_pages"),
+				  "node_pages", pages));
 	}
+	json_decref(list);
 	return pools;
 }
 
@@ -68,8 +48,7 @@ static json_t *describe_mounts(const struct hp_mounts *mounts)
 	json_t *all = json_object();
 
 	for (size_t i = 0; i < mounts->count; i++)
-		if (mounts->list[i].type == HP_MOUNT_HUGETLBFS)
-			set(all, mounts->list[i].path, hp_mount_describe(&mounts->list[i]));
+		cli_json_set(all, mounts->list[i].path, hp_mount_describe(&mounts->list[i]));
 	return all;
 }
 
@@ -83,67 +62,39 @@ static json_t *soft_limit(const struct hp_host *host, int resource)
 	return json_integer((json_int_t)limit.rlim_cur);
 }
 
-static json_t *describe_limits(const struct hp_host *host)
+static json_t *describe_file(const char *path)
 {
-	long cgroup = host->cgroup.lowest_bytes;
-
-	return json_pack("{so so so}", "cgroup_bytes",
-			 cgroup == HP_NO_LIMIT ? json_null() : json_integer(cgroup), "file_bytes",
-			 soft_limit(host, RLIMIT_FSIZE), "open_files",
-			 soft_limit(host, RLIMIT_NOFILE));
-}
-
-static json_t *describe_marks(const struct hp_elf *elf)
-{
-	json_t *indexes = cli_must(json_array());
-
-	for (size_t i = 0; i < elf->nr_phdr; i++)
-		if (elf->phdr[i].p_type == PT_LOAD && elf->phdr[i].p_flags & HP_PF_MARK)
-			json_array_append_new(indexes, cli_must(json_integer((json_int_t)i)));
-	return indexes;
-}
-
-static json_t *describe_file(const char *path, const char **error)
-{
+	json_t *marks, *file;
 	struct hp_elf elf;
 	int err = hp_elf_open(path, &elf);
-	json_t *file;
 
-	*error = err ? hp_elf_strerror(&elf, err) : NULL;
 	if (err)
-		return json_pack("{ss}", "error", *error);
-	file = json_pack("{so so}", "marked", describe_marks(&elf), "build", digest_of_build(&elf));
+		return json_pack("{ss}", "error", hp_elf_strerror(&elf, err));
+	marks = json_array();
+	for (size_t i = 0; i < elf.nr_phdr; i++)
+		if (elf.phdr[i].p_type == PT_LOAD && elf.phdr[i].p_flags & HP_PF_MARK)
+			json_array_append_new(marks, json_integer((json_int_t)i));
+	file = json_pack("{so so}", "marked", marks, "build", digest_of_build(&elf));
 	hp_elf_close(&elf);
 	return file;
-}
-
-static json_t *describe_files(char *const *files, const char **errors)
-{
-	json_t *all = json_object();
-
-	for (; *files; files++)
-		set(all, *files, describe_file(*files, errors++));
-	return all;
-}
-
-static void add_variable(json_t *variables, char *const *envp, const char *name)
-{
-	const char *value = hp_environment_get(envp, name);
-
-	if (value)
-		set(variables, name, hp_json_name(value));
 }
 
 static json_t *describe_environment(char *const *envp, const struct hp_rules *rules)
 {
 	json_t *variables = json_object();
 
-	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++)
-		add_variable(variables, envp, hp_variable_name(variable));
-	for (size_t i = 0; i < HP_ARRAY_SIZE(foreign_variables); i++)
-		add_variable(variables, envp, foreign_variables[i]);
-	for (size_t i = 0; i < rules->count; i++)
-		add_variable(variables, envp, rules->list[i].variable);
+	for (; *envp; envp++) {
+		const char *value = strchrnul(*envp, '='),
+			   *name = cli_format("%.*s", (int)(value - *envp), *envp);
+		bool is_known = hp_variable_of(*envp) != HP_NR_VARIABLES;
+
+		for (size_t i = 0; i < HP_ARRAY_SIZE(foreign_variables); i++)
+			is_known |= !strcmp(name, foreign_variables[i]);
+		for (size_t i = 0; i < rules->count; i++)
+			is_known |= !strcmp(name, rules->list[i].variable);
+		if (is_known && *value)
+			cli_json_set(variables, name, hp_json_name(value + 1));
+	}
 	return variables;
 }
 
@@ -151,11 +102,9 @@ static json_t *describe_environment(char *const *envp, const struct hp_rules *ru
 static void add_conf_entry(const struct hp_conf_entry *entry, void *entries)
 {
 	const char *name = hp_variable_name(entry->variable);
-	char *key =
-		entry->section ? cli_text("[%s] %s", entry->section, name) : cli_text("%s", name);
 
-	set(entries, key, hp_json_name(entry->value));
-	free(key);
+	cli_json_set(entries, entry->section ? cli_format("[%s] %s", entry->section, name) : name,
+		     hp_json_name(entry->value));
 }
 
 static json_t *describe_host_wide(const char *root)
@@ -172,7 +121,7 @@ static json_t *describe_host_wide(const char *root)
 static void add_conf_profile(const struct hp_conf_entry *entry, void *profiles)
 {
 	if (entry->variable == HP_VAR_PROFILE && *entry->value)
-		set(profiles, entry->value, digest_of_profile(entry->value));
+		cli_json_set(profiles, entry->value, digest_of_profile(entry->value));
 }
 
 static json_t *describe_profiles(const char *root, char *const *envp)
@@ -184,64 +133,84 @@ static json_t *describe_profiles(const char *root, char *const *envp)
 	if (hp_sysroot_is_live(root) && hostwide_is_on(root))
 		hostwide_visit_conf(root, add_conf_profile, profiles, &error);
 	if (path && *path)
-		set(profiles, path, digest_of_profile(path));
+		cli_json_set(profiles, path, digest_of_profile(path));
 	return profiles;
 }
 
-static json_t *describe_host(const struct hp_host *host)
+static struct utsname read_names(const char *root)
+{
+	struct utsname names;
+
+	if (hp_sysroot_is_live(root) && !uname(&names))
+		return names;
+	hp_sysroot_field(root, "/proc/sys/kernel/hostname", "", names.nodename,
+			 sizeof(names.nodename));
+	hp_sysroot_field(root, "/proc/sys/kernel/osrelease", "", names.release,
+			 sizeof(names.release));
+	hp_sysroot_field(root, "/proc/sys/kernel/arch", "", names.machine, sizeof(names.machine));
+	return names;
+}
+
+static json_t *describe_host(const struct hp_host *host, const struct utsname *names)
 {
 	json_t *settings =
-		json_pack("{ss so}", "libhp", HP_VERSION, "glibc", known_text(host->glibc));
+		json_pack("{ss so}", "libhp", HP_VERSION, "glibc",
+			  known_text(hp_sysroot_is_live(host->root) ? gnu_get_libc_version() : ""));
+	struct hp_limit cgroup = host->lowest_limit;
 
-	set(settings, "kernel",
-	    json_pack("{so so so}", "release", known_text(host->kernel), "machine",
-		      known_text(host->machine), "page_bytes",
-		      cli_json_size(host->base_page_size)));
-	set(settings, "thp",
-	    json_pack("{so so so}", "enabled", known_text(host->thp.enabled), "defrag",
-		      known_text(host->thp.defrag), "page_bytes",
-		      cli_json_size(host->thp.page_size)));
-	set(settings, "pools", describe_pools(host->root));
-	set(settings, "mounts", describe_mounts(&host->mounts));
+	cli_json_set(settings, "kernel",
+		     json_pack("{so so so}", "release", known_text(names->release), "machine",
+			       known_text(names->machine), "page_bytes",
+			       cli_json_size(host->base_page_size)));
+	cli_json_set(settings, "thp",
+		     json_pack("{so so so}", "enabled", known_text(host->thp.enabled), "defrag",
+			       known_text(hp_host_choice(host, "/defrag")), "page_bytes",
+			       cli_json_size(host->thp.page_size > 0 ? host->thp.page_size : 0)));
+	cli_json_set(settings, "pools", describe_pools(host->root));
+	cli_json_set(settings, "mounts", describe_mounts(&host->mounts));
 	if (hostwide_is_on(host->root))
-		set(settings, "host_wide", describe_host_wide(host->root));
-	set(settings, "limits", describe_limits(host));
+		cli_json_set(settings, "host_wide", describe_host_wide(host->root));
+	cli_json_set(settings, "limits",
+		     json_pack("{so so so}", "cgroup_bytes",
+			       cgroup.file ? json_integer(cgroup.bytes) : json_null(), "file_bytes",
+			       soft_limit(host, RLIMIT_FSIZE), "open_files",
+			       soft_limit(host, RLIMIT_NOFILE)));
 	return settings;
 }
 
-json_t *hp_dump_make(const struct hp_host *host, char *const *envp, const struct hp_rules *rules,
-		     char *const *files, const char **errors)
+json_t *hp_dump_make(const struct inspection *inspection, char *const *files)
 {
-	json_t *settings = describe_host(host);
+	const struct hp_host *host = &inspection->host;
+	struct utsname names = read_names(host->root);
+	json_t *settings = describe_host(host, &names), *described = json_object();
 	time_t now = time(NULL);
 	char stamp[32];
-	struct tm utc;
 
-	set(settings, "files", describe_files(files, errors));
-	set(settings, "profiles", describe_profiles(host->root, envp));
-	set(settings, "environment", describe_environment(envp, rules));
-	strftime(stamp, sizeof(stamp), "%FT%TZ", gmtime_r(&now, &utc));
-	return json_pack("{ss si so ss sI so}", "format", HP_DUMP_FORMAT, "version",
-			 HP_DUMP_VERSION, "host", hp_json_name(host->name), "time", stamp,
-			 "free_pages", (json_int_t)host->pool.nr_free, "settings", settings);
+	for (; *files; files++)
+		cli_json_set(described, *files, describe_file(*files));
+	cli_json_set(settings, "files", described);
+	cli_json_set(settings, "profiles", describe_profiles(host->root, inspection->envp));
+	cli_json_set(settings, "environment",
+		     describe_environment(inspection->envp, &inspection->rules));
+	strftime(stamp, sizeof(stamp), "%FT%TZ", gmtime(&now));
+	return cli_must(json_pack("{ss si so ss sI so}", "format", HP_DUMP_FORMAT, "version",
+				  HP_DUMP_VERSION, "host", hp_json_name(names.nodename), "time",
+				  stamp, "free_pages", (json_int_t)host->pool.nr_free, "settings",
+				  settings));
 }
 
-int hp_dump_validate(const json_t *dump, long line, struct hp_input_error *error)
+const char *hp_dump_validate(const json_t *dump)
 {
-	const char *format = json_string_value(json_object_get(dump, "format"));
 	double version = json_number_value(json_object_get(dump, "version"));
 
-	if (!format || strcmp(format, HP_DUMP_FORMAT) != 0)
-		return hp_input_fail(error, line, "this JSON is not from 'hugepagectl dump'");
+	if (strcmp(cli_json_text(dump, "format") ?: "", HP_DUMP_FORMAT) != 0)
+		return "this JSON is not from 'hugepagectl dump'";
 	if (version > HP_DUMP_VERSION)
-		return hp_input_fail(
-			error, line,
+		return cli_format(
 			"the dump has version %g and this release reads up to %d; compare with a newer hugepagectl",
 			version, HP_DUMP_VERSION);
-	if (version < 1 || !json_is_string(json_object_get(dump, "host")) ||
+	if (version < 1 || !cli_json_text(dump, "host") ||
 	    !json_is_object(json_object_get(dump, "settings")))
-		return hp_input_fail(
-			error, line,
-			"the dump lacks a valid version, host or settings; make it again");
-	return 0;
+		return "the dump lacks a valid version, host or settings; make it again";
+	return NULL;
 }

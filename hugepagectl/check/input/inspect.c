@@ -6,68 +6,35 @@
 #include "hugepagectl/proc/environment.h"
 #include "hugepagectl/util/cli.h"
 
-int print_input_error(const char *path, const struct hp_input_error *error)
+bool inspection_take_rules(const struct cli_option *option, const char *path)
 {
-	if (error->line)
-		return cli_error("%s:%ld: %s", path, error->line, error->text);
-	return cli_error("%s: %s", path, error->text);
+	struct inspection *inspection = option->context;
+
+	if (inspection->rules_path) {
+		cli_warn("--rules takes one file; put all the rules in it");
+		return false;
+	}
+	inspection->rules_path = path;
+	return true;
 }
 
-static int read_rules(const char *path, struct hp_rules *rules)
+int inspection_read(struct inspection *inspection)
 {
-	FILE *file = fopen(path, "re");
-	struct hp_input_error error;
-	int err;
-
-	if (!file)
-		return cli_error("%s: %s", path, strerror(errno));
-	err = hp_rules_read(file, rules, &error);
-	fclose(file);
-	return err ? print_input_error(path, &error) : 0;
-}
-
-static int read_all(struct inspection *inspection, const char *sysroot, const char *rules_path)
-{
-	if (hp_host_open(sysroot, &inspection->host))
+	if (hp_host_read(inspection->sysroot ?: HP_LIVE, &inspection->host))
 		return EXIT_ERROR;
 	inspection->envp = hp_environment_read("/proc/self/environ");
 	if (!inspection->envp)
 		return cli_error("/proc/self/environ: %s", strerror(errno));
-	return rules_path ? read_rules(rules_path, &inspection->rules) : 0;
+	return inspection->rules_path ? hp_rules_read(inspection->rules_path, &inspection->rules) :
+					0;
 }
 
-int inspection_open(struct inspection *inspection, const char *sysroot, const char *rules_path)
-{
-	int status;
-
-	*inspection = (struct inspection){ 0 };
-	status = read_all(inspection, sysroot, rules_path);
-	if (status)
-		inspection_close(inspection);
-	return status;
-}
-
-void inspection_close(struct inspection *inspection)
-{
-	hp_host_free(&inspection->host);
-	hp_rules_free(&inspection->rules);
-	hp_environment_free(inspection->envp);
-}
-
-FILE *output_open(const char *path)
+int output_write(const char *path, const char *text)
 {
 	FILE *file = fopen(path, "we");
+	bool is_written = file && fputs(text, file) >= 0;
 
-	if (!file)
-		cli_warn("cannot write %s: %s", path, strerror(errno));
-	return file;
-}
-
-int output_close(FILE *file, const char *path)
-{
-	bool failed = ferror(file);
-
-	if (fclose(file) || failed)
+	if (!file || fclose(file) || !is_written)
 		return cli_error("cannot write %s: %s", path, strerror(errno));
 	return 0;
 }

@@ -1,28 +1,25 @@
-/* What `check` and `dump` share: reading the host and the rules, and writing a file. */
+/* What `check` and `dump` read before they begin, and the file that they may write. */
 #ifndef HUGEPAGECTL_CHECK_INPUT_INSPECT_H
 #define HUGEPAGECTL_CHECK_INPUT_INSPECT_H
 
 #include "hugepagectl/check/input/rules.h"
 #include "hugepagectl/host/host.h"
+#include "hugepagectl/util/options.h"
 
+/* It is never freed. */
 struct inspection {
+	const char *sysroot, *rules_path; /* from the options; or NULL */
 	struct hp_host host;
-	struct hp_rules rules; /* none without a file */
-	char **envp;
+	struct hp_rules rules;
+	char **envp; /* as it was at the start, before a preloaded runtime removed anything */
 };
 
-/*
- * @sysroot is HP_LIVE or a saved tree, and @rules_path may be NULL. Returns 0, or EXIT_ERROR after
- * a message and with nothing to close.
- */
-int inspection_open(struct inspection *inspection, const char *sysroot, const char *rules_path);
-void inspection_close(struct inspection *inspection);
+/* For the row of --rules, whose context is the inspection. */
+bool inspection_take_rules(const struct cli_option *option, const char *path);
+/* Returns 0, or EXIT_ERROR after a message. */
+int inspection_read(struct inspection *inspection);
 
-/* Prints "PATH:LINE: ...". Is EXIT_ERROR. */
-int print_input_error(const char *path, const struct hp_input_error *error);
-
-/* Both say what went wrong: the first returns NULL then, the second EXIT_ERROR in place of 0. */
-FILE *output_open(const char *path);
-int output_close(FILE *file, const char *path);
+/* Writes @text to the file @path. Returns 0, or EXIT_ERROR after a message. */
+int output_write(const char *path, const char *text);
 
 #endif

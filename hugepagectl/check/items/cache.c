@@ -1,47 +1,45 @@
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "hugepagectl/check/items/checks.h"
-#include "hugepagectl/host/fitness.h"
 #include "hugepagectl/host/hugetlbfs.h"
-#include "hugepagectl/plan/remedy.h"
-#include "hugepagectl/util/cli.h"
-#include "libhp/base/span.h"
 #include "libhp/base/sys.h"
-#include "libhp/cache/cache.h"
 #include "libhp/format/format.h"
 
 /* A directory for images. */
 struct cache_place {
+	const struct hp_host *host;
 	const char *directory; /* NULL when there is none */
 	const char *variable;  /* that names it, or NULL */
 	struct hp_fitness fitness;
 };
 
-struct search {
-	const struct hp_host *host;
-	struct cache_place best;
+static const char *const faults[] = {
+	[HP_MOUNT_WRONG_TYPE] = "is not a directory on hugetlbfs or tmpfs",
+	[HP_MOUNT_WRONG_PAGE_SIZE] = "has pages of another size than 2 MiB",
+	[HP_MOUNT_NOEXEC] = "is mounted noexec",
+	[HP_MOUNT_READ_ONLY] = "is mounted read-only",
+	[HP_MOUNT_NOT_WRITABLE] = "is not writable for you",
 };
+
+static struct hp_fitness judge(const struct hp_host *host, const char *directory)
+{
+	return hp_sysroot_is_live(host->root) ?
+		       hp_mount_judge_directory(directory) :
+		       hp_mount_judge(hp_mounts_find(&host->mounts, directory));
+}
 
 /* Keeps the first usable mount, and until then the first with 2 MiB pages. */
 static bool try_mount(const char *path, void *context)
 {
-	struct search *search = context;
-	struct hp_fitness fitness = fitness_of(search->host, path);
+	struct cache_place *best = context;
+	struct hp_fitness fitness = judge(best->host, path);
 
-	if (fitness.backend != HP_POOL)
-		return false;
-	if (!fitness.fault || !search->best.directory)
-		search->best = (struct cache_place){ path, NULL, fitness };
-	return !fitness.fault;
+	if (fitness.backend == HP_POOL && (!fitness.fault || !best->directory))
+		*best = (struct cache_place){ best->host, path, NULL, fitness };
+	return !fitness.fault && fitness.backend == HP_POOL;
 }
 
 static bool try_table(void *context)
 {
-	const struct hp_mounts *mounts = &((struct search *)context)->host->mounts;
+	const struct hp_mounts *mounts = &((struct cache_place *)context)->host->mounts;
 
 	for (size_t i = 0; i < mounts->count; i++)
 		if (try_mount(mounts->list[i].path, context))
@@ -49,147 +47,100 @@ static bool try_table(void *context)
 	return false;
 }
 
-static struct cache_place default_place(const struct hp_host *host)
-{
-	struct search search = { .host = host };
-
-	hp_cache_search(try_mount, try_table, &search);
-	return search.best;
-}
-
-static long count_pages_for_all(const char *directory)
-{
-	char path[PATH_MAX + sizeof(HP_CACHE_FOR_ALL)];
-
-	snprintf(path, sizeof(path), "%s/" HP_CACHE_FOR_ALL, directory);
-	return hp_mount_pages(path);
-}
-
-static bool is_trusted(const struct stat *own, const char *directory)
-{
-	int mount = hp_sys_open(AT_FDCWD, directory, O_PATH | O_DIRECTORY);
-	bool trusts = hp_cache_is_trusted(own, geteuid(), mount);
-
-	hp_sys_close(mount);
-	return trusts;
-}
-
-/* The user's own directory is made on first use, so it may be missing. */
-static bool check_own_directory(struct hp_check *check, const char *directory)
-{
-	char *own = fitness_own_directory(directory);
-	struct hp_checklist *list = &check->list;
-	struct stat status;
-	bool is_fine = lstat(own, &status) || is_trusted(&status, directory);
-
-	check->nr_cached = count_pages_for_all(directory) + (is_fine ? hp_mount_pages(own) : 0);
-	if (!is_fine) {
-		hp_checklist_nok(list, "mount", "%s is not a directory for you alone", own);
-		hp_checklist_fix(list, "sudo rm -r %s", hp_checklist_quote(list, own));
-		hp_checklist_why(list,
-				 "code that somebody else could have written is never mapped");
-	}
-	free(own);
-	return is_fine;
-}
-
-static void advise_other_place(struct hp_checklist *list, struct cache_place place)
-{
-	char *command =
-		place.variable ? cli_text("unset %s", place.variable) : remedy_of_no_mount("sudo ");
-
-	hp_checklist_fix(list, "%s", command);
-	free(command);
-}
-
-static void check_room(struct hp_check *check, struct cache_place place)
-{
-	const struct hp_mount *mount = fitness_mount_of(check->host, place.directory);
-	size_t needed = check->plan.nr_shared_pages * HP_HUGE_SIZE,
-	       max_size = mount ? mount->max_size : 0;
-	char *raise = remedy_of_cache_max(&check->settings, check->plan.nr_shared_pages);
-	struct hp_checklist *list = &check->list;
-
-	if (max_size && max_size < needed) {
-		hp_checklist_nok(list, "mount", "%s holds %s at most, and the program needs %s",
-				 place.directory, hp_format_size(max_size).text,
-				 hp_format_size(needed).text);
-		advise_other_place(list, place);
-		hp_checklist_why(list, "the size= of a hugetlbfs mount cannot be changed");
-	} else if (raise) {
-		hp_checklist_nok(list, "mount",
-				 "your images are limited to %s, and the program needs %s",
-				 hp_format_size(check->settings.cache_max).text,
-				 hp_format_size(needed).text);
-		hp_checklist_fix(list, "%s", raise);
-		hp_checklist_why(list,
-				 "code that does not fit under the limit stays on small pages");
-	} else {
-		hp_checklist_ok(list, "mount",
-				"%s has 2 MiB pages, and you may write and execute there",
-				place.directory);
-	}
-	free(raise);
-}
-
 /* HUGETLB_PATH counts because `run` turns it into HUGEPAGE_CACHE. */
 static struct cache_place find_place(const struct hp_check *check)
 {
-	const struct hp_host *host = check->host;
-	const char *own = check->settings.cache;
-	const char *theirs = hp_sysroot_is_live(host->root) ? hp_hugetlbfs_named_mount() : NULL;
+	struct cache_place place = { check->host, check->settings.cache,
+				     .variable = "HUGEPAGE_CACHE" };
 
-	if (own)
-		return (struct cache_place){ own, "HUGEPAGE_CACHE", fitness_of(host, own) };
-	if (theirs)
-		return (struct cache_place){ theirs, "HUGETLB_PATH", fitness_of(host, theirs) };
-	return default_place(host);
+	if (!place.directory && check->is_live && (place.directory = hp_hugetlbfs_named_mount()))
+		place.variable = "HUGETLB_PATH";
+	if (place.directory) {
+		place.fitness = judge(check->host, place.directory);
+	} else {
+		place.variable = NULL;
+		hp_cache_search(try_mount, try_table, &place);
+	}
+	return place;
 }
 
-static void add_fault(struct hp_checklist *list, struct cache_place place)
+/* The user's own directory is made on first use, so it may be missing. */
+static bool is_own_directory_safe(const char *directory)
 {
-	const char *fault = fitness_fault_text(place.fitness.fault);
+	int mount = hp_sys_open(AT_FDCWD, directory, O_PATH | O_DIRECTORY);
+	struct stat own;
+	bool is_safe = lstat(hp_mount_own_directory(directory), &own) ||
+		       hp_cache_is_trusted(&own, geteuid(), mount);
 
-	if (place.variable)
-		hp_checklist_nok(list, "mount", "%s=%s %s", place.variable, place.directory, fault);
-	else if (place.directory)
-		hp_checklist_nok(list, "mount", "%s %s", place.directory, fault);
+	hp_sys_close(mount);
+	return is_safe;
+}
+
+static void check_room(struct hp_check *check, const char *directory, const char *move)
+{
+	char real[PATH_MAX];
+	const struct hp_mount *mount =
+		hp_mounts_find(&check->host->mounts,
+			       check->is_live && realpath(directory, real) ? real : directory);
+	const char *raise = remedy_of_cache_max(&check->settings, check->plan.nr_shared_pages);
+	size_t needed = check->plan.nr_shared_pages * HP_HUGE_SIZE;
+	const char *need = cli_format("and the program needs %s", hp_format_size(needed).text);
+
+	if (check->is_live)
+		check->nr_cached = hp_mount_pages(hp_mount_own_directory(directory)) +
+				   hp_mount_pages(cli_format("%s/" HP_CACHE_FOR_ALL, directory));
+	if (mount && mount->max_size && mount->max_size < needed)
+		hp_check_add(check, "mount",
+			     cli_format("%s holds %s at most, %s", directory,
+					hp_format_size(mount->max_size).text, need),
+			     move, "the size= of a hugetlbfs mount cannot be changed");
+	else if (raise)
+		hp_check_add(check, "mount",
+			     cli_format("your images are limited to %s, %s",
+					hp_format_size(check->settings.cache_max).text, need),
+			     raise, "code that does not fit under the limit stays on small pages");
 	else
-		hp_checklist_nok(list, "mount", "there is no hugetlbfs mount with 2 MiB pages");
-	/* A kubelet mounts volumes so. /dev/hugepages is the system's, so we advise no chmod. */
-	if (place.variable && place.fitness.fault == HP_MOUNT_NOT_WRITABLE) {
-		hp_checklist_fix(list, "sudo chmod 1777 %s",
-				 hp_checklist_quote(list, place.directory));
-		hp_checklist_why(
-			list,
-			"each user needs a directory there; in Kubernetes, set the pod's fsGroup instead");
-		return;
-	}
-	advise_other_place(list, place);
-	hp_checklist_why(
-		list,
-		"without a usable mount, each process fills a copy of its own and starts slowly");
+		hp_check_ok(check, "mount",
+			    "%s has 2 MiB pages, and you may write and execute there", directory);
 }
 
 void hp_check_cache(struct hp_check *check)
 {
+	const char *why =
+		"without a usable mount, each process fills a copy of its own and starts slowly";
 	struct cache_place place = find_place(check);
+	const char *directory = place.directory, *variable = place.variable;
+	const char *move =
+		variable ? cli_format("unset %s", variable) : remedy_of_no_mount("sudo ");
+	enum hp_mount_fault fault = place.fitness.fault;
 	bool is_shm = place.fitness.backend == HP_SHM;
 
-	if (!is_shm && (!check->host->has_pool || (!check->needs_pool && !place.variable)))
+	if (!is_shm && (!check->host->has_pool || (!check->needs_pool && !variable)))
 		return;
-	if (!place.directory || place.fitness.fault) {
-		add_fault(&check->list, place);
-		return;
-	}
-	if (hp_sysroot_is_live(check->host->root) && !check_own_directory(check, place.directory))
-		return;
-	if (is_shm) {
-		hp_checklist_ok(&check->list, "mount",
-				"%s is on tmpfs, so processes share their shm images",
-				place.directory);
-		check->nr_cached = 0;
-	} else {
-		check_room(check, place);
-	}
+	if (!directory)
+		hp_check_add(check, "mount", "there is no hugetlbfs mount with 2 MiB pages", move,
+			     why);
+	/* A kubelet mounts volumes so. /dev/hugepages is the system's, so we advise no chmod. */
+	else if (variable && fault == HP_MOUNT_NOT_WRITABLE)
+		hp_check_add(
+			check, "mount", cli_format("%s=%s %s", variable, directory, faults[fault]),
+			cli_format("sudo chmod 1777 %s", cli_quote(directory)),
+			"each user needs a directory there; in Kubernetes, set the pod's fsGroup instead");
+	else if (fault)
+		hp_check_add(check, "mount",
+			     cli_format("%s%s%s %s", variable ?: "", variable ? "=" : "", directory,
+					faults[fault]),
+			     move, why);
+	else if (check->is_live && !is_own_directory_safe(directory))
+		hp_check_add(
+			check, "mount",
+			cli_format("%s is not a directory for you alone",
+				   hp_mount_own_directory(directory)),
+			cli_format("sudo rm -r %s", cli_quote(hp_mount_own_directory(directory))),
+			"code that somebody else could have written is never mapped");
+	else if (is_shm)
+		hp_check_ok(check, "mount", "%s is on tmpfs, so processes share their shm images",
+			    directory);
+	else
+		check_room(check, directory, move);
 }

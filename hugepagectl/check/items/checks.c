@@ -4,96 +4,105 @@
 #include <string.h>
 
 #include "hugepagectl/host/hostwide/mode.h"
-#include "hugepagectl/plan/plan.h"
 #include "hugepagectl/plan/shortfall.h"
 #include "hugepagectl/spawn/holder.h"
-#include "hugepagectl/util/cli.h"
 #include "libhp/base/string.h"
+#include "libhp/format/format.h"
 #include "libhp/profile/profile.h"
 
-/* As in the runtime, a section may name the program's file or the name that starts it. */
-static struct hp_values read_values(const struct hp_check *check)
+void hp_check_add(struct hp_check *check, const char *name, const char *summary, const char *fix,
+		  const char *why)
 {
-	const char *path = check->program ? check->program->path : NULL, *command = check->command;
-	char *file = path ? realpath(path, NULL) : NULL;
+	json_t *item =
+		json_pack("{ss sb so}", "name", name, "ok", !fix, "summary", hp_json_name(summary));
+	bool has_colour = cli_has_colour(stdout);
+
+	json_array_append_new(check->items, cli_must(item));
+	if (fix) {
+		check->nr_findings++;
+		cli_json_set(item, "fix", hp_json_name(fix));
+		cli_json_set(item, "reason", hp_json_name(why));
+	}
+	if (check->as_json)
+		return;
+	printf("%s%-5s%s %s: %s\n",
+	       !has_colour ? "" :
+	       fix	   ? "\033[31m" :
+			     "\033[32m",
+	       fix ? "[NOK]" : "[OK]", has_colour ? "\033[0m" : "", name, cli_name(summary));
+	if (fix) {
+		fputs("      fix: ", stdout);
+		cli_print_command(stdout, fix);
+		printf("      why: %s\n", cli_name(why));
+	}
+	fflush(stdout);
+}
+
+/* As in the runtime, a section may name the program's file or the name that starts it. */
+static struct hp_values read_values(const struct hp_check *check, const char *command)
+{
+	const char *path = check->program.path;
 	struct hp_values values;
 
 	/* The path is the command's own, as found in PATH, unless that is a script. */
-	if (path && strcmp(hp_string_base_name(path), command) == 0)
+	if (path && command && strcmp(hp_string_base_name(path), command) == 0)
 		command = path;
-	values = hostwide_values_for(check->host->root, (const char *[]){ file, command, NULL });
-	free(file);
+	values = hostwide_values_for(check->host->root, (const char *[]){ path, command, NULL });
 	hp_values_read(&values, check->envp);
 	return values;
 }
 
-/* If the variables select something by themselves, the program starts without `run`. */
-static struct launch launch_of(const struct hp_check *check)
+static int find_program(char *command, struct hp_program *program)
 {
-	struct hp_values values = read_values(check);
-	struct launch launch = { 0 };
-	struct hp_settings settings;
+	int err = hp_program_find(command, program);
 
-	hp_settings_make(&settings, &values);
-	launch.is_bare = hp_settings_active(&settings) && !settings.is_profile_alone;
-	if (launch.is_bare)
-		memcpy(launch.values, values.of, sizeof(launch.values));
-	return launch;
-}
-
-int hp_check_study_program(struct hp_check *check, char *name, struct hp_program *program)
-{
-	struct launch launch;
-	struct hp_profile_error error;
-	struct hp_settings settings;
-	int err = hp_program_find(name, program);
-	char *files[] = { name, NULL };
-
-	check->program = program;
-	check->command = name;
 	if (err == -ENOEXEC)
 		return cli_error("%s is neither an ELF file nor a script; name its interpreter",
-				 name);
-	if (!err && program->obstacle == HP_OK)
+				 command);
+	if (!err && !program->obstacle)
 		err = hp_program_list(program, NULL);
-	if (err)
-		return cli_error("%s: %s", name, strerror(-err));
-	if (program->obstacle != HP_OK || program->missing)
-		return 0;
-	launch = launch_of(check);
+	return err ? cli_error("%s: %s", command, strerror(-err)) : 0;
+}
+
+static int plan_program(struct hp_check *check, char *command, const struct hp_values *values)
+{
+	/* If the variables select something by themselves, the program starts without `run`. */
+	struct launch launch = { .is_bare = hp_settings_active(&check->settings) &&
+					    !check->settings.is_profile_alone };
+	struct hp_settings settings;
+
+	if (launch.is_bare)
+		memcpy(launch.values, values->of, sizeof(launch.values));
 	/* A bad profile is an item of the list, and no error. */
 	launch_settings(&launch, &settings);
-	hp_profile_load(&settings, &error);
+	hp_profile_load(&settings, &(struct hp_profile_error){ 0 });
 	launch.profile = settings.profile;
-	err = plan_of_files(&launch, 1, files, &check->plan);
-	hp_profile_unload(&settings);
-	return err;
+	return plan_of_files(&launch, 1, (char *[]){ command, NULL }, &check->plan);
 }
 
-/* A saved tree cannot show whether shm works. */
-static bool needs_pool(const struct hp_check *check)
+int hp_check_all(struct hp_check *check, char *command)
 {
-	return !hp_sysroot_is_live(check->host->root) || shortfall_may_use_pool(&check->settings) ||
-	       !hp_settings_use(&check->settings, HP_SHM) || holder_check_shm();
-}
+	struct hp_values values;
 
-void hp_check_all(struct hp_check *check, const struct hp_rules *rules)
-{
-	struct hp_values values = read_values(check);
-
-	check->is_host_wide = hostwide_is_on(check->host->root);
+	if (command && find_program(command, &check->program))
+		return EXIT_ERROR;
+	values = read_values(check, command);
 	hp_settings_make(&check->settings, &values);
-	check->needs_pool = needs_pool(check);
-	check->suits_thp = hp_sysroot_is_live(check->host->root) && hp_check_suits_thp(check);
+	if (command && !check->program.obstacle && !check->program.missing &&
+	    plan_program(check, command, &values))
+		return EXIT_ERROR;
+	check->items = cli_must(json_array());
+	check->is_live = hp_sysroot_is_live(check->host->root);
+	check->is_host_wide = hostwide_is_on(check->host->root);
+	/* A saved tree cannot show whether shm works. */
+	check->needs_pool = !check->is_live || shortfall_may_use_pool(&check->settings) ||
+			    !hp_settings_use(&check->settings, HP_SHM) || holder_check_shm();
 	hp_check_system(check);
 	hp_check_host_wide(check);
-	hp_check_budget(check);
 	hp_check_cache(check);
 	hp_check_pool(check);
-	if (hp_sysroot_is_live(check->host->root))
+	if (check->is_live)
 		hp_check_runtime(check);
 	hp_check_variables(check);
-	if (check->settings.profile_path)
-		hp_check_profile(check);
-	hp_check_rules(check, rules);
+	return 0;
 }

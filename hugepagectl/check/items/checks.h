@@ -3,55 +3,51 @@
 #define HUGEPAGECTL_CHECK_ITEMS_CHECKS_H
 
 #include "hugepagectl/check/input/rules.h"
-#include "hugepagectl/check/items/checklist.h"
-#include "hugepagectl/host/host.h"
-#include "hugepagectl/plan/plan.h"
+#include "hugepagectl/plan/remedy.h"
 #include "hugepagectl/spawn/program.h"
-#include "libhp/settings/settings.h"
+#include "hugepagectl/util/cli.h"
 
 struct hp_check {
+	/* Set by the caller */
 	const struct hp_host *host;
+	const struct hp_rules *rules;
 	char *const *envp;
+	bool as_json; /* otherwise each item is printed at once */
+	/* The result */
+	json_t *items;
+	size_t nr_findings;
+	bool suits_thp; /* so the host needs no pool */
+	/* What the items share */
 	struct hp_settings settings; /* from envp, and from libhp.conf in host-wide mode */
-	bool is_host_wide;
-	const struct hp_program *program; /* with its libraries listed; or NULL */
-	const char *command;		  /* the program, as the user named it */
-	struct plan plan;		  /* of the program; the caller frees it */
-	bool needs_pool; /* `run` would use it, or has no shm to use instead; set by hp_check_all()
-			  */
-	bool suits_thp;	 /* so the host needs no pool; set by hp_check_all() */
-	long nr_cached;	 /* pool pages in this user's images; set by hp_check_cache() */
-	long nr_in_budget; /* the pages left of it, or LONG_MAX; set by hp_check_budget() */
-	struct hp_checklist list;
+	bool is_live, is_host_wide;
+	struct hp_program program; /* without a path, if none was named */
+	struct plan plan;	   /* of the program */
+	bool needs_pool;	   /* `run` would use it, or has no shm to use instead */
+	long nr_cached;		   /* pool pages in this user's images; set by hp_check_cache() */
+	long nr_in_budget; /* the pages left of it, or LONG_MAX; set by hp_check_host_wide() */
+	/* By reason, the fix that an item has given. A trial that fails for it gives the same. */
+	const char *fixes[HP_NR_REASONS];
 };
 
-/*
- * Finds the program @name, lists its libraries, and counts the pool pages that it needs. Returns 0,
- * or EXIT_ERROR after a message. Free @program in either case.
- */
-int hp_check_study_program(struct hp_check *check, char *name, struct hp_program *program);
+/* @command names the program, or is NULL. Returns 0, or EXIT_ERROR after a message. */
+int hp_check_all(struct hp_check *check, char *command);
 
-/* Fills check->settings, and then check->list with all of the items below. */
-void hp_check_all(struct hp_check *check, const struct hp_rules *rules);
+/* Adds an item. It is a finding if it has a @fix. */
+void hp_check_add(struct hp_check *check, const char *name, const char *summary, const char *fix,
+		  const char *why);
+#define hp_check_ok(check, name, ...) hp_check_add(check, name, cli_format(__VA_ARGS__), NULL, NULL)
 
 /* The base page size, glibc, transparent huge pages, and what they can give. */
 void hp_check_system(struct hp_check *check);
-/* The entry in ld.so.preload, and libhp.conf. Says nothing on a host that has neither. */
+/* The entry in ld.so.preload, libhp.conf, and the budget, where the host has them. */
 void hp_check_host_wide(struct hp_check *check);
-/* The pages that `pool reserve` added, if the settings allow no others. */
-void hp_check_budget(struct hp_check *check);
 /* The mount that images would go to. */
 void hp_check_cache(struct hp_check *check);
 /* The pool, the cgroup's limit and the NUMA nodes. After the two above. */
 void hp_check_pool(struct hp_check *check);
-/* Whether thp is switched on, and can take the files. Live systems only. */
-bool hp_check_suits_thp(const struct hp_check *check);
 /* A real remap on each backend, the filesystem's alignment, and the program. Live systems only. */
 void hp_check_runtime(struct hp_check *check);
-/* libhp's own variables. */
+/* libhp's own variables, the profile, and the user's rules. */
 void hp_check_variables(struct hp_check *check);
-/* Needs settings.profile_path. */
-void hp_check_profile(struct hp_check *check);
-void hp_check_rules(struct hp_check *check, const struct hp_rules *rules);
 
 #endif

@@ -1,85 +1,80 @@
+#include <gnu/libc-version.h>
 #include <string.h>
 
 #include "hugepagectl/bench/common/tlb_reach.h"
 #include "hugepagectl/check/items/checks.h"
-#include "libhp/base/span.h"
+#include "libhp/elf/alignment.h"
 #include "libhp/format/format.h"
 
-#define OLDEST_GLIBC "2.28"
-#define GLIBC_WITH_P_ALIGN "2.35"
-
-static void check_page_size(struct hp_checklist *list, const struct hp_host *host)
+static void check_page_size(struct hp_check *check)
 {
-	struct hp_size_text base = hp_format_size(host->base_page_size);
-	const char *size = host->base_page_size ? base.text : "unknown";
+	const struct hp_host *host = check->host;
+	const char *base = cli_format(
+		"the base page is %s",
+		host->base_page_size ? hp_format_size(host->base_page_size).text : "unknown");
 
-	if (host->has_pool || host->thp.page_size == HP_HUGE_SIZE) {
-		hp_checklist_ok(list, "page-size", "the base page is %s, and 2 MiB pages exist",
-				size);
-		return;
-	}
-	hp_checklist_nok(list, "page-size", "the base page is %s, and there are no 2 MiB pages",
-			 size);
-	hp_checklist_fix(
-		list,
-		"boot a kernel with CONFIG_HUGETLBFS, or with 4 KiB pages and CONFIG_TRANSPARENT_HUGEPAGE");
-	hp_checklist_why(list, "every backend needs pages of exactly 2 MiB");
+	if (host->has_pool || host->thp.page_size == HP_HUGE_SIZE)
+		hp_check_ok(check, "page-size", "%s, and 2 MiB pages exist", base);
+	else
+		hp_check_add(
+			check, "page-size", cli_format("%s, and there are no 2 MiB pages", base),
+			"boot a kernel with CONFIG_HUGETLBFS, or with 4 KiB pages and CONFIG_TRANSPARENT_HUGEPAGE",
+			"every backend needs pages of exactly 2 MiB");
 }
 
-static void check_glibc(struct hp_checklist *list, const char *version)
+static void check_glibc(struct hp_check *check)
 {
-	if (strverscmp(version, GLIBC_WITH_P_ALIGN) >= 0) {
-		hp_checklist_ok(list, "glibc", "%s", version);
-	} else if (strverscmp(version, OLDEST_GLIBC) >= 0) {
-		hp_checklist_ok(list, "glibc",
-				"%s; 'hugepageedit --align' takes effect from " GLIBC_WITH_P_ALIGN
-				" on",
-				version);
-	} else {
-		hp_checklist_nok(list, "glibc", "%s",
-				 *version ? version : "not the C library here");
-		hp_checklist_fix(list,
-				 "use a system or container with glibc " OLDEST_GLIBC " or later");
-		hp_checklist_why(list, "the runtime relies on that loader's behaviour");
-	}
+	const char *version = gnu_get_libc_version();
+
+	if (strverscmp(version, "2.28") < 0)
+		hp_check_add(check, "glibc", version,
+			     "use a system or container with glibc 2.28 or later",
+			     "the runtime relies on that loader's behaviour");
+	else
+		hp_check_ok(check, "glibc", "%s%s", version,
+			    hp_glibc_honours_p_align() ?
+				    "" :
+				    "; 'hugepageedit --align' takes effect from 2.35 on");
 }
 
-static void check_thp(struct hp_checklist *list, const struct hp_host *host,
-		      const struct hp_settings *settings)
+static void check_thp(struct hp_check *check)
 {
-	bool is_wanted = hp_settings_use(settings, HP_THP) || hp_settings_use(settings, HP_SHM) ||
-			 hp_settings_use(settings, HP_COPY);
+	const struct hp_settings *settings = &check->settings;
+	const struct hp_host *host = check->host;
+	const char *why = "every backend but the pool needs them";
 	bool exists = host->thp.page_size == HP_HUGE_SIZE;
 
 	if (exists && strcmp(host->thp.enabled, "never") != 0) {
-		hp_checklist_ok(list, "thp", "transparent huge pages are on (%s)",
-				host->thp.enabled);
-	} else if (!is_wanted) {
-		hp_checklist_ok(list, "thp",
-				"no transparent huge pages, and HUGEPAGE_BACKEND asks for none");
+		hp_check_ok(check, "thp", "transparent huge pages are on (%s)", host->thp.enabled);
+	} else if (settings->nr_backends == hp_settings_use(settings, HP_POOL)) {
+		hp_check_ok(check, "thp",
+			    "no transparent huge pages, and HUGEPAGE_BACKEND asks for none");
 	} else if (exists) {
-		hp_checklist_nok(list, "thp", "%s", hp_reason_text(HP_THP_OFF));
-		hp_checklist_fix(list, "echo madvise | sudo tee %s", host->thp.file);
-		hp_checklist_why(list, "every backend but the pool needs them");
+		check->fixes[HP_THP_OFF] = cli_format(
+			"echo madvise | sudo tee " HP_THP_SYSFS "%s/enabled",
+			strcmp(hp_host_choice(host, "/hugepages-2048kB/enabled"), "never") ?
+				"" :
+				"/hugepages-2048kB");
+		hp_check_add(check, "thp", hp_reason_text(HP_THP_OFF), check->fixes[HP_THP_OFF],
+			     why);
 	} else if (host->has_pool && hp_settings_use(settings, HP_POOL)) {
-		hp_checklist_ok(list, "thp",
-				"no transparent huge pages of 2 MiB; the pool serves alone");
+		hp_check_ok(check, "thp",
+			    "no transparent huge pages of 2 MiB; the pool serves alone");
 	} else {
-		hp_checklist_nok(list, "thp", "this kernel has no transparent huge pages of 2 MiB");
-		hp_checklist_fix(list, host->has_pool ?
-					       "export HUGEPAGE_BACKEND=pool" :
-					       "boot a kernel with CONFIG_TRANSPARENT_HUGEPAGE");
-		hp_checklist_why(list, "every backend but the pool needs them");
+		hp_check_add(check, "thp", "this kernel has no transparent huge pages of 2 MiB",
+			     host->has_pool ? "export HUGEPAGE_BACKEND=pool" :
+					      "boot a kernel with CONFIG_TRANSPARENT_HUGEPAGE",
+			     why);
 	}
 }
 
 void hp_check_system(struct hp_check *check)
 {
-	check_page_size(&check->list, check->host);
-	if (hp_sysroot_is_live(check->host->root))
-		check_glibc(&check->list, check->host->glibc);
-	check_thp(&check->list, check->host, &check->settings);
+	check_page_size(check);
+	if (check->is_live)
+		check_glibc(check);
+	check_thp(check);
 	/* Never a finding, since a user cannot fix it. */
-	if (hp_sysroot_is_live(check->host->root))
-		hp_checklist_ok(&check->list, "tlb-reach", "%s", tlb_reach_probe().text);
+	if (check->is_live)
+		hp_check_ok(check, "tlb-reach", "%s", tlb_reach_probe().text);
 }

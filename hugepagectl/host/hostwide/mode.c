@@ -183,52 +183,39 @@ bool hostwide_is_on(const char *root)
 
 bool hostwide_is_public(const char *root)
 {
-	char *path = cli_text("%s" HOSTWIDE_LIST, root);
 	struct stat st;
-	bool is_public = stat(path, &st) || (st.st_mode & S_IROTH && st.st_mode & S_IRGRP);
 
-	free(path);
-	return is_public;
+	return stat(cli_format("%s" HOSTWIDE_LIST, root), &st) ||
+	       (st.st_mode & S_IROTH && st.st_mode & S_IRGRP);
 }
 
 struct hp_values hostwide_values(const char *root)
 {
 	static struct hp_values values;
-	static struct hp_conf conf;
-	static char *last_path;
-	char *path = cli_text("%s" HP_CONF_PATH, root);
-	struct hp_conf_error error;
+	static char *last_root;
 
-	if (!last_path || strcmp(path, last_path) != 0)
-		values = hostwide_is_on(root) ? hp_conf_values(&conf, path, NULL, &error) :
-						(struct hp_values){ 0 };
-	free(last_path);
-	last_path = path;
+	if (!last_root || strcmp(root, last_root) != 0) {
+		values = hostwide_values_for(root, NULL);
+		free(last_root);
+		last_root = cli_text("%s", root);
+	}
 	return values;
 }
 
 struct hp_values hostwide_values_for(const char *root, const char *const *names)
 {
-	static struct hp_conf conf;
-	char *path = cli_text("%s" HP_CONF_PATH, root);
-	struct hp_values values = { 0 };
-	struct hp_conf_error error;
-
-	if (hostwide_is_on(root))
-		values = hp_conf_values(&conf, path, names, &error);
-	free(path);
-	return values;
+	if (!hostwide_is_on(root))
+		return (struct hp_values){ 0 };
+	return hp_conf_values(cli_keep(calloc(1, sizeof(struct hp_conf))),
+			      cli_format("%s" HP_CONF_PATH, root), names,
+			      &(struct hp_conf_error){ 0 });
 }
 
 bool hostwide_visit_conf(const char *root, hp_conf_visit_fn *visit, void *context,
 			 struct hp_conf_error *error)
 {
-	struct hp_conf *conf = cli_must(malloc(sizeof(*conf)));
-	char *path = cli_text("%s" HP_CONF_PATH, root);
-	bool is_sound =
-		hp_conf_read(conf, path, error) && hp_conf_parse(conf, visit, context, error);
+	struct hp_conf *conf = cli_keep(malloc(sizeof(*conf)));
 
-	free(path);
-	free(conf);
-	return is_sound;
+	return hp_conf_read(conf, cli_format("%s" HP_CONF_PATH, root), error) &&
+	       hp_conf_parse(conf, visit, context, error);
 }

@@ -19,10 +19,10 @@ bool hostwide_is_public(const char *root);
 
 /*
  * What libhp.conf sets for every program; no values when the mode is off. Reads the files at the
- * first call for each @root, and the strings last until a call for another.
+ * first call for each @root.
  */
 struct hp_values hostwide_values(const char *root);
-/* With the sections for @names, which end with NULL. The strings last until the next call. */
+/* With the sections for @names, which end with NULL. */
 struct hp_values hostwide_values_for(const char *root, const char *const *names);
 /* Visits every entry of libhp.conf, in either mode. @visit may be NULL. False after a mistake. */
 bool hostwide_visit_conf(const char *root, hp_conf_visit_fn *visit, void *context,
