@@ -46,12 +46,10 @@ enum hp_backend hp_backend_choose(const struct hp_settings *settings,
 				  hp_reasons *reasons)
 {
 	enum hp_backend backend;
+	enum hp_reason reason;
 
-	while ((backend = hp_backend_next(settings, segment->kind, failing)) != HP_SMALL) {
-		enum hp_reason reason = check(backend, segment);
-
-		if (!reason)
-			break;
+	while ((backend = hp_backend_next(settings, segment->kind, failing)) != HP_SMALL &&
+	       (reason = check(backend, segment))) {
 		*reasons |= HP_REASON_BIT(reason);
 		failing |= HP_BACKEND_BIT(backend);
 	}
