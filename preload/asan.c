@@ -10,7 +10,7 @@
 #include <sys/auxv.h>
 
 #include "libhp/loader/linkmap.h"
-#include "preload/preload.h"
+#include "preload/next.h"
 #include "preload/stub.h"
 
 typedef int visit_fn(struct dl_phdr_info *info, size_t size, void *context);

@@ -16,8 +16,11 @@
 #include <string.h>
 
 #include "libhp/loader/seen.h"
+#include "libhp/remap/record.h"
 #include "libhp/undo/ranges.h"
-#include "preload/preload.h"
+#include "preload/next.h"
+#include "preload/offsets.h"
+#include "preload/start.h"
 #include "preload/stub.h"
 
 #ifdef __GLIBC__
@@ -46,7 +49,7 @@ static bool can_wrap(const char *file, int mode, bool bypasses_hooks)
 	/* Start before any load: the start assumes that no object in the list is ever unloaded. */
 	hp_preload_start();
 	if (bypasses_hooks)
-		hp_remap_note_bypass();
+		hp_record_note_bypass();
 	if (!hp_preload_scan || !file || mode & RTLD_NOLOAD || !hp_preload_handles_are_link_maps())
 		return false;
 #ifdef __GLIBC__
@@ -60,7 +63,7 @@ static bool can_wrap(const char *file, int mode, bool bypasses_hooks)
 static void *after_load(void *handle, unsigned int nr_announcements)
 {
 	int saved_errno = errno;
-	enum hp_offset offset = hp_preload_take_offset();
+	enum hp_offset offset = hp_preload_take_offset(hp_preload_scan->settings);
 
 	if (handle && nr_announcements == hp_preload_nr_announcements &&
 	    hp_scan_opened(hp_preload_scan, offset, handle))
@@ -90,10 +93,10 @@ static void *wrap_dlopen(const char *file, int mode)
 	unsigned int nr_announcements = hp_preload_nr_announcements;
 	void *handle = NULL;
 
-	if (hp_preload_may_plug(file)) {
+	if (hp_preload_may_plug(hp_preload_scan->settings, file)) {
 		handle = open_if_loaded(file, mode);
 		if (!handle)
-			hp_preload_plug(file);
+			hp_preload_plug(hp_preload_scan->settings, file);
 	}
 	return after_load(handle ? handle : NEXT(dlopen)(file, mode), nr_announcements);
 }

@@ -1,16 +1,16 @@
-/* What has to happen before the program adds a seccomp filter. See libhp/loader/sandbox.h. */
+#include "preload/filter.h"
+
+#include "libhp/base/lock.h"
 #include "libhp/loader/sandbox.h"
 #include "libhp/remap/log.h"
 #include "libhp/undo/ranges.h"
 #include "libhp/undo/restore.h"
-#include "preload/preload.h"
+#include "preload/start.h"
 
 static bool has_pool_pages(void)
 {
-	struct hp_range range;
-
 	hp_ranges_foreach(range, HP_EVERYWHERE)
-		if (range.on_pool)
+		if (range->on_pool)
 			return true;
 	return false;
 }
@@ -24,7 +24,6 @@ void hp_preload_before_filter(void)
 	const struct hp_scan *scan = hp_preload_scan;
 	bool may_act = scan && scan->settings && hp_sandbox_is_unchanged();
 	struct hp_held_lock held;
-	struct hp_range range;
 
 	hp_sandbox_note_filter();
 	if (!may_act)
@@ -34,6 +33,5 @@ void hp_preload_before_filter(void)
 	if (has_pool_pages())
 		hp_log_filter(scan->settings);
 	hp_lock_drop(held);
-	hp_ranges_foreach(range, HP_EVERYWHERE)
-		hp_restore_all(range.span);
+	hp_restore_pool();
 }

@@ -1,9 +1,10 @@
-/* The calls that put a mapping somewhere, or take one away. */
-#include <sys/shm.h>
+#include "preload/map.h"
 
+#include "libhp/base/sys.h"
 #include "libhp/loader/selfmap.h"
-#include "preload/call.h"
-#include "preload/preload.h"
+#include "libhp/undo/ranges.h"
+#include "libhp/undo/restore.h"
+#include "preload/start.h"
 
 /* The last code that the program mapped by itself. */
 static _Atomic uintptr_t end_of_code;
@@ -52,83 +53,26 @@ static bool is_loading(struct hp_part part, int flags, int fd)
 	       part.span.start - end_of_code < HP_HUGE_SIZE;
 }
 
-long hp_on_mmap(struct hp_call *call)
+static bool has_image(void)
+{
+	hp_ranges_foreach(range, HP_EVERYWHERE)
+		if (range->image_id)
+			return true;
+	return false;
+}
+
+long hp_map_call(struct hp_call *call)
 {
 	int prot = (int)call->arg[2], flags = (int)call->arg[3], fd = (int)call->arg[4];
-	bool is_private_file = (flags & (MAP_TYPE | MAP_ANONYMOUS)) == MAP_PRIVATE;
-	size_t len = call->arg[1];
 	struct hp_part part;
 	long addr;
 
-	if (flags & MAP_FIXED)
-		hp_restore_ends(hp_remapped(call->arg[0], len));
-	addr = is_private_file && prot & PROT_EXEC && hp_ranges_had_image() ? map_code(call) :
-									      hp_call_pass(call);
-	if (hp_note_mapping(addr, len) == -1 || !is_private_file || prot & PROT_WRITE)
-		return addr;
-	part = (struct hp_part){ { addr, addr + len }, call->arg[5], prot };
-	if (hp_preload_scan && is_loading(part, flags, fd) &&
+	if ((flags & (MAP_TYPE | MAP_ANONYMOUS)) != MAP_PRIVATE)
+		return hp_call_pass(call);
+	addr = prot & PROT_EXEC && has_image() ? map_code(call) : hp_call_pass(call);
+	part = (struct hp_part){ { addr, addr + call->arg[1] }, call->arg[5], prot };
+	if (addr != -1 && !(prot & PROT_WRITE) && hp_preload_scan && is_loading(part, flags, fd) &&
 	    hp_span_len(hp_span_interior(part.span)) && hp_preload_activate())
 		hp_selfmap_remap(hp_preload_scan->settings, fd, part);
 	return addr;
-}
-
-/* Passes on a call that unmaps @gone if it succeeds. */
-static long pass_unmapping(const struct hp_call *call, struct hp_span gone)
-{
-	long result;
-
-	if (!hp_span_len(gone))
-		return hp_call_pass(call);
-	hp_ranges_hide(gone);
-	result = hp_call_pass(call);
-	hp_ranges_end_hiding(gone, result != -1);
-	return result;
-}
-
-long hp_on_munmap(struct hp_call *call)
-{
-	struct hp_span span = hp_remapped(call->arg[0], call->arg[1]);
-
-	hp_restore_ends(span);
-	return pass_unmapping(call, span);
-}
-
-long hp_on_mremap(struct hp_call *call)
-{
-	struct hp_span from = hp_remapped(call->arg[0], call->arg[1]), gone = from;
-	size_t new_len = call->arg[2];
-	int flags = (int)call->arg[3];
-	bool is_moving = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ||
-			 (flags & MREMAP_MAYMOVE && new_len > hp_span_len(from));
-
-	if (hp_span_len(from)) {
-		hp_restore_for_move(from, is_moving);
-		if (!is_moving)
-			gone.start += hp_round_up(new_len, getauxval(AT_PAGESZ));
-	}
-	if (flags & MREMAP_FIXED)
-		hp_restore_ends(hp_remapped(call->arg[4], new_len));
-	return is_moving ? hp_note_mapping(pass_unmapping(call, gone), new_len) :
-			   pass_unmapping(call, gone);
-}
-
-/* Only SHM_REMAP replaces anything. Without it, the place is free, or the call fails. */
-long hp_on_shmat(struct hp_call *call)
-{
-	uintptr_t addr = call->arg[1];
-	struct shmid_ds segment = { 0 };
-	struct hp_range above;
-
-	if (!(call->arg[2] & SHM_REMAP))
-		return hp_call_pass(call);
-	if (call->arg[2] & SHM_RND)
-		addr = hp_round_down(addr, getauxval(AT_PAGESZ));
-	/* The size takes a system call, so ask only for an address inside a remapped library. */
-	if (!hp_ranges_first((struct hp_span){ addr, UINTPTR_MAX }, &above) ||
-	    addr < (above.file_id ? above.file_base : above.span.start) ||
-	    hp_sys(shmctl, call->arg[0], IPC_STAT, &segment) < 0)
-		return hp_call_pass(call);
-	hp_restore_ends(hp_remapped(addr, segment.shm_segsz));
-	return hp_note_mapping(hp_call_pass(call), segment.shm_segsz);
 }

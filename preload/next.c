@@ -1,6 +1,8 @@
+#include "preload/next.h"
+
 #include "libhp/base/string.h"
+#include "libhp/base/sys.h"
 #include "libhp/loader/linkmap.h"
-#include "preload/preload.h"
 
 #ifndef __GLIBC__
 extern Elf64_Dyn _DYNAMIC[];
@@ -54,6 +56,39 @@ void *hp_preload_find_next(void *_Atomic *cache, const char *name)
 		}
 	}
 	return NULL;
+}
+
+/* On both architectures, a function may be called with more integers than it takes. */
+typedef long any_fn(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f);
+typedef long syscall_fn(long number, long a, long b, long c, long d, long e, long f);
+
+/* An IFUNC resolver may call us before the loader has relocated us. Then we cannot call libc. */
+static long syscall_without_libc(long number, long a, long b, long c, long d, long e, long f)
+{
+	long result = hp_syscall6(number, a, b, c, d, e, f);
+
+	return (unsigned long)result > -4096UL ? -1 : result;
+}
+
+void *hp_preload_next_syscall(void)
+{
+	void *next = HP_NEXT(syscall);
+
+	return next ? next : (void *)syscall_without_libc;
+}
+
+long hp_call_pass(const struct hp_call *call)
+{
+	const uintptr_t *arg = call->arg;
+	long result;
+
+	if (!call->next)
+		return ((syscall_fn *)hp_preload_next_syscall())(call->number, arg[0], arg[1],
+								 arg[2], arg[3], arg[4], arg[5]);
+	result = ((any_fn *)call->next)(arg[0], arg[1], arg[2], arg[3], arg[4], arg[5]);
+	if (call->number == SYS_mmap || call->number == SYS_mremap || call->number == SYS_shmat)
+		return result;
+	return (int)result;
 }
 
 bool hp_preload_handles_are_link_maps(void)

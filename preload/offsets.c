@@ -1,13 +1,15 @@
-/* When to plug the gaps for a dlopen(), and what that means for the offsets of its libraries. */
+#include "preload/offsets.h"
+
 #include <stdatomic.h>
 
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 #include "libhp/conf/conf.h"
+#include "libhp/loader/linkmap.h"
 #include "libhp/loader/plugs.h"
 #include "libhp/loader/preview.h"
 #include "libhp/loader/sandbox.h"
-#include "preload/preload.h"
+#include "preload/next.h"
 
 /*
  * A preview (libhp/loader/preview.h) makes the load of a small library a quarter slower, and plugs
@@ -60,19 +62,18 @@ static bool count_preview(const char *path)
 	return nr_useless_plugs < MAX_USELESS_PLUGS && nr_useless_previews++ < MAX_USELESS_PREVIEWS;
 }
 
-bool hp_preload_may_plug(const char *path)
+bool hp_preload_may_plug(const struct hp_settings *settings, const char *path)
 {
-	return wants_plugs(hp_preload_scan->settings) && count_preview(path);
+	return wants_plugs(settings) && count_preview(path);
 }
 
-void hp_preload_plug(const char *path)
+void hp_preload_plug(const struct hp_settings *settings, const char *path)
 {
 	/*
 	 * glibc honours p_align from 2.35 on, which also added _dl_find_object(). An older glibc
 	 * with a backport shows itself by having aligned the anchor.
 	 */
-	bool honours_p_align =
-		HP_NEXT(_dl_find_object) || hp_preload_anchor(hp_preload_scan->settings);
+	bool honours_p_align = HP_NEXT(_dl_find_object) || hp_preload_anchor(settings);
 	size_t first_len;
 
 	if (!hp_sandbox_is_unchanged())
@@ -87,14 +88,13 @@ void hp_preload_plug(const char *path)
 	}
 }
 
-enum hp_offset hp_preload_take_offset(void)
+enum hp_offset hp_preload_take_offset(const struct hp_settings *settings)
 {
-	const struct hp_scan *scan = hp_preload_scan;
 	uintptr_t self = hp_this_thread();
 
 	if (loading_thread && atomic_compare_exchange_strong(&loading_thread, &self, 0))
 		return HP_OFFSET_FIXED;
-	if (has_plugged || (scan->settings && hp_preload_anchor(scan->settings)))
+	if (has_plugged || (settings && hp_preload_anchor(settings)))
 		return HP_OFFSET_LIKELY;
 	return HP_OFFSET_RANDOM;
 }

@@ -1,4 +1,5 @@
-/* The settings of this process: libhp.conf in host-wide mode, and then the environment. */
+#include "preload/settings.h"
+
 #include <limits.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -11,7 +12,6 @@
 #include "libhp/cache/job.h"
 #include "libhp/loader/engine.h"
 #include "libhp/remap/log.h"
-#include "preload/preload.h"
 
 static struct hp_settings settings;
 

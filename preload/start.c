@@ -5,6 +5,8 @@
  * environment has one of our variables, the work is deferred: the runtime makes no system call and
  * does not read libhp.conf until large code is loaded, or may be about to be.
  */
+#include "preload/start.h"
+
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/auxv.h>
@@ -13,7 +15,9 @@
 #include "libhp/conf/conf.h"
 #include "libhp/loader/sandbox.h"
 #include "libhp/undo/fork.h"
-#include "preload/preload.h"
+#include "preload/next.h"
+#include "preload/offsets.h"
+#include "preload/settings.h"
 
 const struct hp_scan *_Atomic hp_preload_scan;
 _Atomic unsigned int hp_preload_nr_announcements;
@@ -99,9 +103,9 @@ void __gmon_start__(void)
 	hp_preload_start();
 	if (hp_preload_scan) {
 		hp_preload_nr_announcements++;
-		if (hp_scan_announced(hp_preload_scan, hp_preload_take_offset(),
-				      (uintptr_t)__builtin_return_address(0),
-				      hp_preload_find_object))
+		if (hp_scan_announced(
+			    hp_preload_scan, hp_preload_take_offset(hp_preload_scan->settings),
+			    (uintptr_t)__builtin_return_address(0), hp_preload_find_object))
 			hp_preload_note_large();
 	}
 	errno = saved_errno;

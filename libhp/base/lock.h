@@ -11,10 +11,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A thread that needs both takes them in this order. */
 enum hp_lock {
-	HP_REMAP_LOCK,	 /* moving pages to huge ones; also the log and the static buffers */
-	HP_RESTORE_LOCK, /* moving them back */
+	HP_REMAP_LOCK, /* moving pages to huge ones; also the log and the static buffers */
 	HP_NR_LOCKS
 };
 

@@ -17,12 +17,11 @@ static inline int hp_image_flags(enum hp_backend backend)
 	return MAP_PRIVATE | (backend == HP_SHM ? MAP_POPULATE : MAP_NORESERVE);
 }
 
-/* The pool or shm, as move->backend says. */
-enum hp_reason hp_backend_image(struct hp_move *move);
 enum hp_reason hp_backend_thp(struct hp_move *move);
+enum hp_reason hp_backend_shm(struct hp_move *move);
+enum hp_reason hp_backend_pool(struct hp_move *move);
 enum hp_reason hp_backend_copy(struct hp_move *move);
-/* For writable segments. */
-enum hp_reason hp_backend_data_pool(struct hp_move *move);
-enum hp_reason hp_backend_data_copy(struct hp_move *move);
+/* For a writable segment: the pool or copy, as move->backend says. */
+enum hp_reason hp_backend_data(struct hp_move *move);
 
 #endif

@@ -9,6 +9,8 @@
 #include "libhp/cache/pool.h"
 #include "libhp/memory/thp.h"
 #include "libhp/remap/backend.h"
+#include "libhp/remap/record.h"
+#include "libhp/undo/ranges.h"
 
 /* Puts the writable @copy in the place of @span, or leaves the same bytes there. Unmaps @copy. */
 static bool move_back(uintptr_t copy, struct hp_span span)
@@ -83,27 +85,27 @@ static enum hp_reason move_to_pool(struct hp_span span)
 	return HP_OK;
 }
 
-static enum hp_reason move_extents(struct hp_move *move, struct hp_range how)
+static enum hp_reason move_extent(struct hp_move *move, struct hp_span extent)
 {
-	hp_extents_foreach(extent, &move->movable) {
-		enum hp_reason reason;
+	enum hp_reason reason = HP_TABLE_FULL;
 
-		if (!hp_move_begin_swap(move, *extent, how))
-			return HP_TABLE_FULL;
-		reason = how.on_pool ? move_to_pool(*extent) : move_to_thp(*extent);
-		hp_move_end_swap(move, *extent, how, !reason);
-		if (reason)
-			return reason;
-	}
-	return HP_OK;
+	if (hp_record_run(move, extent, 0))
+		reason = move->backend == HP_POOL ? move_to_pool(extent) : move_to_thp(extent);
+	if (reason)
+		hp_ranges_forget(extent);
+	else
+		hp_move_note_done(move, extent);
+	if (move->is_locked)
+		hp_sys(mlock, extent.start, hp_span_len(extent));
+	return reason;
 }
 
-enum hp_reason hp_backend_data_copy(struct hp_move *move)
+enum hp_reason hp_backend_data(struct hp_move *move)
 {
-	return move_extents(move, (struct hp_range){ 0 });
-}
+	enum hp_reason reason = hp_record_check(move);
 
-enum hp_reason hp_backend_data_pool(struct hp_move *move)
-{
-	return move_extents(move, (struct hp_range){ .on_pool = true });
+	hp_extents_foreach(extent, &move->movable)
+		if (!reason)
+			reason = move_extent(move, *extent);
+	return reason;
 }

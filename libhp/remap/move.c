@@ -1,12 +1,10 @@
 #include "libhp/remap/move.h"
 
-#include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 #include "libhp/headers/headers.h"
 #include "libhp/memory/thp.h"
 #include "libhp/plan/choice.h"
 #include "libhp/profile/hot.h"
-#include "libhp/undo/stale.h"
 
 void hp_move_note(struct hp_move *move, enum hp_reason reason)
 {
@@ -82,78 +80,21 @@ size_t hp_move_image_offset(const struct hp_move *move, uintptr_t addr)
 	return move->tables.len + hp_extents_offset(&move->movable, addr);
 }
 
-static uintptr_t first_page(const struct hp_object *object)
+int hp_move_prot(const struct hp_move *move)
 {
-	for (size_t i = 0; i < object->nr_phdr; i++)
-		if (object->phdr[i].p_type == PT_LOAD)
-			return hp_round_down(object->bias + object->phdr[i].p_vaddr,
-					     object->page_size);
-	return 0;
+	return move->segment.prot | move->source.extra_prot;
 }
 
-/* Anonymous BSS needs no entry: it is what it was before. */
-static bool add_bss(const struct hp_move *move, struct hp_span run, struct hp_range how)
+void hp_move_note_done(struct hp_move *move, struct hp_span run)
 {
-	const struct hp_segment *segment = &move->segment;
-
-	how.span = run;
-	how.prot = segment->prot;
-	if (segment->nr_parts && segment->parts[0].span.end > run.start)
-		how.span.start = segment->parts[0].span.end;
-	return !how.on_pool || !hp_span_len(how.span) || hp_ranges_add(&how, move->is_locked);
+	move->outcome.huge_bytes += hp_span_len(run);
+	hp_extents_cut(&move->segment.pages, run);
 }
 
-static bool add_parts(const struct hp_move *move, struct hp_span run, struct hp_range how)
-{
-	const struct hp_source *source = &move->source;
-
-	how.file_id = hp_file_id(&source->st);
-	how.path = source->object->path ? hp_string_keep(source->object->path) : NULL;
-	/* Without the path, discarded data could not get the file's bytes back. */
-	if (source->object->path && !how.path)
-		return false;
-	how.image_base = run.start - hp_move_image_offset(move, run.start);
-	for (size_t i = 0; i < move->segment.nr_parts; i++) {
-		struct hp_part part = hp_part_clip(move->segment.parts[i], run);
-
-		how.span = part.span;
-		how.file_base = part.span.start - part.offset;
-		how.prot = hp_source_prot(source, part);
-		if (hp_span_len(part.span) && !hp_ranges_add(&how, move->is_locked))
-			return false;
-	}
-	return true;
-}
-
-bool hp_move_begin_swap(const struct hp_move *move, struct hp_span run, struct hp_range how)
-{
-	if (move->backend == HP_SHM)
-		return true;
-	how.is_data = move->segment.kind == HP_DATA;
-	if (move->can_unload)
-		hp_range_set_header(&how, first_page(move->source.object));
-	if (add_parts(move, run, how) && (!how.is_data || add_bss(move, run, how)))
-		return true;
-	hp_ranges_forget(run);
-	return false;
-}
-
-void hp_move_end_swap(struct hp_move *move, struct hp_span run, struct hp_range how, bool is_done)
-{
-	if (is_done) {
-		move->outcome.huge_bytes += hp_span_len(run);
-		hp_extents_cut(&move->segment.pages, run);
-	} else {
-		hp_ranges_forget(run);
-	}
-	/* Pool pages never leave memory, so the kernel does not lock them. */
-	if (move->is_locked && !(is_done && how.on_pool))
-		hp_sys(mlock, run.start, hp_span_len(run));
-}
-
-enum hp_reason hp_move_swap(struct hp_move *move, struct hp_range how,
-			    long (*swap)(const struct hp_move *move, struct hp_span run, long from),
-			    long from)
+enum hp_reason hp_move_swap(struct hp_move *move,
+			    bool (*swap)(const struct hp_move *move, struct hp_span run,
+					 const void *context),
+			    const void *context)
 {
 	size_t all = move->outcome.huge_bytes + hp_extents_len(&move->movable);
 
@@ -166,14 +107,14 @@ enum hp_reason hp_move_swap(struct hp_move *move, struct hp_range how,
 			/* Check again: a call that bypasses the hooks may have changed it since. */
 			if (move->is_in_use && hp_source_check(&move->source, run))
 				return HP_MAPPING_CHANGED;
-			if (!hp_move_begin_swap(move, run, how))
-				return HP_TABLE_FULL;
-			is_done = swap(move, run, from) >= 0;
+			is_done = swap(move, run, context);
 			if (!is_done)
 				hp_source_map_back(&move->source, run);
-			hp_move_end_swap(move, run, how, is_done);
+			if (move->is_locked)
+				hp_sys(mlock, run.start, hp_span_len(run));
 			if (!is_done)
 				return HP_REFUSED;
+			hp_move_note_done(move, run);
 		}
 	}
 	return move->outcome.huge_bytes < all ? HP_MODIFIED : HP_OK;

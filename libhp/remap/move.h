@@ -10,7 +10,6 @@
 #include "libhp/plan/outcome.h"
 #include "libhp/profile/profile.h"
 #include "libhp/remap/source.h"
-#include "libhp/undo/ranges.h"
 
 struct hp_move {
 	const struct hp_settings *settings;
@@ -23,7 +22,6 @@ struct hp_move {
 	struct hp_source source;
 	struct hp_tables tables; /* in front of those pages in the image; mostly empty */
 	enum hp_offset offset;
-	bool can_unload;
 	bool is_in_use; /* the program has run since the load, and may change the pages meanwhile */
 	bool is_locked; /* in memory, as by mlockall() */
 	struct hp_remap_outcome outcome;
@@ -46,20 +44,19 @@ uint64_t hp_move_segment_id(const struct hp_move *move);
 /* Where @addr, in the movable pages, lies in their image. */
 size_t hp_move_image_offset(const struct hp_move *move, uintptr_t addr);
 
-/*
- * Call these before and after the swap of @run. The table of ranges is updated before the swap, so
- * that it is right for a child that another thread forks in between. @how gives on_pool and
- * image_id. False when the table is full. Pages on shm need no hook, and so get no entry.
- */
-bool hp_move_begin_swap(const struct hp_move *move, struct hp_span run, struct hp_range how);
-void hp_move_end_swap(struct hp_move *move, struct hp_span run, struct hp_range how, bool is_done);
+/* The protection of the pages once they have moved. */
+int hp_move_prot(const struct hp_move *move);
+
+/* Counts @run as huge. */
+void hp_move_note_done(struct hp_move *move, struct hp_span run);
 
 /*
- * Calls @swap for each run of movable pages that nobody has patched. @swap returns 0 or a negative
- * errno; the hole that a failure may leave is mapped from the file again.
+ * Calls @swap for each run of movable pages that nobody has patched. The hole that a failure may
+ * leave is mapped from the file again.
  */
-enum hp_reason hp_move_swap(struct hp_move *move, struct hp_range how,
-			    long (*swap)(const struct hp_move *move, struct hp_span run, long from),
-			    long from);
+enum hp_reason hp_move_swap(struct hp_move *move,
+			    bool (*swap)(const struct hp_move *move, struct hp_span run,
+					 const void *context),
+			    const void *context);
 
 #endif

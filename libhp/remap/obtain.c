@@ -200,7 +200,7 @@ static int get_private(const struct hp_move *move, const struct caches *caches,
 static int keep_if_usable(const struct hp_move *move, int fd, enum hp_reason *reason)
 {
 	size_t len = move->tables.len + hp_extents_len(&move->movable);
-	int prot = move->segment.prot | move->source.extra_prot;
+	int prot = hp_move_prot(move);
 	long addr;
 
 	if (!*reason && move->backend == HP_SHM) {

@@ -1,66 +1,39 @@
 #include "libhp/remap/remap.h"
 
-#include <stdatomic.h>
-
 #include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/cache.h"
 #include "libhp/remap/backend.h"
-#include "libhp/undo/restore.h"
-#include "libhp/undo/stale.h"
-
-static atomic_bool hooks_are_bypassed;
-
-void hp_remap_note_bypass(void)
-{
-	hooks_are_bypassed = true;
-}
+#include "libhp/undo/ranges.h"
 
 static enum hp_reason run_backend(struct hp_move *move)
 {
-	enum hp_backend backend = move->backend;
-
-	if (backend == HP_THP)
-		return hp_backend_thp(move);
-	if (backend == HP_SHM)
-		return hp_backend_image(move);
-	/* The others rely on the hooks, and on their table. */
-	if (hooks_are_bypassed)
-		return HP_NO_HOOKS;
-	if (!hp_ranges_have_room(move->movable.count + HP_MAX_PARTS - 1,
-				 hp_extents_len(&move->movable)))
-		return HP_TABLE_FULL;
 	if (move->segment.kind == HP_DATA)
-		return backend == HP_POOL ? hp_backend_data_pool(move) : hp_backend_data_copy(move);
-	return backend == HP_POOL ? hp_backend_image(move) : hp_backend_copy(move);
+		return hp_backend_data(move);
+	if (move->backend == HP_THP)
+		return hp_backend_thp(move);
+	if (move->backend == HP_SHM)
+		return hp_backend_shm(move);
+	return move->backend == HP_POOL ? hp_backend_pool(move) : hp_backend_copy(move);
 }
 
-static void note_earlier(struct hp_move *move, struct hp_origin origin, size_t len)
+/* Reports what an earlier remap of the segment left. Anonymous memory has no name to go by. */
+static bool was_remapped(struct hp_move *move)
 {
-	move->outcome.backend = origin.backend;
-	move->outcome.shared = origin.is_shared;
-	move->outcome.huge_bytes += len;
-	hp_move_note(move, HP_ALREADY);
-}
-
-/* Reports what an earlier remap of the segment left. */
-static bool was_remapped(struct hp_move *move, struct hp_span pages)
-{
-	struct hp_range range;
-
-	hp_ranges_verify(pages);
-	hp_ranges_foreach(range, pages)
-		note_earlier(
-			move,
-			(struct hp_origin){ range.on_pool ? HP_POOL : HP_COPY, range.image_id },
-			hp_span_len(range.span));
 	hp_extents_foreach_page(page, &move->segment.pages) {
+		struct hp_range *range = hp_ranges_next(NULL, hp_span_page(page));
 		struct hp_mapping mapping;
 		struct hp_origin origin =
 			hp_cache_origin(hp_mapping_find(page, &mapping) ? "" : mapping.path);
 
-		if (origin.backend == HP_SHM)
-			note_earlier(move, origin, HP_HUGE_SIZE);
+		if (range && hp_range_is_live(range))
+			origin.backend = range->on_pool ? HP_POOL : HP_COPY;
+		else if (origin.backend != HP_SHM)
+			continue;
+		move->outcome.backend = origin.backend;
+		move->outcome.shared = origin.is_shared;
+		move->outcome.huge_bytes += HP_HUGE_SIZE;
+		hp_move_note(move, HP_ALREADY);
 	}
 	return move->outcome.huge_bytes > 0;
 }
@@ -128,7 +101,6 @@ struct hp_remap_outcome hp_remap_segment(const struct hp_request *request)
 			    .may_be_locked = occasion == HP_AT_ANY_TIME || request->object->is_main,
 			    .pagemap = -1 },
 		.offset = request->offset,
-		.can_unload = occasion == HP_AT_LOAD || occasion == HP_AT_ANY_TIME,
 		.is_in_use = occasion == HP_AT_ANY_TIME,
 		.outcome.backend = HP_SMALL,
 	};
@@ -136,13 +108,13 @@ struct hp_remap_outcome hp_remap_segment(const struct hp_request *request)
 
 	if (reason)
 		return left_alone(request, reason);
-	hp_restore_hold_off(pages);
+	hp_ranges_claim(pages);
 	reason = hp_source_open(&move.source);
 	if (!reason)
 		remap(&move, request);
-	else if (!was_remapped(&move, pages))
+	else if (!was_remapped(&move))
 		hp_move_note(&move, reason);
 	hp_source_close(&move.source);
-	hp_restore_hold_off((struct hp_span){ 0 });
+	hp_ranges_claim((struct hp_span){ 0 });
 	return move.outcome;
 }

@@ -29,10 +29,4 @@ struct hp_request {
  */
 struct hp_remap_outcome hp_remap_segment(const struct hp_request *request);
 
-/*
- * The program is about to load code whose calls go straight to libc, as do those of all that this
- * code loads. From now on, only the backends that need no hooks are used. Safe anywhere.
- */
-void hp_remap_note_bypass(void);
-
 #endif

@@ -9,22 +9,18 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/uio.h>
 
 #include "libhp/base/anon.h"
+#include "libhp/base/lock.h"
 #include "libhp/base/sys.h"
-#include "libhp/undo/restore.h"
-#include "libhp/undo/stale.h"
+#include "libhp/undo/replace.h"
 
 #define RETRY_US 100
 #define MAX_RETRIES 100000 /* at least 10 s */
 
 static atomic_int nr_holding_off;
-static struct {
-	struct hp_span span;
-	uintptr_t copy;
-} copies[HP_MAX_HUGE_PAGES] HP_BULK;
-static size_t nr_copies;
 static atomic_uintptr_t copies_owner; /* the forking thread */
 
 /* Where memcpy() would raise a signal, this fails. */
@@ -36,41 +32,38 @@ static long copy_safely(uintptr_t to, struct hp_span from)
 	return hp_sys(process_vm_readv, hp_sys(getpid, 0), &local, 1, &remote, 1, 0);
 }
 
-static void make_copy(struct hp_span span)
+static void fill_copy(struct hp_range *range, struct hp_piece piece, void *context)
 {
-	long copy = hp_anon_map(hp_span_len(span)), done;
+	uintptr_t to = range->fork_copy + (piece.span.start - range->span.start);
+	long done = copy_safely(to, piece.span);
 
-	if (copy < 0)
-		return;
-	done = copy_safely(copy, span);
+	(void)context;
 	/* A seccomp filter may refuse process_vm_readv(). */
 	if (done < 0 && done != -EFAULT)
-		memcpy((void *)copy, (void *)span.start, hp_span_len(span));
-	copies[nr_copies].span = span;
-	copies[nr_copies++].copy = copy;
+		memcpy((void *)to, (void *)piece.span.start, hp_span_len(piece.span));
 }
 
 static bool is_pool_data(const struct hp_range *range)
 {
-	return range->on_pool && range->prot & PROT_WRITE && hp_range_is_live(range);
+	return range->on_pool && range->goes_by_page;
 }
 
 static void make_copies(void)
 {
 	struct hp_held_lock held;
-	struct hp_range range;
 
 	for (uintptr_t none = 0;
 	     !atomic_compare_exchange_weak(&copies_owner, &none, hp_this_thread()); none = 0)
 		hp_sys_sleep_us(RETRY_US);
-	held = hp_lock_take(HP_RESTORE_LOCK);
+	held = hp_lock_take(HP_REMAP_LOCK);
 	hp_ranges_foreach(range, HP_EVERYWHERE) {
-		/* Where two ranges meet inside a page, it goes with the first. */
-		struct hp_span pages = { hp_round_up(range.span.start, HP_HUGE_SIZE),
-					 hp_round_up(range.span.end, HP_HUGE_SIZE) };
+		long copy = is_pool_data(range) && hp_range_is_live(range) ?
+				    hp_anon_map(hp_span_len(range->span)) :
+				    -1;
 
-		if (hp_span_len(pages) && is_pool_data(&range))
-			make_copy(pages);
+		range->fork_copy = copy < 0 ? 0 : copy;
+		if (range->fork_copy)
+			hp_pieces_visit(range, HP_EVERYWHERE, fill_copy, NULL);
 	}
 	hp_lock_drop(held);
 }
@@ -95,18 +88,44 @@ static void refresh_copy(struct hp_span span, uintptr_t copy)
 	hp_sys(munmap, scratch, HP_HUGE_SIZE);
 }
 
-static void use_copy(struct hp_span span, uintptr_t copy)
+static void use_copy(struct hp_range *range, struct hp_piece piece, void *context)
 {
-	struct hp_range range;
+	uintptr_t copy = range->fork_copy + (piece.span.start - range->span.start);
 
-	if (hp_ranges_first(span, &range) && is_pool_data(&range)) {
-		refresh_copy(span, copy);
-		if (!hp_anon_move(copy, span)) {
-			hp_restore_note_anonymous(span);
-			return;
+	(void)context;
+	if (piece.prot & PROT_READ)
+		refresh_copy(piece.span, copy);
+	range->on_pool |= !(piece.prot & PROT_READ ? hp_replace_with_copy(piece, copy) :
+						     hp_replace_with_anonymous(piece));
+}
+
+/* The child has one thread, so nothing else is mapped where it has moved a copy away. */
+static void end_copies(bool is_child)
+{
+	struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
+
+	hp_ranges_foreach(range, HP_EVERYWHERE) {
+		if (range->fork_copy && is_child && range->on_pool) {
+			range->on_pool = false;
+			hp_pieces_visit(range, HP_EVERYWHERE, use_copy, NULL);
 		}
+		if (range->fork_copy)
+			hp_sys(munmap, range->fork_copy, hp_span_len(range->span));
+		range->fork_copy = 0;
 	}
-	hp_sys(munmap, copy, hp_span_len(span));
+	copies_owner = 0;
+	hp_lock_drop(held);
+}
+
+/* MADV_DONTFORK leaves holes in a child, and what it maps there later is not ours. */
+static void give_up_holes(const struct hp_range *range)
+{
+	size_t page_size = getauxval(AT_PAGESZ);
+
+	if (hp_sys(msync, range->span.start, hp_span_len(range->span), MS_ASYNC) == -ENOMEM)
+		for (uintptr_t at = range->span.start; at < range->span.end; at += page_size)
+			if (hp_sys(msync, at, page_size, MS_ASYNC))
+				hp_range_give_up(range, (struct hp_span){ at, at + page_size });
 }
 
 void hp_fork_hold_off(bool holds)
@@ -116,36 +135,32 @@ void hp_fork_hold_off(bool holds)
 
 static void before_fork(void)
 {
-	if (hp_ranges_had_pool_data())
-		make_copies();
+	hp_ranges_foreach(range, HP_EVERYWHERE) {
+		if (is_pool_data(range)) {
+			make_copies();
+			break;
+		}
+	}
 	for (int i = 0; nr_holding_off > 0 && i < MAX_RETRIES; i++)
 		hp_sys_sleep_us(RETRY_US);
 }
 
 static void after_fork_in_parent(void)
 {
-	if (!copies_owner || copies_owner != hp_this_thread())
-		return;
-	for (; nr_copies; nr_copies--)
-		hp_sys(munmap, copies[nr_copies - 1].copy, hp_span_len(copies[nr_copies - 1].span));
-	copies_owner = 0;
+	if (copies_owner && copies_owner == hp_this_thread())
+		end_copies(false);
 }
 
 static void after_fork_in_child(void)
 {
-	struct hp_held_lock held;
-
 	hp_lock_reset();
 	if (nr_holding_off)
 		nr_holding_off = 0;
-	hp_ranges_note_fork();
-	if (!copies_owner)
-		return;
-	held = hp_lock_take(HP_RESTORE_LOCK);
-	for (; nr_copies; nr_copies--)
-		use_copy(copies[nr_copies - 1].span, copies[nr_copies - 1].copy);
-	copies_owner = 0;
-	hp_lock_drop(held);
+	hp_ranges_foreach(range, HP_EVERYWHERE)
+		if (range->is_changed)
+			give_up_holes(range);
+	if (copies_owner)
+		end_copies(true);
 }
 
 #if defined(__GLIBC__) && defined(HP_IN_PRELOAD)

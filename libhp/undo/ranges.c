@@ -1,360 +1,195 @@
-/*
- * Two arrays, both of fixed size so that nothing is allocated:
- *
- *	entries: [ range A ] [ free ] [ range B ] ...	what a remap has added; never changed
- *	states:  [ A A A A A A ] [ B B B ] ...		one for each 4 KiB page; changed atomically
- *
- * So a hook never has to split an entry. When a program unmaps a page in the middle of a range,
- * that page's state says GONE, and a search returns the runs on either side of it.
- */
 #include "libhp/undo/ranges.h"
 
 #include <stdatomic.h>
-#include <sys/mman.h>
+#include <string.h>
 
-#define PAGE_SHIFT 12 /* the smallest base page */
-#define NR_STATES ((size_t)HP_MAX_HUGE_PAGES << (HP_HUGE_SHIFT - PAGE_SHIFT))
+#include "libhp/base/hash.h"
+#include "libhp/base/sys.h"
 
-/* The state of a page, besides enum hp_page_flag. */
-enum {
-	PROTECTION = PROT_READ | PROT_WRITE | PROT_EXEC | 0x10, /* with arm64's PROT_BTI */
-	ON_POOL = 0x08,
-	HIDDEN = 0x40, /* a call that may unmap it is under way */
-	GONE = 0x80    /* unmapped, replaced, or back on its file */
-};
+#define SMALLEST_PAGE 4096
+#define HASHED_LEN 1024 /* the headers, and usually the build id */
 
-/*
- * Hooks use entries without a lock, while a remap in another thread may be looking for a free one.
- * So a hook pins an entry (raises nr_pins) while it uses it, and a remap fills only an entry that
- * is neither live nor pinned. Otherwise a slow hook could mark the pages of a newer range as gone.
- */
-struct entry {
-	atomic_bool is_live;
-	atomic_bool has_changed; /* else all its states are still 0 */
-	uint16_t initial;	 /* the state that all its pages began with */
-	atomic_uint nr_pins;
-	size_t first_state; /* an index into states[] */
-	struct hp_range range;
-};
-
-_Atomic uint64_t hp_ranges_filter[HP_FILTER_BITS / 64];
+/* It is mapped with the first entry, and takes memory only as far as it is used. */
+static struct table {
+	struct hp_range ranges[HP_MAX_RANGES];
+	/* A bit for each small page of a range that goes by page, and no longer has this one. */
+	uint8_t given_up[HP_MAX_RANGES][HP_MAX_RANGE_SIZE / SMALLEST_PAGE / 8];
+} * table;
 static atomic_uint nr_entries; /* ever used */
-static size_t nr_states_used;
-static atomic_bool had_pool_data, had_image;
-static atomic_uint flags_ever_set;
 static struct hp_span claimed;
-static struct entry entries[HP_MAX_RANGES] HP_BULK;
-/* Each is stored as its difference (XOR) from the entry's initial state, so most cost no memory. */
-static _Atomic uint16_t states[NR_STATES] HP_BULK;
+_Atomic uint64_t hp_ranges_filter[HP_FILTER_BITS / 64];
 
 static struct hp_span load_span(const struct hp_span *span)
 {
-	return (struct hp_span){ __atomic_load_n(&span->start, __ATOMIC_SEQ_CST),
-				 __atomic_load_n(&span->end, __ATOMIC_SEQ_CST) };
+	uintptr_t end = __atomic_load_n(&span->end, __ATOMIC_SEQ_CST);
+
+	return (struct hp_span){ __atomic_load_n(&span->start, __ATOMIC_SEQ_CST), end };
 }
 
-static void unpin(struct entry *entry)
+/* The end comes last, since it makes the span count. */
+static void store_span(struct hp_span *place, struct hp_span span)
 {
-	entry->nr_pins--;
+	for (uintptr_t page = span.start >> HP_HUGE_SHIFT; page << HP_HUGE_SHIFT < span.end; page++)
+		hp_ranges_filter[page % HP_FILTER_BITS / 64] |= (uint64_t)1 << page % 64;
+	__atomic_store_n(&place->end, 0, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&place->start, span.start, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&place->end, span.end, __ATOMIC_SEQ_CST);
 }
 
-/* Pins @entry if it is live and overlaps @span. */
-static bool pin(struct entry *entry, struct hp_span span)
+struct hp_range *hp_ranges_next(struct hp_range *range, struct hp_span span)
 {
-	if (!entry->is_live || !hp_span_overlaps(load_span(&entry->range.span), span))
-		return false;
-	entry->nr_pins++;
-	/* It may have been emptied and filled again before we pinned it. */
-	if (entry->is_live && hp_span_overlaps(entry->range.span, span))
-		return true;
-	unpin(entry);
-	return false;
-}
-
-static _Atomic uint16_t *state_at(const struct entry *entry, uintptr_t addr)
-{
-	return &states[entry->first_state + ((addr - entry->range.span.start) >> PAGE_SHIFT)];
-}
-
-static unsigned int state_of(const struct entry *entry, uintptr_t addr)
-{
-	return entry->initial ^ (entry->has_changed ? *state_at(entry, addr) : 0);
-}
-
-/* The first run in @span of pages that are there, have all of @wanted, and agree in @same. */
-static struct hp_span first_run(const struct entry *entry, struct hp_span span, unsigned int wanted,
-				unsigned int same, unsigned int *state)
-{
-	const unsigned int checked = wanted | HIDDEN | GONE;
-	struct hp_span within = hp_span_common(entry->range.span, span), run = within;
-	size_t stride = entry->has_changed ? (size_t)1 << PAGE_SHIFT : hp_span_len(within);
-
-	while (run.start < within.end &&
-	       ((*state = state_of(entry, run.start)) & checked) != wanted)
-		run.start += stride;
-	run.end = run.start + stride;
-	while (run.end < within.end && !((state_of(entry, run.end) ^ *state) & (checked | same)))
-		run.end += stride;
-	return hp_span_common(run, within);
-}
-
-static bool find_first(struct hp_span span, unsigned int wanted, unsigned int same,
-		       struct hp_range *range)
-{
-	bool has_found = false;
-
-	for (struct entry *entry = entries, *end = entries + nr_entries; entry < end; entry++) {
-		unsigned int state = 0;
-		struct hp_span run;
-
-		if (!pin(entry, span))
-			continue;
-		run = first_run(entry, span, wanted, same, &state);
-		if (hp_span_len(run)) {
-			*range = entry->range;
-			range->span = run;
-			range->prot = (int)(state & PROTECTION);
-			range->on_pool = state & ON_POOL;
-			/* From here on, look only for a run at a lower address. */
-			span.end = run.start;
-			has_found = true;
-		}
-		unpin(entry);
-	}
-	return has_found;
-}
-
-bool hp_ranges_first(struct hp_span span, struct hp_range *range)
-{
-	return find_first(span, 0, PROTECTION | ON_POOL, range);
-}
-
-struct hp_span hp_ranges_first_with(struct hp_span span, enum hp_page_flag flag)
-{
-	struct hp_range range;
-
-	return flags_ever_set & flag && find_first(span, flag, 0, &range) ? range.span :
-									    (struct hp_span){ 0 };
-}
-
-bool hp_ranges_is_claimed(struct hp_span span)
-{
-	return hp_span_overlaps(load_span(&claimed), span);
+	for (size_t i = range ? range - table->ranges + 1 : 0; i < nr_entries; i++)
+		if (hp_span_overlaps(load_span(&table->ranges[i].span), span))
+			return &table->ranges[i];
+	return NULL;
 }
 
 /* A remap adds its ranges before it ends its claim, so asking in this order misses neither. */
 bool hp_ranges_search(struct hp_span span)
 {
-	struct hp_range range;
-
-	return hp_ranges_is_claimed(span) || hp_ranges_first(span, &range);
+	return hp_span_overlaps(load_span(&claimed), span) || hp_ranges_next(NULL, span);
 }
 
-static void filter_add(struct hp_span span)
+void hp_range_forget(struct hp_range *range)
 {
-	for (uintptr_t page = span.start >> HP_HUGE_SHIFT; page << HP_HUGE_SHIFT < span.end; page++)
-		hp_ranges_filter[page % HP_FILTER_BITS / 64] |= (uint64_t)1 << page % 64;
-}
-
-void hp_ranges_claim(struct hp_span span)
-{
-	filter_add(span);
-	__atomic_store_n(&claimed.end, 0, __ATOMIC_SEQ_CST);
-	__atomic_store_n(&claimed.start, span.start, __ATOMIC_SEQ_CST);
-	__atomic_store_n(&claimed.end, span.end, __ATOMIC_SEQ_CST);
-}
-
-/* In the pages that have all of @wanted, gives the bits of @mask the values in @value. */
-struct change {
-	unsigned int wanted, mask, value;
-};
-
-static void change_page(struct entry *entry, uintptr_t addr, struct change change)
-{
-	uint16_t stored = state_of(entry, addr) ^ entry->initial;
-	unsigned int old, new;
-
-	do {
-		old = stored ^ entry->initial;
-		new = (old & ~change.mask) | change.value;
-		if ((old & change.wanted) != change.wanted || new == old)
-			return;
-		if (!entry->has_changed)
-			entry->has_changed = true;
-	} while (!atomic_compare_exchange_weak(state_at(entry, addr), &stored,
-					       new ^ entry->initial));
-}
-
-static void change_pages(struct hp_span span, struct change change)
-{
-	for (struct entry *entry = entries, *end = entries + nr_entries; entry < end; entry++) {
-		struct hp_span pages;
-
-		if (!pin(entry, span))
-			continue;
-		pages = hp_span_common(entry->range.span, span);
-		/* When all of a range goes at once, its entry is free again. */
-		if (change.value & GONE && !change.wanted &&
-		    hp_span_len(pages) == hp_span_len(entry->range.span))
-			entry->is_live = false;
-		else
-			for (; pages.start < pages.end; pages.start += (size_t)1 << PAGE_SHIFT)
-				change_page(entry, pages.start, change);
-		unpin(entry);
-	}
-}
-
-void hp_ranges_note_protection(struct hp_span span, int prot)
-{
-	change_pages(span, (struct change){ 0, PROTECTION, prot & PROTECTION });
-}
-
-void hp_ranges_note_flag(struct hp_span span, enum hp_page_flag flag, bool is_set)
-{
-	if (is_set)
-		flags_ever_set |= flag;
-	if (flags_ever_set & flag)
-		change_pages(span, (struct change){ 0, flag, is_set ? flag : 0 });
-}
-
-void hp_ranges_note_fork(void)
-{
-	hp_ranges_note_flag(HP_EVERYWHERE, HP_LOCKED, false);
-	if (flags_ever_set & HP_DONTFORK)
-		change_pages(HP_EVERYWHERE, (struct change){ HP_DONTFORK, GONE, GONE });
-}
-
-void hp_ranges_note_anonymous(struct hp_span span)
-{
-	change_pages(span, (struct change){ 0, ON_POOL, 0 });
+	__atomic_store_n(&range->span.end, 0, __ATOMIC_SEQ_CST);
 }
 
 void hp_ranges_forget(struct hp_span span)
 {
-	change_pages(span, (struct change){ 0, GONE, GONE });
+	hp_ranges_foreach(range, span)
+		if (hp_span_len(hp_range_first_kept(range, span)))
+			hp_range_forget(range);
 }
 
-void hp_ranges_hide(struct hp_span span)
-{
-	change_pages(span, (struct change){ 0, HIDDEN, HIDDEN });
-}
-
-void hp_ranges_end_hiding(struct hp_span span, bool is_gone)
-{
-	unsigned int gone = is_gone ? GONE : 0;
-
-	change_pages(span, (struct change){ HIDDEN, HIDDEN | gone, gone });
-}
-
+/* Another thread may fill the entry again meanwhile, for a library at another address. */
 void hp_ranges_forget_unloaded(bool (*is_loaded)(uintptr_t header))
 {
-	for (struct entry *entry = entries, *end = entries + nr_entries; entry < end; entry++) {
-		if (!pin(entry, HP_EVERYWHERE))
-			continue;
-		if (entry->range.header && !is_loaded(entry->range.header))
-			entry->is_live = false;
-		unpin(entry);
+	hp_ranges_foreach(range, HP_EVERYWHERE) {
+		uintptr_t end = load_span(&range->span).end, header = range->header;
+
+		if (header && !is_loaded(header))
+			__atomic_compare_exchange_n(&range->span.end, &end, 0, false,
+						    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 	}
 }
 
-static bool is_taken(const struct entry *entry)
+void hp_ranges_claim(struct hp_span span)
 {
-	return entry->is_live || entry->nr_pins;
+	store_span(&claimed, span);
 }
 
-static struct hp_span states_of(const struct entry *entry)
+bool hp_ranges_have_room(size_t nr_runs, size_t len)
 {
-	size_t count = hp_span_len(entry->range.span) >> PAGE_SHIFT;
+	size_t count = nr_runs + len / HP_MAX_RANGE_SIZE;
 
-	return (struct hp_span){ entry->first_state, entry->first_state + count };
+	hp_ranges_foreach(range, HP_EVERYWHERE)
+		count++;
+	return count <= HP_MAX_RANGES;
 }
 
-/* The index of @count free states in a row; NR_STATES when there are none. */
-static size_t find_states(size_t count)
+static uint64_t hash_header(uintptr_t addr)
 {
-	struct hp_span wanted = { 0, count };
+	struct hp_hash hash = { 0 };
 
-	for (bool has_moved = true; has_moved && wanted.end <= NR_STATES;) {
-		has_moved = false;
-		for (const struct entry *entry = entries; entry < entries + nr_entries; entry++) {
-			if (!is_taken(entry) || !hp_span_overlaps(states_of(entry), wanted))
-				continue;
-			wanted = (struct hp_span){ states_of(entry).end,
-						   states_of(entry).end + count };
-			has_moved = true;
-		}
-	}
-	return wanted.end <= NR_STATES ? wanted.start : NR_STATES;
+	if (!addr || !hp_sys_is_readable(addr))
+		return 0;
+	for (size_t i = 0; i < HASHED_LEN / sizeof(uint64_t); i++)
+		hp_hash_add(&hash, ((const uint64_t *)addr)[i]);
+	return hash.low;
 }
 
-/* Also frees the entries whose pages have all gone, one after the other. */
-static size_t count_free_entries(void)
+static bool add_entry(struct hp_range range, struct hp_span span)
 {
-	size_t nr_free = HP_MAX_RANGES - nr_entries;
+	size_t i = 0;
 
-	for (struct entry *entry = entries; entry < entries + nr_entries; entry++) {
-		struct hp_span own = states_of(entry);
-		size_t next = own.start;
-
-		if (entry->is_live && entry->has_changed) {
-			while (next < own.end && states[next] & GONE)
-				next++;
-			if (next == own.end)
-				entry->is_live = false;
-		}
-		nr_free += !is_taken(entry);
-	}
-	return nr_free;
-}
-
-bool hp_ranges_have_room(size_t nr_ranges, size_t len)
-{
-	return count_free_entries() >= nr_ranges && find_states(len >> PAGE_SHIFT) < NR_STATES;
-}
-
-/* States that were never used are 0 already, and reading them would map their pages. */
-static void clear_states(struct hp_span own)
-{
-	for (size_t i = own.start; i < own.end && i < nr_states_used; i++)
-		if (states[i])
-			states[i] = 0;
-	if (own.end > nr_states_used)
-		nr_states_used = own.end;
-}
-
-bool hp_ranges_add(const struct hp_range *range, bool is_locked)
-{
-	size_t first_state;
-	struct entry *entry = entries;
-
-	hp_ranges_forget(range->span);
-	first_state = find_states(hp_span_len(range->span) >> PAGE_SHIFT);
-	while (entry < entries + nr_entries && is_taken(entry))
-		entry++;
-	if (entry == entries + HP_MAX_RANGES || first_state == NR_STATES)
+	while (i < nr_entries && table->ranges[i].span.end)
+		i++;
+	if (i == HP_MAX_RANGES)
 		return false;
-	entry->range = *range;
-	entry->first_state = first_state;
-	entry->initial = (range->prot & PROTECTION) | (range->on_pool ? ON_POOL : 0) |
-			 (is_locked ? HP_LOCKED : 0);
-	entry->has_changed = false;
-	clear_states(states_of(entry));
-	had_pool_data |= range->on_pool && range->is_data;
-	had_image |= range->image_id != 0;
-	flags_ever_set |= entry->initial & HP_LOCKED;
-	filter_add(range->span);
-	entry->is_live = true;
-	if (entry == entries + nr_entries)
+	if (i < nr_entries && table->ranges[i].goes_by_page)
+		memset(table->given_up[i], 0, sizeof(table->given_up[i]));
+	range.span = (struct hp_span){ 0 };
+	table->ranges[i] = range;
+	store_span(&table->ranges[i].span, span);
+	if (i == nr_entries)
 		nr_entries++;
 	return true;
 }
 
-bool hp_ranges_had_pool_data(void)
+bool hp_ranges_add(struct hp_range range)
 {
-	return had_pool_data;
+	long addr = table ? (long)table :
+			    hp_sys(mmap, 0, sizeof(*table), PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (addr < 0)
+		return false;
+	table = (struct table *)addr;
+	range.header_hash = hash_header(range.header);
+	if (!range.header_hash)
+		range.header = 0;
+	for (struct hp_span rest = range.span; hp_span_len(rest);) {
+		uintptr_t end = hp_round_down(rest.start, HP_HUGE_SIZE) + HP_MAX_RANGE_SIZE;
+
+		if (!add_entry(range, hp_span_common(rest, (struct hp_span){ 0, end })))
+			return false;
+		rest.start = end;
+	}
+	return true;
 }
 
-bool hp_ranges_had_image(void)
+/* Advice for one small page splits the mapping. Only a hugetlb mapping refuses that. */
+bool hp_is_on_pool(uintptr_t addr)
 {
-	return had_image;
+	uintptr_t middle = hp_round_down(addr, HP_HUGE_SIZE) + HP_HUGE_SIZE / 2;
+	long err = hp_sys(madvise, middle, 1, MADV_RANDOM);
+
+	if (!err)
+		hp_sys(madvise, middle, 1, MADV_NORMAL);
+	return err && err != -ENOMEM;
+}
+
+bool hp_range_is_live(struct hp_range *range)
+{
+	bool is_live = (range->header && hash_header(range->header) == range->header_hash) ||
+		       (range->on_pool ? hp_is_on_pool(range->span.start) : !range->header);
+
+	if (!is_live)
+		hp_range_forget(range);
+	return is_live;
+}
+
+static size_t index_of(const struct hp_range *range, uintptr_t addr)
+{
+	return (addr - range->span.start) / SMALLEST_PAGE;
+}
+
+static bool is_given_up(const struct hp_range *range, uintptr_t addr)
+{
+	size_t page = index_of(range, addr);
+
+	return range->goes_by_page &&
+	       table->given_up[range - table->ranges][page / 8] >> page % 8 & 1;
+}
+
+struct hp_span hp_range_first_kept(const struct hp_range *range, struct hp_span span)
+{
+	struct hp_span within = hp_span_common(range->span, span), run = within;
+
+	while (run.start < within.end && is_given_up(range, run.start))
+		run.start += SMALLEST_PAGE;
+	for (run.end = run.start; run.end < within.end && !is_given_up(range, run.end);)
+		run.end += SMALLEST_PAGE;
+	return run;
+}
+
+void hp_range_give_up(const struct hp_range *range, struct hp_span span)
+{
+	span = hp_span_common(range->span, span);
+	for (uintptr_t at = span.start; at < span.end; at += SMALLEST_PAGE) {
+		size_t page = index_of(range, at);
+
+		table->given_up[range - table->ranges][page / 8] |= 1 << page % 8;
+	}
 }

@@ -1,47 +1,37 @@
 /*
  * Prepares remapped pages for a call of the program, so that the call acts as it would on the file.
- * The kernel cannot split a pool page, so one that the call would split is first restored: it goes
- * back to small pages. Each function takes the lock itself, but only when it has something to do.
- * All use little stack and are safe in a signal handler. Spans are whole base pages.
+ * Nothing is imitated: the file is put back, and the kernel gets the call.
+ *
+ * Code and constants go back with their whole segment, and leave the table. Data cannot: other
+ * threads may be writing to it. But an anonymous copy acts like the file for most calls. So of
+ * data, only the pages go back that the program itself is about to throw away or move.
+ *
+ * These take the lock themselves, and are safe in a signal handler. Spans are whole base pages.
  */
 #ifndef HP_UNDO_RESTORE_H
 #define HP_UNDO_RESTORE_H
 
 #include "libhp/base/file.h"
-#include "libhp/base/lock.h"
 #include "libhp/base/span.h"
 
-/* Makes hooks on @span wait until it is remapped; an empty span ends that. Needs the remap lock. */
-void hp_restore_hold_off(struct hp_span span);
-/* Waits for such a remap. */
-void hp_restore_await_remap(struct hp_span span);
-/* Takes the restore lock for work on @span, and drops the stale entries there. */
-struct hp_held_lock hp_restore_begin(struct hp_span span);
-
-/* After an anonymous copy has taken the place of pool @pages. Needs that lock. */
-void hp_restore_note_anonymous(struct hp_span pages);
-
-/* Before a call that works on whole pool pages: restores those that @span covers only in part. */
-void hp_restore_ends(struct hp_span span);
-/* Before a call that fails on any pool page: restores every pool page in @span. */
-void hp_restore_all(struct hp_span span);
-/*
- * Before mprotect(): the same, for the pages whose protection is not @prot already. A read-only
- * copy that is about to become writable goes back to its file too.
- */
-void hp_restore_for_protect(struct hp_span span, int prot);
-/*
- * Before mremap(): also turns anonymous copies back into mappings of the file. Writable ones only
- * if @is_moving, since no thread can go on writing to memory that the program moves away.
- */
-void hp_restore_for_move(struct hp_span span, bool is_moving);
+/* What the call does to its pages. */
+enum hp_intent {
+	HP_TO_CHANGE,  /* their protection or flags */
+	HP_TO_DISCARD, /* their content */
+	HP_TO_REMOVE   /* them, by unmapping, replacing or moving them */
+};
 
 /*
- * A restore in another thread can undo a call such as mlock(). So get the sequence number before
- * the call, and repeat the call if hp_restore_has_raced() is true afterwards.
+ * Returns the first run of pages in @span that had to go back for a discard, and could not. The
+ * kernel would fill those with zeros. Sets *@on_pool, unless that is NULL, to where they are.
  */
-unsigned int hp_restore_sequence(void);
-bool hp_restore_has_raced(unsigned int sequence);
+struct hp_span hp_restore(struct hp_span span, enum hp_intent intent, bool *on_pool);
+
+/* Whether mprotect() with @prot would leave every range in @span as it is. Takes no lock. */
+bool hp_restore_has_protection(struct hp_span span, int prot);
+
+/* Takes everything off the pool that can leave it. */
+void hp_restore_pool(void);
 
 /*
  * For a program that found one of our images in /proc/self/maps and maps a piece of @fd: opens the

@@ -7,12 +7,9 @@ from pathlib import Path
 import pytest
 
 import smaps
-from harness import FIXTURES, HUGE, need, run
+from harness import FIXTURES, HUGE, need, need_shm, run
 from host import AREA, BIG, HOST, LINKED, build, reasons, runtime
 
-BACKENDS = pytest.mark.parametrize(
-    "variables", [{"BACKEND": "shm"}, {}, {"CACHE": "/"}, {"BACKEND": "copy"}],
-    ids=["shm", "shared", "private", "copy"])
 GDB = ("gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off")
 HIT = "Breakpoint 1, "
 KERNEL = tuple(map(int, re.match(r"(\d+)\.(\d+)", os.uname().release).groups()))
@@ -29,6 +26,14 @@ SAVE_SMAPS = """
     }"""
 
 
+@pytest.fixture(params=[{"BACKEND": "shm"}, {}, {"CACHE": "/"}, {"BACKEND": "copy"}],
+                ids=["shm", "shared", "private", "copy"])
+def variables(request):
+    if request.param.get("BACKEND") == "shm":
+        need_shm()
+    return request.param
+
+
 def moved_bytes(saved_smaps):
     mappings = smaps.parse(saved_smaps.read_text())
     return sum(smaps.huge_bytes(mappings, backend, name="libbig")
@@ -42,7 +47,6 @@ def gdb(*commands, target):
     return done.stdout + done.stderr
 
 
-@BACKENDS
 @pytest.mark.parametrize("program, script", [(LINKED, ""), (HOST, f"open\t{BIG}\n")],
                          ids=["before-run", "pending"])
 def test_a_breakpoint_set_beforehand_fires_and_reaches_nobody_else(pool, work, start, variables,
@@ -60,7 +64,6 @@ def test_a_breakpoint_set_beforehand_fires_and_reaches_nobody_else(pool, work, s
     assert start(LINKED, env=env).do("dladdr") == "big_call_back"
 
 
-@BACKENDS
 @pytest.mark.parametrize("spare_pages", [0, 4])
 def test_a_later_breakpoint_fires_just_where_the_docs_say(pool, start, variables, spare_pages):
     host, other = (start(LINKED, env=runtime(pool, **variables)) for _ in range(2))
@@ -76,7 +79,6 @@ def test_a_later_breakpoint_fires_just_where_the_docs_say(pool, start, variables
     assert host.receive() == other.do("dladdr") == "big_call_back"
 
 
-@BACKENDS
 def test_exceptions_and_backtraces_pass_through_remapped_code(pool, work, variables):
     program = build(work / "unwind", "-rdynamic", BIG, f"-Wl,-rpath,{FIXTURES}", compiler="c++",
                     language="c++", source=SAVE_SMAPS + r"""
@@ -103,7 +105,6 @@ def test_exceptions_and_backtraces_pass_through_remapped_code(pool, work, variab
     assert moved_bytes(work / "smaps") >= AREA
 
 
-@BACKENDS
 def test_a_core_dump_has_the_same_named_frames(pool, work, variables):
     pattern = Path("/proc/sys/kernel/core_pattern").read_text()
     program = build(work / "crash", BIG, f"-Wl,-rpath,{FIXTURES}", source=SAVE_SMAPS + """

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import seccomp
-from harness import CTL, FIXTURES, HUGE, NOBODY, PRELOAD, need_shm
+from harness import CTL, FIXTURES, HUGE, MIB, NOBODY, PRELOAD, need_shm
 from host import (AREA, BIG, DONTNEED, HOST_OBJECTS, INJECT, LINKED, MIDDLE, OTHER, build, reasons,
                   runtime)
 
@@ -25,10 +25,12 @@ def mapped_bytes(host):
     ids=lambda each: "-".join(each.values()))
 def test_each_system_call_of_a_remap_fails_in_turn(pool, work, start, variables):
     env = runtime(pool, LD_PRELOAD=INJECT, **variables)
+    mapped = []
 
     def outcome(extra):
         host = start(LINKED, env={**env, **extra})
-        seen = [host.do("signals"), host.descriptors(), mapped_bytes(host)]
+        seen = [host.do("signals"), host.descriptors()]
+        mapped.append(mapped_bytes(host))
         seen += [host.do("peek", area, slot) for area in ("code", "data", "bss")
                  for slot in range(0, 160, 16)]
         pages = host.huge() + host.huge(perms="rw-p")
@@ -50,6 +52,8 @@ def test_each_system_call_of_a_remap_fails_in_turn(pool, work, start, variables)
         seen, pages = outcome({"FAIL_CALL": call})
         assert seen == expected, f"call {call}"
         sizes.add(pages)
+    # All that may stay is the table of ranges, which the last run has if it needs one.
+    assert {*mapped} == {mapped[0], mapped[-1]} and mapped[-1] - mapped[0] < MIB
     if variables.get("BACKEND", "pool") == "pool" and variables != {"SEGMENTS": "data"}:
         assert 0 in sizes and max(sizes) >= AREA
 
@@ -129,7 +133,7 @@ def test_threads_signals_forks_and_loads_at_once(pool, start, data):
     host = start(env=runtime(pool, DATA=data)).open()
     assert host.huge() >= AREA
     assert host.do("stress", 40, OTHER) == "0 failures, 0 lost"
-    assert host.huge() >= AREA - HUGE and len(pool.images()) == 4
+    assert host.huge(perms="r--p") >= AREA and len(pool.images()) == 4
 
 
 def test_a_constructor_starts_a_thread_that_counts_in_its_data(pool, work, twins):

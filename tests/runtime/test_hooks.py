@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from harness import HUGE, PRELOAD, need, run
+from harness import PRELOAD, need, run
 from host import (AREA, BIG, DONTNEED, HOST, HOST_OBJECTS, LINKED, MIDDLE, OTHER, PROT_EXEC,
                   PROT_READ, PROT_WRITE, build, runtime)
 
@@ -19,7 +19,7 @@ def pair(request, pool, twins):
     """Twins with everything remapped; pair.code() is what of the code still is."""
     pair = twins(runtime(pool, **SETUPS[request.param]), LINKED)
     backend = "copy" if request.param == "copy" else "pool"
-    pair.code = lambda: pair.huge(backend)
+    pair.code = lambda perms="r-xp": pair.huge(backend, perms)
     assert pair.code() >= AREA
     return pair
 
@@ -28,14 +28,25 @@ def look_around(pair, area):
     return [pair.do("peek", area, slot) for slot in (MIDDLE - 1, MIDDLE, MIDDLE + 1, MIDDLE + 40)]
 
 
-def test_a_patch_works_leaves_the_rest_huge_and_stays_in_one_process(pair, pool, start):
-    other, before = start(LINKED, env=runtime(pool, SEGMENTS="code")), pair.code()
+def test_a_patch_works_restores_its_segment_and_stays_in_one_process(pair, pool, start):
+    other, constants = start(LINKED, env=runtime(pool, SEGMENTS="code")), pair.code("r--p")
     pool.leave(0)
     assert pair.do("patch", "code", MIDDLE) == "ok"
     assert pair.do("call", MIDDLE) == "1000"
     pair.do("sum")
-    assert pair.code() == before - HUGE
+    assert pair.code() == 0 and pair.code("r--p") == constants >= AREA and other.huge() >= AREA
     assert other.do("call", MIDDLE) == "1080"
+
+
+@pytest.mark.parametrize("area", ["code", "rodata"])
+def test_a_segment_that_goes_back_keeps_what_a_debugger_wrote(start, area):
+    host = start(LINKED, env=runtime(BACKEND="copy"))
+    perms = "r-xp" if area == "code" else "r--p"
+    assert host.huge("copy", perms) >= AREA
+    assert host.do("write-memory", area, MIDDLE - 20, 7) == "ok"
+    written = host.do("peek", area, MIDDLE - 20)
+    assert host.do("protect", area, MIDDLE, 0) == "ok" and host.huge("copy", perms) == 0
+    assert host.do("peek", area, MIDDLE - 20) == written != start(LINKED).do("peek", area, 60)
 
 
 def test_making_all_the_code_writable_needs_no_pool_page(pair, pool):

@@ -34,6 +34,9 @@ def has_ended(pid):
 
 
 def huge_shared_memory(meminfo="/proc/meminfo"):
+    if os.geteuid() == 0:
+        # Older kernels add up the counts of their CPUs only once a second.
+        Path("/proc/sys/vm/stat_refresh").write_text("1")
     line, = (line for line in open(meminfo) if line.startswith("ShmemHugePages:"))
     return int(line.split()[1]) * 1024
 

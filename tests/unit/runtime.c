@@ -192,77 +192,42 @@ static void notes_give_the_build_id_and_bti_unless_cut_short(void **state)
 	assert_false(cut.build_id.len);
 }
 
-static void forgetting_the_middle_of_a_range_leaves_its_ends(void **state)
+static void a_range_knows_which_pages_it_has_given_up(void **state)
 {
-	const uintptr_t base = (uintptr_t)1 << 40, huge = HP_HUGE_SIZE;
-	struct hp_span middle = { base + huge, base + 2 * huge };
-	struct hp_range range;
-	size_t total = 0;
+	struct hp_span whole = { (uintptr_t)1 << 40, ((uintptr_t)1 << 40) + 3 * HP_HUGE_SIZE };
+	struct hp_span middle = hp_span_page(whole.start + HP_HUGE_SIZE);
+	struct hp_range *range;
 
 	(void)state;
 	assert_false(hp_ranges_touch(middle));
-	hp_ranges_add(&(struct hp_range){ .span = { base, base + 3 * huge } }, false);
+	assert_true(hp_ranges_add((struct hp_range){ .span = whole, .goes_by_page = true }));
 	assert_true(hp_ranges_touch(middle) && hp_ranges_touch(HP_EVERYWHERE));
+	range = hp_ranges_next(NULL, middle);
+	hp_range_give_up(range, middle);
+	assert_int_equal(hp_range_first_kept(range, whole).end, middle.start);
+	assert_int_equal(hp_span_len(hp_range_first_kept(range, middle)), 0);
 	hp_ranges_forget(middle);
-	assert_false(hp_ranges_touch(middle));
-	hp_ranges_foreach(range, HP_EVERYWHERE)
-		total += hp_span_len(range.span);
-	assert_int_equal(total, 2 * huge);
-}
-
-static void every_page_can_have_a_protection_of_its_own(void **state)
-{
-	struct hp_span whole = { (uintptr_t)2 << 40, ((uintptr_t)2 << 40) + 8 * HP_HUGE_SIZE };
-	struct hp_range range;
-	size_t count = 0;
-
-	(void)state;
-	hp_ranges_add(&(struct hp_range){ .span = whole, .prot = PROT_READ }, false);
-	for (uintptr_t at = whole.start; at < whole.end; at += 8192)
-		hp_ranges_note_protection((struct hp_span){ at, at + 4096 }, PROT_NONE);
-	hp_ranges_foreach(range, whole)
-		assert_int_equal(range.prot, count++ % 2 ? PROT_READ : PROT_NONE);
-	assert_int_equal(count, hp_span_len(whole) / 4096);
-	hp_ranges_note_protection(whole, PROT_READ);
-	assert_true(hp_ranges_first(whole, &range));
-	assert_int_equal(hp_span_len(range.span), hp_span_len(whole));
-}
-
-static void settling_spares_what_was_added_since_the_hiding(void **state)
-{
-	struct hp_range range = { .span = { (uintptr_t)3 << 40,
-					    ((uintptr_t)3 << 40) + HP_HUGE_SIZE } };
-
-	(void)state;
-	hp_ranges_add(&range, false);
-	hp_ranges_hide(range.span);
-	assert_false(hp_ranges_touch(range.span));
-	hp_ranges_end_hiding(range.span, false);
-	assert_true(hp_ranges_touch(range.span));
-	hp_ranges_hide(range.span);
-	hp_ranges_add(&range, false);
-	hp_ranges_end_hiding(range.span, true);
-	assert_true(hp_ranges_touch(range.span));
+	assert_true(hp_ranges_touch(whole));
+	hp_ranges_forget(whole);
+	assert_false(hp_ranges_touch(whole));
+	assert_true(hp_ranges_add((struct hp_range){ .span = whole, .goes_by_page = true }));
+	assert_int_equal(hp_range_first_kept(hp_ranges_next(NULL, whole), whole).end, whole.end);
 }
 
 static void a_full_table_refuses_and_has_room_again_once_a_range_is_gone(void **state)
 {
-	struct hp_range range = { .span = { (uintptr_t)4 << 40,
-					    ((uintptr_t)4 << 40) + HP_HUGE_SIZE } };
-	struct hp_span first = range.span;
+	struct hp_span first = hp_span_page((uintptr_t)4 << 40);
+	struct hp_range range = { .span = first };
 
 	(void)state;
-	while (hp_ranges_add(&range, false))
-		range.span = (struct hp_span){ range.span.end, range.span.end + HP_HUGE_SIZE };
+	while (hp_ranges_add(range))
+		range.span = hp_span_page(range.span.end);
 	assert_false(hp_ranges_have_room(1, HP_HUGE_SIZE));
-	for (uintptr_t at = first.start; at < first.end; at += 4096)
-		hp_ranges_forget((struct hp_span){ at, at + 4096 });
-	assert_true(hp_ranges_have_room(1, HP_HUGE_SIZE) && hp_ranges_add(&range, false));
-	assert_true(hp_ranges_first(range.span, &range));
-	assert_int_equal(hp_span_len(range.span), HP_HUGE_SIZE);
+	hp_ranges_forget(first);
+	assert_true(hp_ranges_have_room(1, HP_HUGE_SIZE) && hp_ranges_add(range));
+	assert_true(hp_ranges_touch(range.span));
 }
 
-/* They are fixed-size arrays, which the compiler would fill to the brim without a word. */
 static void every_reason_has_its_own_terminated_name_and_a_text(void **state)
 {
 	(void)state;
@@ -291,9 +256,7 @@ int main(void)
 		cmocka_unit_test(only_a_glob_with_a_slash_sees_the_path),
 		cmocka_unit_test(lines_of_maps_and_mounts_are_read_whole),
 		cmocka_unit_test(notes_give_the_build_id_and_bti_unless_cut_short),
-		cmocka_unit_test(forgetting_the_middle_of_a_range_leaves_its_ends),
-		cmocka_unit_test(every_page_can_have_a_protection_of_its_own),
-		cmocka_unit_test(settling_spares_what_was_added_since_the_hiding),
+		cmocka_unit_test(a_range_knows_which_pages_it_has_given_up),
 		cmocka_unit_test(a_full_table_refuses_and_has_room_again_once_a_range_is_gone),
 		cmocka_unit_test(every_reason_has_its_own_terminated_name_and_a_text),
 	};

@@ -97,7 +97,8 @@ def balancing(mount):
     switch = Path("/proc/sys/kernel/numa_balancing")
     settings = mount("debugfs", "debug") / "sched/numa_balancing"
     for name in ("scan_delay_ms", "scan_period_min_ms", "scan_period_max_ms"):
-        (settings / name).write_text("100")
+        # Before Linux 5.13 they are sysctls.
+        (settings / name if settings.exists() else Path(f"{switch}_{name}")).write_text("100")
     switch.write_text("1")
     yield
     switch.write_text("0")
