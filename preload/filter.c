@@ -31,7 +31,9 @@ void hp_preload_before_filter(void)
 	/* This also waits for a remap in another thread, which the filter may cover too. */
 	held = hp_lock_take(HP_REMAP_LOCK);
 	if (has_pool_pages())
-		hp_log_filter(scan->settings);
+		hp_log_note(scan->settings, "seccomp",
+			    HP_LOG_FILTER "HUGEPAGE_BACKEND=thp,shm keeps its huge pages",
+			    (struct hp_text_error){ 0 });
 	hp_lock_drop(held);
 	hp_restore_pool();
 }

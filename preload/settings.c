@@ -10,6 +10,7 @@
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/job.h"
+#include "libhp/conf/conf.h"
 #include "libhp/loader/engine.h"
 #include "libhp/remap/log.h"
 
@@ -29,8 +30,7 @@ static bool keep_path(const char **path)
 
 	if (*path && **path != '/' && hp_sys(getcwd, absolute, sizeof(absolute)) > 0) {
 		text.len = strlen(absolute);
-		hp_strbuf_char(&text, '/');
-		hp_strbuf_add(&text, *path);
+		hp_strbuf_printf(&text, "/%s", *path);
 		*path = absolute;
 	}
 	return keep(path);
@@ -50,10 +50,12 @@ static void log_mistakes(const struct hp_conf_error *error)
 	struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
 
 	if (error->text)
-		hp_log_bad_conf(&settings, error);
+		hp_log_note(&settings, HP_CONF_PATH, ": the file is ignored: ", *error);
 	for (char **entry = environ; *entry; entry++)
 		if (settings.undefined & 1U << hp_variable_of(*entry))
-			hp_log_undefined(&settings, *entry);
+			hp_log_note(&settings, *entry,
+				    ": undefined value; libhp-preload(7) has the valid ones",
+				    (struct hp_text_error){ 0 });
 	hp_lock_drop(held);
 }
 

@@ -13,6 +13,7 @@
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/listing.h"
 #include "libhp/base/proc.h"
+#include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/job.h"
 #include "libhp/cache/room.h"
@@ -132,7 +133,7 @@ static bool make_files(const struct hp_job *job)
 {
 	char name[96];
 
-	hp_job_name_index(job, &HP_STRBUF(name));
+	hp_strbuf_printf(&HP_STRBUF(name), HP_JOB_INDEX HP_JOB_FORMAT(job));
 	if (hp_sys(memfd_create, name, 0) != HP_INDEX_FD || fchmod(HP_INDEX_FD, 0600))
 		return false;
 	if (job->has_mount)
@@ -275,10 +276,7 @@ bool holder_is_wanted(const struct hp_settings *settings)
 
 char *holder_variable(const struct hp_job *job)
 {
-	char value[64];
-
-	hp_job_write(job, &HP_STRBUF(value));
-	return cli_text(HP_JOB_VARIABLE "=%s", value);
+	return cli_text(HP_JOB_VARIABLE "=" HP_JOB_FORMAT(job));
 }
 
 enum hp_reason holder_check_shm(void)

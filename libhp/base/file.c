@@ -32,14 +32,15 @@ static int find_descriptor(uint64_t inode_id)
 
 	hp_listing_open(&listing, AT_FDCWD, HP_SELF "/fd");
 	while (found < 0 && (name = hp_listing_next(&listing))) {
-		int fd = *name == '.' ? -1 : (int)hp_string_take_number(&name, 10);
+		uint64_t fd;
 		long flags;
 
-		if (fd < 0 || hp_sys_fstat(fd, &st) || hp_inode_id(&st) != inode_id)
+		if (!hp_take_number(&name, 10, &fd) || hp_sys_fstat((int)fd, &st) ||
+		    hp_inode_id(&st) != inode_id)
 			continue;
 		flags = hp_sys(fcntl, fd, F_GETFL);
 		if (flags >= 0 && !(flags & O_PATH))
-			found = flags & (O_WRONLY | O_DIRECT) ? -EBADF : fd;
+			found = flags & (O_WRONLY | O_DIRECT) ? -EBADF : (int)fd;
 	}
 	hp_sys_close(listing.fd);
 	return found;

@@ -37,12 +37,9 @@ static dev_t device_of(uint64_t major, uint64_t minor)
 	return (minor & 0xff) | major << 8 | (minor & ~0xffUL) << 12;
 }
 
-static bool take_field(const char **cursor, unsigned int base, char separator, uint64_t *value)
+static bool take_field(const char **cursor, unsigned int base, const char *next, uint64_t *value)
 {
-	const char *start = *cursor;
-
-	*value = hp_string_take_number(cursor, base);
-	return *cursor > start && *(*cursor)++ == separator;
+	return hp_take_number(cursor, base, value) && hp_take(cursor, next);
 }
 
 bool hp_mapping_parse(const char *line, struct hp_mapping *mapping)
@@ -50,19 +47,19 @@ bool hp_mapping_parse(const char *line, struct hp_mapping *mapping)
 	uint64_t major, minor;
 	const char *perms;
 
-	if (!take_field(&line, 16, '-', &mapping->span.start) ||
-	    !take_field(&line, 16, ' ', &mapping->span.end))
+	if (!take_field(&line, 16, "-", &mapping->span.start) ||
+	    !take_field(&line, 16, " ", &mapping->span.end))
 		return false;
 	perms = line;
 	line = strchrnul(perms, ' ');
-	if (line - perms != 4 || !*line++ || !take_field(&line, 16, ' ', &mapping->offset) ||
-	    !take_field(&line, 16, ':', &major) || !take_field(&line, 16, ' ', &minor))
+	if (line - perms != 4 || !*line++ || !take_field(&line, 16, " ", &mapping->offset) ||
+	    !take_field(&line, 16, ":", &major) || !take_field(&line, 16, " ", &minor))
 		return false;
 	mapping->prot = (perms[0] == 'r' ? PROT_READ : 0) | (perms[1] == 'w' ? PROT_WRITE : 0) |
 			(perms[2] == 'x' ? PROT_EXEC : 0);
 	mapping->is_private = perms[3] == 'p';
 	mapping->device = device_of(major, minor);
-	mapping->inode = hp_string_take_number(&line, 10);
+	hp_take_number(&line, 10, &mapping->inode);
 	while (*line == ' ')
 		line++;
 	mapping->path = line;

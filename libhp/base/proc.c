@@ -60,12 +60,14 @@ int hp_proc_lines_of(int fd, visit_fn *visit, void *context)
 
 bool hp_proc_parse_field(const char *line, const char *key, long *number)
 {
-	if (!hp_string_starts(line, key))
+	uint64_t value;
+
+	if (!hp_take(&line, key))
 		return false;
-	for (line += strlen(key); *line == ' ' || *line == '\t';)
+	while (*line == ' ' || *line == '\t')
 		line++;
-	if (*line >= '0' && *line <= '9')
-		*number = (long)hp_string_take_number(&line, 10);
+	if (hp_take_number(&line, 10, &value))
+		*number = value > LONG_MAX ? LONG_MAX : (long)value;
 	return true;
 }
 
@@ -103,22 +105,15 @@ long hp_proc_number(const char *path)
 int hp_proc_open(int pid, const char *name, int flags)
 {
 	char path[48];
-	struct hp_strbuf text = HP_STRBUF(path);
 
-	hp_strbuf_add(&text, "/proc/");
-	hp_strbuf_number(&text, (unsigned int)pid, 10, 1);
-	hp_strbuf_char(&text, '/');
-	hp_strbuf_add(&text, name);
-	return hp_sys_open(AT_FDCWD, path, flags);
+	return hp_sys_open(AT_FDCWD, hp_format(path, "/proc/%d/%s", pid, name), flags);
 }
 
 struct hp_fd_link hp_proc_fd_link(int fd)
 {
 	struct hp_fd_link link;
-	struct hp_strbuf text = HP_STRBUF(link.path);
 
-	hp_strbuf_add(&text, HP_SELF "/fd/");
-	hp_strbuf_number(&text, fd, 10, 1);
+	hp_strbuf_printf(&HP_STRBUF(link.path), HP_SELF "/fd/%d", fd);
 	return link;
 }
 

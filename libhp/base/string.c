@@ -1,5 +1,6 @@
 #include "libhp/base/string.h"
 
+#include <stdarg.h>
 #include <string.h>
 
 #include "libhp/base/span.h"
@@ -25,18 +26,66 @@ void hp_strbuf_number(struct hp_strbuf *text, uint64_t value, unsigned int base,
 	hp_strbuf_char(text, "0123456789abcdef"[value % base]);
 }
 
+void hp_strbuf_printf(struct hp_strbuf *text, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	text->data[text->len] = '\0';
+	for (; *format; format++) {
+		uint64_t width;
+		bool is_long;
+
+		if (!hp_take(&format, "%")) {
+			hp_strbuf_char(text, *format);
+			continue;
+		}
+		hp_take_number(&format, 10, &width);
+		is_long = hp_take(&format, "l") || hp_take(&format, "z");
+		if (*format == 's')
+			hp_strbuf_add(text, va_arg(args, const char *));
+		else
+			hp_strbuf_number(text,
+					 is_long ? va_arg(args, uint64_t) : va_arg(args, uint32_t),
+					 *format == 'x' ? 16 : 10, (int)width);
+	}
+	va_end(args);
+}
+
+bool hp_take(const char **cursor, const char *word)
+{
+	bool is_next = hp_string_starts(*cursor, word);
+
+	*cursor += is_next ? strlen(word) : 0;
+	return is_next;
+}
+
+/* 16 for what is no digit in any base. */
+static unsigned int digit_of(char c)
+{
+	if (c >= '0' && c <= '9')
+		return c - '0';
+	c |= 'a' - 'A';
+	return c >= 'a' && c <= 'f' ? c - 'a' + 10 : 16;
+}
+
+size_t hp_take_number(const char **cursor, unsigned int base, uint64_t *value)
+{
+	const char *start = *cursor;
+
+	for (*value = 0; digit_of(**cursor) < base; ++*cursor)
+		if (__builtin_mul_overflow(*value, base, value) ||
+		    __builtin_add_overflow(*value, digit_of(**cursor), value))
+			return 0;
+	return *cursor - start;
+}
+
 uint64_t hp_string_take_number(const char **cursor, unsigned int base)
 {
-	for (uint64_t value = 0;; ++*cursor) {
-		char c = **cursor;
+	uint64_t value;
 
-		if (c >= '0' && c <= '9')
-			value = value * base + (c - '0');
-		else if (base == 16 && c >= 'a' && c <= 'f')
-			value = value * base + (c - 'a' + 10);
-		else
-			return value;
-	}
+	hp_take_number(cursor, base, &value);
+	return value;
 }
 
 bool hp_string_starts(const char *string, const char *prefix)

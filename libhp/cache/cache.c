@@ -12,10 +12,8 @@
 #include "libhp/cache/pool.h"
 
 #define HUGETLBFS_MAGIC 0x958458f6
-
 #define TMPFS_MAGIC 0x01021994
-#define SHM_IMAGE HP_IMAGE_VERSION "s-"
-#define POOL_IMAGE HP_IMAGE_VERSION "-"
+#define DECIMAL "0123456789"
 #define OPEN_TO_ALL 0755
 
 struct search {
@@ -79,12 +77,10 @@ static int open_own_directory(int mount, enum hp_reason *reason)
 {
 	uid_t uid = hp_sys(geteuid, 0);
 	char name[24];
-	struct hp_strbuf text = HP_STRBUF(name);
 	struct stat st = { 0 };
 	int dir;
 
-	hp_strbuf_add(&text, HP_CACHE_PREFIX);
-	hp_strbuf_number(&text, uid, 10, 1);
+	hp_strbuf_printf(&HP_STRBUF(name), HP_CACHE_PREFIX "%u", uid);
 	if (hp_sys(newfstatat, mount, name, &st, AT_SYMLINK_NOFOLLOW) == -ENOENT) {
 		hp_sys(mkdirat, mount, name, S_IRWXU);
 		hp_sys(newfstatat, mount, name, &st, AT_SYMLINK_NOFOLLOW);
@@ -261,28 +257,17 @@ int hp_cache_open_history(void)
 void hp_cache_name_image(struct hp_hash key, struct hp_image_type type,
 			 char name[HP_IMAGE_NAME_SIZE])
 {
-	struct hp_strbuf text = { name, HP_IMAGE_NAME_SIZE, 0 };
-
-	hp_strbuf_add(&text, type.backend == HP_SHM ? SHM_IMAGE : POOL_IMAGE);
-	hp_strbuf_number(&text, key.high, 16, 16);
-	hp_strbuf_number(&text, key.low, 16, 16);
-	hp_strbuf_add(&text, type.is_elf ? ".so" : "");
+	hp_strbuf_printf(&(struct hp_strbuf){ name, HP_IMAGE_NAME_SIZE, 0 },
+			 HP_IMAGE_VERSION "%s-%016lx%016lx%s", type.backend == HP_SHM ? "s" : "",
+			 key.high, key.low, type.is_elf ? ".so" : "");
 }
 
-/* Moves *@cursor past @word, if that comes next. */
-static bool take(const char **cursor, const char *word)
-{
-	bool is_next = hp_string_starts(*cursor, word);
-
-	*cursor += is_next ? strlen(word) : 0;
-	return is_next;
-}
-
-static size_t take_digits(const char **cursor, unsigned int base)
+static size_t take_digits(const char **cursor, const char *digits)
 {
 	const char *start = *cursor;
 
-	hp_string_take_number(cursor, base);
+	while (*strchrnul(digits, **cursor))
+		++*cursor;
 	return *cursor - start;
 }
 
@@ -291,13 +276,14 @@ static enum hp_backend take_image_name(const char **cursor)
 {
 	enum hp_backend backend;
 
-	if (!take(cursor, "v") || take_digits(cursor, 10) != 1)
+	if (!hp_take(cursor, "v") || take_digits(cursor, DECIMAL) != 1)
 		return HP_SMALL;
-	backend = take(cursor, "s") ? HP_SHM : HP_POOL;
-	if (!take(cursor, "-") || take_digits(cursor, 16) != 2 * sizeof(struct hp_hash))
+	backend = hp_take(cursor, "s") ? HP_SHM : HP_POOL;
+	if (!hp_take(cursor, "-") ||
+	    take_digits(cursor, DECIMAL "abcdef") != 2 * sizeof(struct hp_hash))
 		return HP_SMALL;
-	take(cursor, ".so");
-	take(cursor, HP_DRAFT_ENDING);
+	hp_take(cursor, ".so");
+	hp_take(cursor, HP_DRAFT_ENDING);
 	return backend;
 }
 
@@ -308,8 +294,8 @@ bool hp_cache_is_image_name(const char *name)
 
 bool hp_cache_is_directory_name(const char *name)
 {
-	return take(&name, HP_CACHE_PREFIX) &&
-	       (take(&name, "all") || take(&name, "job") || take_digits(&name, 10)) &&
+	return hp_take(&name, HP_CACHE_PREFIX) &&
+	       (hp_take(&name, "all") || hp_take(&name, "job") || take_digits(&name, DECIMAL)) &&
 	       (!*name || *name == '/');
 }
 
@@ -328,19 +314,19 @@ static bool is_in_cache(const char *path, const char *name)
 struct hp_origin hp_cache_origin(const char *path)
 {
 	const char *name = hp_string_base_name(path);
-	bool is_memfd = name == path + 1 && take(&name, "memfd:");
+	bool is_memfd = name == path + 1 && hp_take(&name, "memfd:");
 	struct hp_origin origin = { HP_SMALL, false };
 
 	if (!is_memfd && !is_in_cache(path, name))
 		return origin;
-	if (take(&name, HP_JOB_CACHE))
+	if (hp_take(&name, HP_JOB_CACHE))
 		origin = (struct hp_origin){ HP_SHM, true };
-	else if (take(&name, HP_SHM_COPY))
+	else if (hp_take(&name, HP_SHM_COPY))
 		origin.backend = HP_SHM;
-	else if (take(&name, HP_POOL_COPY))
+	else if (hp_take(&name, HP_POOL_COPY))
 		origin.backend = HP_POOL;
 	else
 		origin = (struct hp_origin){ take_image_name(&name), true };
-	take(&name, " (deleted)");
+	hp_take(&name, " (deleted)");
 	return *name || origin.backend == HP_SMALL ? (struct hp_origin){ HP_SMALL, false } : origin;
 }

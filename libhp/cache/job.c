@@ -3,14 +3,14 @@
 #include <string.h>
 
 #include "libhp/base/proc.h"
+#include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 
 static uint64_t take_field(const char **cursor)
 {
-	uint64_t number = hp_string_take_number(cursor, 10);
+	uint64_t number;
 
-	*cursor += **cursor == ':';
-	return number;
+	return hp_take_number(cursor, 10, &number) && hp_take(cursor, ":") ? number : 0;
 }
 
 struct hp_job hp_job_read(char *const *envp)
@@ -30,22 +30,6 @@ struct hp_job hp_job_read(char *const *envp)
 	return job;
 }
 
-void hp_job_write(const struct hp_job *job, struct hp_strbuf *text)
-{
-	const uint64_t fields[] = { job->leader, job->began_us, job->holder, job->has_mount };
-
-	for (size_t i = 0; i < HP_ARRAY_SIZE(fields); i++) {
-		hp_strbuf_number(text, fields[i], 10, 1);
-		hp_strbuf_char(text, ':');
-	}
-}
-
-void hp_job_name_index(const struct hp_job *job, struct hp_strbuf *text)
-{
-	hp_strbuf_add(text, "libhp-index-" HP_IMAGE_VERSION "-");
-	hp_job_write(job, text);
-}
-
 /*
  * On another host, in another PID namespace, or after the job, the PID may be any process's. So
  * look before opening anything. Root could open any user's files, but must not run their code.
@@ -53,11 +37,9 @@ void hp_job_name_index(const struct hp_job *job, struct hp_strbuf *text)
 static bool is_own_holder(const struct hp_job *job, int holder, const char *index)
 {
 	char wanted[112], found[sizeof(wanted)] = "";
-	struct hp_strbuf text = HP_STRBUF(wanted);
 	struct stat st = { 0 };
 
-	hp_strbuf_add(&text, "/memfd:");
-	hp_job_name_index(job, &text);
+	hp_strbuf_printf(&HP_STRBUF(wanted), "/memfd:" HP_JOB_INDEX HP_JOB_FORMAT(job));
 	hp_sys(readlinkat, holder, index, found, sizeof(found) - 1);
 	return hp_string_starts(found, wanted) && !hp_sys(newfstatat, holder, index, &st, 0) &&
 	       st.st_uid == (uid_t)hp_sys(geteuid, 0);

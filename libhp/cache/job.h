@@ -12,18 +12,17 @@
 #ifndef HP_CACHE_JOB_H
 #define HP_CACHE_JOB_H
 
-#include "libhp/base/string.h"
 #include "libhp/cache/store.h"
 
-/* Its value is the numbers of struct hp_job, with a colon after each. */
 #define HP_JOB_VARIABLE "LIBHP_JOB"
+/* For printf(): its value. */
+#define HP_JOB_FORMAT(job) \
+	"%d:%ld:%d:%d:", (job)->leader, (job)->began_us, (job)->holder, (job)->has_mount
+/* The index has this name with that value behind it, which tells the holder from any process. */
+#define HP_JOB_INDEX "libhp-index-" HP_IMAGE_VERSION "-"
 
 /* Reads that variable from @envp, which may be NULL. */
 struct hp_job hp_job_read(char *const *envp);
-void hp_job_write(const struct hp_job *job, struct hp_strbuf *text);
-
-/* The name of the index, which tells this job's holder from any other process. */
-void hp_job_name_index(const struct hp_job *job, struct hp_strbuf *text);
 
 /* Opens the cache of @job. Without one, it sets *@reason. */
 struct hp_store hp_job_open(const struct hp_job *job, enum hp_reason *reason);

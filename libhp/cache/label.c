@@ -6,7 +6,6 @@
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 
-#define MARK '@'
 #define SLASH '|'
 
 void hp_label_write(int dir, const char *image, const char *path)
@@ -15,10 +14,9 @@ void hp_label_write(int dir, const char *image, const char *path)
 	struct hp_strbuf text = HP_STRBUF(label);
 	size_t len = strlen(path);
 
-	hp_strbuf_add(&text, image);
-	hp_strbuf_char(&text, MARK);
+	hp_strbuf_printf(&text, "%s@", image);
 	if (text.len + len > NAME_MAX) {
-		hp_strbuf_add(&text, "...");
+		hp_strbuf_printf(&text, "...");
 		path += text.len + len - NAME_MAX;
 	}
 	for (; *path; path++)
@@ -28,7 +26,7 @@ void hp_label_write(int dir, const char *image, const char *path)
 
 char *hp_label_split(char *label)
 {
-	char *path = strchrnul(label, MARK);
+	char *path = strchrnul(label, '@');
 
 	if (!*path)
 		return NULL;
@@ -45,7 +43,7 @@ bool hp_label_find(int dir, const char *image, char label[NAME_MAX + 1])
 
 	hp_listing_open(&listing, dir, ".");
 	while ((name = hp_listing_next(&listing)))
-		if (hp_string_starts(name, image) && name[strlen(image)] == MARK)
+		if (hp_string_starts(name, image) && name[strlen(image)] == '@')
 			break;
 	if (name)
 		hp_strbuf_add(&(struct hp_strbuf){ label, NAME_MAX + 1, 0 }, name);

@@ -8,6 +8,9 @@
 #include "libhp/base/sys.h"
 
 #define NS_PER_SECOND 1000000000L
+#define LUSTRE_MAGIC 0xbd00bd0
+#define HAS_BIRTH_TIME 0x800
+#define UNIQUE_MOUNT_ID 0x4000 /* from Linux 6.8; it never comes again */
 #define TICK_NS 20000000L /* two ticks of the slowest kernel clock, which file times come from */
 
 enum filesystem {
@@ -22,6 +25,20 @@ enum filesystem {
 	OVERLAY, /* one of the others lies underneath */
 };
 
+/* What old headers lack. */
+struct extended_stat {
+	uint32_t mask;
+	uint64_t before[17], mount_id, after[13];
+};
+
+static struct extended_stat ask_for(int fd, uint32_t mask)
+{
+	struct extended_stat answer = { 0 };
+
+	hp_sys(statx, fd, "", AT_EMPTY_PATH, mask, &answer);
+	return answer.mask & mask ? answer : (struct extended_stat){ 0 };
+}
+
 static enum filesystem filesystem_of(int fd)
 {
 	struct statfs fs = { 0 };
@@ -34,7 +51,7 @@ static enum filesystem filesystem_of(int fd)
 	case 0xf2f52010: /* F2FS */
 	case 0x6969:	 /* NFS */
 	case 0xc36400:	 /* Ceph */
-	case 0xbd00bd0:	 /* Lustre */
+	case LUSTRE_MAGIC:
 		return TRACKED;
 	case 0x73717368: /* squashfs */
 	case 0xe0f5e1e2: /* EROFS */
@@ -49,10 +66,16 @@ static enum filesystem filesystem_of(int fd)
 	}
 }
 
-/* Tools that build filesystem images store whole seconds, often the same in every build. */
-static bool has_whole_seconds(const struct stat *st)
+/*
+ * Whether the filesystem keeps only whole seconds. A clock can also tick on the full second. But a
+ * filesystem that records the time of birth has nanoseconds, except for Lustre.
+ */
+static bool has_whole_seconds(int fd, const struct stat *st)
 {
-	return st->st_ctim.tv_nsec == 0;
+	struct statfs fs = { 0 };
+
+	return !st->st_ctim.tv_nsec && (!ask_for(fd, HAS_BIRTH_TIME).mask ||
+					hp_sys(fstatfs, fd, &fs) || fs.f_type == LUSTRE_MAGIC);
 }
 
 /*
@@ -80,7 +103,7 @@ bool hp_proof_is_possible(int fd, const struct stat *st)
 	enum filesystem filesystem = filesystem_of(fd);
 
 	if (filesystem == OVERLAY)
-		return has_whole_seconds(st) || try_fiemap(fd, false);
+		return has_whole_seconds(fd, st) || try_fiemap(fd, false);
 	return filesystem != UNTRACKED;
 }
 
@@ -88,9 +111,9 @@ bool hp_proof_is_possible(int fd, const struct stat *st)
  * Two changes within one tick of the file's clock get the same ctime. So wait until the tick of the
  * last change is over. False if that could take a second, which is too long to wait.
  */
-static bool wait_for_next_tick(const struct stat *st)
+static bool wait_for_next_tick(int fd, const struct stat *st)
 {
-	long tick = TICK_NS + (has_whole_seconds(st) ? NS_PER_SECOND : 0), age;
+	long tick = TICK_NS + (has_whole_seconds(fd, st) ? NS_PER_SECOND : 0), age;
 	struct timespec now = { 0 };
 
 	if (hp_sys(clock_gettime, CLOCK_REALTIME, &now))
@@ -100,7 +123,7 @@ static bool wait_for_next_tick(const struct stat *st)
 	age = (now.tv_sec - st->st_ctim.tv_sec) * NS_PER_SECOND + now.tv_nsec - st->st_ctim.tv_nsec;
 	if (age >= tick)
 		return true;
-	if (has_whole_seconds(st))
+	if (tick > TICK_NS)
 		return false;
 	hp_sys_sleep_us((age > 0 ? tick - age : tick) / 1000);
 	return true;
@@ -112,7 +135,7 @@ bool hp_proof_begin(int fd, const struct stat *st)
 
 	if (filesystem == IMMUTABLE)
 		return true;
-	if (!wait_for_next_tick(st))
+	if (!wait_for_next_tick(fd, st))
 		return false;
 	/*
 	 * A write() sets the ctime first and copies its data afterwards, holding the inode's lock.
@@ -121,7 +144,8 @@ bool hp_proof_begin(int fd, const struct stat *st)
 	 */
 	hp_sys(lseek, fd, INT64_MAX, SEEK_DATA);
 	if (filesystem == OVERLAY)
-		return try_fiemap(fd, true) || (has_whole_seconds(st) && !try_fiemap(fd, false));
+		return try_fiemap(fd, true) ||
+		       (has_whole_seconds(fd, st) && !try_fiemap(fd, false));
 	return filesystem == TRACKED && !hp_sys(fdatasync, fd);
 }
 
@@ -145,32 +169,13 @@ static uint64_t identify_device(dev_t device)
 		     minor = (device & 0xff) | (device >> 12 & 0xfff00);
 	struct stat st = { 0 };
 	char path[64];
-	struct hp_strbuf text = HP_STRBUF(path);
 
 	if (!major)
 		return 0;
-	hp_strbuf_add(&text, "/sys/dev/block/");
-	hp_strbuf_number(&text, major, 10, 1);
-	hp_strbuf_char(&text, ':');
-	hp_strbuf_number(&text, minor, 10, 1);
-	hp_strbuf_add(&text, major == 7 ? "/loop" : "");
+	hp_strbuf_printf(&HP_STRBUF(path), "/sys/dev/block/%u:%u%s", major, minor,
+			 major == 7 ? "/loop" : "");
 	hp_sys(newfstatat, AT_FDCWD, path, &st, 0);
 	return st.st_ino;
-}
-
-/* From Linux 6.8, each mount has a number that never comes again. Otherwise 0. */
-static uint64_t identify_mount(int fd)
-{
-	enum {
-		UNIQUE_MOUNT_ID = 0x4000
-	};
-	struct {
-		uint32_t mask;
-		uint64_t before[17], mount_id, after[13];
-	} answer = { 0 };
-
-	hp_sys(statx, fd, "", AT_EMPTY_PATH, UNIQUE_MOUNT_ID, &answer);
-	return answer.mask & UNIQUE_MOUNT_ID ? answer.mount_id : 0;
 }
 
 static void hash_time(struct hp_hash *hash, struct timespec time)
@@ -196,12 +201,15 @@ bool hp_proof_identify(int fd, const struct stat *st, const struct hp_notes *not
 	hp_hash_add(name, st->st_size);
 	hash_time(name, st->st_mtim);
 	hash_time(name, st->st_ctim);
-	if (!has_whole_seconds(st))
+	if (st->st_ctim.tv_nsec)
 		return true;
-	/* The next filesystem image on this device may have another file with all these numbers. */
+	/*
+	 * Tools that build filesystem images store whole seconds, often the same in every build. So
+	 * the next image on this device may have another file with all these numbers.
+	 */
 	place = identify_device(st->st_dev);
 	if (!place && !notes->build_id.len)
-		place = identify_mount(fd);
+		place = ask_for(fd, UNIQUE_MOUNT_ID).mount_id;
 	hp_hash_add(name, place);
 	return place || notes->build_id.len;
 }

@@ -86,7 +86,7 @@ static int open_place(struct hp_store store, int place, int flags)
 {
 	char number[8];
 
-	hp_strbuf_number(&HP_STRBUF(number), HP_INDEX_FD + 1 + place, 10, 1);
+	hp_strbuf_printf(&HP_STRBUF(number), "%d", HP_INDEX_FD + 1 + place);
 	return place < HP_NR_PLACES ? hp_sys_open(store.holder, number, flags) : -ENOENT;
 }
 
@@ -168,10 +168,8 @@ static int take_free_place(struct hp_store store, struct hp_stored *draft, const
 int hp_store_begin_draft(struct hp_store store, const char *name, struct hp_stored *draft)
 {
 	index_entry part;
-	struct hp_strbuf text = HP_STRBUF(part);
 
-	hp_strbuf_add(&text, name);
-	hp_strbuf_add(&text, HP_DRAFT_ENDING);
+	hp_strbuf_printf(&HP_STRBUF(part), "%s" HP_DRAFT_ENDING, name);
 	if (has_places(store)) {
 		hp_store_evict(store, part);
 		return take_free_place(store, draft, part);

@@ -7,8 +7,7 @@
 #ifndef HP_CONF_CONF_H
 #define HP_CONF_CONF_H
 
-#include <sys/stat.h>
-
+#include "libhp/base/text.h"
 #include "libhp/settings/settings.h"
 
 #define HP_CONF_PATH "/etc/libhp.conf"
@@ -18,13 +17,6 @@
 struct hp_conf {
 	size_t len;
 	char text[HP_CONF_MAX_SIZE + 1];
-};
-
-struct hp_conf_error {
-	const char *text;  /* NULL when there is none */
-	size_t line;	   /* 0 when it is about the whole file */
-	int err;	   /* a negative errno, or 0 */
-	bool is_untrusted; /* somebody other than root could have written the file */
 };
 
 /* One NAME=value. The strings lie in the file's text. */

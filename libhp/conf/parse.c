@@ -112,15 +112,9 @@ static const char *parse_assignment(struct parser *parser, char *line)
 	return mistake;
 }
 
-static const char *parse_line(struct parser *parser, char *line, char *end)
+static const char *parse_line(char *line, void *parser)
 {
-	for (char *c = line; c < end; c++) {
-		if (*c == '\t')
-			*c = ' ';
-		else if (!*c)
-			return "the line has a NUL byte; save the file as UTF-8";
-	}
-	line = trim(line, end);
+	line = trim(line, line + strlen(line));
 	if (is_comment_or_end(line))
 		return NULL;
 	return *line == '[' ? parse_section(parser, line) : parse_assignment(parser, line);
@@ -129,26 +123,7 @@ static const char *parse_line(struct parser *parser, char *line, char *end)
 bool hp_conf_parse(struct hp_conf *conf, hp_conf_visit_fn *visit, void *context,
 		   struct hp_conf_error *error)
 {
-	static const char byte_order_mark[] = "\xef\xbb\xbf";
 	struct parser parser = { .visit = visit, .context = context };
-	char *line = conf->text, *last = conf->text + conf->len;
 
-	*error = (struct hp_conf_error){ 0 };
-	*last = '\0';
-	if (hp_string_starts(line, byte_order_mark))
-		line += strlen(byte_order_mark);
-	for (size_t number = 1; line < last; number++) {
-		char *end = line, *next;
-
-		while (end < last && *end != '\n' && *end != '\r')
-			end++;
-		next = end + (*end == '\r' && end[1] == '\n' ? 2 : 1);
-		error->text = parse_line(&parser, line, end);
-		if (error->text) {
-			error->line = number;
-			return false;
-		}
-		line = next;
-	}
-	return true;
+	return hp_text_parse(conf->text, conf->len, parse_line, &parser, error);
 }

@@ -9,36 +9,24 @@ struct choice {
 	const char *const *programs;
 };
 
-static bool fail(struct hp_conf_error *error, long err, const char *text)
-{
-	*error = (struct hp_conf_error){ .text = text, .err = (int)err };
-	return false;
-}
-
 static bool read_from(int fd, struct hp_conf *conf, struct hp_conf_error *error)
 {
 	struct stat st;
-	long result = fd < 0 ? fd : hp_sys_fstat(fd, &st);
+	long len;
 
-	if (result)
-		return fail(error, result, "it cannot be opened");
-	if (!S_ISREG(st.st_mode))
-		return fail(error, 0, "it is not a regular file");
+	if (!hp_text_stat(fd, &st, error))
+		return false;
 	/* Anyone who can write it could make root's processes append a log to any file. */
 	if (st.st_uid || st.st_mode & (S_IWGRP | S_IWOTH)) {
-		*error = (struct hp_conf_error){
-			.text = "it must be root's, and writable by nobody else",
-			.is_untrusted = true
-		};
+		error->text = "it must be root's, and writable by nobody else";
+		error->is_untrusted = true;
 		return false;
 	}
 	if (st.st_size > HP_CONF_MAX_SIZE)
-		return fail(error, 0, "it is larger than 32 KiB");
-	result = hp_file_read(fd, conf->text, st.st_size, 0);
-	if (result < 0)
-		return fail(error, result, "it cannot be read");
-	conf->len = result;
-	return true;
+		return hp_text_fail(error, 0, "it is larger than 32 KiB");
+	len = hp_file_read(fd, conf->text, st.st_size, 0);
+	conf->len = len < 0 ? 0 : len;
+	return len >= 0 || hp_text_fail(error, len, "it cannot be read");
 }
 
 bool hp_conf_read(struct hp_conf *conf, const char *path, struct hp_conf_error *error)

@@ -8,6 +8,7 @@
 #include "libhp/cache/job.h"
 #include "libhp/conf/conf.h"
 #include "libhp/loader/engine.h"
+#include "libhp/profile/profile.h"
 #include "libhp/remap/log.h"
 
 /* The caller may have been built against an older or a newer header. */
@@ -77,6 +78,7 @@ void hp_options_load_profile(struct hp_settings *settings)
 	if (hp_profile_load(settings, &error))
 		return;
 	held = hp_lock_take(HP_REMAP_LOCK);
-	hp_log_bad_profile(settings, &error);
+	hp_log_note(settings, settings->profile_path,
+		    ": bad profile, so nothing is remapped: ", error);
 	hp_lock_drop(held);
 }

@@ -3,35 +3,26 @@
 #include "libhp/base/sys.h"
 #include "libhp/profile/profile.h"
 
-static bool fail(struct hp_profile_error *error, long err, const char *text)
-{
-	*error = (struct hp_profile_error){ .text = text, .err = (int)err };
-	return false;
-}
-
 static bool read_into(int fd, struct hp_settings *settings, struct hp_profile_error *error)
 {
 	struct hp_profile *profile;
 	struct stat st;
 	size_t size;
-	long result = fd < 0 ? fd : hp_sys_fstat(fd, &st);
+	long result;
 
-	if (result)
-		return fail(error, result, "it cannot be opened");
-	/* Every process of a job reads it again, which a pipe would not allow. */
-	if (!S_ISREG(st.st_mode))
-		return fail(error, 0, "it is not a regular file");
+	if (!hp_text_stat(fd, &st, error))
+		return false;
 	if ((size_t)st.st_size > HP_PROFILE_MAX_SIZE)
-		return fail(error, 0, "it is larger than 1 MiB");
+		return hp_text_fail(error, 0, "it is larger than 1 MiB");
 	size = sizeof(*profile) + st.st_size + 1;
 	result = hp_sys(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (result < 0)
-		return fail(error, result, "there is no memory for it");
+		return hp_text_fail(error, result, "there is no memory for it");
 	settings->profile = profile = (struct hp_profile *)result;
 	profile->mapped_size = size;
 	result = hp_file_read(fd, profile + 1, st.st_size, 0);
 	if (result < 0)
-		return fail(error, result, "it cannot be read");
+		return hp_text_fail(error, result, "it cannot be read");
 	return hp_profile_parse(profile, (char *)(profile + 1), result, error);
 }
 

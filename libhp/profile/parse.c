@@ -1,6 +1,7 @@
 /* The text of a profile. This runs inside the user's program, on whatever the file holds. */
 #include <string.h>
 
+#include "libhp/base/string.h"
 #include "libhp/profile/profile.h"
 
 #define MAX_NUMBER UINT32_MAX
@@ -13,52 +14,31 @@ struct parser {
 	bool has_header;
 };
 
-static bool is_space(char c)
-{
-	return c == ' ' || c == '\t';
-}
-
-/* Empty at the end of the line. */
 static char *take_word(struct parser *parser)
 {
-	char *word;
+	char *word = parser->rest;
 
-	while (is_space(*parser->rest))
-		parser->rest++;
-	word = parser->rest;
-	while (*parser->rest && !is_space(*parser->rest))
-		parser->rest++;
+	while (*word == ' ')
+		word++;
+	parser->rest = strchrnul(word, ' ');
 	if (*parser->rest)
 		*parser->rest++ = '\0';
 	return word;
 }
 
-/* 16 for what is no digit in any base. */
-static unsigned int digit_of(char c)
-{
-	if (c >= '0' && c <= '9')
-		return c - '0';
-	c |= 'a' - 'A';
-	return c >= 'a' && c <= 'f' ? c - 'a' + 10 : 16;
-}
-
 static bool parse_number(const char *word, unsigned int base, uint64_t max, uint64_t *number)
 {
-	*number = 0;
-	if (!*word)
-		return false;
-	for (; *word; word++)
-		if (digit_of(*word) >= base || __builtin_mul_overflow(*number, base, number) ||
-		    __builtin_add_overflow(*number, digit_of(*word), number))
-			return false;
-	return *number <= max;
+	return hp_take_number(&word, base, number) && !*word && *number <= max;
 }
 
 static bool parse_byte(const char *digits, unsigned char *byte)
 {
-	if (digit_of(digits[0]) >= 16 || digit_of(digits[1]) >= 16)
+	uint64_t number;
+
+	if (!digits[0] || !digits[1] ||
+	    !parse_number((char[]){ digits[0], digits[1], '\0' }, 16, UINT8_MAX, &number))
 		return false;
-	*byte = digit_of(digits[0]) * 16 + digit_of(digits[1]);
+	*byte = number;
 	return true;
 }
 
@@ -182,12 +162,11 @@ static const char *read_entry(struct parser *parser, const char *first)
 	return is_block ? read_block(parser, file, first + 2) : skip_sure(parser);
 }
 
-static const char *read_line(struct parser *parser, char *line, size_t len)
+static const char *read_line(char *line, void *context)
 {
+	struct parser *parser = context;
 	const char *first, *mistake;
 
-	if (strlen(line) != len)
-		return "a profile is plain text in UTF-8, but this line has a NUL byte";
 	*strchrnul(line, '#') = '\0';
 	parser->rest = line;
 	first = take_word(parser);
@@ -200,28 +179,11 @@ static const char *read_line(struct parser *parser, char *line, size_t len)
 bool hp_profile_parse(struct hp_profile *profile, char *text, size_t len,
 		      struct hp_profile_error *error)
 {
-	static const char byte_order_mark[3] = { '\xef', '\xbb', '\xbf' };
 	struct parser parser = { .profile = profile };
-	size_t start = 0;
 
-	*error = (struct hp_profile_error){ 0 };
-	if (len >= sizeof(byte_order_mark) &&
-	    !memcmp(text, byte_order_mark, sizeof(byte_order_mark)))
-		start = sizeof(byte_order_mark);
-	while (start < len && !error->text) {
-		size_t end = start, next;
-
-		while (end < len && text[end] != '\n' && text[end] != '\r')
-			end++;
-		next = end + 1 + (end + 1 < len && text[end] == '\r' && text[end + 1] == '\n');
-		text[end] = '\0';
-		error->line++;
-		error->text = read_line(&parser, text + start, end - start);
-		start = next;
-	}
-	if (!error->text && !profile->threshold)
-		*error = (struct hp_profile_error){ .text = parser.has_header ?
-								    "it has no 'threshold' line" :
-								    "it is empty" };
-	return !error->text;
+	if (!hp_text_parse(text, len, read_line, &parser, error))
+		return false;
+	return profile->threshold ||
+	       hp_text_fail(error, 0,
+			    parser.has_header ? "it has no 'threshold' line" : "it is empty");
 }

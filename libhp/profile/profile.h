@@ -5,6 +5,7 @@
 #ifndef HP_PROFILE_PROFILE_H
 #define HP_PROFILE_PROFILE_H
 
+#include "libhp/base/text.h"
 #include "libhp/plan/notes.h"
 #include "libhp/plan/segment.h"
 
@@ -36,12 +37,6 @@ struct hp_profile {
 	size_t nr_files, nr_blocks;
 	struct hp_profile_file files[HP_PROFILE_MAX_FILES];
 	struct hp_block blocks[HP_PROFILE_MAX_BLOCKS];
-};
-
-struct hp_profile_error {
-	size_t line; /* from 1; 0 when it is about the whole file */
-	const char *text;
-	int err; /* a negative errno when the file could not be read, or else 0 */
 };
 
 /*

@@ -6,33 +6,20 @@
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 
-static char line[8192] HP_BULK;
-
-static struct hp_strbuf start_line(void)
+/* A colon ends @subject, and nothing may end the line or send a control character to a terminal. */
+static struct hp_strbuf start_line(const char *subject)
 {
+	static char line[8192] HP_BULK;
 	struct hp_strbuf text = HP_STRBUF(line);
 
-	hp_strbuf_add(&text, "libhp[");
-	hp_strbuf_number(&text, hp_sys(getpid, 0), 10, 1);
-	hp_strbuf_add(&text, "]: ");
-	return text;
-}
-
-/*
- * A colon ends the field, and nothing may end the line or send a control character to a terminal.
- */
-static void add_escaped(struct hp_strbuf *text, const char *name)
-{
-	for (; *name && text->len < sizeof(line) / 2; name++) {
-		unsigned char c = *name;
-
-		if (c >= ' ' && c < 0x7f && c != '\\' && c != ':') {
-			hp_strbuf_char(text, *name);
-		} else {
-			hp_strbuf_add(text, "\\x");
-			hp_strbuf_number(text, c, 16, 2);
-		}
+	hp_strbuf_printf(&text, "libhp[%ld]: ", hp_sys(getpid, 0));
+	for (unsigned char c; (c = *subject++) && text.len < sizeof(line) / 2;) {
+		if (c >= ' ' && c < 0x7f && c != '\\' && c != ':')
+			hp_strbuf_char(&text, (char)c);
+		else
+			hp_strbuf_printf(&text, "\\x%02x", c);
 	}
+	return text;
 }
 
 /* A failed write raises a signal, which is blocked for now and must not reach the program later. */
@@ -68,99 +55,44 @@ static void end_line(const char *log, struct hp_strbuf *text)
 	hp_sys_close(fd);
 }
 
-static void add_number(struct hp_strbuf *text, const char *label, uint64_t value, unsigned int base)
-{
-	hp_strbuf_add(text, label);
-	hp_strbuf_number(text, value, base, 1);
-}
-
-static void add_word(struct hp_strbuf *text, const char *label, const char *word)
-{
-	hp_strbuf_add(text, label);
-	hp_strbuf_add(text, word);
-}
-
-static void add_reasons(struct hp_strbuf *text, const struct hp_settings *settings,
-			hp_reasons reasons)
-{
-	const char *separator = " reason=";
-
-	for (hp_reasons rest = reasons; rest; rest &= rest - 1, separator = ",")
-		add_word(text, separator, hp_reason_name(__builtin_ctzll(rest)));
-	separator = ": ";
-	for (hp_reasons rest = reasons; rest; rest &= rest - 1, separator = "; ") {
-		enum hp_reason reason = __builtin_ctzll(rest);
-		const char *remedy = hp_reason_remedy_under(settings, reason);
-
-		add_word(text, separator, hp_reason_text(reason));
-		if (*remedy) {
-			add_word(text, " [", remedy);
-			hp_strbuf_char(text, ']');
-		}
-	}
-}
-
 void hp_log_outcome(const struct hp_request *request, const struct hp_remap_outcome *outcome)
 {
 	const struct hp_segment *segment = request->segment;
+	hp_reasons all = outcome->reasons ? outcome->reasons : HP_REASON_BIT(HP_OK);
 	struct hp_strbuf text;
 
 	if (!request->settings->log)
 		return;
-	text = start_line();
-	add_escaped(&text, request->object->path);
-	add_number(&text, ": segment=", segment->index, 10);
-	add_word(&text, " kind=", hp_kind_name(segment->kind));
-	add_number(&text, " address=0x", segment->bytes.start, 16);
-	add_number(&text, " size=", hp_span_len(segment->bytes), 10);
-	add_number(&text, " huge=", outcome->huge_bytes, 10);
-	add_word(&text, " backend=", hp_backend_name(outcome->backend));
-	add_word(&text, " shared=", outcome->shared ? "yes" : "no");
-	add_reasons(&text, request->settings,
-		    outcome->reasons ? outcome->reasons : HP_REASON_BIT(HP_OK));
+	text = start_line(request->object->path);
+	hp_strbuf_printf(
+		&text, ": segment=%zu kind=%s address=0x%lx size=%zu huge=%zu backend=%s shared=%s",
+		segment->index, hp_kind_name(segment->kind), segment->bytes.start,
+		hp_span_len(segment->bytes), outcome->huge_bytes, hp_backend_name(outcome->backend),
+		outcome->shared ? "yes" : "no");
+	for (hp_reasons rest = all; rest; rest &= rest - 1)
+		hp_strbuf_printf(&text, rest == all ? " reason=%s" : ",%s",
+				 hp_reason_name(__builtin_ctzll(rest)));
+	for (hp_reasons rest = all; rest; rest &= rest - 1) {
+		enum hp_reason reason = __builtin_ctzll(rest);
+		const char *remedy = hp_reason_remedy_under(request->settings, reason);
+
+		hp_strbuf_printf(&text, rest == all ? ": %s" : "; %s", hp_reason_text(reason));
+		if (*remedy)
+			hp_strbuf_printf(&text, " [%s]", remedy);
+	}
 	end_line(request->settings->log, &text);
 }
 
-void hp_log_undefined(const struct hp_settings *settings, const char *entry)
+void hp_log_note(const struct hp_settings *settings, const char *subject, const char *effect,
+		 struct hp_text_error error)
 {
 	struct hp_strbuf text;
 
 	if (!settings->log)
 		return;
-	text = start_line();
-	add_escaped(&text, entry);
-	hp_strbuf_add(&text, ": undefined value; libhp-preload(7) has the valid ones");
+	text = start_line(subject);
+	if (error.line)
+		hp_strbuf_printf(&text, ": line %zu", error.line);
+	hp_strbuf_printf(&text, "%s%s", effect, error.text ? error.text : "");
 	end_line(settings->log, &text);
-}
-
-static void log_bad_file(const struct hp_settings *settings, const char *path, size_t number,
-			 const char *effect, const char *mistake)
-{
-	struct hp_strbuf text;
-
-	if (!settings->log)
-		return;
-	text = start_line();
-	add_escaped(&text, path);
-	if (number)
-		add_number(&text, ": line ", number, 10);
-	add_word(&text, effect, mistake);
-	end_line(settings->log, &text);
-}
-
-void hp_log_bad_profile(const struct hp_settings *settings, const struct hp_profile_error *error)
-{
-	log_bad_file(settings, settings->profile_path, error->line,
-		     ": bad profile, so nothing is remapped: ", error->text);
-}
-
-void hp_log_bad_conf(const struct hp_settings *settings, const struct hp_conf_error *error)
-{
-	log_bad_file(settings, HP_CONF_PATH, error->line, ": the file is ignored: ", error->text);
-}
-
-void hp_log_filter(const struct hp_settings *settings)
-{
-	log_bad_file(settings, "seccomp", 0, HP_LOG_FILTER,
-		     "HUGEPAGE_BACKEND=thp,shm keeps its huge pages");
 }

@@ -1,4 +1,5 @@
 #include "libhp/settings/settings.h"
+#include "libhp/base/string.h"
 #include "libhp/settings/glob.h"
 #include "libhp/settings/words.h"
 
@@ -55,12 +56,9 @@ enum hp_variable hp_variable_of(const char *entry)
 	if (entry[0] != 'H' && entry[0] != 'L')
 		return HP_NR_VARIABLES;
 	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++) {
-		const char *name = variable_names[variable];
-		size_t len = 0;
+		const char *rest = entry;
 
-		while (name[len] && name[len] == entry[len])
-			len++;
-		if (!name[len] && entry[len] == '=')
+		if (hp_take(&rest, variable_names[variable]) && *rest == '=')
 			return variable;
 	}
 	return HP_NR_VARIABLES;
@@ -282,31 +280,20 @@ bool hp_settings_use(const struct hp_settings *settings, enum hp_backend backend
 	return false;
 }
 
-/* Reads the digits at *@cursor. False when there is none, or the number is too large. */
-static bool take_digits(const char **cursor, size_t *value)
-{
-	const char *start = *cursor;
-
-	for (*value = 0; **cursor >= '0' && **cursor <= '9'; ++*cursor)
-		if (__builtin_mul_overflow(*value, 10, value) ||
-		    __builtin_add_overflow(*value, **cursor - '0', value))
-			return false;
-	return *cursor > start;
-}
-
 bool hp_size_parse(const char *text, size_t *size)
 {
 	static const char units[] = "kmgt";
 	size_t whole, fraction = 0, divisor = 1, factor = 1;
-	const char *point, *unit;
+	const char *unit;
 
-	if (!take_digits(&text, &whole))
+	if (!hp_take_number(&text, 10, &whole))
 		return false;
-	if (*text == '.') {
-		point = text++;
-		if (!take_digits(&text, &fraction) || text - point > 1 + MAX_DECIMALS)
+	if (hp_take(&text, ".")) {
+		size_t nr_decimals = hp_take_number(&text, 10, &fraction);
+
+		if (!nr_decimals || nr_decimals > MAX_DECIMALS)
 			return false;
-		while (++point < text)
+		while (nr_decimals--)
 			divisor *= 10;
 	}
 	unit = strchrnul(units, *text | 0x20);

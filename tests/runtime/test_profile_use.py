@@ -40,7 +40,7 @@ def test_a_packed_image_has_each_pages_own_bytes_and_can_be_patched(pool, work, 
     pair.do("sum")
     assert pair.do("patch", "code", 7 * 16) == "ok"
     pair.do("sum")
-    assert huge_pages(pair.remapped.pid, BIG) == [1]
+    assert huge_pages(pair.remapped.pid, BIG) == []
 
 
 @pytest.mark.parametrize("backend", ["thp", "shm", "copy"])

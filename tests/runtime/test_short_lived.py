@@ -11,7 +11,6 @@ from jobs import Job
 from sparse import code_library
 
 SIZE = 64 * MIB
-MAX_WASTE_SECONDS = 0.1
 NEW_FILE_SECONDS = 10
 # Far more copies of that size than fit into that time.
 MAX_RUNS = 1000
@@ -74,9 +73,9 @@ def test_a_few_short_runs_do_not_stop_it(dev_shm, work, start):
     """As with initdb before the server: together they have wasted next to nothing."""
     small = code_library(work / "libsmall.so", 1)
     env = runtime(BACKEND="shm", LOG="stderr", COPIES=None)
-    began = time.monotonic()
-    has_stopped = any(is_stopped(start(env=env).open(small.path), "libsmall") for _ in range(12))
-    assert not has_stopped or time.monotonic() - began > MAX_WASTE_SECONDS
+    for _ in range(3):
+        host = start(env=env).open(small.path)
+        assert host.huge("shm") == 2 * MIB and not is_stopped(host, "libsmall")
 
 
 def test_arguments_that_vary_among_the_short_runs_do_not_matter(job):
