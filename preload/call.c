@@ -10,7 +10,8 @@
 #include "preload/memory.h"
 #include "preload/stub.h"
 
-#undef mmap64 /* musl's */
+#define PR_SET_SECCOMP 22 /* its header would declare prctl() */
+#undef mmap64		  /* musl's */
 
 /* NOLINTBEGIN(readability-redundant-declaration): some C libraries lack them */
 HP_EXPORT void *mmap64(void *addr, size_t len, int prot, int flags, int fd, off_t offset);
@@ -128,26 +129,32 @@ static long wrap_syscall(long number, long a, long b, long c, long d, long e, lo
 	return hp_memory_call(&(struct hp_call){ number, { a, b, c, d, e, f }, NULL });
 }
 
+static long wrap_filter(long number, long a, long b, long c, long d, long e)
+{
+	return hp_filter_call(&(struct hp_call){ number, { a, b, c, d, e }, NULL });
+}
+
 /* A stub and not a wrapper, because some calls, such as clone, return on another stack. */
 HP_CHOOSER choose_syscall(long number, long a, long b, long c)
 {
 	if (hp_sandbox_adds_filter(number, a, b, c))
-		hp_preload_before_filter();
+		return wrap_filter;
 	return hp_memory_handles(number) ? (void *)wrap_syscall : hp_preload_next_syscall();
 }
 HP_STUB(syscall);
 
-static long prctl_without_libc(long option, long a, long b, long c, long d)
+static long wrap_prctl(long option, long a, long b, long c, long d)
 {
-	return hp_call_pass(&(struct hp_call){ SYS_prctl, { option, a, b, c, d }, NULL });
+	struct hp_call call = { SYS_prctl, { option, a, b, c, d }, HP_NEXT(prctl) };
+
+	return hp_sandbox_adds_filter(SYS_prctl, option, a, b) ? hp_filter_call(&call) :
+								 hp_call_pass(&call);
 }
 
-HP_CHOOSER choose_prctl(long option, long a, long b)
+HP_CHOOSER choose_prctl(long option)
 {
 	void *next = HP_NEXT(prctl);
 
-	if (hp_sandbox_adds_filter(SYS_prctl, option, a, b))
-		hp_preload_before_filter();
-	return next ? next : (void *)prctl_without_libc;
+	return next && (int)option != PR_SET_SECCOMP ? next : (void *)wrap_prctl;
 }
 HP_STUB(prctl);

@@ -1,8 +1,9 @@
-/* What has to happen before the program adds a seccomp filter. See libhp/loader/sandbox.h. */
+/* The calls that add a seccomp filter. */
 #ifndef HP_PRELOAD_FILTER_H
 #define HP_PRELOAD_FILTER_H
 
-/* Keeps errno. */
-void hp_preload_before_filter(void);
+#include "preload/next.h"
+
+long hp_filter_call(const struct hp_call *call);
 
 #endif

@@ -22,18 +22,19 @@ static long map_code(struct hp_call *call)
 	bool would_round_up = call->arg[is_fixed ? 0 : 5] % HP_HUGE_SIZE == 0;
 	struct hp_call redirected = *call;
 	int saved_errno = errno;
-	struct hp_file original;
+	struct hp_file_place original;
 	long result = would_round_up ? -1 : hp_call_pass(call);
 
 	if (!would_round_up && (result != -1 || errno != EINVAL))
 		return result;
-	original = hp_restore_open_original((int)call->arg[4], &redirected.arg[5]);
-	if (original.fd < 0)
+	original = hp_restore_open_original((int)call->arg[4], call->arg[5]);
+	if (original.file.fd < 0)
 		return would_round_up ? hp_call_pass(call) : -1;
 	errno = saved_errno;
-	redirected.arg[4] = original.fd;
+	redirected.arg[4] = original.file.fd;
+	redirected.arg[5] = original.offset;
 	result = hp_call_pass(&redirected);
-	hp_file_close(original);
+	hp_file_close(original.file);
 	return result;
 }
 
@@ -73,6 +74,6 @@ long hp_map_call(struct hp_call *call)
 	part = (struct hp_part){ { addr, addr + call->arg[1] }, call->arg[5], prot };
 	if (addr != -1 && !(prot & PROT_WRITE) && hp_preload_scan && is_loading(part, flags, fd) &&
 	    hp_span_len(hp_span_interior(part.span)) && hp_preload_activate())
-		hp_selfmap_remap(hp_preload_scan->settings, fd, part);
+		hp_selfmap_remap((struct hp_self_mapped){ hp_preload_scan->settings, fd, part });
 	return addr;
 }

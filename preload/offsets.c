@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "libhp/base/lock.h"
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 #include "libhp/conf/conf.h"
@@ -67,25 +68,33 @@ bool hp_preload_may_plug(const struct hp_settings *settings, const char *path)
 	return wants_plugs(settings) && count_preview(path);
 }
 
-void hp_preload_plug(const struct hp_settings *settings, const char *path)
-{
-	/*
-	 * glibc honours p_align from 2.35 on, which also added _dl_find_object(). An older glibc
-	 * with a backport shows itself by having aligned the anchor.
-	 */
-	bool honours_p_align = HP_NEXT(_dl_find_object) || hp_preload_anchor(settings);
-	size_t first_len;
+struct load {
+	const char *path;
+	bool honours_p_align;
+};
 
-	if (!hp_sandbox_is_unchanged())
-		return;
-	first_len = hp_preview_load(path, honours_p_align);
-	if (!first_len)
-		return;
-	nr_useless_plugs++;
-	if (hp_plugs_insert(first_len)) {
+static void plug(void *context)
+{
+	const struct load *load = context;
+	size_t first_len = hp_preview_load(load->path, load->honours_p_align);
+
+	nr_useless_plugs += first_len > 0;
+	if (first_len && hp_plugs_insert(first_len)) {
 		has_plugged = true;
 		loading_thread = hp_this_thread();
 	}
+}
+
+/*
+ * glibc honours p_align from 2.35 on, which also added _dl_find_object(). An older glibc with a
+ * backport shows itself by having aligned the anchor.
+ */
+void hp_preload_plug(const struct hp_settings *settings, const char *path)
+{
+	struct load load = { path, HP_NEXT(_dl_find_object) || hp_preload_anchor(settings) };
+
+	if (hp_sandbox_is_unchanged())
+		hp_lock_run(plug, &load);
 }
 
 enum hp_offset hp_preload_take_offset(const struct hp_settings *settings)

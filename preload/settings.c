@@ -5,7 +5,6 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "libhp/base/lock.h"
 #include "libhp/base/proc.h"
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
@@ -47,8 +46,6 @@ static bool keep_strings(void)
 
 static void log_mistakes(const struct hp_conf_error *error)
 {
-	struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
-
 	if (error->text)
 		hp_log_note(&settings, HP_CONF_PATH, ": the file is ignored: ", *error);
 	for (char **entry = environ; *entry; entry++)
@@ -56,7 +53,6 @@ static void log_mistakes(const struct hp_conf_error *error)
 			hp_log_note(&settings, *entry,
 				    ": undefined value; libhp-preload(7) has the valid ones",
 				    (struct hp_text_error){ 0 });
-	hp_lock_drop(held);
 }
 
 static bool is_for_own_process(const char *entry)
@@ -104,12 +100,16 @@ static void remove_own_process_variables(void)
 /* A section may name the program's own file, or the name that started it, such as a script's. */
 static struct hp_values read_conf(struct hp_conf_error *error)
 {
-	static struct hp_conf conf HP_BULK;
+	long conf = hp_sys(mmap, 0, sizeof(struct hp_conf), PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	static char file[PATH_MAX] HP_BULK;
 	const char *names[] = { file, (const char *)getauxval(AT_EXECFN), NULL };
 
+	if (conf < 0)
+		return hp_conf_defaults();
 	hp_sys(readlinkat, AT_FDCWD, HP_SELF "/exe", file, sizeof(file) - 1);
-	return hp_conf_values(&conf, HP_CONF_PATH, *file ? names : names + 1, error);
+	return hp_conf_values((struct hp_conf *)conf, HP_CONF_PATH, *file ? names : names + 1,
+			      error);
 }
 
 const struct hp_settings *hp_preload_read_settings(bool is_host_wide, bool with_environment)

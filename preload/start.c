@@ -12,6 +12,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "libhp/base/lock.h"
 #include "libhp/conf/conf.h"
 #include "libhp/loader/sandbox.h"
 #include "libhp/undo/fork.h"
@@ -23,21 +24,20 @@ const struct hp_scan *_Atomic hp_preload_scan;
 _Atomic unsigned int hp_preload_nr_announcements;
 
 static struct hp_scan active, deferred;
+static atomic_bool is_settled; /* the deferred settings have been read */
 
-/* No thread waits here. While one reads libhp.conf, what the others load stays on small pages. */
+static void read_deferred(void *context)
+{
+	(void)context;
+	if (!is_settled && (active.settings = hp_preload_read_settings(true, false)))
+		hp_preload_scan = &active;
+	is_settled = true;
+}
+
 const struct hp_scan *hp_preload_activate(void)
 {
-	static atomic_bool has_read_conf;
-
-	if (hp_preload_scan == &deferred && !has_read_conf && hp_sandbox_is_unchanged() &&
-	    !atomic_exchange(&has_read_conf, true)) {
-		int saved_errno = errno;
-
-		active.settings = hp_preload_read_settings(true, false);
-		if (active.settings)
-			hp_preload_scan = &active;
-		errno = saved_errno;
-	}
+	if (hp_preload_scan == &deferred && !is_settled && hp_sandbox_is_unchanged())
+		hp_lock_run(read_deferred, NULL);
 	return hp_preload_scan == &active ? &active : NULL;
 }
 

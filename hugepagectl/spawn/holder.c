@@ -227,9 +227,15 @@ static pid_t spawn(struct start *start)
 	return child;
 }
 
+static bool is_filtered(void)
+{
+	return hp_proc_field("/proc/self/status", "Seccomp:") > 0;
+}
+
 struct hp_job holder_start(char *const *argv)
 {
-	struct hp_job job = { getpid(), hp_sys_now_us(CLOCK_MONOTONIC), 0, !hp_shm_can_collapse() };
+	struct hp_job job = { getpid(), hp_sys_now_us(CLOCK_MONOTONIC),
+			      .has_mount = !hp_shm_can_collapse() };
 	int ends[2], is_subreaper = 0;
 	pid_t child;
 
@@ -239,8 +245,11 @@ struct hp_job holder_start(char *const *argv)
 	prctl(PR_SET_CHILD_SUBREAPER, 0);
 	child = spawn(&(struct start){ job, ends[1], argv });
 	close(ends[1]);
-	if (TEMP_FAILURE_RETRY(read(ends[0], &job.holder, sizeof(job.holder))) <= 0 ||
-	    job.holder != child)
+	/* A holder that could be started always answers, unless a seccomp filter kills it. */
+	job.kills_for_memfd =
+		TEMP_FAILURE_RETRY(read(ends[0], &job.holder, sizeof(job.holder))) <= 0 &&
+		is_filtered();
+	if (job.holder != child)
 		reap_unseen(child);
 	close(ends[0]);
 	prctl(PR_SET_CHILD_SUBREAPER, is_subreaper);
@@ -269,9 +278,13 @@ struct hp_job holder_join_or_start(char *const *argv)
 	return is_reachable(&job) ? job : holder_start(argv);
 }
 
+/* Under a filter, it also tries memfd_create() for the job. */
 bool holder_is_wanted(const struct hp_settings *settings)
 {
-	return hp_settings_use(settings, HP_SHM) && !hp_cache_is_wanted(settings, HP_SHM);
+	if (settings->vetoed)
+		return false;
+	return (hp_settings_use(settings, HP_SHM) && !hp_cache_is_wanted(settings, HP_SHM)) ||
+	       is_filtered();
 }
 
 char *holder_variable(const struct hp_job *job)

@@ -1,9 +1,10 @@
 /*
- * The runtime's two locks. docs/safety.md says why a hook may wait for them.
+ * The runtime's lock. docs/safety.md says why a hook may wait for it. It also covers the log and
+ * the static buffers.
  *
- * A thread holds a lock with its signals blocked, and runs none of the program's code meanwhile. So
- * the holder never waits for anything that the program has locked. fork() takes neither lock:
- * memory is usable at every moment while a lock is held, so the child just resets both.
+ * A thread holds it with its signals blocked, and runs none of the program's code meanwhile. So the
+ * holder never waits for anything that the program has locked. fork() does not take it: memory is
+ * usable at every moment while it is held, so the child just resets it.
  */
 #ifndef HP_BASE_LOCK_H
 #define HP_BASE_LOCK_H
@@ -11,20 +12,24 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum hp_lock {
-	HP_REMAP_LOCK, /* moving pages to huge ones; also the log and the static buffers */
-	HP_NR_LOCKS
-};
+/*
+ * Runs @work under the lock, and on a stack of the runtime's own, since the caller's may have no
+ * room. False only if that stack cannot be mapped, which happens once. @work may call this again.
+ */
+bool hp_lock_run(void (*work)(void *context), void *context);
+/* In @work: where the caller's stack is. */
+uintptr_t hp_lock_caller_stack(void);
 
+/* In a new child, where the thread that held the lock does not exist. */
+void hp_lock_reset(void);
+
+enum hp_lock {
+	HP_REMAP_LOCK
+};
 struct hp_held_lock {
-	enum hp_lock lock;
 	uint64_t signal_mask;
 };
-
 struct hp_held_lock hp_lock_take(enum hp_lock lock);
 void hp_lock_drop(struct hp_held_lock held);
-
-/* In a new child, where the threads that held the locks do not exist. */
-void hp_lock_reset(void);
 
 #endif

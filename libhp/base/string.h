@@ -39,7 +39,7 @@ uint32_t hp_string_hash(const char *string, size_t len);
 
 /*
  * A copy of @string that lives as long as the process, without malloc(); equal strings share one.
- * NULL when the room is used up. Not thread-safe.
+ * NULL when there is no memory. Not thread-safe.
  */
 const char *hp_string_keep(const char *string);
 

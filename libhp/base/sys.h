@@ -113,9 +113,18 @@ long HP_SYSCALL_ENTRY(long number, long a, long b, long c, long d, long e, long 
 /* hp_sys(close, fd) */
 #define hp_sys(name, ...) HP_SYSCALL(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
 
+/*
+ * These give a descriptor above 2. A daemon may have closed 0, 1 and 2, while its other threads
+ * still read and write there.
+ */
+int hp_sys_create(int dir, const char *path, int flags, mode_t mode);
+int hp_sys_memfd(const char *name, unsigned int flags);
+/* From now on, hp_sys_memfd() fails. A seccomp filter would kill for it. */
+void hp_sys_forbid_memfd(void);
+
 static inline int hp_sys_open(int dir, const char *path, int flags)
 {
-	return hp_sys(openat, dir, path, flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0400);
+	return hp_sys_create(dir, path, flags, S_IRUSR);
 }
 
 /* Takes a failed open's result too. */

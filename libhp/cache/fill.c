@@ -8,6 +8,7 @@
 #include "libhp/cache/proof.h"
 #include "libhp/memory/shm.h"
 #include "libhp/memory/spare.h"
+#include "libhp/memory/thp.h"
 
 #define MAX_INTERRUPTIONS 8
 #define MAX_COLLISIONS 8
@@ -19,9 +20,8 @@ int hp_fill_create_private(enum hp_backend backend, int dir)
 	int fd = -EEXIST;
 
 	if (dir < 0)
-		return hp_sys(memfd_create, name,
-			      HP_MFD_CLOEXEC |
-				      (backend == HP_SHM ? 0 : HP_MFD_HUGETLB | HP_FLAG_HUGE_2MB));
+		return hp_sys_memfd(name,
+				    backend == HP_SHM ? 0 : HP_MFD_HUGETLB | HP_FLAG_HUGE_2MB);
 	for (int i = 0; i < MAX_COLLISIONS && fd == -EEXIST; i++) {
 		fd = hp_sys_open(dir, name, O_RDWR | O_CREAT | O_EXCL);
 		hp_sys(unlinkat, dir, name);
@@ -172,6 +172,8 @@ enum hp_reason hp_fill_admit(struct hp_content *content)
 {
 	if (!hp_file_may_grow_to(content->len))
 		return HP_FSIZE_LIMIT;
+	if (content->type.backend == HP_SHM && hp_thp_has_run_out())
+		return HP_SHM_SHORT;
 	return hp_waste_begin(&content->copy) ? HP_OK : HP_SHORT_LIVED;
 }
 

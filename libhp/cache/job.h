@@ -16,13 +16,17 @@
 
 #define HP_JOB_VARIABLE "LIBHP_JOB"
 /* For printf(): its value. */
-#define HP_JOB_FORMAT(job) \
-	"%d:%ld:%d:%d:", (job)->leader, (job)->began_us, (job)->holder, (job)->has_mount
+#define HP_JOB_FORMAT(job)                                                                   \
+	"%d:%ld:%d:%d:%d:", (job)->leader, (job)->began_us, (job)->holder, (job)->has_mount, \
+		(job)->kills_for_memfd
 /* The index has this name with that value behind it, which tells the holder from any process. */
 #define HP_JOB_INDEX "libhp-index-" HP_IMAGE_VERSION "-"
 
 /* Reads that variable from @envp, which may be NULL. */
 struct hp_job hp_job_read(char *const *envp);
+
+/* Whether a process of the job has found no free huge page. With @is_short, this one has. */
+bool hp_job_share_shortage(const struct hp_job *job, bool is_short);
 
 /* Opens the cache of @job. Without one, it sets *@reason. */
 struct hp_store hp_job_open(const struct hp_job *job, enum hp_reason *reason);

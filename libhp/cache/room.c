@@ -10,9 +10,8 @@
 #include "libhp/cache/pool.h"
 #include "libhp/memory/spare.h"
 
-#define MAX_UNUSED                                                                     \
-	512 /* as many images as fit under the default cap; later ones are not evicted \
-	     */
+/* As many images as fit under the default cap. Later ones are not evicted. */
+#define MAX_UNUSED 512
 #define IDLE_US 60000000L
 
 struct unused {
@@ -25,9 +24,8 @@ struct survey {
 	struct hp_store store;
 	size_t nr_images, nr_unused;
 	long nr_pages, nr_unused_pages;
+	struct unused unused[MAX_UNUSED];
 };
-
-static struct unused unused[MAX_UNUSED] HP_BULK;
 
 static bool add_image(const struct hp_stored *image, bool is_in_use, void *context)
 {
@@ -39,18 +37,10 @@ static bool add_image(const struct hp_stored *image, bool is_in_use, void *conte
 	survey->nr_pages += entry.nr_pages;
 	if (!is_in_use && survey->nr_unused < MAX_UNUSED) {
 		memcpy(entry.name, image->name, sizeof(entry.name));
-		unused[survey->nr_unused++] = entry;
+		survey->unused[survey->nr_unused++] = entry;
 		survey->nr_unused_pages += entry.nr_pages;
 	}
 	return true;
-}
-
-static struct survey take_survey(struct hp_store store, const char *prefix)
-{
-	struct survey survey = { .store = store };
-
-	hp_store_walk(store, prefix, add_image, &survey);
-	return survey;
 }
 
 /* Tries the oldest image that was last used @before that time. False when there is none left. */
@@ -58,7 +48,8 @@ static bool evict_oldest(struct survey *survey, int64_t before)
 {
 	struct unused *oldest = NULL;
 
-	for (struct unused *each = unused; each < unused + survey->nr_unused; each++)
+	for (struct unused *each = survey->unused; each < survey->unused + survey->nr_unused;
+	     each++)
 		if (each->nr_pages >= 0 && each->last_use < (oldest ? oldest->last_use : before))
 			oldest = each;
 	if (!oldest)
@@ -115,12 +106,12 @@ static long mount_excess(int dir, long nr_pages)
 
 enum hp_reason hp_room_make(struct hp_store store, size_t len, const struct hp_settings *settings)
 {
-	struct survey survey = take_survey(store, "");
-	long nr_pages = (long)(len / HP_HUGE_SIZE);
-	long excess =
-		larger(survey.nr_pages + nr_pages - (long)(settings->cache_max / HP_HUGE_SIZE),
-		       mount_excess(store.dir, nr_pages));
+	struct survey survey = { .store = store };
+	long nr_pages = (long)(len / HP_HUGE_SIZE), excess;
 
+	hp_store_walk(store, "", add_image, &survey);
+	excess = larger(survey.nr_pages + nr_pages - (long)(settings->cache_max / HP_HUGE_SIZE),
+			mount_excess(store.dir, nr_pages));
 	if (store.holder >= 0 && survey.nr_images >= HP_NR_PLACES)
 		excess = larger(excess, 1);
 	if (survey.nr_unused)
@@ -131,8 +122,9 @@ enum hp_reason hp_room_make(struct hp_store store, size_t len, const struct hp_s
 
 void hp_room_make_for_copy(struct hp_store store, size_t len, const struct hp_settings *settings)
 {
-	struct survey survey = take_survey(store, "");
+	struct survey survey = { .store = store };
 
+	hp_store_walk(store, "", add_image, &survey);
 	evict(&survey, memory_excess(store.dir, (long)(len / HP_HUGE_SIZE), settings));
 }
 
@@ -143,8 +135,9 @@ static int64_t idle_before(void)
 
 bool hp_room_make_among(struct hp_store store, const char *prefix, size_t max_images)
 {
-	struct survey survey = take_survey(store, prefix);
+	struct survey survey = { .store = store };
 
+	hp_store_walk(store, prefix, add_image, &survey);
 	while (survey.nr_images >= max_images)
 		if (!evict_oldest(&survey, idle_before()))
 			return false;

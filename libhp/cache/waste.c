@@ -118,8 +118,7 @@ static void open_history(struct run *run, const struct hp_job *job)
 			     .fd = -1 };
 	run->program = name_program(read_words(job, &run->words), job);
 	if (dir >= 0 && hp_file_may_grow_to(NR_HISTORIES * sizeof(run->history)))
-		run->fd = hp_sys(openat, dir, HP_HISTORY_FILE,
-				 O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+		run->fd = hp_sys_create(dir, HP_HISTORY_FILE, O_RDWR | O_CREAT | O_NOFOLLOW, 0600);
 	hp_sys_close(dir);
 	hp_sys(pread64, run->fd, &run->history, sizeof(run->history), place_of(run));
 	if (!run->history.program)

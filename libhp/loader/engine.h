@@ -22,7 +22,7 @@ int hp_engine_run(const struct hp_options *options, uintptr_t addr, hp_collect_f
 
 /* The environment, then @options, which may be NULL. 0 or a negative errno. */
 int hp_options_apply(const struct hp_options *options, struct hp_settings *settings);
-/* hp_profile_load(), which logs a bad file. Takes the remap lock. */
+/* hp_profile_load(), which logs a bad file. */
 void hp_options_load_profile(struct hp_settings *settings);
 struct hp_outcome hp_outcome_of(const char *path, const struct hp_segment *segment,
 				const struct hp_remap_outcome *outcome);

@@ -5,7 +5,7 @@
 
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
-#include "libhp/loader/sandbox.h"
+#include "libhp/plan/offset.h"
 
 #define SMALLEST_PAGE 4096
 #define VERSION_HIDDEN 0x8000
@@ -153,24 +153,47 @@ static bool read_headers(const struct link_map *map, Elf64_Phdr room[HP_MAX_HEAD
 	return try_headers(map, room, nr_phdr, object);
 }
 
-bool hp_linkmap_describe(const struct link_map *map, Elf64_Phdr room[HP_MAX_HEADERS],
-			 struct hp_object *object)
+static bool is_vdso(const struct link_map *map)
+{
+	return map->l_addr && map->l_addr == getauxval(AT_SYSINFO_EHDR);
+}
+
+static bool describe_without_call(const struct link_map *map, struct hp_object *object)
 {
 	*object = (struct hp_object){ .bias = map->l_addr,
 				      .page_size = getauxval(AT_PAGESZ),
 				      .is_main = map == hp_linkmap_head(),
 				      .name = map->l_name };
-	if (map->l_addr && map->l_addr == getauxval(AT_SYSINFO_EHDR))
+	return (object->is_main &&
+		try_headers(map, (const void *)getauxval(AT_PHDR), getauxval(AT_PHNUM), object)) ||
+	       find_headers(map, object);
+}
+
+bool hp_linkmap_describe(const struct link_map *map, Elf64_Phdr room[HP_MAX_HEADERS],
+			 struct hp_object *object)
+{
+	return !is_vdso(map) && (describe_without_call(map, object) ||
+				 (map->l_addr && hp_sys_is_readable(map->l_addr) &&
+				  try_page(map, map->l_addr, object)) ||
+				 read_headers(map, room, object));
+}
+
+bool hp_linkmap_may_have_page(const struct link_map *map, unsigned int kinds, bool edges)
+{
+	struct hp_object object;
+
+	if (is_vdso(map))
 		return false;
-	if (object->is_main &&
-	    try_headers(map, (const void *)getauxval(AT_PHDR), getauxval(AT_PHNUM), object))
+	if (!describe_without_call(map, &object))
 		return true;
-	if (find_headers(map, object))
-		return true;
-	/* The other two ways make system calls. */
-	return hp_sandbox_is_unchanged() && ((map->l_addr && hp_sys_is_readable(map->l_addr) &&
-					      try_page(map, map->l_addr, object)) ||
-					     read_headers(map, room, object));
+	for (const Elf64_Phdr *phdr = object.phdr; phdr < object.phdr + object.nr_phdr; phdr++) {
+		uintptr_t start = object.bias + phdr->p_vaddr;
+
+		if (phdr->p_type == PT_LOAD && kinds & 1U << hp_kind_of(phdr) &&
+		    hp_span_len(hp_span_interior((struct hp_span){ start, start + phdr->p_memsz })))
+			return true;
+	}
+	return edges && hp_span_len(hp_object_span(&object)) >= HP_HUGE_SIZE;
 }
 
 bool hp_linkmap_relocates_code(const struct hp_object *object)

@@ -22,6 +22,9 @@ void *hp_linkmap_function(const struct link_map *map, const char *name);
 bool hp_linkmap_describe(const struct link_map *map, Elf64_Phdr room[HP_MAX_HEADERS],
 			 struct hp_object *object);
 
+/* False if no segment of @kinds, a bit for each, has a whole huge page. Safe anywhere. */
+bool hp_linkmap_may_have_page(const struct link_map *map, unsigned int kinds, bool edges);
+
 /* Whether the loader writes to the object's code while it relocates it. */
 bool hp_linkmap_relocates_code(const struct hp_object *object);
 

@@ -45,6 +45,12 @@ static bool set(struct hp_settings *settings, enum hp_variable variable, const c
 	return !value || hp_settings_set(settings, variable, value);
 }
 
+static void drop_foreign_pool(void *settings)
+{
+	if (!hp_cache_has_given_pool(settings))
+		hp_settings_drop(settings, HP_POOL);
+}
+
 int hp_options_apply(const struct hp_options *options, struct hp_settings *settings)
 {
 	struct hp_options known;
@@ -67,18 +73,17 @@ int hp_options_apply(const struct hp_options *options, struct hp_settings *setti
 	    !set(settings, HP_VAR_CACHE, known.cache) ||
 	    !set(settings, HP_VAR_PROFILE, known.profile))
 		return -EINVAL;
+	/* As under `hugepagectl run`: any other pool may have been sized for somebody else. */
+	if (!settings->backends_are_named && !settings->has_budget)
+		hp_lock_run(drop_foreign_pool, settings);
 	return 0;
 }
 
 void hp_options_load_profile(struct hp_settings *settings)
 {
-	struct hp_profile_error error;
-	struct hp_held_lock held;
+	struct hp_text_error error;
 
-	if (hp_profile_load(settings, &error))
-		return;
-	held = hp_lock_take(HP_REMAP_LOCK);
-	hp_log_note(settings, settings->profile_path,
-		    ": bad profile, so nothing is remapped: ", error);
-	hp_lock_drop(held);
+	if (!hp_profile_load(settings, &error))
+		hp_log_note(settings, settings->profile_path,
+			    ": bad profile, so nothing is remapped: ", error);
 }

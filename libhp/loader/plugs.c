@@ -11,15 +11,15 @@
 #include <sys/auxv.h>
 #include <sys/resource.h>
 
-#include "libhp/base/lock.h"
+#include "libhp/base/proc.h"
 #include "libhp/base/span.h"
 #include "libhp/base/sys.h"
 
 /* A larger gap counts as open space. From 256 MiB on, Valgrind would print a warning. */
 #define PROBE_SIZE ((size_t)254 << 20)
 #define LARGEST_PLUG ((size_t)64 << 20)
+#define MIN_ROOM_TO_LOCK ((long)32 << 20)
 
-/* Both need the remap lock. */
 static size_t nr_plugs, nr_bytes;
 
 /* Empty on failure. */
@@ -80,17 +80,22 @@ static bool keep_frontier(struct hp_span *probe, bool is_downwards, size_t first
 	return true;
 }
 
-static bool has_unlimited_space(void)
+/* mlockall() fails if the whole address space is larger than the limit on locked memory. */
+static bool would_near_a_limit(void)
 {
-	struct rlimit limit = { 0 };
+	struct rlimit space = { 0 }, locked = { 0 };
+	long used;
 
-	return !hp_sys(prlimit64, 0, RLIMIT_AS, 0, &limit) && limit.rlim_cur == RLIM_INFINITY;
+	if (hp_sys(prlimit64, 0, RLIMIT_AS, 0, &space) || space.rlim_cur != RLIM_INFINITY ||
+	    hp_sys(prlimit64, 0, RLIMIT_MEMLOCK, 0, &locked))
+		return true;
+	used = hp_proc_number(HP_SELF "/statm") * (long)getauxval(AT_PAGESZ);
+	return used < 0 || locked.rlim_cur - used < MIN_ROOM_TO_LOCK;
 }
 
 bool hp_plugs_insert(size_t first_len)
 {
-	struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
-	struct hp_span probe = reserve(has_unlimited_space() ? PROBE_SIZE : 0);
+	struct hp_span probe = reserve(would_near_a_limit() ? 0 : PROBE_SIZE);
 	/* The runtime was loaded early, so it lies near the origin. */
 	bool is_downwards = probe.start < (uintptr_t)&nr_plugs;
 	/* After mlockall(), plugs would use up what the program may lock. */
@@ -99,6 +104,5 @@ bool hp_plugs_insert(size_t first_len)
 		       keep_frontier(&probe, is_downwards, first_len % HP_HUGE_SIZE);
 
 	release(probe);
-	hp_lock_drop(held);
 	return is_done;
 }

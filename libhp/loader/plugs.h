@@ -20,7 +20,7 @@
 /*
  * Plugs all gaps, and as much of the open space beyond as it takes for the next mapping of
  * @first_len bytes to start on a 2 MiB boundary. Tells whether it did. It stops at the bounds
- * above, and does nothing where plugs would count against a limit of the program's.
+ * above, and does nothing where plugs would count against a limit of the program's. Needs the lock.
  */
 bool hp_plugs_insert(size_t first_len);
 

@@ -7,8 +7,7 @@
 
 /*
  * The length of the loader's first mapping for the file at @path, if loading it may bring in a huge
- * page: when it is large, or needs a library that is not loaded yet. Otherwise 0. It takes no lock,
- * and only opens and reads the file.
+ * page: when it is large, or needs a library that is not loaded yet. Otherwise 0.
  */
 size_t hp_preview_load(const char *path, bool honours_p_align);
 

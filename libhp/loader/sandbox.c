@@ -18,7 +18,7 @@ struct filters {
 
 static struct filters at_start;
 static bool has_started;
-static atomic_bool has_seen_filter;
+static atomic_int nr_seen_filters;
 
 static bool note_line(char *line, void *context)
 {
@@ -32,7 +32,7 @@ static bool note_line(char *line, void *context)
 static bool read_filters(struct filters *filters)
 {
 	int fd = hp_sys(openat, AT_FDCWD, HP_SELF "/status", O_RDONLY | O_CLOEXEC);
-	char room[2048];
+	char room[256];
 	int err = fd < 0 ? fd : hp_proc_lines_in(fd, room, sizeof(room), note_line, filters);
 
 	hp_sys_close(fd);
@@ -54,14 +54,14 @@ bool hp_sandbox_adds_filter(long number, unsigned long a, unsigned long b, unsig
 	return number == SYS_prctl && (int)a == PR_SET_SECCOMP && (b == SECCOMP_MODE_STRICT || c);
 }
 
-void hp_sandbox_note_filter(void)
+void hp_sandbox_note_filter(bool is_coming)
 {
-	has_seen_filter = true;
+	nr_seen_filters += is_coming ? 1 : -1;
 }
 
 bool hp_sandbox_has_seen_filter(void)
 {
-	return has_seen_filter;
+	return nr_seen_filters;
 }
 
 bool hp_sandbox_is_unchanged(void)
@@ -70,7 +70,7 @@ bool hp_sandbox_is_unchanged(void)
 
 	if (!has_started)
 		return true;
-	if (has_seen_filter || !read_filters(&now))
+	if (nr_seen_filters || !read_filters(&now))
 		return false;
 	if (!now.mode || now.count)
 		return !now.mode || now.count == at_start.count;

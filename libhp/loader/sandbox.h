@@ -26,8 +26,11 @@ void hp_sandbox_note_start(bool is_active);
 /* Whether system call @number, with these arguments, would add a filter. */
 bool hp_sandbox_adds_filter(long number, unsigned long a, unsigned long b, unsigned long c);
 
-/* A filter is coming. From here on the runtime does not even look: it may forbid opening a file. */
-void hp_sandbox_note_filter(void);
+/*
+ * A filter is coming, or has not come after all. Meanwhile the runtime does not even look: a filter
+ * may forbid opening a file.
+ */
+void hp_sandbox_note_filter(bool is_coming);
 bool hp_sandbox_has_seen_filter(void);
 
 #endif

@@ -26,6 +26,8 @@
  */
 struct pass {
 	const struct hp_scan *scan;
+	struct hp_objects objects;
+	const struct hp_object *object; /* whose turn it is */
 	enum hp_occasion occasion;
 	enum hp_offset offset;	       /* of the object whose turn it is */
 	const struct link_map *anchor; /* may be NULL */
@@ -33,7 +35,6 @@ struct pass {
 	unsigned int kinds_found;      /* a bit for each kind that has come up so far */
 	bool has_found_page;
 	bool is_asked; /* by the program, through the API */
-	bool has_read_filters;
 };
 
 /* Skips the kinds for which the first round has found nothing to do. */
@@ -63,9 +64,9 @@ static bool is_reported(const struct hp_scan *scan)
 	return scan->collect || scan->settings->log;
 }
 
-static void remap_segment(struct pass *pass, struct hp_object object,
-			  const struct hp_segment *segment)
+static void remap_segment(struct pass *pass, const struct hp_segment *segment)
 {
+	struct hp_object object = *pass->object;
 	const struct hp_scan *scan = pass->scan;
 	struct hp_request request = { .settings = scan->settings,
 				      .object = &object,
@@ -75,23 +76,20 @@ static void remap_segment(struct pass *pass, struct hp_object object,
 				      .has_text_relocations = hp_linkmap_relocates_code(&object),
 				      .fd = -1 };
 	struct hp_remap_outcome outcome;
-	struct hp_held_lock held;
 
-	if (!pass->is_asked &&
-	    (pass->has_read_filters ? hp_sandbox_has_seen_filter() : !hp_sandbox_is_unchanged()))
+	if (!pass->is_asked && hp_sandbox_has_seen_filter())
 		return;
-	pass->has_read_filters = true;
-	held = hp_lock_take(HP_REMAP_LOCK);
 	object.path = object.is_main ? path_of_program(&object) : hp_proc_real_path(object.name);
 	outcome = hp_remap_segment(&request);
 	hp_log_outcome(&request, &outcome);
 	if (scan->collect)
 		scan->collect(&request, &outcome, scan->context);
-	hp_lock_drop(held);
 }
 
-static void remap_object(struct pass *pass, const struct hp_object *object)
+static void remap_object(void *context)
 {
+	struct pass *pass = context;
+	const struct hp_object *object = pass->object;
 	const struct hp_settings *settings = pass->scan->settings;
 	struct hp_segment segment;
 
@@ -105,7 +103,7 @@ static void remap_object(struct pass *pass, const struct hp_object *object)
 			continue;
 		pass->kinds_found |= 1U << segment.kind;
 		if (segment.kind == pass->kind)
-			remap_segment(pass, *object, &segment);
+			remap_segment(pass, &segment);
 	}
 }
 
@@ -115,15 +113,15 @@ static bool is_done(const struct link_map *map, enum hp_occasion occasion)
 	return occasion == HP_AT_LOAD && hp_seen_is_opened(map);
 }
 
-static void remap_kind(struct pass *pass, struct hp_objects objects)
+static void remap_kind(struct pass *pass)
 {
 	struct hp_after_anchor after_anchor = { 0 };
 	bool follows_anchor = false;
 	Elf64_Phdr room[HP_MAX_HEADERS];
 	struct hp_object object;
 
-	for (const struct link_map *map = objects.first; map;
-	     map = map == objects.last ? NULL : map->l_next) {
+	pass->object = &object;
+	hp_objects_foreach(map, pass->objects) {
 		if (is_done(map, pass->occasion) || !hp_linkmap_describe(map, room, &object))
 			continue;
 		if (pass->anchor)
@@ -131,40 +129,38 @@ static void remap_kind(struct pass *pass, struct hp_objects objects)
 					       hp_after_anchor_add(&after_anchor, &object) :
 					       HP_OFFSET_RANDOM;
 		follows_anchor |= map == pass->anchor;
-		remap_object(pass, &object);
+		remap_object(pass);
 	}
+	pass->object = NULL;
 }
 
-static bool has_large_code(const struct link_map *map)
+static void remap_kinds(void *pass)
 {
-	Elf64_Phdr room[HP_MAX_HEADERS];
-	struct hp_object object;
+	do
+		remap_kind(pass);
+	while (next_kind(pass));
+}
 
-	if (!hp_linkmap_describe(map, room, &object))
-		return false;
-	for (const Elf64_Phdr *phdr = object.phdr; phdr < object.phdr + object.nr_phdr; phdr++)
-		if (phdr->p_type == PT_LOAD && phdr->p_flags & PF_X &&
-		    phdr->p_memsz >= HP_HUGE_SIZE)
+/* This first look runs on the program's stack, and makes no system call. */
+static bool has_work(const struct hp_scan *scan, struct hp_objects objects)
+{
+	hp_objects_foreach(map, objects)
+		if (scan->activate ? hp_linkmap_may_have_page(map, 1U << HP_CODE, false) :
+				     is_reported(scan) ||
+					     hp_linkmap_may_have_page(map, scan->settings->kinds,
+								      scan->settings->edges))
 			return true;
 	return false;
 }
 
-static const struct hp_scan *activate_for(const struct hp_scan *deferred, struct hp_objects objects)
-{
-	for (const struct link_map *map = objects.first; map;
-	     map = map == objects.last ? NULL : map->l_next)
-		if (has_large_code(map))
-			return deferred->activate();
-	return NULL;
-}
-
 static bool remap_objects(struct pass pass, struct hp_objects objects)
 {
-	if (pass.scan->activate && !(pass.scan = activate_for(pass.scan, objects)))
-		return false;
-	do
-		remap_kind(&pass, objects);
-	while (next_kind(&pass));
+	if (pass.scan->activate && has_work(pass.scan, objects))
+		pass.scan = pass.scan->activate();
+	pass.objects = objects;
+	if (pass.scan && !pass.scan->activate && has_work(pass.scan, objects) &&
+	    hp_sandbox_is_unchanged())
+		hp_lock_run(remap_kinds, &pass);
 	return pass.has_found_page;
 }
 
@@ -248,7 +244,9 @@ static int visit_loaded(struct dl_phdr_info *info, size_t size, void *context)
 	    (search->addr && !holds(&object, search->addr)))
 		return 0;
 	hp_fork_hold_off(true);
-	remap_object(&search->pass, &object);
+	search->pass.object = &object;
+	hp_lock_run(remap_object, &search->pass);
+	search->pass.object = NULL;
 	hp_fork_hold_off(false);
 	return 0;
 }

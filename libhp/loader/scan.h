@@ -1,6 +1,6 @@
 /*
- * Remaps the objects that the loader has mapped. Each function takes the remap lock itself, and
- * only for a segment that is large enough to move.
+ * Remaps the objects that the loader has mapped. Each function takes the lock itself, and only if
+ * a segment is large enough to move.
  *
  * The danger is an object that another thread unloads meanwhile: a remap would then write over
  * whatever comes to lie there. Each function says what rules that out.

@@ -5,7 +5,7 @@
 
 #include "libhp/base/string.h"
 
-#define MAX_OBJECTS 8192 /* later ones stay on small pages */
+#define MAX_OBJECTS 4096 /* later ones stay on small pages */
 #define MAX_OPENED 64	 /* an older one may be visited again, which finds nothing to do */
 #define INIT_SIZE 64	 /* _init makes its call within its first few instructions */
 

@@ -15,6 +15,10 @@ struct hp_objects {
 	const struct link_map *first, *last;
 };
 
+#define hp_objects_foreach(map, objects)                            \
+	for (const struct link_map *(map) = (objects).first; (map); \
+	     (map) = (map) == (objects).last ? NULL : (map)->l_next)
+
 /*
  * Catches up with the list as far as @last, or its end if that is NULL, and gives the objects that
  * are new. Only one thread may call this at a time, and the list must not change meanwhile.

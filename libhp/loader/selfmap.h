@@ -4,10 +4,17 @@
 
 #include "libhp/plan/segment.h"
 
+/* @part is a new private mapping of @fd. */
+struct hp_self_mapped {
+	const struct hp_settings *settings;
+	int fd;
+	struct hp_part part;
+};
+
 /*
- * @mapped is a new private mapping of @fd. Remaps what it holds of selected read-only segments, but
- * only if @settings have the pool. Without it, the hook on mmap() makes no system call of its own.
+ * Remaps what it holds of selected read-only segments, but only if the settings have the pool.
+ * Without it, the hook on mmap() makes no system call of its own.
  */
-void hp_selfmap_remap(const struct hp_settings *settings, int fd, struct hp_part mapped);
+void hp_selfmap_remap(struct hp_self_mapped mapped);
 
 #endif

@@ -42,13 +42,13 @@ enum hp_reason hp_shm_allocate(int fd, size_t offset)
 
 	if (written != 1)
 		return written == -ENOSPC || written == -ENOMEM ? HP_MEMORY_SHORT : HP_REFUSED;
+	if (hp_shm_can_collapse())
+		return for_shm(hp_thp_collapse_file(fd, offset, HP_HUGE_SIZE, PROT_READ));
 	/* On a mount with huge=always, the write has taken a huge page if one was free. */
-	if (!hp_shm_can_collapse())
-		return !hp_sys_fstat(fd, &st) &&
-				       (size_t)st.st_blocks * 512 >= offset + HP_HUGE_SIZE ?
-			       HP_OK :
-			       HP_SHM_SHORT;
-	return for_shm(hp_thp_collapse_file(fd, offset, HP_HUGE_SIZE, PROT_READ));
+	if (!hp_sys_fstat(fd, &st) && (size_t)st.st_blocks * 512 >= offset + HP_HUGE_SIZE)
+		return HP_OK;
+	hp_thp_note_run_out();
+	return HP_SHM_SHORT;
 }
 
 enum hp_reason hp_shm_make_huge(int fd, size_t len, int prot)

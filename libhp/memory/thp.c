@@ -14,6 +14,18 @@
 #define RETRY_US 1000
 #define SWITCHES_US 100000
 
+static bool has_run_out;
+
+bool hp_thp_has_run_out(void)
+{
+	return has_run_out;
+}
+
+void hp_thp_note_run_out(void)
+{
+	has_run_out = true;
+}
+
 /* Copies the word in brackets, unless it is "inherit". */
 static void read_choice(int dir, const char *name, char word[8])
 {
@@ -105,10 +117,11 @@ enum hp_reason hp_thp_map(size_t len, uintptr_t *addr)
 	if (start < 0)
 		return HP_REFUSED;
 	for (size_t done = 0; done < len; done += HP_HUGE_SIZE) {
-		if (try_twice(start + done))
+		if (!has_run_out && try_twice(start + done))
 			continue;
 		hp_sys(munmap, start, len);
 		reason = hp_thp_check();
+		has_run_out |= !reason;
 		return reason ? reason : HP_THP_SHORT;
 	}
 	*addr = start;
@@ -142,6 +155,7 @@ enum hp_reason hp_thp_collapse(struct hp_span pages)
 		hp_sys_sleep_us(RETRY_US);
 		err = read_and_collapse(pages);
 	}
+	has_run_out |= err == -ENOMEM;
 	return err ? HP_THP_SHORT : HP_OK;
 }
 

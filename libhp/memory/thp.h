@@ -28,6 +28,13 @@ enum hp_reason hp_thp_check(void);
  */
 enum hp_reason hp_thp_map(size_t len, uintptr_t *addr);
 
+/*
+ * Whether the kernel has once found no free 2 MiB. It compacts memory in search of them, which is
+ * slow and drops other programs' page cache. So after that, this process asks for no more.
+ */
+bool hp_thp_has_run_out(void);
+void hp_thp_note_run_out(void);
+
 /* A failed collapse can cost as much as a success, and would cost it again at every start. */
 #define HP_MAX_FAILURES_IN_A_ROW 3
 

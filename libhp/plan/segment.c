@@ -173,9 +173,7 @@ bool hp_segment_describe(const struct hp_object *object, size_t index, bool edge
 		return false;
 	*segment = (struct hp_segment){
 		.index = index,
-		.kind = phdr->p_flags & PF_W ? HP_DATA :
-			phdr->p_flags & PF_X ? HP_CODE :
-					       HP_RODATA,
+		.kind = hp_kind_of(phdr),
 		.marked = phdr->p_flags & HP_PF_MARK,
 		.prot = prot_of(phdr),
 	};

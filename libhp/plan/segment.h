@@ -52,6 +52,11 @@ struct hp_segment {
 	size_t nr_parts;
 };
 
+static inline enum hp_kind hp_kind_of(const Elf64_Phdr *phdr)
+{
+	return phdr->p_flags & PF_W ? HP_DATA : phdr->p_flags & PF_X ? HP_CODE : HP_RODATA;
+}
+
 /* Describes program header @index. False when it is not a PT_LOAD. */
 bool hp_segment_describe(const struct hp_object *object, size_t index, bool edges,
 			 struct hp_segment *segment);

@@ -28,35 +28,32 @@ static enum hp_reason collapse(struct hp_move *move, struct hp_span pages)
 		return HP_THP_UNSUPPORTED;
 	for (uintptr_t page = pages.start;
 	     page < pages.end && nr_failures < HP_MAX_FAILURES_IN_A_ROW; page += HP_HUGE_SIZE) {
-		enum hp_reason failure = hp_thp_collapse(hp_span_page(page));
+		enum hp_reason failure =
+			hp_thp_has_run_out() ? HP_THP_SHORT : hp_thp_collapse(hp_span_page(page));
 
 		nr_failures = failure ? nr_failures + 1 : 0;
 		if (failure)
 			reason = failure;
 		else
-			move->outcome.huge_bytes += HP_HUGE_SIZE;
+			hp_move_note_done(move, hp_span_page(page));
 	}
 	return reason;
 }
 
 enum hp_reason hp_backend_thp(struct hp_move *move)
 {
-	size_t before = move->outcome.huge_bytes;
+	struct hp_extents pages = move->segment.pages;
 	/* MADV_COLLAPSE would ignore the administrator's choice. */
 	enum hp_reason reason = hp_thp_check();
 
 	if (reason)
 		return reason;
 	protect_edges(move, true);
-	hp_extents_foreach(extent, &move->segment.pages) {
+	hp_extents_foreach(extent, &pages) {
 		enum hp_reason failure = collapse(move, *extent);
 
 		reason = failure ? failure : reason;
 	}
-	/* Where some pages worked, khugepaged will get to the others. */
-	if (move->outcome.huge_bytes > before)
-		move->segment.pages.count = 0;
-	else
-		protect_edges(move, false);
+	protect_edges(move, false);
 	return reason;
 }

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "libhp/base/lock.h"
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 
@@ -48,8 +49,7 @@ static void end_line(const char *log, struct hp_strbuf *text)
 		write_quietly(2, text);
 		return;
 	}
-	fd = hp_sys(openat, AT_FDCWD, log,
-		    O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
+	fd = hp_sys_create(AT_FDCWD, log, O_WRONLY | O_APPEND | O_CREAT, 0666);
 	if (fd >= 0)
 		write_quietly(fd, text);
 	hp_sys_close(fd);
@@ -83,16 +83,25 @@ void hp_log_outcome(const struct hp_request *request, const struct hp_remap_outc
 	end_line(request->settings->log, &text);
 }
 
+struct note {
+	const char *log, *subject, *effect;
+	struct hp_text_error error;
+};
+
+static void write_note(void *context)
+{
+	const struct note *note = context;
+	struct hp_strbuf text = start_line(note->subject);
+
+	if (note->error.line)
+		hp_strbuf_printf(&text, ": line %zu", note->error.line);
+	hp_strbuf_printf(&text, "%s%s", note->effect, note->error.text ? note->error.text : "");
+	end_line(note->log, &text);
+}
+
 void hp_log_note(const struct hp_settings *settings, const char *subject, const char *effect,
 		 struct hp_text_error error)
 {
-	struct hp_strbuf text;
-
-	if (!settings->log)
-		return;
-	text = start_line(subject);
-	if (error.line)
-		hp_strbuf_printf(&text, ": line %zu", error.line);
-	hp_strbuf_printf(&text, "%s%s", effect, error.text ? error.text : "");
-	end_line(settings->log, &text);
+	if (settings->log)
+		hp_lock_run(write_note, &(struct note){ settings->log, subject, effect, error });
 }

@@ -1,10 +1,11 @@
-/* HUGEPAGE_LOG: one line a segment. libhp-preload(7) has the format. Needs the remap lock. */
+/* HUGEPAGE_LOG: one line a segment. libhp-preload(7) has the format. */
 #ifndef HP_REMAP_LOG_H
 #define HP_REMAP_LOG_H
 
 #include "libhp/base/text.h"
 #include "libhp/remap/remap.h"
 
+/* Needs the lock. */
 void hp_log_outcome(const struct hp_request *request, const struct hp_remap_outcome *outcome);
 /* A line about anything else: @subject, the line of @error if it has one, @effect and its text. */
 void hp_log_note(const struct hp_settings *settings, const char *subject, const char *effect,

@@ -1,8 +1,10 @@
 #include "libhp/remap/remap.h"
 
+#include "libhp/base/lock.h"
 #include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
-#include "libhp/cache/cache.h"
+#include "libhp/cache/job.h"
+#include "libhp/memory/thp.h"
 #include "libhp/remap/backend.h"
 #include "libhp/undo/ranges.h"
 
@@ -50,8 +52,7 @@ static bool may_be_written(const struct hp_request *request, struct hp_span page
 	if (request->segment->kind != HP_DATA && !is_being_relocated)
 		return false;
 	/* A coroutine's stack may lie in BSS. */
-	return hp_span_has(pages, (uintptr_t)__builtin_frame_address(0)) ||
-	       !hp_proc_has_no_other_writer();
+	return hp_span_has(pages, hp_lock_caller_stack()) || !hp_proc_has_no_other_writer();
 }
 
 /* The segment is still as the loader mapped it, and its file is open. */
@@ -70,7 +71,11 @@ static void remap(struct hp_move *move, const struct hp_request *request)
 		return;
 	}
 	move->is_locked = hp_sys_is_locked(pages.start, hp_span_len(pages));
+	if (hp_job_share_shortage(&move->settings->job, false))
+		hp_thp_note_run_out();
 	hp_move_try_backends(move, run_backend);
+	if (hp_thp_has_run_out())
+		hp_job_share_shortage(&move->settings->job, true);
 }
 
 /* `plan` runs the command without backends, and learns from this which offsets vary. */

@@ -280,6 +280,16 @@ bool hp_settings_use(const struct hp_settings *settings, enum hp_backend backend
 	return false;
 }
 
+void hp_settings_drop(struct hp_settings *settings, enum hp_backend backend)
+{
+	unsigned int count = settings->nr_backends;
+
+	settings->nr_backends = 0;
+	for (unsigned int i = 0; i < count; i++)
+		if (settings->backends[i] != backend)
+			settings->backends[settings->nr_backends++] = settings->backends[i];
+}
+
 bool hp_size_parse(const char *text, size_t *size)
 {
 	static const char units[] = "kmgt";

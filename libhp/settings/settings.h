@@ -63,6 +63,7 @@ struct hp_job {
 	int64_t began_us; /* on the monotonic clock */
 	int holder;	  /* 0 if none could be started */
 	bool has_mount;
+	bool kills_for_memfd; /* a seccomp filter has killed the holder */
 };
 
 struct hp_settings {
@@ -113,6 +114,7 @@ bool hp_settings_set(struct hp_settings *settings, enum hp_variable variable, co
 /* Whether anything at all is selected. */
 bool hp_settings_active(const struct hp_settings *settings);
 bool hp_settings_use(const struct hp_settings *settings, enum hp_backend backend);
+void hp_settings_drop(struct hp_settings *settings, enum hp_backend backend);
 
 /* Reads bytes, or a number such as 2 or 0.5 with K, M, G or T (also KiB or KB; always binary). */
 bool hp_size_parse(const char *text, size_t *size);

@@ -48,14 +48,9 @@ static bool is_pool_data(const struct hp_range *range)
 	return range->on_pool && range->goes_by_page;
 }
 
-static void make_copies(void)
+static void make_copies(void *context)
 {
-	struct hp_held_lock held;
-
-	for (uintptr_t none = 0;
-	     !atomic_compare_exchange_weak(&copies_owner, &none, hp_this_thread()); none = 0)
-		hp_sys_sleep_us(RETRY_US);
-	held = hp_lock_take(HP_REMAP_LOCK);
+	(void)context;
 	hp_ranges_foreach(range, HP_EVERYWHERE) {
 		long copy = is_pool_data(range) && hp_range_is_live(range) ?
 				    hp_anon_map(hp_span_len(range->span)) :
@@ -65,7 +60,6 @@ static void make_copies(void)
 		if (range->fork_copy)
 			hp_pieces_visit(range, HP_EVERYWHERE, fill_copy, NULL);
 	}
-	hp_lock_drop(held);
 }
 
 /*
@@ -100,12 +94,10 @@ static void use_copy(struct hp_range *range, struct hp_piece piece, void *contex
 }
 
 /* The child has one thread, so nothing else is mapped where it has moved a copy away. */
-static void end_copies(bool is_child)
+static void end_copies(void *is_child)
 {
-	struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
-
 	hp_ranges_foreach(range, HP_EVERYWHERE) {
-		if (range->fork_copy && is_child && range->on_pool) {
+		if (range->fork_copy && *(bool *)is_child && range->on_pool) {
 			range->on_pool = false;
 			hp_pieces_visit(range, HP_EVERYWHERE, use_copy, NULL);
 		}
@@ -114,7 +106,6 @@ static void end_copies(bool is_child)
 		range->fork_copy = 0;
 	}
 	copies_owner = 0;
-	hp_lock_drop(held);
 }
 
 /* MADV_DONTFORK leaves holes in a child, and what it maps there later is not ours. */
@@ -136,10 +127,14 @@ void hp_fork_hold_off(bool holds)
 static void before_fork(void)
 {
 	hp_ranges_foreach(range, HP_EVERYWHERE) {
-		if (is_pool_data(range)) {
-			make_copies();
-			break;
-		}
+		if (!is_pool_data(range))
+			continue;
+		for (uintptr_t none = 0;
+		     !atomic_compare_exchange_weak(&copies_owner, &none, hp_this_thread());
+		     none = 0)
+			hp_sys_sleep_us(RETRY_US);
+		hp_lock_run(make_copies, NULL);
+		break;
 	}
 	for (int i = 0; nr_holding_off > 0 && i < MAX_RETRIES; i++)
 		hp_sys_sleep_us(RETRY_US);
@@ -148,7 +143,7 @@ static void before_fork(void)
 static void after_fork_in_parent(void)
 {
 	if (copies_owner && copies_owner == hp_this_thread())
-		end_copies(false);
+		hp_lock_run(end_copies, &(bool){ false });
 }
 
 static void after_fork_in_child(void)
@@ -160,7 +155,7 @@ static void after_fork_in_child(void)
 		if (range->is_changed)
 			give_up_holes(range);
 	if (copies_owner)
-		end_copies(true);
+		hp_lock_run(end_copies, &(bool){ true });
 }
 
 #if defined(__GLIBC__) && defined(HP_IN_PRELOAD)

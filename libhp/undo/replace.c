@@ -158,7 +158,7 @@ bool hp_replace_with_file(const struct hp_range *range, struct hp_piece piece, i
 bool hp_replace_with_memfd(struct hp_piece piece)
 {
 	long len = (long)hp_span_len(piece.span);
-	int fd = hp_file_may_grow_to(len) ? hp_sys(memfd_create, "libhp", HP_MFD_CLOEXEC) : -1;
+	int fd = hp_file_may_grow_to(len) ? hp_sys_memfd("libhp", 0) : -1;
 	bool is_done = fd >= 0 && hp_sys(write, fd, piece.span.start, len) == len &&
 		       hp_sys(mmap, piece.span.start, len, piece.prot, MAP_PRIVATE | MAP_FIXED, fd,
 			      0) >= 0;

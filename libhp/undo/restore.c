@@ -94,28 +94,42 @@ static void restore_pages(struct hp_range *range, struct hp_span span, enum hp_i
 		hp_range_give_up(range, range->on_pool ? hp_span_interior(span) : span);
 }
 
-struct hp_span hp_restore(struct hp_span span, enum hp_intent intent, bool *on_pool)
+struct request {
+	struct hp_span span, first_kept;
+	enum hp_intent intent;
+	bool on_pool;
+};
+
+static void restore(void *context)
 {
-	struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
-	struct hp_span first = { span.end, span.end }, kept;
+	struct request *request = context;
+	struct hp_span kept;
 
 	/* A claim that is still there was inherited through fork(), and nobody will end it. */
 	hp_ranges_claim((struct hp_span){ 0 });
-	hp_ranges_foreach(range, span) {
+	hp_ranges_foreach(range, request->span) {
 		if (!hp_range_is_live(range))
 			continue;
 		if (!range->goes_by_page)
 			restore_segment(range);
 		if (range->goes_by_page)
-			restore_pages(range, span, intent);
-		kept = hp_range_first_kept(range, file_part(range, span));
-		if (hp_span_len(kept) && kept.start < first.start && on_pool) {
-			first = kept;
-			*on_pool = range->on_pool;
+			restore_pages(range, request->span, request->intent);
+		kept = hp_range_first_kept(range, file_part(range, request->span));
+		if (hp_span_len(kept) && kept.start < request->first_kept.start) {
+			request->first_kept = kept;
+			request->on_pool = range->on_pool;
 		}
 	}
-	hp_lock_drop(held);
-	return first;
+}
+
+struct hp_span hp_restore(struct hp_span span, enum hp_intent intent, bool *on_pool)
+{
+	struct request request = { span, { span.end, span.end }, intent, false };
+
+	hp_lock_run(restore, &request);
+	if (on_pool)
+		*on_pool = request.on_pool;
+	return request.first_kept;
 }
 
 /* On the pool, the read-only side of an edge is executable. */
@@ -128,24 +142,26 @@ bool hp_restore_has_protection(struct hp_span span, int prot)
 	return hp_ranges_next(NULL, span);
 }
 
-void hp_restore_pool(void)
+static void find_original(void *context)
 {
-	hp_ranges_foreach(range, HP_EVERYWHERE)
-		if (range->on_pool)
-			hp_restore(range->span, HP_TO_CHANGE, NULL);
-}
-
-struct hp_file hp_restore_open_original(int fd, uint64_t *offset)
-{
+	struct hp_file_place *place = context;
 	struct hp_range found = { 0 };
 	struct stat st;
 
-	if (!hp_sys_fstat(fd, &st) && (size_t)st.st_blksize == HP_HUGE_SIZE)
+	if (!hp_sys_fstat(place->file.fd, &st) && (size_t)st.st_blksize == HP_HUGE_SIZE)
 		hp_ranges_foreach(range, HP_EVERYWHERE)
 			if (range->image_id == hp_inode_id(&st) &&
-			    (!found.image_id || (range->span.start <= range->image_base + *offset &&
-						 range->image_base + *offset < range->span.end)))
+			    (!found.image_id ||
+			     hp_span_has(range->span, range->image_base + place->offset)))
 				found = *range;
-	*offset += found.image_base - found.file_base;
-	return hp_original_open(&found);
+	place->offset += found.image_base - found.file_base;
+	place->file = hp_original_open(&found);
+}
+
+struct hp_file_place hp_restore_open_original(int fd, uint64_t offset)
+{
+	struct hp_file_place place = { { fd, true }, offset };
+
+	hp_lock_run(find_original, &place);
+	return place;
 }

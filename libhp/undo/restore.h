@@ -30,13 +30,15 @@ struct hp_span hp_restore(struct hp_span span, enum hp_intent intent, bool *on_p
 /* Whether mprotect() with @prot would leave every range in @span as it is. Takes no lock. */
 bool hp_restore_has_protection(struct hp_span span, int prot);
 
-/* Takes everything off the pool that can leave it. */
-void hp_restore_pool(void);
+struct hp_file_place {
+	struct hp_file file;
+	uint64_t offset;
+};
 
 /*
  * For a program that found one of our images in /proc/self/maps and maps a piece of @fd: opens the
- * library instead, and turns *@offset into an offset in it. Fails for any other file.
+ * library instead, and finds the same piece in it. Fails for any other file.
  */
-struct hp_file hp_restore_open_original(int fd, uint64_t *offset);
+struct hp_file_place hp_restore_open_original(int fd, uint64_t offset);
 
 #endif

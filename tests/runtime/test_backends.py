@@ -71,6 +71,13 @@ def test_a_collapse_outwaits_a_short_hold_on_a_page_but_not_a_long_one(collapsib
     assert reasons(long.stderr()) == [f"{backend}-short"]
 
 
+def test_a_page_that_thp_fails_on_goes_to_shm(collapsible, twins):
+    pair = twins(runtime(BACKEND="thp,shm", SEGMENTS="code", LD_PRELOAD=INJECT),
+                 both={"DIRTY_COLLAPSE": 2}).open(collapsible)
+    pair.do("sum")
+    assert pair.huge("shm") == HUGE and pair.huge("thp") >= AREA - HUGE
+
+
 def test_thp_is_the_default_fallback(pool, collapsible, start):
     pool.leave(0)
     host = start(env=runtime(pool, BACKEND="", LOG="stderr")).open(collapsible)

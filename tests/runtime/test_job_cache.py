@@ -14,7 +14,7 @@ import live
 import seccomp
 import smaps
 from harness import CTL, MIB, NOBODY, as_user, need_root, need_shm, run, wait_until
-from host import AREA, BIG, HOST, LINKED, MIDDLE, OTHER, reasons, records
+from host import AREA, BIG, HOST, INJECT, LINKED, MIDDLE, OTHER, reasons, records
 from jobs import Job, copies, environment_of, has_ended, huge_shared_memory, need_job_cache
 from namespace import private_dev_shm
 from sparse import code_library
@@ -375,3 +375,15 @@ def test_bench_gives_each_run_a_cache_of_its_own(work):
     assert len(set(names)) == len(names) == 7
     assert [line["shared"] for line in records((work / "log").read_text())] == ["yes"] * 7
     assert all(has_ended(int(name.split(":")[2])) for name in names)
+
+
+def test_once_no_huge_page_is_free_the_job_asks_for_no_more(start):
+    need_shm()
+    job = Job(start)
+    assert job.leader.open().huge("shm") >= AREA
+    failing = start(env={**job.env, "LD_PRELOAD": INJECT, "FAIL_COLLAPSE": 1}).open(OTHER)
+    later = job.add().open(OTHER).open()
+    for host in (failing, later):
+        assert reasons(host.stderr(), "libother") == ["shm-short"]
+    assert copies(later.pid) == copies(job.leader.pid)
+    assert Job(start).leader.open(OTHER).huge("shm") >= AREA

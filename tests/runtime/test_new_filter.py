@@ -53,6 +53,14 @@ def test_it_can_open_libraries_in_host_wide_mode(enabled, start, confine, env, w
     assert host.open(SMALL).open().do("call", MIDDLE) == "1080" and host.finish() == (0, "")
 
 
+@pytest.mark.parametrize("way", ["prctl", "syscall"])
+def test_a_filter_that_the_kernel_refuses_changes_nothing(work, start, way):
+    (work / "empty").touch()
+    host = start(env=runtime(BACKEND="shm"))
+    assert host.do("filter", work / "empty", way) != "ok"
+    assert host.open().huge("shm") >= AREA
+
+
 @WAYS
 def test_a_filter_on_one_thread_counts(root, start, confine, way):
     host = start(root / LINKED.name, env=runtime(BACKEND="shm"))
