@@ -5,35 +5,39 @@
  * environment has one of our variables, the work is deferred: the runtime makes no system call and
  * does not read libhp.conf until large code is loaded, or may be about to be.
  */
+#include "preload/start.h"
+
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "libhp/base/lock.h"
 #include "libhp/conf/conf.h"
 #include "libhp/loader/sandbox.h"
 #include "libhp/undo/fork.h"
-#include "preload/preload.h"
+#include "preload/next.h"
+#include "preload/offsets.h"
+#include "preload/settings.h"
 
 const struct hp_scan *_Atomic hp_preload_scan;
 _Atomic unsigned int hp_preload_nr_announcements;
 
 static struct hp_scan active, deferred;
+static atomic_bool is_settled; /* the deferred settings have been read */
 
-/* No thread waits here. While one reads libhp.conf, what the others load stays on small pages. */
+static void read_deferred(void *context)
+{
+	(void)context;
+	if (!is_settled && (active.settings = hp_preload_read_settings(true, false)))
+		hp_preload_scan = &active;
+	is_settled = true;
+}
+
 const struct hp_scan *hp_preload_activate(void)
 {
-	static atomic_bool has_read_conf;
-
-	if (hp_preload_scan == &deferred && !has_read_conf && hp_sandbox_is_unchanged() &&
-	    !atomic_exchange(&has_read_conf, true)) {
-		int saved_errno = errno;
-
-		active.settings = hp_preload_read_settings(true, false);
-		if (active.settings)
-			hp_preload_scan = &active;
-		errno = saved_errno;
-	}
+	if (hp_preload_scan == &deferred && !is_settled && hp_sandbox_is_unchanged())
+		hp_lock_run(read_deferred, NULL);
 	return hp_preload_scan == &active ? &active : NULL;
 }
 
@@ -99,9 +103,9 @@ void __gmon_start__(void)
 	hp_preload_start();
 	if (hp_preload_scan) {
 		hp_preload_nr_announcements++;
-		if (hp_scan_announced(hp_preload_scan, hp_preload_take_offset(),
-				      (uintptr_t)__builtin_return_address(0),
-				      hp_preload_find_object))
+		if (hp_scan_announced(
+			    hp_preload_scan, hp_preload_take_offset(hp_preload_scan->settings),
+			    (uintptr_t)__builtin_return_address(0), hp_preload_find_object))
 			hp_preload_note_large();
 	}
 	errno = saved_errno;

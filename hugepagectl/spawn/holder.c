@@ -13,6 +13,7 @@
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/listing.h"
 #include "libhp/base/proc.h"
+#include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/job.h"
 #include "libhp/cache/room.h"
@@ -132,7 +133,7 @@ static bool make_files(const struct hp_job *job)
 {
 	char name[96];
 
-	hp_job_name_index(job, &HP_STRBUF(name));
+	hp_strbuf_printf(&HP_STRBUF(name), HP_JOB_INDEX HP_JOB_FORMAT(job));
 	if (hp_sys(memfd_create, name, 0) != HP_INDEX_FD || fchmod(HP_INDEX_FD, 0600))
 		return false;
 	if (job->has_mount)
@@ -226,9 +227,15 @@ static pid_t spawn(struct start *start)
 	return child;
 }
 
+static bool is_filtered(void)
+{
+	return hp_proc_field("/proc/self/status", "Seccomp:") > 0;
+}
+
 struct hp_job holder_start(char *const *argv)
 {
-	struct hp_job job = { getpid(), hp_sys_now_us(CLOCK_MONOTONIC), 0, !hp_shm_can_collapse() };
+	struct hp_job job = { getpid(), hp_sys_now_us(CLOCK_MONOTONIC),
+			      .has_mount = !hp_shm_can_collapse() };
 	int ends[2], is_subreaper = 0;
 	pid_t child;
 
@@ -238,8 +245,11 @@ struct hp_job holder_start(char *const *argv)
 	prctl(PR_SET_CHILD_SUBREAPER, 0);
 	child = spawn(&(struct start){ job, ends[1], argv });
 	close(ends[1]);
-	if (TEMP_FAILURE_RETRY(read(ends[0], &job.holder, sizeof(job.holder))) <= 0 ||
-	    job.holder != child)
+	/* A holder that could be started always answers, unless a seccomp filter kills it. */
+	job.kills_for_memfd =
+		TEMP_FAILURE_RETRY(read(ends[0], &job.holder, sizeof(job.holder))) <= 0 &&
+		is_filtered();
+	if (job.holder != child)
 		reap_unseen(child);
 	close(ends[0]);
 	prctl(PR_SET_CHILD_SUBREAPER, is_subreaper);
@@ -268,17 +278,18 @@ struct hp_job holder_join_or_start(char *const *argv)
 	return is_reachable(&job) ? job : holder_start(argv);
 }
 
+/* Under a filter, it also tries memfd_create() for the job. */
 bool holder_is_wanted(const struct hp_settings *settings)
 {
-	return hp_settings_use(settings, HP_SHM) && !hp_cache_is_wanted(settings, HP_SHM);
+	if (settings->vetoed)
+		return false;
+	return (hp_settings_use(settings, HP_SHM) && !hp_cache_is_wanted(settings, HP_SHM)) ||
+	       is_filtered();
 }
 
 char *holder_variable(const struct hp_job *job)
 {
-	char value[64];
-
-	hp_job_write(job, &HP_STRBUF(value));
-	return cli_text(HP_JOB_VARIABLE "=%s", value);
+	return cli_text(HP_JOB_VARIABLE "=" HP_JOB_FORMAT(job));
 }
 
 enum hp_reason holder_check_shm(void)

@@ -20,6 +20,16 @@ void hp_strbuf_add(struct hp_strbuf *text, const char *string);
 /* @base is 10 or 16; pads with zeros to @min_digits. */
 void hp_strbuf_number(struct hp_strbuf *text, uint64_t value, unsigned int base, int min_digits);
 
+/* Knows %s, and %d, %u and %x for numbers that are not negative, also as in %016lx. */
+__attribute__((format(printf, 2, 3))) void hp_strbuf_printf(struct hp_strbuf *text,
+							    const char *format, ...);
+/* Fills @array, and gives it. */
+#define hp_format(array, ...) (hp_strbuf_printf(&HP_STRBUF(array), __VA_ARGS__), array)
+
+/* Moves *@cursor past @word, if that comes next. */
+bool hp_take(const char **cursor, const char *word);
+/* The same for a number. Returns how many digits it has; 0 also when it is too large. */
+size_t hp_take_number(const char **cursor, unsigned int base, uint64_t *value);
 /* Reads the digits at *@cursor and moves it past them. */
 uint64_t hp_string_take_number(const char **cursor, unsigned int base);
 bool hp_string_starts(const char *string, const char *prefix);
@@ -29,7 +39,7 @@ uint32_t hp_string_hash(const char *string, size_t len);
 
 /*
  * A copy of @string that lives as long as the process, without malloc(); equal strings share one.
- * NULL when the room is used up. Not thread-safe.
+ * NULL when there is no memory. Not thread-safe.
  */
 const char *hp_string_keep(const char *string);
 

@@ -1,66 +1,41 @@
 #include "libhp/remap/remap.h"
 
-#include <stdatomic.h>
-
+#include "libhp/base/lock.h"
 #include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
-#include "libhp/cache/cache.h"
+#include "libhp/cache/job.h"
+#include "libhp/memory/thp.h"
 #include "libhp/remap/backend.h"
-#include "libhp/undo/restore.h"
-#include "libhp/undo/stale.h"
-
-static atomic_bool hooks_are_bypassed;
-
-void hp_remap_note_bypass(void)
-{
-	hooks_are_bypassed = true;
-}
+#include "libhp/undo/ranges.h"
 
 static enum hp_reason run_backend(struct hp_move *move)
 {
-	enum hp_backend backend = move->backend;
-
-	if (backend == HP_THP)
-		return hp_backend_thp(move);
-	if (backend == HP_SHM)
-		return hp_backend_image(move);
-	/* The others rely on the hooks, and on their table. */
-	if (hooks_are_bypassed)
-		return HP_NO_HOOKS;
-	if (!hp_ranges_have_room(move->movable.count + HP_MAX_PARTS - 1,
-				 hp_extents_len(&move->movable)))
-		return HP_TABLE_FULL;
 	if (move->segment.kind == HP_DATA)
-		return backend == HP_POOL ? hp_backend_data_pool(move) : hp_backend_data_copy(move);
-	return backend == HP_POOL ? hp_backend_image(move) : hp_backend_copy(move);
+		return hp_backend_data(move);
+	if (move->backend == HP_THP)
+		return hp_backend_thp(move);
+	if (move->backend == HP_SHM)
+		return hp_backend_shm(move);
+	return move->backend == HP_POOL ? hp_backend_pool(move) : hp_backend_copy(move);
 }
 
-static void note_earlier(struct hp_move *move, struct hp_origin origin, size_t len)
+/* Reports what an earlier remap of the segment left. Anonymous memory has no name to go by. */
+static bool was_remapped(struct hp_move *move)
 {
-	move->outcome.backend = origin.backend;
-	move->outcome.shared = origin.is_shared;
-	move->outcome.huge_bytes += len;
-	hp_move_note(move, HP_ALREADY);
-}
-
-/* Reports what an earlier remap of the segment left. */
-static bool was_remapped(struct hp_move *move, struct hp_span pages)
-{
-	struct hp_range range;
-
-	hp_ranges_verify(pages);
-	hp_ranges_foreach(range, pages)
-		note_earlier(
-			move,
-			(struct hp_origin){ range.on_pool ? HP_POOL : HP_COPY, range.image_id },
-			hp_span_len(range.span));
 	hp_extents_foreach_page(page, &move->segment.pages) {
+		struct hp_range *range = hp_ranges_next(NULL, hp_span_page(page));
 		struct hp_mapping mapping;
 		struct hp_origin origin =
 			hp_cache_origin(hp_mapping_find(page, &mapping) ? "" : mapping.path);
 
-		if (origin.backend == HP_SHM)
-			note_earlier(move, origin, HP_HUGE_SIZE);
+		if (range && hp_range_is_live(range))
+			origin.backend = range->on_pool ? HP_POOL : HP_COPY;
+		else if (origin.backend != HP_SHM)
+			continue;
+		move->outcome.backend = origin.backend;
+		move->outcome.shared = origin.is_shared;
+		move->outcome.huge_bytes += HP_HUGE_SIZE;
+		hp_move_note(move, HP_ALREADY);
 	}
 	return move->outcome.huge_bytes > 0;
 }
@@ -77,8 +52,7 @@ static bool may_be_written(const struct hp_request *request, struct hp_span page
 	if (request->segment->kind != HP_DATA && !is_being_relocated)
 		return false;
 	/* A coroutine's stack may lie in BSS. */
-	return hp_span_has(pages, (uintptr_t)__builtin_frame_address(0)) ||
-	       !hp_proc_has_no_other_writer();
+	return hp_span_has(pages, hp_lock_caller_stack()) || !hp_proc_has_no_other_writer();
 }
 
 /* The segment is still as the loader mapped it, and its file is open. */
@@ -97,7 +71,11 @@ static void remap(struct hp_move *move, const struct hp_request *request)
 		return;
 	}
 	move->is_locked = hp_sys_is_locked(pages.start, hp_span_len(pages));
+	if (hp_job_share_shortage(&move->settings->job, false))
+		hp_thp_note_run_out();
 	hp_move_try_backends(move, run_backend);
+	if (hp_thp_has_run_out())
+		hp_job_share_shortage(&move->settings->job, true);
 }
 
 /* `plan` runs the command without backends, and learns from this which offsets vary. */
@@ -128,7 +106,6 @@ struct hp_remap_outcome hp_remap_segment(const struct hp_request *request)
 			    .may_be_locked = occasion == HP_AT_ANY_TIME || request->object->is_main,
 			    .pagemap = -1 },
 		.offset = request->offset,
-		.can_unload = occasion == HP_AT_LOAD || occasion == HP_AT_ANY_TIME,
 		.is_in_use = occasion == HP_AT_ANY_TIME,
 		.outcome.backend = HP_SMALL,
 	};
@@ -136,13 +113,13 @@ struct hp_remap_outcome hp_remap_segment(const struct hp_request *request)
 
 	if (reason)
 		return left_alone(request, reason);
-	hp_restore_hold_off(pages);
+	hp_ranges_claim(pages);
 	reason = hp_source_open(&move.source);
 	if (!reason)
 		remap(&move, request);
-	else if (!was_remapped(&move, pages))
+	else if (!was_remapped(&move))
 		hp_move_note(&move, reason);
 	hp_source_close(&move.source);
-	hp_restore_hold_off((struct hp_span){ 0 });
+	hp_ranges_claim((struct hp_span){ 0 });
 	return move.outcome;
 }
