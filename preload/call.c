@@ -124,6 +124,11 @@ HP_EXPORT int munlock(const void *addr, size_t len)
 	return CALL(munlock, (uintptr_t)addr, len);
 }
 
+HP_EXPORT int mlockall(int flags)
+{
+	return CALL(mlockall, flags);
+}
+
 static long wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	return hp_memory_call(&(struct hp_call){ number, { a, b, c, d, e, f }, NULL });

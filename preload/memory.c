@@ -4,6 +4,7 @@
 #include <sys/shm.h>
 
 #include "libhp/base/sys.h"
+#include "libhp/loader/plugs.h"
 #include "libhp/undo/ranges.h"
 #include "libhp/undo/restore.h"
 #include "preload/map.h"
@@ -98,7 +99,8 @@ static void before_mremap(const uintptr_t *arg)
 	size_t nr_staying = is_moving ? 0 : hp_round_up(arg[2], getauxval(AT_PAGESZ));
 
 	if (nr_staying < arg[1])
-		restore(arg[0] + nr_staying, arg[1] - nr_staying, HP_TO_REMOVE);
+		restore(arg[0] + nr_staying, arg[1] - nr_staying,
+			is_moving ? HP_TO_MOVE : HP_TO_REMOVE);
 	if (nr_staying)
 		restore(arg[0], arg[1], HP_TO_CHANGE);
 	if (flags & MREMAP_FIXED)
@@ -124,7 +126,8 @@ bool hp_memory_handles(long number)
 	return number == SYS_mmap || number == SYS_munmap || number == SYS_mremap ||
 	       number == SYS_shmat || number == SYS_mprotect || number == SYS_pkey_mprotect ||
 	       number == SYS_mseal || number == SYS_mbind || number == SYS_madvise ||
-	       number == SYS_mlock || number == SYS_mlock2 || number == SYS_munlock;
+	       number == SYS_mlock || number == SYS_mlock2 || number == SYS_munlock ||
+	       number == SYS_mlockall;
 }
 
 long hp_memory_call(struct hp_call *call)
@@ -147,6 +150,9 @@ long hp_memory_call(struct hp_call *call)
 		break;
 	case SYS_mremap:
 		before_mremap(arg);
+		break;
+	case SYS_mlockall:
+		hp_plugs_remove();
 		break;
 	case SYS_shmat:
 		/* Without this flag, the place is free, or the call fails. */

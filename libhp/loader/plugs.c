@@ -11,15 +11,16 @@
 #include <sys/auxv.h>
 #include <sys/resource.h>
 
-#include "libhp/base/proc.h"
-#include "libhp/base/span.h"
+#include "libhp/base/lock.h"
+#include "libhp/base/maps.h"
 #include "libhp/base/sys.h"
+#include "libhp/loader/sandbox.h"
 
 /* A larger gap counts as open space. From 256 MiB on, Valgrind would print a warning. */
 #define PROBE_SIZE ((size_t)254 << 20)
 #define LARGEST_PLUG ((size_t)64 << 20)
-#define MIN_ROOM_TO_LOCK ((long)32 << 20)
 
+static struct hp_span plugs[HP_MAX_PLUGS] HP_BULK;
 static size_t nr_plugs, nr_bytes;
 
 /* Empty on failure. */
@@ -42,7 +43,7 @@ static bool may_keep(struct hp_span plug)
 {
 	if (nr_plugs == HP_MAX_PLUGS || nr_bytes + hp_span_len(plug) > HP_MAX_PLUG_BYTES)
 		return false;
-	nr_plugs++;
+	plugs[nr_plugs++] = plug;
 	nr_bytes += hp_span_len(plug);
 	return true;
 }
@@ -80,22 +81,16 @@ static bool keep_frontier(struct hp_span *probe, bool is_downwards, size_t first
 	return true;
 }
 
-/* mlockall() fails if the whole address space is larger than the limit on locked memory. */
-static bool would_near_a_limit(void)
+static bool has_unlimited_space(void)
 {
-	struct rlimit space = { 0 }, locked = { 0 };
-	long used;
+	struct rlimit limit = { 0 };
 
-	if (hp_sys(prlimit64, 0, RLIMIT_AS, 0, &space) || space.rlim_cur != RLIM_INFINITY ||
-	    hp_sys(prlimit64, 0, RLIMIT_MEMLOCK, 0, &locked))
-		return true;
-	used = hp_proc_number(HP_SELF "/statm") * (long)getauxval(AT_PAGESZ);
-	return used < 0 || locked.rlim_cur - used < MIN_ROOM_TO_LOCK;
+	return !hp_sys(prlimit64, 0, RLIMIT_AS, 0, &limit) && limit.rlim_cur == RLIM_INFINITY;
 }
 
 bool hp_plugs_insert(size_t first_len)
 {
-	struct hp_span probe = reserve(would_near_a_limit() ? 0 : PROBE_SIZE);
+	struct hp_span probe = reserve(has_unlimited_space() ? PROBE_SIZE : 0);
 	/* The runtime was loaded early, so it lies near the origin. */
 	bool is_downwards = probe.start < (uintptr_t)&nr_plugs;
 	/* After mlockall(), plugs would use up what the program may lock. */
@@ -105,4 +100,24 @@ bool hp_plugs_insert(size_t first_len)
 
 	release(probe);
 	return is_done;
+}
+
+static bool remove_from(const struct hp_mapping *mapping, void *context)
+{
+	(void)context;
+	for (size_t i = 0; i < nr_plugs && !mapping->prot && !mapping->inode; i++)
+		release(hp_span_common(mapping->span, plugs[i]));
+	return true;
+}
+
+static void remove_all(void *context)
+{
+	hp_mappings_visit(HP_OWN_MAPS, 0, remove_from, context);
+	nr_plugs = nr_bytes = 0;
+}
+
+void hp_plugs_remove(void)
+{
+	if (nr_plugs && hp_sandbox_is_unchanged())
+		hp_lock_run(remove_all, NULL);
 }

@@ -13,7 +13,7 @@
 static struct table {
 	struct hp_range ranges[HP_MAX_RANGES];
 	/* A bit for each small page of a range that goes by page, and no longer has this one. */
-	uint8_t given_up[HP_MAX_RANGES][HP_MAX_RANGE_SIZE / SMALLEST_PAGE / 8];
+	_Atomic uint8_t given_up[HP_MAX_RANGES][HP_MAX_RANGE_SIZE / SMALLEST_PAGE / 8];
 } * table;
 static atomic_uint nr_entries; /* ever used */
 static struct hp_span claimed;
@@ -44,10 +44,15 @@ struct hp_range *hp_ranges_next(struct hp_range *range, struct hp_span span)
 	return NULL;
 }
 
+bool hp_ranges_is_claimed(struct hp_span span)
+{
+	return hp_span_overlaps(load_span(&claimed), span);
+}
+
 /* A remap adds its ranges before it ends its claim, so asking in this order misses neither. */
 bool hp_ranges_search(struct hp_span span)
 {
-	return hp_span_overlaps(load_span(&claimed), span) || hp_ranges_next(NULL, span);
+	return hp_ranges_is_claimed(span) || hp_ranges_next(NULL, span);
 }
 
 void hp_range_forget(struct hp_range *range)
@@ -108,7 +113,7 @@ static bool add_entry(struct hp_range range, struct hp_span span)
 	if (i == HP_MAX_RANGES)
 		return false;
 	if (i < nr_entries && table->ranges[i].goes_by_page)
-		memset(table->given_up[i], 0, sizeof(table->given_up[i]));
+		memset((void *)table->given_up[i], 0, sizeof(table->given_up[i]));
 	range.span = (struct hp_span){ 0 };
 	table->ranges[i] = range;
 	store_span(&table->ranges[i].span, span);

@@ -52,6 +52,7 @@ struct hp_range {
 #define HP_FILTER_BITS 4096
 extern __attribute__((visibility("hidden"))) _Atomic uint64_t hp_ranges_filter[HP_FILTER_BITS / 64];
 bool hp_ranges_search(struct hp_span span);
+bool hp_ranges_is_claimed(struct hp_span span);
 
 /* Whether @span overlaps a range, or the claim. */
 static inline bool hp_ranges_touch(struct hp_span span)
@@ -69,6 +70,7 @@ struct hp_range *hp_ranges_next(struct hp_range *range, struct hp_span span);
 #define hp_ranges_foreach(range, span) \
 	for (struct hp_range *range = NULL; (range = hp_ranges_next(range, span));)
 
+void hp_range_give_up(const struct hp_range *range, struct hp_span span);
 void hp_range_forget(struct hp_range *range);
 /* Those for whose header @is_loaded says no. */
 void hp_ranges_forget_unloaded(bool (*is_loaded)(uintptr_t header));
@@ -96,6 +98,5 @@ bool hp_is_on_pool(uintptr_t addr);
 
 /* The first run of pages in @span that @range still has; empty when there is none. */
 struct hp_span hp_range_first_kept(const struct hp_range *range, struct hp_span span);
-void hp_range_give_up(const struct hp_range *range, struct hp_span span);
 
 #endif

@@ -75,23 +75,42 @@ static struct hp_span file_part(const struct hp_range *range, struct hp_span spa
 	return hp_span_common(span, (struct hp_span){ 0, range->file_end });
 }
 
+/* This makes no system call. */
+static void note_call(struct hp_range *range, struct hp_span span, enum hp_intent intent)
+{
+	if (intent == HP_TO_CHANGE)
+		range->is_changed = true;
+	/* The kernel will refuse to remove a part of a pool page. */
+	else if (intent != HP_TO_DISCARD)
+		hp_range_give_up(range, range->on_pool ? hp_span_interior(span) : span);
+}
+
+static bool needs_file(enum hp_intent intent)
+{
+	return intent == HP_TO_DISCARD || intent == HP_TO_MOVE;
+}
+
 static void restore_pages(struct hp_range *range, struct hp_span span, enum hp_intent intent)
 {
-	struct hp_file file;
-
 	take_data_off_pool(range);
-	if (intent == HP_TO_CHANGE) {
-		range->is_changed = true;
-		return;
-	}
-	if (hp_span_len(hp_range_first_kept(range, file_part(range, span)))) {
-		file = hp_original_open(range);
+	if (needs_file(intent) && hp_span_len(hp_range_first_kept(range, file_part(range, span)))) {
+		struct hp_file file = hp_original_open(range);
+
 		hp_pieces_visit(range, file_part(range, span), put_back_piece, &file.fd);
 		hp_file_close(file);
 	}
-	/* The kernel will refuse to remove a part of a pool page. */
-	if (intent == HP_TO_REMOVE)
-		hp_range_give_up(range, range->on_pool ? hp_span_interior(span) : span);
+	note_call(range, span, intent);
+}
+
+/* An anonymous copy of data takes most calls as it is. */
+static bool needs_work(struct hp_span span, enum hp_intent intent)
+{
+	if (needs_file(intent) || hp_ranges_is_claimed(span))
+		return true;
+	hp_ranges_foreach(range, span)
+		if (range->on_pool || !range->goes_by_page)
+			return true;
+	return false;
 }
 
 struct request {
@@ -126,7 +145,11 @@ struct hp_span hp_restore(struct hp_span span, enum hp_intent intent, bool *on_p
 {
 	struct request request = { span, { span.end, span.end }, intent, false };
 
-	hp_lock_run(restore, &request);
+	if (needs_work(span, intent))
+		hp_lock_run(restore, &request);
+	else
+		hp_ranges_foreach(range, span)
+			note_call(range, span, intent);
 	if (on_pool)
 		*on_pool = request.on_pool;
 	return request.first_kept;

@@ -18,7 +18,8 @@
 enum hp_intent {
 	HP_TO_CHANGE,  /* their protection or flags */
 	HP_TO_DISCARD, /* their content */
-	HP_TO_REMOVE   /* them, by unmapping, replacing or moving them */
+	HP_TO_MOVE,
+	HP_TO_REMOVE /* them, by unmapping or replacing them */
 };
 
 /*

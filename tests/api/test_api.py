@@ -28,7 +28,7 @@ EXPORTS = {
     "libhp-preload.so": {
         "__gmon_start__", "dl_iterate_phdr", "dlclose", "dlmopen", "dlopen",
         "hp_preload_engine_2", "madvise", "mlock", "mlock2", "mlockall",
-        "mmap", "mmap64", "mprotect", "mremap", "mseal", "munlock", "munlockall", "munmap",
+        "mmap", "mmap64", "mprotect", "mremap", "mseal", "munlock", "munmap",
         "pkey_mprotect", "posix_madvise", "prctl", "shmat", "syscall"},
 }
 NEEDS = {"libhp.so.0": {"libelf", "libc"}, "libhp-preload.so": {"libc"}}
@@ -114,7 +114,7 @@ def test_with_the_preload_a_segment_moves_once_and_can_be_patched(pool, work, st
     assert host.greeting.split()[1:3] == ["pool", str(size)] and size >= AREA
     assert ("already" in host.greeting) == bool(preload_acts)
     assert pool.used() * HUGE == size + host.huge(perms="r--p")
-    assert host.do("patch", "code", MIDDLE) == "ok" and host.huge() == size - HUGE
+    assert host.do("patch", "code", MIDDLE) == "ok" and host.huge() == 0
 
 
 def evaluate(work, *expressions):

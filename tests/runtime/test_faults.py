@@ -52,8 +52,8 @@ def test_each_system_call_of_a_remap_fails_in_turn(pool, work, start, variables)
         seen, pages = outcome({"FAIL_CALL": call})
         assert seen == expected, f"call {call}"
         sizes.add(pages)
-    # All that may stay is the table of ranges, which the last run has if it needs one.
-    assert {*mapped} == {mapped[0], mapped[-1]} and mapped[-1] - mapped[0] < MIB
+    # All that may stay is the runtime's stack and tables, which are smaller than any copy.
+    assert mapped[0] == min(mapped) and max(mapped) == mapped[-1] < mapped[0] + MIB
     if variables.get("BACKEND", "pool") == "pool" and variables != {"SEGMENTS": "data"}:
         assert 0 in sizes and max(sizes) >= AREA
 

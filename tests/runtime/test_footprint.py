@@ -39,7 +39,7 @@ def test_so_does_the_load_that_wakes_the_host_wide_runtime(system, start):
 
 def test_valgrind_knows_the_stack_of_the_runtime(start):
     need("valgrind")
-    host = start("valgrind", HOST, env=runtime(BACKEND="thp,shm", LOG="stderr")).open()
+    host = start("valgrind", HOST, env=runtime(BACKEND="thp,shm", LOG="stderr", INHERIT=1)).open()
     status, text = host.finish()
     assert status == 0 and reasons(text) and "switching stacks" not in text
 

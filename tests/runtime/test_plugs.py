@@ -8,7 +8,7 @@ from harness import HUGE, MIB, need_root
 from host import BIG, FRONT, LAYOUTS, SMALL, runtime
 
 MCL_FUTURE = 2
-MAX_PLUGS, MAX_PLUG_BYTES = 1024, 256 * MIB
+MAX_PLUGS, MAX_PLUG_BYTES = 512, 256 * MIB
 SLOT = 65536
 # A second arena of malloc's would look like a plug.
 ENV = {"MALLOC_ARENA_MAX": 1}
