@@ -1,5 +1,4 @@
 #include "bench/keeper.h"
-#include "hugepagectl/proc/process_state.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,12 +21,14 @@ struct message {
 /* The CPU time of those that nobody has waited for yet, with that of their ended children. */
 static double tree_cpu_seconds(pid_t root)
 {
-	struct descendants all = descendants_list(root);
+	pid_t *pids;
+	size_t count = hp_process_tree(root, &pids);
 	double seconds = 0;
 
-	for (size_t i = 0; i < all.count; i++)
-		seconds += process_cpu_seconds(all.pids[i]) + process_children_seconds(all.pids[i]);
-	free(all.pids);
+	for (size_t i = 1; i < count; i++)
+		seconds += process_cpu_seconds(pids[i]) +
+			   thread_stat_read(pids[i], 0).children_seconds;
+	free(pids);
 	return seconds;
 }
 
@@ -53,13 +54,14 @@ static double cpu_seconds_below(void)
 	return MAX(seconds, MIN_CPU_SECONDS);
 }
 
-static int run_command(const struct hp_command *command, struct hp_sample *sample)
+static int run_command(const struct child *command, struct hp_sample *sample)
 {
-	int counter = hp_counter_open(&hp_itlb_misses);
-	pid_t pid = 0, ended = 0;
-	int err = hp_command_start(command, &pid);
+	int counter = hp_counter_open(&hp_itlb_misses, 0, true);
+	struct child child = *command;
+	int err = child_start(&child);
+	pid_t ended = 0;
 
-	while (!err && ended != pid) {
+	while (!err && ended != child.pid) {
 		ended = TEMP_FAILURE_RETRY(wait(&sample->status));
 		err = ended < 0 ? -errno : 0;
 	}
@@ -68,7 +70,7 @@ static int run_command(const struct hp_command *command, struct hp_sample *sampl
 	return err;
 }
 
-static _Noreturn void be_keeper(const struct hp_command *command, const sigset_t *mask, int channel)
+static _Noreturn void be_keeper(const struct child *command, const sigset_t *mask, int channel)
 {
 	struct message message = { 0 };
 
@@ -90,7 +92,7 @@ static _Noreturn void be_keeper(const struct hp_command *command, const sigset_t
 		pause();
 }
 
-int keeper_start(struct keeper *keeper, const struct hp_command *command, const sigset_t *mask)
+int keeper_start(struct keeper *keeper, const struct child *command, const sigset_t *mask)
 {
 	int ends[2], err;
 	char ready;
@@ -128,19 +130,20 @@ static void signal_if_outside(const struct keeper *keeper, pid_t pid, int signal
 void keeper_stop(struct keeper *keeper)
 {
 	killpg(keeper->pid, SIGSTOP);
-	keeper->stopped = descendants_list(keeper->pid);
-	for (size_t i = 0; i < keeper->stopped.count; i++)
-		signal_if_outside(keeper, keeper->stopped.pids[i], SIGSTOP);
+	keeper->nr_stopped = hp_process_tree(keeper->pid, &keeper->stopped);
+	for (size_t i = 0; i < keeper->nr_stopped; i++)
+		signal_if_outside(keeper, keeper->stopped[i], SIGSTOP);
 }
 
 /* Children first, so that a parent that watches for stopped children finds none. */
 void keeper_continue(struct keeper *keeper)
 {
-	for (size_t i = keeper->stopped.count; i > 0; i--)
-		signal_if_outside(keeper, keeper->stopped.pids[i - 1], SIGCONT);
+	for (size_t i = keeper->nr_stopped; i > 0; i--)
+		signal_if_outside(keeper, keeper->stopped[i - 1], SIGCONT);
 	killpg(keeper->pid, SIGCONT);
-	free(keeper->stopped.pids);
-	keeper->stopped = (struct descendants){ 0 };
+	free(keeper->stopped);
+	keeper->stopped = NULL;
+	keeper->nr_stopped = 0;
 }
 
 bool keeper_await(const struct keeper *keeper, int milliseconds)
@@ -158,7 +161,7 @@ static int dismiss(struct keeper *keeper)
 	kill(keeper->pid, SIGKILL);
 	TEMP_FAILURE_RETRY(waitpid(keeper->pid, &status, 0));
 	close(keeper->channel);
-	free(keeper->stopped.pids);
+	free(keeper->stopped);
 	*keeper = (struct keeper){ 0 };
 	return status;
 }
@@ -178,7 +181,7 @@ void keeper_abort(struct keeper *keeper)
 {
 	if (!keeper->pid)
 		return;
-	descendants_end(keeper->pid, 2);
+	process_tree_end(keeper->pid, 2);
 	killpg(keeper->pid, SIGKILL);
 	dismiss(keeper);
 }

@@ -9,16 +9,17 @@
 #include <signal.h>
 
 #include "hugepagectl/bench/sample.h"
-#include "hugepagectl/proc/descendants.h"
+#include "hugepagectl/proc/process_tree.h"
 
 struct keeper {
-	pid_t pid;		    /* 0 before the start and after the end */
-	int channel;		    /* readable when the command has ended */
-	struct descendants stopped; /* for those that have left the process group */
+	pid_t pid;	/* 0 before the start and after the end */
+	int channel;	/* readable when the command has ended */
+	pid_t *stopped; /* its tree, for those that have left the process group */
+	size_t nr_stopped;
 };
 
 /* The command starts at once, with the signal mask @mask. Returns 0 or a negative errno. */
-int keeper_start(struct keeper *keeper, const struct hp_command *command, const sigset_t *mask);
+int keeper_start(struct keeper *keeper, const struct child *command, const sigset_t *mask);
 
 void keeper_stop(struct keeper *keeper);
 void keeper_continue(struct keeper *keeper);

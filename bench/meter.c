@@ -17,28 +17,28 @@
 #include "bench/slices.h"
 #include "hugepagectl/bench/census.h"
 #include "hugepagectl/bench/common/guard.h"
-#include "hugepagectl/bench/variables.h"
+#include "hugepagectl/proc/environment.h"
 #include "hugepagectl/util/cli.h"
 
-static struct hp_command parse_command(char **words)
+static struct child parse_command(char **words)
 {
-	char **envp = variables_copy(environ, NULL);
+	char **envp = hp_environment_with(environ, NULL);
 
 	for (; *words && strchr(*words, '='); words++) {
 		char **before = envp;
 
-		envp = variables_copy(before, *words);
+		envp = hp_environment_with(before, *words);
 		free(before);
 	}
 	if (!*words)
 		errx(EXIT_ERROR, "a command is missing");
-	return (struct hp_command){ words, envp, .shows_errors = true };
+	return (struct child){ words, envp, .stdio = { CHILD_NULL, CHILD_NULL } };
 }
 
 static void print_census(char **words)
 {
-	struct hp_command command = parse_command(words);
-	struct hp_census census = hp_census_take(&command);
+	struct child command = parse_command(words);
+	struct hp_census census = hp_census_take(command);
 
 	if (!census.is_known)
 		errx(EXIT_ERROR, "%s failed, or cannot be traced", command.argv[0]);
@@ -51,10 +51,10 @@ static void print_census(char **words)
 static void run_one_after_the_other(struct sliced_run runs[2])
 {
 	for (size_t i = 0; i < 2; i++)
-		runs[i].err = hp_sample_take(&runs[i].command, NULL, &runs[i].sample);
+		runs[i].err = hp_sample_take(runs[i].command, NULL, &runs[i].sample);
 }
 
-static void print_pair(void (*run_both)(struct sliced_run[2]), const struct hp_command commands[2],
+static void print_pair(void (*run_both)(struct sliced_run[2]), const struct child commands[2],
 		       size_t first)
 {
 	struct sliced_run runs[2] = { { .command = commands[first] },
@@ -70,7 +70,7 @@ static void print_pair(void (*run_both)(struct sliced_run[2]), const struct hp_c
 static void print_pairs(void (*run_both)(struct sliced_run[2]), const char *count, char **words)
 {
 	long nr_pairs = strtol(count, NULL, 10);
-	struct hp_command commands[2];
+	struct child commands[2];
 	char **border = words;
 
 	while (*border && strcmp(*border, "vs") != 0)

@@ -8,7 +8,7 @@
 #include "hugepagectl/bench/sample.h"
 
 struct sliced_run {
-	struct hp_command command;
+	struct child command;
 	/* Set by slices_run(). All zeros for a run that was cut short. */
 	int err;		 /* a negative errno when the command could not be started */
 	struct hp_sample sample; /* with the CPU time of all its processes */

@@ -9,7 +9,8 @@
 
 struct hp_census_file {
 	char *path;
-	size_t huge_bytes;
+	size_t code_bytes, huge_bytes;
+	double seconds, huge_byte_seconds; /* summed over the processes that had it */
 };
 
 /* A file counts once. Its huge bytes are the mean over its processes, by their CPU time. */
@@ -26,7 +27,7 @@ struct hp_census {
  * The census is unknown when ptrace is denied, when /proc shows none of the processes, and when the
  * command fails, which a debugger or LeakSanitizer does just because it is traced.
  */
-struct hp_census hp_census_take(const struct hp_command *command);
+struct hp_census hp_census_take(struct child command);
 void hp_census_free(struct hp_census *census);
 
 #endif

@@ -1,5 +1,4 @@
-/* hugepagectl bench: a job with and without huge pages, in interleaved pairs of runs or of turns.
- */
+/* hugepagectl bench: a job with and without huge pages, in pairs of runs or of turns. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,127 +7,74 @@
 #include "hugepagectl/bench/live/live.h"
 #include "hugepagectl/bench/pairs.h"
 #include "hugepagectl/bench/show.h"
-#include "hugepagectl/bench/variables.h"
 #include "hugepagectl/host/hostwide/mode.h"
+#include "hugepagectl/proc/environment.h"
 #include "hugepagectl/proc/process_state.h"
 #include "hugepagectl/spawn/holder.h"
 #include "hugepagectl/spawn/launch.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/commands.h"
+#include "libhp/base/span.h"
 
 #define DEFAULT_PAIRS 20
 #define MAX_PAIRS 1000000
-
+#define DEFAULT_SECONDS 60
 #define MAX_SECONDS 1000000
+#define DEFAULT_MAX_PAUSE_MS 50
 #define MAX_PAUSE_MS 60000
 
 struct bench {
 	struct pairs pairs;
 	struct live_request live;
 	struct launch launch;
-	bool is_live, json, help;
-	const char
-		*only_for[2]; /* an option that was given, and that needs is_live to be the index */
+	bool is_live, has_variable;
 };
 
-static const char help[] =
-	"Usage:\n"
-	" hugepagectl bench --live [options] -- COMMAND [ARG...]\n"
-	" hugepagectl bench --live --counter SCRIPT [options] PID\n"
-	" hugepagectl bench [options] -- COMMAND [ARG...]\n\n"
-	"Measure what huge pages give a job.\n\n"
-	"With --live the job runs once, on small and on huge pages in turns. A COMMAND is\n"
-	"ended afterwards. A PID and its descendants go on as before.\n"
-	"     --live            measure in that way\n"
-	"     --seconds N       for how long (default: 60)\n"
-	"     --counter SCRIPT  prints how much work is done (default: count COMMAND's lines)\n"
-	"     --max-pause MS    the longest that a switch may stop a process (default: 50)\n\n"
-	"Without it, COMMAND runs to its end 2 N + 2 times, one after the other.\n"
-	" -n, --pairs N         timed pairs of runs, at least 6 (default: 20)\n"
-	"     --prepare SCRIPT  run this with sh before every run, untimed\n"
-	"     --baseline-env NAME=VALUE\n"
-	"                       set a variable for the baseline only; may be repeated\n\n"
-	"Options for both:\n"
-	"     --json            print JSON\n"
-	" -h, --help            show this help\n\n"
-	"Options for the huge side, as for run (--live always uses shm):\n" LAUNCH_HELP "\n"
-	"Exit status: 0 faster, no difference or inconclusive; 1 slower, no code went on\n"
-	"huge pages, or the baseline was huge too; 2 an error, or COMMAND failed.\n";
-
-static bool set_variable(struct pairs_side *side, char *assignment)
+static void set_variable(struct pairs_side *side, const char *assignment)
 {
 	char **before = side->envp;
 
-	if (assignment[0] == '=' || !strchr(assignment, '=')) {
-		cli_warn("--baseline-env takes NAME=VALUE, not '%s'", assignment);
-		return false;
-	}
-	side->envp = variables_copy(before, assignment);
+	side->envp = hp_environment_with(before, (char *)assignment);
 	free(before);
-	return true;
 }
 
-static bool take_option(struct bench *bench, int option)
+static bool take_variable(const struct cli_option *option, const char *value)
 {
-	switch (option) {
-	case 'n':
-		return cli_parse_number("--pairs", optarg, HP_STATS_MIN_VALUES, MAX_PAIRS,
-					&bench->pairs.count);
-	case 'e':
-		return set_variable(&bench->pairs.baseline, optarg);
-	case 'p':
-		bench->pairs.prepare = optarg;
-		return true;
-	case 'l':
-		bench->is_live = true;
-		return true;
-	case 's':
-		return cli_parse_number("--seconds", optarg, 1, MAX_SECONDS, &bench->live.seconds);
-	case 'c':
-		bench->live.counter = optarg;
-		return true;
-	case 'm':
-		return cli_parse_number("--max-pause", optarg, 1, MAX_PAUSE_MS,
-					&bench->live.max_pause_ms);
-	case 'j':
-		bench->json = true;
-		return true;
-	case 'h':
-		bench->help = true;
-		return true;
-	default:
-		return launch_option(&bench->launch, option, optarg);
-	}
+	struct bench *bench = option->context;
+	bool is_valid = *value != '=' && strchr(value, '=');
+
+	bench->has_variable = true;
+	if (is_valid)
+		set_variable(&bench->pairs.baseline, value);
+	else
+		cli_warn("--baseline-env takes NAME=VALUE, not '%s'", value);
+	return is_valid;
 }
 
-static const struct option options[] = {
-	{ "pairs", required_argument, NULL, 'n' },
-	{ "prepare", required_argument, NULL, 'p' },
-	{ "baseline-env", required_argument, NULL, 'e' },
-	{ "live", no_argument, NULL, 'l' },
-	{ "seconds", required_argument, NULL, 's' },
-	{ "counter", required_argument, NULL, 'c' },
-	{ "max-pause", required_argument, NULL, 'm' },
-	{ "json", no_argument, NULL, 'j' },
-	{ "help", no_argument, NULL, 'h' },
-	LAUNCH_OPTIONS,
-	{ 0 },
-};
-
-static bool take_options(struct bench *bench, int argc, char **argv)
+/* An option that was given, and that belongs to the other way of measuring; or NULL. */
+static const char *misplaced_option(const struct bench *bench)
 {
-	int option, index = 0;
+	const char *const *values = bench->launch.values;
+	const struct {
+		const char *name;
+		bool is_given, is_of_live;
+	} options[] = {
+		{ "seconds", bench->live.seconds, true },
+		{ "counter", bench->live.counter, true },
+		{ "max-pause", bench->live.max_pause_ms, true },
+		{ "pairs", bench->pairs.count, false },
+		{ "prepare", bench->pairs.prepare, false },
+		{ "baseline-env", bench->has_variable, false },
+		{ "backend", values[HP_VAR_BACKEND], false },
+		{ "per-node", values[HP_VAR_NUMA], false },
+		{ "symbols", values[HP_VAR_SYMBOLS], false },
+		{ "align", values[HP_VAR_ALIGN], false },
+	};
 
-	for (; (option = getopt_long(argc, argv, "+n:h", options, &index)) != -1; index = 0) {
-		if (!take_option(bench, option))
-			return false;
-		if (option == 's' || option == 'c' || option == 'm')
-			bench->only_for[true] = options[index].name;
-		if (option == 'n' || option == 'p' || option == 'e' || option == LAUNCH_BACKEND ||
-		    option == LAUNCH_PER_NODE || option == LAUNCH_SYMBOLS || option == LAUNCH_ALIGN)
-			bench->only_for[false] = options[index].name;
-	}
-	return true;
+	for (size_t i = 0; i < HP_ARRAY_SIZE(options); i++)
+		if (options[i].is_given && options[i].is_of_live != bench->is_live)
+			return options[i].name;
+	return NULL;
 }
 
 static bool is_pid(char **operand)
@@ -137,32 +83,68 @@ static bool is_pid(char **operand)
 	       strcmp(operand[-1], "--") != 0;
 }
 
-static int parse(struct bench *bench, int argc, char **argv)
+static int take_operands(struct bench *bench, const char *pid, char **command)
 {
-	const char *pid = NULL;
-	bool is_fine = take_options(bench, argc, argv);
+	const char *misplaced = misplaced_option(bench);
 
-	/* Options may follow a PID, but not a command. */
-	if (is_fine && is_pid(argv + optind)) {
-		pid = argv[optind++];
-		is_fine = take_options(bench, argc, argv);
-	}
-	if (!is_fine)
-		return cli_try_help("bench");
-	if (bench->help)
-		return 0;
-	if (bench->only_for[!bench->is_live])
-		return cli_error("--%s %s --live", bench->only_for[!bench->is_live],
+	if (misplaced)
+		return cli_error("--%s %s --live", misplaced,
 				 bench->is_live ? "cannot go with" : "needs");
-	if (!pid == !argv[optind])
+	if (!pid == !*command)
 		return cli_error(
 			"bench needs a command, or with --live a PID; try 'hugepagectl bench --help'");
 	if (pid && !bench->live.counter)
 		return cli_error(
 			"a PID needs --live, and --counter with a command that prints how much work is done");
-	bench->pairs.argv = bench->live.argv = pid ? NULL : argv + optind;
-	bench->live.json = bench->json;
-	return pid && !process_parse_pid(pid, &bench->live.pid) ? EXIT_ERROR : 0;
+	bench->pairs.argv = bench->live.argv = pid ? NULL : command;
+	bench->pairs.count += bench->pairs.count ? 0 : DEFAULT_PAIRS;
+	bench->live.seconds += bench->live.seconds ? 0 : DEFAULT_SECONDS;
+	bench->live.max_pause_ms += bench->live.max_pause_ms ? 0 : DEFAULT_MAX_PAUSE_MS;
+	return pid && !process_parse_pid(pid, &bench->live.pid) ? EXIT_ERROR : CLI_GO_ON;
+}
+
+static int parse(struct bench *bench, int argc, char **argv)
+{
+	/* clang-format off */
+	const struct cli_option options[] = {
+		{ "live", NULL, "run the job once, on small and on huge pages in turns;\n"
+		  "a COMMAND is ended afterwards, and a PID goes on as before", .flag = &bench->is_live },
+		{ "seconds", "N", "for how long (default: 60)", .number = &bench->live.seconds, 1, MAX_SECONDS },
+		{ "counter", "SCRIPT", "prints how much work is done (default: count COMMAND's lines)",
+		  .text = &bench->live.counter },
+		{ "max-pause", "MS", "the longest that a switch may stop a process (default: 50)",
+		  .number = &bench->live.max_pause_ms, 1, MAX_PAUSE_MS },
+		{ .help = "Without --live, COMMAND runs to its end 2 N + 2 times, one after the other:" },
+		{ "pairs", "N", "timed pairs of runs, at least 6 (default: 20)", 'n',
+		  .number = &bench->pairs.count, HP_STATS_MIN_VALUES, MAX_PAIRS },
+		{ "prepare", "SCRIPT", "run this with sh before every run, untimed", .text = &bench->pairs.prepare },
+		{ "baseline-env", "NAME=VALUE", "set a variable for the baseline only; may be repeated",
+		  .take = take_variable, bench },
+		{ .help = "For the huge side, as for run (--live always uses shm):" },
+		LAUNCH_ROWS(&bench->launch),
+		{ .help = "Other options:" },
+		OPTION_JSON(&bench->live.json),
+		{ 0 }
+	};
+	/* clang-format on */
+	const struct cli_command command = {
+		"bench --live [options] -- COMMAND [ARG...]\n"
+		"bench --live --counter SCRIPT [options] PID\n"
+		"bench [options] -- COMMAND [ARG...]",
+		"Measure what huge pages give a job.", options,
+		"0 faster, no difference or inconclusive; 1 slower, no code went on\n"
+		"huge pages, or the baseline was huge too; 2 an error, or COMMAND failed.",
+		.has_command = true
+	};
+	int status = cli_parse(&command, argc, argv);
+	const char *pid = NULL;
+
+	/* Options may follow a PID, but not a command. */
+	if (status == CLI_GO_ON && is_pid(argv + optind)) {
+		pid = argv[optind++];
+		status = cli_parse(&command, argc, argv);
+	}
+	return status == CLI_GO_ON ? take_operands(bench, pid, argv + optind) : status;
 }
 
 static int measure(struct bench *bench)
@@ -176,7 +158,7 @@ static int measure(struct bench *bench)
 		return EXIT_ERROR;
 	launch_settings(&bench->launch, &settings);
 	pairs->huge.has_job = holder_is_wanted(&settings);
-	pairs->huge.envp = variables_copy(environ, NULL);
+	pairs->huge.envp = hp_environment_with(environ, NULL);
 	if (guard_start() || pairs_warm_up(pairs))
 		return EXIT_ERROR;
 	/* Before the timing, which may take long, so that the user can stop it. */
@@ -184,7 +166,7 @@ static int measure(struct bench *bench)
 	if (pairs_time(pairs))
 		return EXIT_ERROR;
 	result = (struct result){ pairs->ratio, pairs->count, tlb_reach_probe() };
-	(bench->json ? bench_show_json : bench_show_text)(pairs, &result);
+	(bench->live.json ? bench_show_json : bench_show_text)(pairs, &result);
 	return hp_stats_verdict(pairs->ratio) == HP_SLOWER || unfair ? EXIT_FINDING : EXIT_FINE;
 }
 
@@ -199,25 +181,20 @@ int cmd_bench(int argc, char **argv)
 	/* Copies, because launch_export() changes our own environment for the huge side. */
 	struct bench bench = {
 		.launch.avoids_thp = true,
-		.live = { .seconds = LIVE_DEFAULT_SECONDS,
-			  .max_pause_ms = LIVE_DEFAULT_MAX_PAUSE_MS },
-		.pairs.count = DEFAULT_PAIRS,
-		.pairs.prepare_envp = variables_copy(environ, NULL),
+		.pairs.prepare_envp = hp_environment_with(environ, NULL),
 		.pairs.baseline = { .title = "in the baseline",
-				    .envp = variables_copy(environ, NULL) },
+				    .envp = hp_environment_with(environ, NULL) },
 		.pairs.huge = { .title = "on the huge side" },
 	};
 	int status;
 
 	/* Or libhp.conf could put the baseline on huge pages too. */
 	if (hostwide_is_on("")) {
-		set_variable(&bench.pairs.baseline, (char *)"LD_HUGEPAGE_LIB=0");
-		set_variable(&bench.pairs.baseline, (char *)"HUGEPAGE_INHERIT=1");
+		set_variable(&bench.pairs.baseline, "LD_HUGEPAGE_LIB=0");
+		set_variable(&bench.pairs.baseline, "HUGEPAGE_INHERIT=1");
 	}
 	status = parse(&bench, argc, argv);
-	if (!status && bench.help)
-		fputs(help, stdout);
-	else if (!status)
+	if (status == CLI_GO_ON)
 		status = bench.is_live ? live_run(&bench.live, &bench.launch) : measure(&bench);
 	free_side(&bench.pairs.baseline);
 	free_side(&bench.pairs.huge);

@@ -23,7 +23,7 @@ struct pairs_side {
 struct pairs {
 	char **argv;
 	long count;
-	char *prepare; /* a script for sh, run untimed before every run; or NULL */
+	const char *prepare; /* a script for sh, run untimed before every run; or NULL */
 	char **prepare_envp;
 	struct pairs_side baseline, huge;
 	off_t input_start; /* set by pairs_warm_up(); negative when the runs get no input */

@@ -1,15 +1,12 @@
 #include "hugepagectl/perf-map/mapfile.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/map.h"
+#include "libhp/base/proc.h"
+#include "libhp/base/sys.h"
 
 /* A smaller gap between two functions is only their alignment. */
 #define MIN_GAP 32
@@ -54,43 +51,18 @@ void hp_map_lines_free(struct hp_map_lines *lines)
 	*lines = (struct hp_map_lines){ 0 };
 }
 
-static bool is_safe(const struct stat *status, uid_t owner)
-{
-	return S_ISREG(status->st_mode) && status->st_nlink == 1 &&
-	       (status->st_uid == owner || status->st_uid == geteuid());
-}
-
-/* Checks before opening, which a device would notice, and again after, in case of a swap. */
+/* A device would notice an open(), so the file is checked through a descriptor that opens nothing.
+ */
 static int open_existing(int dir, const char *name, uid_t owner)
 {
-	struct stat status;
-	int fd;
+	int found = hp_sys_open(dir, name, O_PATH | O_NOFOLLOW), fd = found < 0 ? found : -EPERM;
+	struct stat st;
 
-	if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW))
-		return -errno;
-	if (!is_safe(&status, owner))
-		return -EPERM;
-	fd = openat(dir, name, O_RDWR | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	if (fd < 0)
-		return -errno;
-	if (!fstat(fd, &status) && is_safe(&status, owner))
-		return fd;
-	close(fd);
-	return -EPERM;
-}
-
-static int open_or_create(int dir, const char *name, uid_t owner)
-{
-	int fd = openat(dir, name, O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	int err;
-
-	if (fd < 0)
-		return errno == EEXIST ? open_existing(dir, name, owner) : -errno;
-	if (owner == geteuid() || !fchown(fd, owner, -1))
-		return fd;
-	err = -errno;
-	close(fd);
-	return err;
+	if (!fstat(found, &st) && S_ISREG(st.st_mode) && st.st_nlink == 1 &&
+	    (st.st_uid == owner || st.st_uid == geteuid()))
+		fd = hp_sys_open(AT_FDCWD, hp_proc_fd_link(found).path, O_RDWR | O_APPEND);
+	hp_sys_close(found);
+	return fd;
 }
 
 /* A container decides what its /tmp is, and a symlink there would resolve in our root. */
@@ -98,16 +70,19 @@ static int open_map(const char *path, uid_t owner)
 {
 	const char *name = strrchr(path, '/') + 1;
 	char *parent = cli_must(strndup(path, name - 1 - path));
-	int dir = open(parent, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), fd;
+	int dir = hp_sys_open(AT_FDCWD, parent, O_PATH | O_DIRECTORY | O_NOFOLLOW), fd, err;
 
-	if (dir < 0)
-		fd = errno == ENOTDIR ? -EPERM : -errno;
-	else
-		fd = open_or_create(dir, name, owner);
-	if (dir >= 0)
-		close(dir);
 	free(parent);
-	return fd;
+	if (dir < 0)
+		return dir == -ENOTDIR ? -EPERM : dir;
+	fd = (int)hp_sys(openat, dir, name, O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	err = fd >= 0 && owner != geteuid() ? (int)hp_sys(fchown, fd, owner, -1) : 0;
+	if (err)
+		close(fd);
+	else if (fd == -EEXIST)
+		fd = open_existing(dir, name, owner);
+	close(dir);
+	return err ? err : fd;
 }
 
 /* Counts each line of @file in @present. Returns whether its last line is complete. */

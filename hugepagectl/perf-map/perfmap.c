@@ -1,121 +1,180 @@
 #include "hugepagectl/perf-map/perfmap.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "hugepagectl/host/sysroot.h"
+#include "hugepagectl/perf-map/mapfile.h"
+#include "hugepagectl/proc/logfile.h"
 #include "hugepagectl/proc/process_state.h"
+#include "hugepagectl/util/cli.h"
 
-static bool has_own_mounts(pid_t pid)
+/* Collects the new code of one process, so that its maps are read once. */
+struct update {
+	struct perf_maps *maps;
+	pid_t pid;
+	uid_t owner;
+	struct proc_path root; /* of the process; empty when it shares our mounts, or has ended */
+	/*
+	 * First our own /tmp/perf-PID.map, which outlives the process. For a container also the one
+	 * in its /tmp, under the PID that it has there: perf reads only that one while it exists.
+	 */
+	char paths[2][96];
+	size_t version; /* of those files: it grows when somebody else has written to them */
+	struct hp_map_lines lines;
+};
+
+static size_t *remembered(const struct update *update, const char *what)
 {
-	struct stat ours, theirs;
-
-	return !stat(process_path(pid, "ns/mnt").text, &theirs) &&
-	       !stat("/proc/self/ns/mnt", &ours) && ours.st_ino != theirs.st_ino;
+	return map_at(&update->maps->history, "%d %s", update->pid, what);
 }
 
-/* What getpid() gives in the process: the last of its ids, one for each nested namespace. */
-static pid_t innermost_pid(pid_t pid)
+/* Whether the sizes or times of the maps have changed since the last call. */
+static bool have_changed(const struct update *update)
 {
-	char path[32], ids[512];
-	const char *last;
+	size_t *last = remembered(update, "state"), before = *last;
+	struct stat st;
 
-	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	if (!hp_sysroot_field(HP_LIVE, path, "NStgid:", ids, sizeof(ids)))
-		return pid;
-	last = strrchr(ids, '\t');
-	return (pid_t)strtol(last ? last : ids, NULL, 10);
+	*last = 0;
+	for (size_t i = 0; i < 2; i++)
+		if (!lstat(update->paths[i], &st))
+			*last += st.st_size + st.st_mtim.tv_sec * 1000000000 + st.st_mtim.tv_nsec;
+	return *last != before;
 }
 
-uid_t hp_process_owner(pid_t pid, uid_t otherwise)
+static void begin(struct update *update, pid_t pid)
 {
 	struct proc_status status;
-	long uid;
+	struct stat ours, theirs;
+	const char *ids;
+	size_t *owner; /* plus 1; kept, because /proc does not tell once the process has ended */
 
-	/* Not the owner of /proc/PID, which is root once a process has changed its user. */
+	*update = (struct update){ .maps = update->maps, .pid = pid };
 	proc_status_read(pid, pid, &status);
-	uid = proc_status_number(&status, "Uid");
-	return uid < 0 ? otherwise : (uid_t)uid;
+	/* Not the owner of /proc/PID, which is root once a process has changed its user. */
+	owner = remembered(update, "owner");
+	*owner = *status.text ? (size_t)proc_status_number(&status, "Uid") + 1 : *owner;
+	update->owner = *owner ? *owner - 1 : geteuid();
+	snprintf(update->paths[0], sizeof(update->paths[0]), "/tmp/perf-%d.map", pid);
+	if (!stat(process_path(pid, "ns/mnt").text, &theirs) && !stat("/proc/self/ns/mnt", &ours) &&
+	    ours.st_ino != theirs.st_ino) {
+		/* It has one id for each nested namespace, and getpid() gives it the last. */
+		ids = proc_status_text(&status, "NStgid");
+		while (ids[strcspn(ids, "\t\n")] == '\t')
+			ids = strchr(ids, '\t') + 1;
+		update->root = process_path(pid, "root");
+		snprintf(update->paths[1], sizeof(update->paths[1]), "%s/tmp/perf-%ld.map",
+			 update->root.text, *ids ? strtol(ids, NULL, 10) : pid);
+	}
+	/* A JIT may have truncated the map, or written over our lines. */
+	update->version = *remembered(update, "version") += have_changed(update);
 }
 
-void hp_perfmap_init(struct hp_perfmap *map, pid_t pid, uid_t owner)
-{
-	pid_t live = process_live_thread(pid);
-
-	*map = (struct hp_perfmap){ .owner = owner, .nr_paths = 1 };
-	snprintf(map->paths[0], sizeof(map->paths[0]), "/tmp/perf-%d.map", pid);
-	if (!has_own_mounts(pid))
-		return;
-	snprintf(map->root, sizeof(map->root), "/proc/%d/root", live);
-	snprintf(map->paths[1], sizeof(map->paths[1]), "/proc/%d/root/tmp/perf-%d.map", live,
-		 innermost_pid(pid));
-	map->nr_paths = 2;
-}
-
-void hp_perfmap_free(struct hp_perfmap *map)
-{
-	hp_map_lines_free(&map->lines);
-}
-
-static int open_file(const struct hp_perfmap *map, const char *path, struct hp_elf *elf)
-{
-	char full[PATH_MAX + sizeof(map->root)];
-
-	snprintf(full, sizeof(full), "%s%s", map->root, path);
-	return hp_elf_open(full, elf);
-}
-
-static int describe(struct hp_perfmap *map, const struct hp_elf *elf, const char *path,
-		    uintptr_t bias, struct hp_span code)
+/* Without a @segment, @file says where it is loaded. -ENOEXEC if the file is not what was loaded.
+ */
+static int describe(struct update *update, const struct hp_elf *elf,
+		    const struct hp_file_usage *file, const size_t *segment)
 {
 	struct hp_symbols symbols;
-	int err = hp_symbols_read(elf, map->root, &symbols);
+	uintptr_t bias;
+	int err;
 
+	if (segment && *segment < elf->nr_phdr && elf->phdr[*segment].p_type == PT_LOAD)
+		bias = file->moved.start - elf->phdr[*segment].p_vaddr;
+	else if (segment || !hp_elf_bias(elf, file->mapped_at, file->mapped_offset, &bias))
+		return -ENOEXEC;
+	err = hp_symbols_read(elf, update->root.text, &symbols);
 	if (!err)
-		hp_mapfile_describe(&map->lines, &symbols, bias, code, basename(path));
+		hp_mapfile_describe(&update->lines, &symbols, bias, file->moved,
+				    basename(file->path));
 	hp_symbols_free(&symbols);
 	return err;
 }
 
-int hp_perfmap_add_moved(struct hp_perfmap *map, const struct hp_file_usage *file)
+static void add(struct update *update, const struct hp_file_usage *file, const size_t *segment)
 {
 	struct hp_elf elf;
-	uintptr_t bias;
-	int err = open_file(map, file->path, &elf);
+	char *path;
+	int err;
 
+	if (!hp_span_len(file->moved) ||
+	    (*map_at(&update->maps->history, "%d %zu %zx-%zx %s", update->pid, update->version,
+		     file->moved.start, file->moved.end, file->path))++)
+		return;
+	path = cli_text("%s%s", update->root.text, file->path);
+	err = hp_elf_open(path, &elf);
+	free(path);
+	if (!err) {
+		err = describe(update, &elf, file, segment);
+		hp_elf_close(&elf);
+	}
+	update->maps->has_failed |= err;
 	if (err)
-		return err;
-	if (hp_elf_bias(&elf, file->mapped_at, file->mapped_offset, &bias))
-		err = describe(map, &elf, file->path, bias, file->moved);
-	else
-		err = -ENOEXEC;
-	hp_elf_close(&elf);
-	return err;
+		cli_warn(
+			"cannot read the symbols of %s: %s; if the file was replaced, restart the process",
+			file->path, strerror(-err));
 }
 
-int hp_perfmap_add_segment(struct hp_perfmap *map, const char *path, size_t index,
-			   uintptr_t address)
+static void save(const struct update *update, const char *path)
 {
-	struct hp_elf elf;
-	int err = open_file(map, path, &elf);
+	int err = hp_mapfile_merge(path, update->owner, &update->lines);
 
-	if (err)
-		return err;
-	if (index < elf.nr_phdr && elf.phdr[index].p_type == PT_LOAD)
-		err = describe(map, &elf, path, address - elf.phdr[index].p_vaddr,
-			       (struct hp_span){ address, address + elf.phdr[index].p_memsz });
-	else
-		err = -ENOEXEC;
-	hp_elf_close(&elf);
-	return err;
+	/* For a container without a writable /tmp, perf falls back on our own file. */
+	if (path != update->paths[0] && (err == -EROFS || err == -ENOENT))
+		return;
+	update->maps->has_failed |= err;
+	if (err == -EPERM)
+		cli_warn("%s is not a plain file of the process's user; remove it", path);
+	else if (err)
+		cli_warn("cannot write %s: %s", path, strerror(-err));
+	else if (update->maps->written)
+		json_array_append_new(
+			update->maps->written,
+			cli_must(json_pack("{si ss sI}", "pid", update->pid, "path", path,
+					   "symbols", (json_int_t)update->lines.count)));
 }
 
-int hp_perfmap_save(const struct hp_perfmap *map, size_t which)
+static void finish(struct update *update)
 {
-	int err = hp_mapfile_merge(map->paths[which], map->owner, &map->lines);
+	if (!update->lines.count)
+		return;
+	for (size_t i = 0; i < 2 && *update->paths[i]; i++)
+		save(update, update->paths[i]);
+	have_changed(update);
+	hp_map_lines_free(&update->lines);
+}
 
-	return which > 0 && (err == -EROFS || err == -ENOENT) ? 1 : err;
+void perf_maps_from_usage(struct perf_maps *maps, pid_t pid, const struct hp_usage *usage)
+{
+	struct update update = { .maps = maps };
+
+	begin(&update, pid);
+	for (size_t i = 0; i < usage->nr_files; i++)
+		add(&update, &usage->files[i], NULL);
+	finish(&update);
+}
+
+static void visit_logged(const struct hp_logged_outcome *logged, void *context)
+{
+	struct hp_file_usage file = { .path = (char *)logged->path,
+				      .moved = { logged->address,
+						 logged->address + logged->size } };
+	enum hp_backend backend = logged->outcome.backend;
+	struct update *update = context;
+
+	if (logged->kind != HP_CODE || backend == HP_THP || backend == HP_SMALL)
+		return;
+	if (logged->pid != update->pid) {
+		finish(update);
+		begin(update, logged->pid);
+	}
+	add(update, &file, &logged->index);
+}
+
+void perf_maps_from_log(struct perf_maps *maps, const char *log_path)
+{
+	struct update update = { .maps = maps };
+
+	hp_logfile_read(log_path, visit_logged, &update);
+	finish(&update);
 }

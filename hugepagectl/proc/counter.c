@@ -2,8 +2,8 @@
 
 #include <linux/perf_event.h>
 #include <math.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+
+#include "libhp/base/sys.h"
 
 const struct hp_event hp_itlb_misses = {
 	.type = PERF_TYPE_HW_CACHE,
@@ -11,7 +11,7 @@ const struct hp_event hp_itlb_misses = {
 		  PERF_COUNT_HW_CACHE_RESULT_MISS << 16,
 };
 
-int hp_counter_open_for(const struct hp_event *event, pid_t tid, bool waits_for_exec)
+int hp_counter_open(const struct hp_event *event, pid_t tid, bool waits_for_exec)
 {
 	struct perf_event_attr attr = {
 		.size = sizeof(attr),
@@ -28,12 +28,6 @@ int hp_counter_open_for(const struct hp_event *event, pid_t tid, bool waits_for_
 	return syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-/* The counter stays off in this process. Each child inherits it, and exec switches it on. */
-int hp_counter_open(const struct hp_event *event)
-{
-	return hp_counter_open_for(event, 0, true);
-}
-
 /* Scales up, since the kernel rotates events when it has too few hardware counters. */
 double hp_counter_read(int counter)
 {
@@ -48,11 +42,8 @@ double hp_counter_read(int counter)
 
 double hp_counter_close(int counter)
 {
-	double count;
+	double count = hp_counter_read(counter);
 
-	if (counter < 0)
-		return NAN;
-	count = hp_counter_read(counter);
-	close(counter);
+	hp_sys_close(counter);
 	return count;
 }

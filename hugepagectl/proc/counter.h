@@ -14,10 +14,11 @@ struct hp_event {
 
 extern const struct hp_event hp_itlb_misses;
 
-/* Counts @event in the commands that this process starts from now on. A descriptor, or -1. */
-int hp_counter_open(const struct hp_event *event);
-/* The same in thread @tid and what it starts, from now or from its next exec. */
-int hp_counter_open_for(const struct hp_event *event, pid_t tid, bool waits_for_exec);
+/*
+ * Counts @event in thread @tid and what it starts, from now or from each one's next exec. With a
+ * @tid of 0 that is ourselves. A descriptor, or -1.
+ */
+int hp_counter_open(const struct hp_event *event, pid_t tid, bool waits_for_exec);
 /* The count so far; NAN while nothing has run. */
 double hp_counter_read(int counter);
 /* Returns the count; NAN for -1. */

@@ -12,4 +12,10 @@ void hp_environment_free(char **envp);
 /* The value of @name in @envp, or NULL. */
 const char *hp_environment_get(char *const *envp, const char *name);
 
+/*
+ * A new array of @envp's strings, with @assignment, if any, in place of its variable. The caller
+ * frees the array, which only borrows the strings.
+ */
+char **hp_environment_with(char *const *envp, char *assignment);
+
 #endif

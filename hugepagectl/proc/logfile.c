@@ -8,38 +8,6 @@
 #include "libhp/base/string.h"
 #include "libhp/format/format.h"
 
-static bool skip(const char **cursor, const char *text)
-{
-	if (!hp_string_starts(*cursor, text))
-		return false;
-	*cursor += strlen(text);
-	return true;
-}
-
-static bool take_number(const char **cursor, const char *label, unsigned int base, size_t *value)
-{
-	if (!skip(cursor, label))
-		return false;
-	*value = hp_string_take_number(cursor, base);
-	return true;
-}
-
-static bool take_kind(const char **cursor, enum hp_kind *kind)
-{
-	for (*kind = 0; *kind < HP_NR_KINDS; ++*kind)
-		if (skip(cursor, hp_kind_name(*kind)))
-			return true;
-	return false;
-}
-
-static bool take_backend(const char **cursor, enum hp_backend *backend)
-{
-	for (*backend = 0; *backend <= HP_SMALL; ++*backend)
-		if (skip(cursor, hp_backend_name(*backend)))
-			return true;
-	return false;
-}
-
 static hp_reasons parse_reasons(const char *list)
 {
 	hp_reasons reasons = 0;
@@ -58,30 +26,31 @@ static hp_reasons parse_reasons(const char *list)
 
 bool hp_logfile_parse(char *line, struct hp_logged_outcome *logged)
 {
-	const char *cursor = line, *path_end;
-	char *path;
-	size_t pid;
+	struct hp_remap_outcome *outcome = &logged->outcome;
+	int path_at = 0, path_end = 0, reasons_at = 0;
+	char kind[8], backend[8], shared[4];
 
-	if (!take_number(&cursor, "libhp[", 10, &pid) || !skip(&cursor, "]: "))
+	/* NOLINTNEXTLINE(cert-err34-c): the runtime has written these numbers */
+	if (sscanf(line,
+		   "libhp[%d]:%*1[ ]%n%*[^:]%n: segment=%zu kind=%7s address=%zx size=%zu huge=%zu"
+		   " backend=%7s shared=%3s reason=%n",
+		   &logged->pid, &path_at, &path_end, &logged->index, kind, &logged->address,
+		   &logged->size, &outcome->huge_bytes, backend, shared, &reasons_at) < 0 ||
+	    !reasons_at)
 		return false;
-	path = line + (cursor - line);
-	cursor = path_end = strchrnul(path, ':');
-	if (!take_number(&cursor, ": segment=", 10, &logged->index) || !skip(&cursor, " kind=") ||
-	    !take_kind(&cursor, &logged->kind) ||
-	    !take_number(&cursor, " address=0x", 16, &logged->address) ||
-	    !take_number(&cursor, " size=", 10, &logged->size) ||
-	    !take_number(&cursor, " huge=", 10, &logged->outcome.huge_bytes) ||
-	    !skip(&cursor, " backend=") || !take_backend(&cursor, &logged->outcome.backend))
-		return false;
-	logged->outcome.shared = skip(&cursor, " shared=yes");
-	if ((!logged->outcome.shared && !skip(&cursor, " shared=no")) || !skip(&cursor, " reason="))
-		return false;
-	logged->outcome.reasons = parse_reasons(cursor);
-	logged->pid = (pid_t)pid;
-	logged->path = path;
-	path[path_end - path] = '\0';
-	hp_unescape_name(path);
-	return true;
+	logged->kind = 0;
+	while (logged->kind < HP_NR_KINDS && strcmp(kind, hp_kind_name(logged->kind)) != 0)
+		logged->kind++;
+	outcome->backend = 0;
+	while (outcome->backend < HP_SMALL &&
+	       strcmp(backend, hp_backend_name(outcome->backend)) != 0)
+		outcome->backend++;
+	outcome->shared = strcmp(shared, "yes") == 0;
+	outcome->reasons = parse_reasons(line + reasons_at);
+	logged->path = line + path_at;
+	line[path_end] = '\0';
+	hp_unescape_name(line + path_at);
+	return logged->kind < HP_NR_KINDS;
 }
 
 int hp_logfile_read(const char *path,

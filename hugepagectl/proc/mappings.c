@@ -150,8 +150,9 @@ bool mapping_may_be_moved(const struct hp_mapping *mapping)
 	       hp_cache_origin(mapping->path).backend != HP_SMALL;
 }
 
-const struct hp_mapping *mappings_next_file(const struct mappings *mappings, size_t index,
-					    int direction)
+/* The nearest file in @direction, 1 or -1, that no gap separates from mapping @index. */
+static const struct hp_mapping *next_file(const struct mappings *mappings, size_t index,
+					  int direction)
 {
 	for (int i = 0; i < MAX_DISTANCE && index + direction < mappings->count;
 	     i++, index += direction) {
@@ -164,4 +165,22 @@ const struct hp_mapping *mappings_next_file(const struct mappings *mappings, siz
 			return next;
 	}
 	return NULL;
+}
+
+/*
+ * Moved code has lost its name, but lies between mappings of its file; or, when the file's first
+ * page has moved too, just below one that does not start the file.
+ */
+const struct hp_mapping *mappings_owner(const struct mappings *mappings, size_t index)
+{
+	const struct hp_mapping *code = &mappings->items[index], *below, *above;
+
+	if (!mapping_may_be_moved(code))
+		return code;
+	below = next_file(mappings, index, -1);
+	above = next_file(mappings, index, 1);
+	if (!above || !above->offset)
+		return code->inode ? below : NULL;
+	return below && below->inode == above->inode && below->offset < above->offset ? below :
+											above;
 }

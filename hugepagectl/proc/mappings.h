@@ -31,10 +31,9 @@ bool mapping_is_image(const struct hp_mapping *mapping);
 bool mapping_may_be_moved(const struct hp_mapping *mapping);
 
 /*
- * The nearest other file that no gap separates from mapping @index. A @direction of 1 looks at
- * higher addresses, and -1 at lower ones.
+ * A mapping of the file whose code is at mapping @index, or NULL. For anonymous memory that is only
+ * a candidate, since a JIT's code can lie next to a file too.
  */
-const struct hp_mapping *mappings_next_file(const struct mappings *mappings, size_t index,
-					    int direction);
+const struct hp_mapping *mappings_owner(const struct mappings *mappings, size_t index);
 
 #endif

@@ -5,17 +5,10 @@
 #include "libhp/base/sys.h"
 
 #include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* As proc(5) numbers them. */
-#define FIELD_NAME 2
-#define FIELD_STATE 3
 #define FIELD_PARENT 4
 #define FIELD_USER_TICKS 14
 #define FIELD_SYSTEM_TICKS 15
@@ -33,65 +26,75 @@ bool proc_has_our_pids(void)
 	       strtol(self, NULL, 10) == getpid();
 }
 
-static int open_stat(pid_t pid)
-{
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	return open(path, O_RDONLY | O_CLOEXEC);
-}
-
-int process_state_open(pid_t pid)
-{
-	if (pid == getpid())
-		return open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
-	return proc_has_our_pids() ? open_stat(pid) : -1;
-}
-
-/* The name may hold spaces and parentheses, so the count starts at its end. */
-static const char *field(const char *text, int number)
-{
-	const char *at = strrchr(text, ')');
-
-	for (int i = FIELD_NAME; at && i < number; i++)
-		at = strchr(at + 1, ' ');
-	return at ? at + 1 : "";
-}
-
-static long number_in(const char *text, int number)
-{
-	return strtol(field(text, number), NULL, 10);
-}
-
-/* Closes @fd. The text is empty when the process is gone. */
-static void read_text(int fd, char *text, size_t size)
-{
-	ssize_t len = fd < 0 ? 0 : read(fd, text, size - 1);
-
-	text[len > 0 ? len : 0] = '\0';
-	if (fd >= 0)
-		close(fd);
-}
-
-static int open_of_thread(pid_t pid, pid_t tid, const char *name)
+/* A @tid of 0 stands for the whole process. */
+static int open_file(pid_t pid, pid_t tid, const char *name)
 {
 	char path[64];
 
+	if (!tid)
+		return hp_proc_open(pid, name, O_RDONLY);
 	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", pid, tid, name);
 	return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-static void read_of_thread(pid_t pid, pid_t tid, const char *name, char *text, size_t size)
+bool proc_read(pid_t pid, pid_t tid, const char *name, char *text, size_t size)
 {
-	read_text(open_of_thread(pid, tid, name), text, size);
+	int fd = open_file(pid, tid, name);
+	ssize_t len = fd < 0 ? -1 : read(fd, text, size - 1);
+
+	text[len > 0 ? len : 0] = '\0';
+	hp_sys_close(fd);
+	return len >= 0;
 }
 
-pid_t process_parent(pid_t pid)
+/* The name may hold spaces and parentheses, so the count starts at its end. */
+static struct thread_stat parse_stat(const char *text)
+{
+	double tick = 1 / (double)sysconf(_SC_CLK_TCK), fields[FIELD_NR_THREADS + 1] = { 0 };
+	char *at = strrchr(text, ')'), state;
+
+	if (!at || strlen(at) < 3)
+		return (struct thread_stat){ 0 };
+	state = at[2];
+	at += 3;
+	for (int i = FIELD_PARENT; i <= FIELD_NR_THREADS; i++)
+		fields[i] = (double)strtol(at, &at, 10);
+	return (struct thread_stat){
+		state, (pid_t)fields[FIELD_PARENT], fields[FIELD_USER_TICKS] * tick,
+		fields[FIELD_SYSTEM_TICKS] * tick,
+		(fields[FIELD_CHILDREN_USER_TICKS] + fields[FIELD_CHILDREN_SYSTEM_TICKS]) * tick,
+		/* The state is that of the main thread, which may end before the others do. */
+		(state == 'Z' || state == 'X') && fields[FIELD_NR_THREADS] <= 1
+	};
+}
+
+struct thread_stat thread_stat_read(pid_t pid, pid_t tid)
 {
 	char text[TEXT_SIZE];
 
-	read_text(open_stat(pid), text, sizeof(text));
-	return (pid_t)number_in(text, FIELD_PARENT);
+	proc_read(pid, tid, "stat", text, sizeof(text));
+	return parse_stat(text);
+}
+
+int process_state_open(pid_t pid)
+{
+	return proc_has_our_pids() ? open_file(pid, 0, "stat") : -1;
+}
+
+enum process_state process_state_read(int fd)
+{
+	char text[TEXT_SIZE] = "";
+
+	if (pread(fd, text, sizeof(text) - 1, 0) < 0)
+		return errno == ESRCH ? PROCESS_ENDED : PROCESS_ALIVE;
+	return parse_stat(text).has_ended ? PROCESS_ENDED : PROCESS_ALIVE;
+}
+
+bool process_has_ended(pid_t pid)
+{
+	struct thread_stat stat = thread_stat_read(pid, 0);
+
+	return !stat.state || stat.has_ended;
 }
 
 double process_cpu_seconds(pid_t pid)
@@ -104,81 +107,37 @@ double process_cpu_seconds(pid_t pid)
 	return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
 }
 
-double process_children_seconds(pid_t pid)
+static size_t list_numbers(const char *path, pid_t **numbers)
 {
-	char text[TEXT_SIZE];
-	long ticks;
+	DIR *directory = opendir(path);
+	const struct dirent *entry;
+	size_t count = 0;
 
-	read_text(open_stat(pid), text, sizeof(text));
-	ticks = number_in(text, FIELD_CHILDREN_USER_TICKS) +
-		number_in(text, FIELD_CHILDREN_SYSTEM_TICKS);
-	return (double)ticks / (double)sysconf(_SC_CLK_TCK);
+	*numbers = NULL;
+	while (directory && (entry = readdir(directory)))
+		if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
+			*cli_append(*numbers, count) = (pid_t)strtol(entry->d_name, NULL, 10);
+	if (directory)
+		closedir(directory);
+	return count;
 }
 
-struct thread_stat thread_stat_read(pid_t pid, pid_t tid)
+size_t process_list(pid_t **pids)
 {
-	double tick = 1 / (double)sysconf(_SC_CLK_TCK);
-	char text[TEXT_SIZE];
-
-	read_of_thread(pid, tid, "stat", text, sizeof(text));
-	return (struct thread_stat){ *field(text, FIELD_STATE),
-				     (double)number_in(text, FIELD_USER_TICKS) * tick,
-				     (double)number_in(text, FIELD_SYSTEM_TICKS) * tick };
-}
-
-enum process_state process_state_read(int fd)
-{
-	char text[TEXT_SIZE] = "";
-	long nr_threads;
-	char state;
-
-	if (pread(fd, text, sizeof(text) - 1, 0) < 0)
-		return errno == ESRCH ? PROCESS_ENDED : PROCESS_UNKNOWN;
-	state = *field(text, FIELD_STATE);
-	nr_threads = number_in(text, FIELD_NR_THREADS);
-	/* The state is that of the main thread, which may end before the others do. */
-	if (state == 'Z' || state == 'X')
-		return nr_threads <= 1 ? PROCESS_ENDED : PROCESS_UNKNOWN;
-	return state == 'T' || state == 't' ? PROCESS_STOPPED : PROCESS_RUNNING;
+	return list_numbers("/proc", pids);
 }
 
 void process_add_threads(pid_t pid, struct thread **threads, size_t *count)
 {
-	const struct dirent *entry;
 	char path[32];
-	DIR *tasks;
+	size_t nr_tids;
+	pid_t *tids;
 
 	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	tasks = opendir(path);
-	while (tasks && (entry = readdir(tasks)))
-		if (entry->d_name[0] != '.')
-			*cli_append(*threads, *count) =
-				(struct thread){ pid, (pid_t)strtol(entry->d_name, NULL, 10) };
-	if (tasks)
-		closedir(tasks);
-}
-
-char thread_state(pid_t pid, pid_t tid)
-{
-	return thread_stat_read(pid, tid).state;
-}
-
-bool thread_may_have_children(pid_t pid, pid_t tid)
-{
-	int fd = open_of_thread(pid, tid, "children");
-	char first[2];
-
-	read_text(fd, first, sizeof(first));
-	return fd < 0 || *first;
-}
-
-bool process_has_ended(pid_t pid)
-{
-	int fd = process_state_open(pid);
-	bool has_ended = fd < 0 || process_state_read(fd) == PROCESS_ENDED;
-
-	hp_sys_close(fd);
-	return has_ended;
+	nr_tids = list_numbers(path, &tids);
+	for (size_t i = 0; i < nr_tids; i++)
+		*cli_append(*threads, *count) = (struct thread){ pid, tids[i] };
+	free(tids);
 }
 
 pid_t process_live_thread(pid_t pid)
@@ -232,7 +191,7 @@ bool process_parse_pid(const char *text, pid_t *pid)
 
 void process_command(pid_t pid, char *command, int size)
 {
-	read_of_thread(pid, pid, "comm", command, size);
+	proc_read(pid, pid, "comm", command, size);
 	*strchrnul(command, '\n') = '\0';
 }
 
@@ -246,7 +205,7 @@ static bool add_line(char *line, void *text)
 void proc_status_read(pid_t pid, pid_t tid, struct proc_status *status)
 {
 	struct hp_strbuf text = HP_STRBUF(status->text);
-	int fd = open_of_thread(pid, tid, "status");
+	int fd = open_file(pid, tid, "status");
 	char room[TEXT_SIZE];
 
 	if (hp_proc_lines_in(fd, room, sizeof(room), add_line, &text) || text.len + 1 == text.size)
@@ -280,7 +239,7 @@ void thread_call_read(pid_t pid, pid_t tid, struct thread_call *call)
 {
 	char text[256], *rest;
 
-	read_of_thread(pid, tid, "syscall", text, sizeof(text));
+	proc_read(pid, tid, "syscall", text, sizeof(text));
 	call->number = strtol(text, &rest, 10);
 	if (rest == text)
 		call->number = hp_string_starts(text, "running") ? CALL_RUNNING : CALL_UNKNOWN;

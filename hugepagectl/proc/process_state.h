@@ -7,9 +7,7 @@
 #include <sys/types.h>
 
 enum process_state {
-	PROCESS_UNKNOWN, /* as when only its main thread has ended */
-	PROCESS_RUNNING,
-	PROCESS_STOPPED,
+	PROCESS_ALIVE,
 	PROCESS_ENDED /* a zombie too */
 };
 
@@ -23,6 +21,8 @@ struct thread {
 	pid_t pid, tid;
 };
 
+/* All processes that /proc shows. Returns their number; free *@pids. */
+size_t process_list(pid_t **pids);
 /* Appends the threads of @pid to the *@count in *@threads. */
 void process_add_threads(pid_t pid, struct thread **threads, size_t *count);
 
@@ -46,24 +46,28 @@ int process_open_pidfd(pid_t pid);
 int process_state_open(pid_t pid);
 
 enum process_state process_state_read(int fd);
-/* Both in one. A process that /proc does not show counts as ended. */
+/* A process that /proc does not show counts as ended. */
 bool process_has_ended(pid_t pid);
 
-/* These take @pid as /proc numbers it, and give 0 when the process is gone. */
-pid_t process_parent(pid_t pid);
+/*
+ * The rest take @pid as /proc numbers it, and give zeros when the process is gone. A @tid of 0
+ * stands for the whole process. This one reads the start of its file @name, and tells whether it
+ * could.
+ */
+bool proc_read(pid_t pid, pid_t tid, const char *name, char *text, size_t size);
 double process_cpu_seconds(pid_t pid);
-/* The CPU time of the children that it has waited for. */
-double process_children_seconds(pid_t pid);
 
 struct thread_stat {
 	char state; /* its letter in ps, such as R or S */
+	pid_t parent;
 	double user_seconds, kernel_seconds;
+	double children_seconds; /* of those that it has waited for */
+	bool has_ended;		 /* the whole process */
 };
 
 struct thread_stat thread_stat_read(pid_t pid, pid_t tid);
-char thread_state(pid_t pid, pid_t tid);
-/* Also true where the kernel has no list of children. */
-bool thread_may_have_children(pid_t pid, pid_t tid);
+#define thread_state(pid, tid) (thread_stat_read(pid, tid).state)
+#define process_parent(pid) (thread_stat_read(pid, 0).parent)
 /* Its name as ps shows it; empty when it is gone. */
 void process_command(pid_t pid, char *command, int size);
 

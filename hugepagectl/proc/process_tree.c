@@ -1,55 +1,30 @@
 /* Reads every process's parent, since not all kernels have the "children" files. */
 #include "hugepagectl/proc/process_tree.h"
 
-#include <dirent.h>
-#include <stdlib.h>
+#include <signal.h>
+#include <unistd.h>
 
-#include "hugepagectl/proc/process_state.h"
 #include "hugepagectl/util/cli.h"
-#include "hugepagectl/util/map.h"
+#include "hugepagectl/util/clock.h"
 
-size_t process_list(pid_t **pids)
-{
-	DIR *proc = opendir("/proc");
-	const struct dirent *entry;
-	size_t count = 0;
-
-	*pids = NULL;
-	while (proc && (entry = readdir(proc)))
-		if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
-			*cli_append(*pids, count) = (pid_t)strtol(entry->d_name, NULL, 10);
-	if (proc)
-		closedir(proc);
-	return count;
-}
-
-struct child {
-	pid_t pid;
-	size_t sibling; /* the index of the next one; 0 at the end */
-};
+#define KILL_SECONDS 2.0
+#define POLL_MICROSECONDS 10000
 
 size_t hp_process_tree(pid_t pid, pid_t **pids)
 {
-	struct map first_child = { 0 };
 	pid_t *all;
 	size_t nr_all = process_list(&all), count = 0;
-	struct child *children = cli_must(calloc(nr_all + 1, sizeof(*children)));
+	pid_t *parents = cli_must(calloc(nr_all + 1, sizeof(*parents)));
 
-	for (size_t i = nr_all; i; i--) {
-		size_t *first = map_at(&first_child, "%d", process_parent(all[i - 1]));
-
-		children[i] = (struct child){ all[i - 1], *first };
-		*first = i;
-	}
-	*pids = cli_must(calloc(nr_all + 1, sizeof(**pids)));
-	(*pids)[count++] = pid;
+	for (size_t i = 0; i < nr_all; i++)
+		parents[i] = process_parent(all[i]);
+	*pids = NULL;
+	*cli_append(*pids, count) = pid;
 	for (size_t next = 0; next < count; next++)
-		for (size_t i = *map_at(&first_child, "%d", (*pids)[next]); i;
-		     i = children[i].sibling)
-			if (children[i].pid != pid)
-				(*pids)[count++] = children[i].pid;
-	map_free(&first_child);
-	free(children);
+		for (size_t i = 0; i < nr_all; i++)
+			if (parents[i] == (*pids)[next] && all[i] != pid)
+				*cli_append(*pids, count) = all[i];
+	free(parents);
 	free(all);
 	return count;
 }
@@ -65,4 +40,36 @@ size_t process_tree_threads(pid_t pid, struct thread **threads)
 		process_add_threads(pids[i], threads, &count);
 	free(pids);
 	return count;
+}
+
+/* Whether any living process got @signal. */
+static bool signal_all(pid_t root, int signal)
+{
+	pid_t *pids = NULL;
+	size_t count = proc_has_our_pids() ? hp_process_tree(root, &pids) : 0;
+	bool any = false;
+
+	for (size_t i = 1; i < count; i++)
+		any |= !process_has_ended(pids[i]) && kill(pids[i], signal) == 0;
+	free(pids);
+	return any;
+}
+
+/* A process may fork and end while the list is made, so one empty list proves nothing. */
+static void signal_until_empty(pid_t root, int signal, double seconds)
+{
+	double deadline = hp_now_seconds() + seconds;
+	int nr_empty = 0;
+
+	while (nr_empty < 2 && hp_now_seconds() < deadline) {
+		nr_empty = signal_all(root, signal) ? 0 : nr_empty + 1;
+		usleep(POLL_MICROSECONDS);
+	}
+}
+
+void process_tree_end(pid_t root, double grace_seconds)
+{
+	signal_all(root, SIGTERM);
+	signal_until_empty(root, SIGCONT, grace_seconds);
+	signal_until_empty(root, SIGKILL, KILL_SECONDS);
 }

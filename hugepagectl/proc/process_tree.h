@@ -2,16 +2,18 @@
 #ifndef HUGEPAGECTL_PROC_PROCESS_TREE_H
 #define HUGEPAGECTL_PROC_PROCESS_TREE_H
 
-#include <sys/types.h>
-
 #include "hugepagectl/proc/process_state.h"
 
-/* All processes that /proc shows. Returns their number; free *@pids. */
-size_t process_list(pid_t **pids);
 /* @pid and its descendants, parents first. Returns their number; free *@pids. */
 size_t hp_process_tree(pid_t pid, pid_t **pids);
 
 /* All threads of those processes, in the same order. Returns their number; free *@threads. */
 size_t process_tree_threads(pid_t pid, struct thread **threads);
+
+/*
+ * Ends the descendants of @root, stopped ones too: with SIGTERM, and with SIGKILL after
+ * @grace_seconds. It must be a subreaper, or the children of a process that has ended are lost.
+ */
+void process_tree_end(pid_t root, double grace_seconds);
 
 #endif

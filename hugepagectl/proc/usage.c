@@ -1,11 +1,8 @@
 #include "hugepagectl/proc/usage.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "hugepagectl/proc/mappings.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/map.h"
 
@@ -13,27 +10,6 @@
 static bool is_image(const struct hp_mapping *mapping)
 {
 	return mapping->inode && mapping_may_be_moved(mapping);
-}
-
-/*
- * Moved code has lost its name, but lies between mappings of its file; or, when the program's first
- * page has moved too, just below one that does not start the file.
- */
-static const struct hp_mapping *owner_of(const struct mappings *mappings, size_t i)
-{
-	const struct hp_mapping *code = &mappings->items[i], *below, *above;
-
-	if (!mapping_may_be_moved(code))
-		return code;
-	if (!is_image(code) && !code->is_advised)
-		return NULL;
-	below = mappings_next_file(mappings, i, -1);
-	above = mappings_next_file(mappings, i, 1);
-	if (above && above->offset)
-		return below && below->inode == above->inode ? below : above;
-	if (is_image(code))
-		return below ? below : code;
-	return NULL;
 }
 
 static void count_code(struct hp_file_usage *file, const struct hp_mapping *code)
@@ -58,12 +34,16 @@ void hp_usage_count(const struct mappings *mappings, struct hp_usage *usage)
 	*usage = (struct hp_usage){ 0 };
 	for (size_t i = 0; i < mappings->count; i++) {
 		const struct hp_mapping *code = &mappings->items[i];
-		const struct hp_mapping *owner =
-			code->prot & PROT_EXEC ? owner_of(mappings, i) : NULL;
+		const struct hp_mapping *owner;
 		size_t index;
 
-		if (!owner)
+		/* The copy backend leaves its advice on the memory, and a JIT gives none. */
+		if (!(code->prot & PROT_EXEC) || (!code->inode && !code->is_advised))
 			continue;
+		owner = mappings_owner(mappings, i);
+		if (!owner && !code->inode)
+			continue;
+		owner = owner ? owner : code;
 		index = map_index(&paths, "%s", owner->path);
 		if (index >= usage->nr_files)
 			*cli_append(usage->files, usage->nr_files) =

@@ -8,7 +8,6 @@
 #include <sys/socket.h>
 #include <termios.h>
 
-#include "hugepagectl/host/sysroot.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/proc.h"
 #include "libhp/base/span.h"
@@ -149,7 +148,7 @@ static bool is_idle_io_thread(struct thread thread)
 {
 	char place[32];
 
-	hp_sysroot_field(HP_LIVE, process_path(thread.tid, "wchan").text, "", place, sizeof(place));
+	proc_read(thread.pid, thread.tid, "wchan", place, sizeof(place));
 	return hp_string_starts(place, "io_wq") || hp_string_starts(place, "io_sq_thread");
 }
 
@@ -245,9 +244,11 @@ bool waits_may_end_by_child(struct waits *waits, struct thread thread, const str
 {
 	size_t *parent_until = map_at(&waits->counts_until, "%d parent", thread.tid);
 	struct proc_status status;
+	char first[2];
 
-	/* One that had a child a moment ago may be in fork() just now. */
-	if (thread_may_have_children(thread.pid, thread.tid))
+	/* Not all kernels list them. One that had a child a moment ago may be in fork() just now.
+	 */
+	if (!proc_read(thread.pid, thread.tid, "children", first, sizeof(first)) || *first)
 		*parent_until = now_ms() + RECENT_MS;
 	if (*parent_until <= now_ms())
 		return false;

@@ -4,6 +4,7 @@
 #include "libhp/base/string.h"
 #include "libhp/headers/headers.h"
 
+#include <sys/param.h>
 #include <unistd.h>
 
 /* As for `hugepagectl run`. */
@@ -27,11 +28,6 @@ static enum hp_reason place(const struct sampled_file *sampled, const struct cod
 	return hp_plan_pages(&settings, &object, segment->index, segment->facts, placed);
 }
 
-static uint32_t clamp(uint64_t nr_samples)
-{
-	return nr_samples < UINT32_MAX ? (uint32_t)nr_samples : UINT32_MAX;
-}
-
 static void make_entry(struct sampled_file *sampled, const struct hp_object *object)
 {
 	const struct code_file *file = sampled->file;
@@ -46,8 +42,8 @@ static void make_entry(struct sampled_file *sampled, const struct hp_object *obj
 			continue;
 		if (!count || blocks[count - 1].number != number)
 			*cli_append(blocks, count) = (struct hp_block){ number, 0 };
-		blocks[count - 1].nr_samples =
-			clamp((uint64_t)blocks[count - 1].nr_samples + file->samples[page]);
+		blocks[count - 1].nr_samples = MIN(
+			(uint64_t)blocks[count - 1].nr_samples + file->samples[page], UINT32_MAX);
 	}
 	hp_notes_read(file->elf.fd, object, &notes);
 	sampled->entry = (struct hp_profile_file){ .name = hp_string_base_name(file->path),
@@ -120,46 +116,21 @@ enum movable sampled_file_movable(const struct sampled_file *sampled, uint64_t o
 	return MOVABLE_NOT;
 }
 
-void sampled_file_list_pages(const struct sampled_file *sampled, enum movable movable,
-			     struct page_samples *pages)
-{
-	for (size_t i = 0; i < sampled->nr_segments; i++) {
-		const struct hp_segment *placed = &sampled->segments[i].placed[movable];
-
-		hp_extents_foreach_page(page, &placed->pages)
-			*cli_append(pages->items, pages->count) =
-				hp_page_samples(&sampled->entry, placed, page);
-	}
-}
-
-static int hottest_first(const void *a, const void *b)
-{
-	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-
-	return (left < right) - (left > right);
-}
-
-size_t page_samples_sort(struct page_samples *pages, uint64_t threshold)
-{
-	size_t nr_hot = 0;
-
-	if (pages->count)
-		qsort(pages->items, pages->count, sizeof(*pages->items), hottest_first);
-	while (nr_hot < pages->count && pages->items[nr_hot] >= threshold)
-		nr_hot++;
-	return nr_hot;
-}
-
-static size_t count_hot_at(const struct sampled_file *sampled, enum movable movable,
-			   uint64_t threshold, uintptr_t bias)
+size_t sampled_file_count_at(const struct sampled_file *sampled, enum movable movable,
+			     uint64_t threshold, uintptr_t bias, struct page_samples *pages)
 {
 	struct hp_segment placed;
 	size_t count = 0;
 
 	for (size_t i = 0; i < sampled->nr_segments; i++) {
 		place(sampled, &sampled->segments[i], movable, bias, &placed);
-		hp_extents_foreach_page(page, &placed.pages)
-			count += hp_page_samples(&sampled->entry, &placed, page) >= threshold;
+		hp_extents_foreach_page(page, &placed.pages) {
+			uint64_t nr_samples = hp_page_samples(&sampled->entry, &placed, page);
+
+			count += nr_samples >= threshold;
+			if (pages && nr_samples >= threshold)
+				*cli_append(pages->items, pages->count) = nr_samples;
+		}
 	}
 	return count;
 }
@@ -173,7 +144,7 @@ size_t sampled_file_count_hot(const struct sampled_file *sampled, enum movable m
 	size_t most = 0;
 
 	for (uintptr_t bias = 0; bias < end; bias += getpagesize()) {
-		size_t count = count_hot_at(sampled, movable, threshold, bias);
+		size_t count = sampled_file_count_at(sampled, movable, threshold, bias, NULL);
 
 		most = count > most ? count : most;
 	}

@@ -23,9 +23,14 @@ struct sampled_file {
 	} * segments;
 	size_t nr_segments;
 	enum hp_reason obstacle; /* why the code of MOVABLE_NOT cannot move */
+	/* Set by summary_make(), as if the file were aligned. Another offset can change them a
+	 * little. */
+	uint64_t nr_samples[NR_MOVABLE];
+	size_t nr_pages, nr_hot_pages;
+	size_t nr_hot_edges; /* more, with --edges */
 };
 
-/* The samples of huge pages, one number for each. */
+/* The samples of pages, one number for each. */
 struct page_samples {
 	uint64_t *items;
 	size_t count;
@@ -38,12 +43,12 @@ void sampled_file_free(struct sampled_file *sampled);
 /* Of the small page at @offset, when the file is aligned. */
 enum movable sampled_file_movable(const struct sampled_file *sampled, uint64_t offset);
 
-/* Adds the pages that move with @movable, when the file is aligned. */
-void sampled_file_list_pages(const struct sampled_file *sampled, enum movable movable,
-			     struct page_samples *pages);
-/* Sorts them, hottest first, and tells how many have at least @threshold samples. */
-size_t page_samples_sort(struct page_samples *pages, uint64_t threshold);
-
+/*
+ * How many of the pages that move with @movable have at least @threshold samples, when the file is
+ * loaded at @bias. Adds those to @pages, unless that is NULL.
+ */
+size_t sampled_file_count_at(const struct sampled_file *sampled, enum movable movable,
+			     uint64_t threshold, uintptr_t bias, struct page_samples *pages);
 /* The most pages that are hot, of all the offsets that the file can have. */
 size_t sampled_file_count_hot(const struct sampled_file *sampled, enum movable movable,
 			      uint64_t threshold);

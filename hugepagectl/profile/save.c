@@ -39,19 +39,19 @@ static void print_entry(FILE *out, const struct sampled_file *sampled, struct re
 }
 
 /* A file with no hot page is left out, so that a new build of it stays small too. */
-static bool can_be_hot(const struct summary *summary, const struct file_summary *file)
+static bool can_be_hot(const struct summary *summary, const struct sampled_file *file)
 {
-	if (file->sampled.obstacle == HP_STATIC)
-		return file->sampled.file->nr_samples >= summary->threshold;
-	return sampled_file_count_hot(&file->sampled, MOVABLE_EDGES, summary->threshold) ||
-	       sampled_file_count_hot(&file->sampled, MOVABLE_PLAIN, summary->threshold);
+	if (file->obstacle == HP_STATIC)
+		return file->file->nr_samples >= summary->threshold;
+	return sampled_file_count_hot(file, MOVABLE_EDGES, summary->threshold) ||
+	       sampled_file_count_hot(file, MOVABLE_PLAIN, summary->threshold);
 }
 
 /* But if a listed file has its name, it would be taken for a new build of that one. */
 static bool has_hot_file_called(const struct summary *summary, const bool *is_hot, const char *name)
 {
 	for (size_t i = 0; i < summary->nr_files; i++)
-		if (is_hot[i] && hp_profile_names_match(summary->files[i].sampled.entry.name, name))
+		if (is_hot[i] && hp_profile_names_match(summary->files[i].entry.name, name))
 			return true;
 	return false;
 }
@@ -71,10 +71,10 @@ static void print_profile(FILE *out, const struct summary *summary)
 	for (size_t i = 0; i < summary->nr_files; i++)
 		is_hot[i] = can_be_hot(summary, &summary->files[i]);
 	for (size_t i = 0; i < summary->nr_files && remaining.nr_files; i++) {
-		const struct hp_profile_file *entry = &summary->files[i].sampled.entry;
+		const struct hp_profile_file *entry = &summary->files[i].entry;
 
 		if (is_hot[i] || (entry->name && has_hot_file_called(summary, is_hot, entry->name)))
-			print_entry(out, &summary->files[i].sampled, &remaining);
+			print_entry(out, &summary->files[i], &remaining);
 	}
 	free(is_hot);
 }

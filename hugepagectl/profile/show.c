@@ -13,21 +13,21 @@
 #define MIN_FRACTION 0.01 /* of the samples, for a row or a note */
 #define LINE_WIDTH 79
 
-static const char *reason_of(const struct file_summary *file)
+static const char *reason_of(const struct sampled_file *file)
 {
-	if (file->sampled.file->kind == CODE_GENERATED)
+	if (file->file->kind == CODE_GENERATED)
 		return "generated-code";
-	return hp_reason_name(file->nr_samples[MOVABLE_NOT] ? file->sampled.obstacle : HP_OK);
+	return hp_reason_name(file->nr_samples[MOVABLE_NOT] ? file->obstacle : HP_OK);
 }
 
-static const char *why_fixed(const struct file_summary *file)
+static const char *why_fixed(const struct sampled_file *file)
 {
-	if (file->sampled.file->kind == CODE_GENERATED)
+	if (file->file->kind == CODE_GENERATED)
 		return "a JIT made it, and only the code of ELF files moves";
-	if (file->sampled.file->kind == CODE_SMALL)
+	if (file->file->kind == CODE_SMALL)
 		return "the file is smaller than a huge page";
-	if (file->sampled.obstacle != HP_NO_WHOLE_PAGE)
-		return hp_reason_text(file->sampled.obstacle);
+	if (file->obstacle != HP_NO_WHOLE_PAGE)
+		return hp_reason_text(file->obstacle);
 	return "it is not in a whole 2 MiB page of code";
 }
 
@@ -42,17 +42,16 @@ static void add_row(struct table *table, const char *name, double fraction, size
 }
 
 static void add_file(struct table *table, const struct summary *summary,
-		     const struct file_summary *file)
+		     const struct sampled_file *file)
 {
 	double by_edges = summary_fraction(summary, file->nr_samples[MOVABLE_EDGES]);
 	double fixed = summary_fraction(summary, file->nr_samples[MOVABLE_NOT]);
 
-	add_row(table, file->sampled.file->path,
-		summary_fraction(summary, file->sampled.file->nr_samples), file->nr_hot_pages,
-		file->nr_pages);
+	add_row(table, file->file->path, summary_fraction(summary, file->file->nr_samples),
+		file->nr_hot_pages, file->nr_pages);
 	if (by_edges >= MIN_FRACTION)
 		table_row(table, NULL, "\t\t\t  %.1f%% moves only with --edges", by_edges * 100);
-	if (fixed >= MIN_FRACTION && file->nr_samples[MOVABLE_NOT] < file->sampled.file->nr_samples)
+	if (fixed >= MIN_FRACTION && file->nr_samples[MOVABLE_NOT] < file->file->nr_samples)
 		table_row(table, NULL, "\t\t\t  %.1f%% cannot move: %s", fixed * 100,
 			  why_fixed(file));
 	else if (fixed >= MIN_FRACTION)
@@ -66,9 +65,9 @@ static void print_table(const struct summary *summary)
 	uint64_t nr_samples = 0;
 
 	table_row(&table, NULL, "SAMPLES\t\tHOT PAGES\tFILE");
-	for (const struct file_summary *file = summary->files;
+	for (const struct sampled_file *file = summary->files;
 	     file < summary->files + summary->nr_files; file++) {
-		uint64_t own = file->sampled.file->nr_samples;
+		uint64_t own = file->file->nr_samples;
 
 		if (nr_rows < MAX_ROWS &&
 		    (summary_fraction(summary, own) >= MIN_FRACTION || file->nr_hot_pages)) {
@@ -145,7 +144,7 @@ void show_text(const struct summary *summary, const struct verdict *verdict, con
 
 	printf("%" PRIu64 " samples of %zu process%s in %.1f s, with %s\n",
 	       recording->spaces.nr_samples, nr_processes, nr_processes == 1 ? "" : "es",
-	       recording->seconds, recording->method);
+	       recording->seconds, recording->sampler->name);
 	if (recording->spaces.nr_samples)
 		print_table(summary);
 	print_figures(summary, verdict);
@@ -178,16 +177,16 @@ void show_text(const struct summary *summary, const struct verdict *verdict, con
 	}
 }
 
-static json_t *describe_file(const struct file_summary *file)
+static json_t *describe_file(const struct sampled_file *file)
 {
-	return json_pack(
-		"{so sI sI sI sI sI sI sI ss}", "path", hp_json_name(file->sampled.file->path),
-		"samples", (json_int_t)file->sampled.file->nr_samples, "movable_samples",
-		(json_int_t)file->nr_samples[MOVABLE_PLAIN], "edge_samples",
-		(json_int_t)file->nr_samples[MOVABLE_EDGES], "fixed_samples",
-		(json_int_t)file->nr_samples[MOVABLE_NOT], "pages", (json_int_t)file->nr_pages,
-		"hot_pages", (json_int_t)file->nr_hot_pages, "hot_edge_pages",
-		(json_int_t)file->nr_hot_edges, "reason", reason_of(file));
+	return json_pack("{so sI sI sI sI sI sI sI ss}", "path", hp_json_name(file->file->path),
+			 "samples", (json_int_t)file->file->nr_samples, "movable_samples",
+			 (json_int_t)file->nr_samples[MOVABLE_PLAIN], "edge_samples",
+			 (json_int_t)file->nr_samples[MOVABLE_EDGES], "fixed_samples",
+			 (json_int_t)file->nr_samples[MOVABLE_NOT], "pages",
+			 (json_int_t)file->nr_pages, "hot_pages", (json_int_t)file->nr_hot_pages,
+			 "hot_edge_pages", (json_int_t)file->nr_hot_edges, "reason",
+			 reason_of(file));
 }
 
 static json_t *describe_verdict(const struct verdict *verdict)
@@ -210,9 +209,10 @@ void show_json(const struct summary *summary, const struct verdict *verdict, con
 	double misses = recording->itlb_misses;
 	json_t *files = cli_must(json_array()), *words = cli_must(describe_verdict(verdict));
 	json_t *root = cli_must(json_pack(
-		"{ss sf sI sI sI sb sI so sf sI sI so so}", "method", recording->method, "seconds",
-		recording->seconds, "processes", (json_int_t)recording->spaces.nr_processes,
-		"samples", (json_int_t)recording->spaces.nr_samples, "lost_samples",
+		"{ss sf sI sI sI sb sI so sf sI sI so so}", "method", recording->sampler->name,
+		"seconds", recording->seconds, "processes",
+		(json_int_t)recording->spaces.nr_processes, "samples",
+		(json_int_t)recording->spaces.nr_samples, "lost_samples",
 		(json_int_t)recording->nr_lost, "remapped", recording->spaces.has_remapped_code,
 		"small_pages_95", (json_int_t)summary->nr_spread_pages, "itlb_misses",
 		isnan(misses) ? json_null() : json_integer((json_int_t)misses), "share",
@@ -221,7 +221,7 @@ void show_json(const struct summary *summary, const struct verdict *verdict, con
 		output ? hp_json_name(output) : json_null(), "files", files));
 
 	for (size_t i = 0; i < summary->nr_files; i++)
-		if (summary->files[i].sampled.file->nr_samples || summary->files[i].nr_pages)
+		if (summary->files[i].file->nr_samples || summary->files[i].nr_pages)
 			json_array_append_new(files, describe_file(&summary->files[i]));
 	json_object_set_new(root, "small_page_bytes", json_integer(getpagesize()));
 	json_object_set_new(root, "itlb_entries",

@@ -1,22 +1,13 @@
 #include "hugepagectl/profile/summary.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "hugepagectl/host/sysroot.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/sys.h"
 
 #define MADE_BY_ARM 0x41
-
-struct small_page {
-	uint32_t nr_samples;
-	enum movable movable;
-};
-
-struct small_pages {
-	struct small_page *items;
-	size_t count;
-};
 
 /*
  * A thread of an x86-64 server has 64 entries or more. arm64 cannot be asked, but Arm's own server
@@ -33,51 +24,52 @@ static size_t count_tlb_entries(void)
 	return (strtoull(id, NULL, 16) >> 24 & 0xff) == MADE_BY_ARM ? 48 : 32;
 }
 
+/* Each number in @pages is the samples of a small page times NR_MOVABLE, plus where it can go. */
 static void add_file(struct summary *summary, const struct code_file *file,
-		     struct small_pages *pages)
+		     struct page_samples *pages)
 {
-	struct file_summary *own = cli_append(summary->files, summary->nr_files);
+	struct sampled_file *own = cli_append(summary->files, summary->nr_files);
 
-	*own = (struct file_summary){ 0 };
-	sampled_file_init(&own->sampled, file);
+	sampled_file_init(own, file);
 	for (size_t i = 0; i < file->nr_pages; i++) {
-		struct small_page page = { file->samples[i], MOVABLE_NOT };
+		uint64_t nr_samples = file->samples[i];
+		enum movable movable;
 
-		if (!page.nr_samples)
+		if (!nr_samples)
 			continue;
-		page.movable = sampled_file_movable(&own->sampled, i * getpagesize());
-		own->nr_samples[page.movable] += page.nr_samples;
-		summary->nr_samples[page.movable] += page.nr_samples;
-		*cli_append(pages->items, pages->count) = page;
+		movable = sampled_file_movable(own, i * getpagesize());
+		own->nr_samples[movable] += nr_samples;
+		summary->nr_samples[movable] += nr_samples;
+		*cli_append(pages->items, pages->count) = nr_samples * NR_MOVABLE + movable;
 	}
 	if (file->kind == CODE_GENERATED)
 		summary->nr_generated += file->nr_samples;
 }
 
-static int by_page_samples(const void *a, const void *b)
+static int hottest_first(const void *a, const void *b)
 {
-	const struct small_page *left = a, *right = b;
+	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
 
-	return (left->nr_samples < right->nr_samples) - (left->nr_samples > right->nr_samples);
+	return (left < right) - (left > right);
 }
 
-static void measure_spread(struct summary *summary, struct small_pages *pages)
+static void measure_spread(struct summary *summary, struct page_samples *pages)
 {
 	uint64_t total = summary->recording->spaces.nr_samples, sum = 0;
 
 	if (pages->count)
-		qsort(pages->items, pages->count, sizeof(*pages->items), by_page_samples);
+		qsort(pages->items, pages->count, sizeof(*pages->items), hottest_first);
 	for (size_t i = 0; i < pages->count; i++) {
-		const struct small_page *page = &pages->items[i];
+		uint64_t nr_samples = pages->items[i] / NR_MOVABLE;
 
 		if (i >= summary->nr_tlb_entries)
-			summary->nr_outside[page->movable] += page->nr_samples;
+			summary->nr_outside[pages->items[i] % NR_MOVABLE] += nr_samples;
 		if (sum * 100 < total * SPREAD_PERCENT) {
 			summary->nr_spread_pages++;
 			/* If pages with one sample count, others that are as hot have got none. */
-			summary->may_have_more = page->nr_samples == 1;
+			summary->may_have_more = nr_samples == 1;
 		}
-		sum += page->nr_samples;
+		sum += nr_samples;
 	}
 }
 
@@ -86,41 +78,35 @@ static uint64_t find_threshold(const struct summary *summary, enum movable movab
 {
 	struct page_samples pages = { 0 };
 	uint64_t total = 0, sum = 0, threshold = UINT32_MAX;
-	size_t count;
 
 	for (size_t i = 0; i < summary->nr_files; i++)
-		sampled_file_list_pages(&summary->files[i].sampled, movable, &pages);
-	count = page_samples_sort(&pages, 1);
-	for (size_t i = 0; i < count; i++)
+		sampled_file_count_at(&summary->files[i], movable, 1, 0, &pages);
+	if (pages.count)
+		qsort(pages.items, pages.count, sizeof(*pages.items), hottest_first);
+	for (size_t i = 0; i < pages.count; i++)
 		total += pages.items[i];
-	for (size_t i = 0; i < count && (double)sum * 100 < (double)total * summary->share; i++) {
+	for (size_t i = 0; i < pages.count && (double)sum * 100 < (double)total * summary->share;
+	     i++) {
 		sum += pages.items[i];
-		threshold = pages.items[i] < threshold ? pages.items[i] : threshold;
+		threshold = MIN(pages.items[i], threshold);
 	}
 	free(pages.items);
 	return threshold;
 }
 
-static void count_pages(struct file_summary *file, uint64_t threshold)
+static void count_pages(struct sampled_file *file, uint64_t threshold)
 {
-	struct page_samples plain = { 0 }, with_edges = { 0 };
-	size_t nr_hot_with_edges;
+	size_t with_edges = sampled_file_count_at(file, MOVABLE_EDGES, threshold, 0, NULL);
 
-	sampled_file_list_pages(&file->sampled, MOVABLE_PLAIN, &plain);
-	sampled_file_list_pages(&file->sampled, MOVABLE_EDGES, &with_edges);
-	file->nr_pages = plain.count;
-	file->nr_hot_pages = page_samples_sort(&plain, threshold);
-	nr_hot_with_edges = page_samples_sort(&with_edges, threshold);
-	if (nr_hot_with_edges > file->nr_hot_pages)
-		file->nr_hot_edges = nr_hot_with_edges - file->nr_hot_pages;
-	free(plain.items);
-	free(with_edges.items);
+	file->nr_pages = sampled_file_count_at(file, MOVABLE_PLAIN, 0, 0, NULL);
+	file->nr_hot_pages = sampled_file_count_at(file, MOVABLE_PLAIN, threshold, 0, NULL);
+	file->nr_hot_edges = with_edges - MIN(with_edges, file->nr_hot_pages);
 }
 
 static int by_file_samples(const void *a, const void *b)
 {
-	const struct code_file *left = ((const struct file_summary *)a)->sampled.file;
-	const struct code_file *right = ((const struct file_summary *)b)->sampled.file;
+	const struct code_file *left = ((const struct sampled_file *)a)->file;
+	const struct code_file *right = ((const struct sampled_file *)b)->file;
 
 	if (left->nr_samples == right->nr_samples)
 		return strcmp(left->path, right->path);
@@ -130,7 +116,7 @@ static int by_file_samples(const void *a, const void *b)
 void summary_make(struct summary *summary, const struct recording *recording, double share)
 {
 	const struct code_files *files = &recording->spaces.files;
-	struct small_pages pages = { 0 };
+	struct page_samples pages = { 0 };
 	uint64_t plain, with_edges;
 
 	*summary = (struct summary){ .recording = recording,
@@ -157,7 +143,7 @@ void summary_make(struct summary *summary, const struct recording *recording, do
 void summary_free(struct summary *summary)
 {
 	for (size_t i = 0; i < summary->nr_files; i++)
-		sampled_file_free(&summary->files[i].sampled);
+		sampled_file_free(&summary->files[i]);
 	free(summary->files);
 }
 
@@ -166,7 +152,7 @@ size_t summary_pool_pages(const struct summary *summary, enum movable movable, b
 	size_t count = 0;
 
 	for (size_t i = 0; i < summary->nr_files; i++)
-		count += sampled_file_count_hot(&summary->files[i].sampled, movable,
+		count += sampled_file_count_hot(&summary->files[i], movable,
 						with_profile ? summary->threshold : 0);
 	return count;
 }

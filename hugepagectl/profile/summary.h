@@ -7,17 +7,9 @@
 
 #define SPREAD_PERCENT 95
 
-/* Pages are counted as if the file were aligned. Another offset can change that a little. */
-struct file_summary {
-	struct sampled_file sampled;
-	uint64_t nr_samples[NR_MOVABLE];
-	size_t nr_pages, nr_hot_pages;
-	size_t nr_hot_edges; /* more, with --edges */
-};
-
 struct summary {
 	const struct recording *recording;
-	struct file_summary *files; /* the one with the most samples first */
+	struct sampled_file *files; /* the one with the most samples first */
 	size_t nr_files;
 	double share;	    /* in percent, of the samples that can move */
 	uint64_t threshold; /* the hottest pages that carry that share have at least so many */

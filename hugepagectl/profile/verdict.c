@@ -39,10 +39,12 @@ const char *verdict_name(enum verdict_kind kind)
 static void split_time(struct verdict *verdict, const struct recording *recording)
 {
 	double cpu = recording->cpu_seconds, user = MIN(recording->user_seconds, cpu);
+	double idle = recording->nr_looks ?
+			      (double)recording->nr_idle_looks / (double)recording->nr_looks :
+			      1;
 
 	if (recording->seconds > 0)
-		verdict->waiting = MIN(1 - cpu / MAX(recording->seconds, cpu),
-				       activity_idle_part(&recording->activity));
+		verdict->waiting = MIN(1 - cpu / MAX(recording->seconds, cpu), idle);
 	if (cpu <= 0)
 		return;
 	verdict->user = (1 - verdict->waiting) * user / cpu;
@@ -208,11 +210,11 @@ static char *marking_of(const struct verdict *verdict, const struct summary *sum
 	char *line = NULL;
 
 	for (size_t i = 0; i < summary->nr_files; i++) {
-		const struct file_summary *file = &summary->files[i];
+		const struct sampled_file *file = &summary->files[i];
 
 		if (file->nr_hot_pages || (verdict->wants_edges && file->nr_hot_edges))
 			line = add_word(line ? line : cli_text("hugepageedit -x"),
-					file->sampled.file->path);
+					file->file->path);
 	}
 	return line;
 }

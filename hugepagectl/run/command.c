@@ -1,9 +1,7 @@
 /* hugepagectl run: a command, with its code on huge pages. */
 #include <signal.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "hugepagectl/perf-map/perf_map_update.h"
+#include "hugepagectl/perf-map/perfmap.h"
 #include "hugepagectl/proc/process_tree.h"
 #include "hugepagectl/run/obstacles.h"
 #include "hugepagectl/run/report.h"
@@ -16,37 +14,32 @@ struct run {
 	bool report, perf_map;
 };
 
-static void warn_of_perf_map(int err)
-{
-	if (err)
-		cli_warn(
-			"a map for perf is missing or incomplete: %s; 'hugepagectl perf-map PID' tells more",
-			strerror(-err));
-}
-
 /* The log has the processes that have ended; forked children are only in the process tree. */
 static void write_perf_maps(const struct supervision *supervision)
 {
-	struct perf_map_history *history = supervision->context;
 	pid_t *pids = NULL;
 	size_t count = proc_has_our_pids() ? hp_process_tree(supervision->pid, &pids) : 0;
+	struct hp_usage usage;
 
-	warn_of_perf_map(perf_map_from_log(history, supervision->log));
-	for (size_t i = 0; i < count; i++)
-		warn_of_perf_map(perf_map_write(history, pids[i]));
+	perf_maps_from_log(supervision->context, supervision->log);
+	for (size_t i = 0; i < count; i++) {
+		hp_usage_read(pids[i], &usage);
+		perf_maps_from_usage(supervision->context, pids[i], &usage);
+		hp_usage_free(&usage);
+	}
 	free(pids);
 }
 
 static int run_as_parent(const struct run *run, char **argv)
 {
-	struct perf_map_history history = { 0 };
+	struct perf_maps maps = { 0 };
 	struct supervision supervision = { .tick = run->perf_map ? write_perf_maps : NULL,
-					   .context = &history };
+					   .context = &maps };
 	int status = supervise(&supervision, &run->launch, argv);
 
 	if (!status && run->perf_map)
-		warn_of_perf_map(perf_map_from_log(&history, supervision.log));
-	perf_map_history_free(&history);
+		perf_maps_from_log(&maps, supervision.log);
+	map_free(&maps.history);
 	if (status)
 		return EXIT_ERROR;
 	if (run->report && supervision.has_run)

@@ -4,16 +4,15 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/statvfs.h>
-#include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "hugepagectl/spawn/child.h"
 #include "hugepagectl/spawn/launch.h"
 #include "hugepagectl/spawn/locate.h"
 #include "hugepagectl/util/cli.h"
@@ -141,22 +140,6 @@ static char **tracing_environment(const char *preload)
 	return envp;
 }
 
-static int start_loader(char *path, const char *preload, int output, pid_t *pid)
-{
-	char *argv[] = { (char *)own_loader(), path, NULL }, **envp = tracing_environment(preload);
-	posix_spawn_file_actions_t actions;
-	int err;
-
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-	err = posix_spawn(pid, argv[0], &actions, NULL, argv, envp);
-	posix_spawn_file_actions_destroy(&actions);
-	free(envp[0]);
-	free(envp);
-	return -err;
-}
-
 /* "\tNAME => PATH (0xADDRESS)", "\tPATH (0xADDRESS)" or "\tNAME => not found" */
 static bool parse_library(struct hp_program *program, char *line, struct hp_library *library)
 {
@@ -197,22 +180,27 @@ static void read_libraries(struct hp_program *program, FILE *output)
 
 int hp_program_list(struct hp_program *program, const char *preload)
 {
-	int pipe_fds[2], status = 0, err;
+	char *argv[] = { (char *)own_loader(), program->path, NULL }, **envp;
+	struct child loader;
+	int ends[2], err;
 	FILE *output;
-	pid_t pid = 0;
 
 	if (program->obstacle == HP_STATIC)
 		return 0;
-	if (pipe2(pipe_fds, O_CLOEXEC))
+	if (pipe2(ends, O_CLOEXEC))
 		return -errno;
-	err = start_loader(program->path, preload, pipe_fds[1], &pid);
-	close(pipe_fds[1]);
-	output = cli_must(fdopen(pipe_fds[0], "r"));
+	envp = tracing_environment(preload);
+	loader = (struct child){ argv, envp, .stdio = { 0, ends[1], CHILD_NULL } };
+	err = child_start(&loader);
+	free(envp[0]);
+	free(envp);
+	close(ends[1]);
+	output = cli_must(fdopen(ends[0], "r"));
 	read_libraries(program, output);
 	fclose(output);
-	if (pid)
-		waitpid(pid, &status, 0);
-	return err ? err : status ? -ENOEXEC : 0;
+	if (!err)
+		child_wait(&loader);
+	return err ? err : loader.status ? -ENOEXEC : 0;
 }
 
 void hp_program_free(struct hp_program *program)

@@ -2,191 +2,172 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "hugepagectl/spawn/child.h"
 #include "hugepagectl/spawn/descriptors.h"
-#include "hugepagectl/spawn/relay.h"
-#include "hugepagectl/spawn/temp_log.h"
 #include "hugepagectl/util/cli.h"
 
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
 #define NR_TIMERS (ITIMER_PROF + 1)
 
 /* What exec would have kept for the command, but a child of ours does not start with. */
 struct inheritance {
+	struct launch launch;
 	struct itimerval timers[NR_TIMERS]; /* alarm() is one of them */
-	sighandler_t child_action;
-	sigset_t mask;
-	bool adopts_orphans;
+	int is_subreaper;
 };
 
 int supervise_exec(const struct launch *launch, char *const *argv)
 {
-	int err = launch_export(launch);
-
-	if (err)
-		return err;
+	if (launch_export(launch))
+		return EXIT_ERROR;
 	execvp(argv[0], argv);
-	err = errno;
-	/* The exit code must get through even if nobody reads the message. */
-	signal(SIGPIPE, SIG_IGN);
-	cli_warn("cannot run %s: %s", argv[0], strerror(err));
-	return err == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-}
-
-/* Whether orphans become children of this process: it is PID 1 or a subreaper. */
-static bool adopts_orphans(void)
-{
-	int is_subreaper = 0;
-
-	prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
-	return is_subreaper || getpid() == 1;
-}
-
-/* Leaves this process with no timers, all signals blocked, and children that it can wait for. */
-static void save_inheritance(struct inheritance *inheritance)
-{
-	sigset_t all;
-
-	for (int which = 0; which < NR_TIMERS; which++)
-		setitimer(which, &(struct itimerval){ 0 }, &inheritance->timers[which]);
-	sigfillset(&all);
-	sigprocmask(SIG_BLOCK, &all, &inheritance->mask);
-	inheritance->child_action = signal(SIGCHLD, SIG_DFL);
-	inheritance->adopts_orphans = adopts_orphans();
-}
-
-static void inherit(const struct inheritance *inheritance)
-{
-	if (inheritance->adopts_orphans)
-		prctl(PR_SET_CHILD_SUBREAPER, 1);
-	signal(SIGCHLD, inheritance->child_action);
-	sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
-	for (int which = 0; which < NR_TIMERS; which++)
-		setitimer(which, &inheritance->timers[which], NULL);
+	return child_complain(argv[0], -errno);
 }
 
 /*
- * Like fork(), but the child returns only when the parent has written a byte to *@gate. The command
- * must exist before the witness does, or a signal to the group in between would be lost. But it
- * must not run yet, or it could handle that signal twice.
+ * Children that drop their privileges must be able to append, so the file is writable for all. Its
+ * name is random, and others cannot list the directory.
  */
-static pid_t fork_behind_gate(int *gate)
+static bool create_log(char path[PATH_MAX])
 {
-	int ends[2];
-	pid_t pid;
-	char byte;
+	const char *tmp = getenv("TMPDIR");
+	size_t len;
+	int fd;
 
-	if (pipe2(ends, O_CLOEXEC))
-		return -1;
-	pid = fork();
-	if (pid <= 0)
-		close(ends[1]);
-	if (pid == 0) {
-		/* SIGKILL cannot be passed on. EOF means that it has come already. */
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		if (read(ends[0], &byte, 1) != 1)
-			_exit(EXIT_ERROR);
-	}
-	close(ends[0]);
-	*gate = ends[1];
-	return pid;
+	snprintf(path, PATH_MAX - 16, "%s/hugepagectl-XXXXXX", tmp && *tmp == '/' ? tmp : "/tmp");
+	if (!mkdtemp(path) || chmod(path, 0711))
+		return false;
+	len = strlen(path);
+	snprintf(path + len, PATH_MAX - len, "/log-XXXXXX");
+	fd = mkostemp(path, O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	fchmod(fd, 0622);
+	close(fd);
+	return true;
 }
 
-static int exec_child(const struct supervision *supervision, const struct launch *launch,
-		      char *const *argv)
+static void finish_log(const char *path)
 {
-	struct launch logged = *launch;
+	const char *wanted = getenv("HUGEPAGE_LOG");
+	FILE *to = !wanted ? NULL : strcmp(wanted, "stderr") == 0 ? stderr : fopen(wanted, "ae");
+	FILE *from = fopen(path, "re");
+	char buffer[PATH_MAX];
+	size_t len;
 
-	logged.values[HP_VAR_LOG] = supervision->log;
-	if (supervision->stdout_to_stderr)
-		dup2(STDERR_FILENO, STDOUT_FILENO);
-	return supervise_exec(&logged, argv);
+	while (to && from && (len = fread(buffer, 1, sizeof(buffer), from)))
+		fwrite(buffer, 1, len, to);
+	if (from)
+		fclose(from);
+	if (to && to != stderr)
+		fclose(to);
+	unlink(path);
+	snprintf(buffer, sizeof(buffer), "%s", path);
+	rmdir(dirname(buffer));
 }
 
-/* Reaps the other children too, since nobody else can. */
-static bool has_ended(struct supervision *supervision)
+static bool inherit(void *context)
 {
-	pid_t pid;
-	int status;
+	const struct inheritance *inheritance = context;
 
-	while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
-		if (pid == supervision->pid) {
-			supervision->wait_status = status;
-			return true;
-		}
-	return pid < 0;
+	/* SIGKILL cannot be passed on. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	prctl(PR_SET_CHILD_SUBREAPER, inheritance->is_subreaper || getppid() == 1);
+	for (int which = 0; which < NR_TIMERS; which++)
+		setitimer(which, &inheritance->timers[which], NULL);
+	return !launch_export(&inheritance->launch);
 }
 
-static void await(struct supervision *supervision, const struct relay *relay)
+/*
+ * The terminal's keys reach the whole group, and so the command too. A hangup reaches only the
+ * leader of the session. Other signals do not tell whether they were sent to the group.
+ */
+static void pass_on(pid_t command, siginfo_t *info)
 {
-	const struct timespec second = { .tv_sec = 1 };
+	int number = info->si_signo;
+
+	/* These are news of our children, a SIGPIPE from our own write, or the command's kill(0).
+	 */
+	if (info->si_code > 0 ? number == SIGCHLD :
+				info->si_pid == getpid() || info->si_pid == command)
+		return;
+	if (info->si_code == SI_KERNEL && number != SIGHUP && getpgid(command) == getpgrp())
+		return;
+	/* The kernel lets us keep the value and the sender of a queued signal, but of no other. */
+	if (info->si_code >= 0 || syscall(SYS_rt_sigqueueinfo, command, number, info))
+		kill(command, number);
+}
+
+/*
+ * A shell waits until we stop too. But whoever sends SIGSTOP to the command alone also continues it
+ * alone, and we would stay stopped. So that counts only as the answer to a Ctrl-Z.
+ */
+static void stop_with(pid_t command, bool is_suspended)
+{
+	siginfo_t info = { 0 };
+
+	waitid(P_PID, command, &info, WSTOPPED | WNOHANG | WNOWAIT);
+	if (info.si_pid && (is_suspended || info.si_status != SIGSTOP) &&
+	    !signal_is_pending(SIGCONT))
+		signal_raise(info.si_status);
+}
+
+static void await(const struct supervision *supervision, struct child *child)
+{
+	bool is_suspended = false;
 	siginfo_t info;
 	sigset_t all;
 
 	sigfillset(&all);
-	while (!has_ended(supervision)) {
-		relay_stop(relay);
-		if (sigtimedwait(&all, &info, &second) > 0) {
-			relay_signal(relay, &info);
-		} else if (errno == EAGAIN) {
-			witness_expire(&relay->witness);
-			if (supervision->tick)
-				supervision->tick(supervision);
-		}
+	while (child_reap(child) && !child->has_ended) {
+		int number;
+
+		stop_with(child->pid, is_suspended);
+		number = signals_wait(&all, 1, &info);
+		is_suspended = number == SIGTSTP || (is_suspended && number != SIGCONT);
+		if (number)
+			pass_on(child->pid, &info);
+		else if (supervision->tick)
+			supervision->tick(supervision);
 	}
-}
-
-static void be_parent(struct supervision *supervision, int gate, char *const *argv)
-{
-	struct relay relay = { .command = supervision->pid };
-
-	/* The user's log may be named through a descriptor, as /dev/stdout is. */
-	descriptors_close_inherited(supervision->stdout_to_stderr, temp_log_user_file());
-	relay.witness = witness_start(relay.command, argv);
-	if (write(gate, "", 1) != 1)
-		kill(relay.command, SIGKILL);
-	close(gate);
-	await(supervision, &relay);
-	witness_end(&relay.witness);
 }
 
 int supervise(struct supervision *supervision, const struct launch *launch, char *const *argv)
 {
-	struct inheritance inheritance = { 0 };
-	bool *exec_failed; /* shared with the child, since any exit code may be the command's own */
-	int gate;
+	struct inheritance inheritance = { .launch = *launch };
+	struct child child = { argv, .prepare = inherit, .context = &inheritance };
+	int err;
 
 	descriptors_fill_standard();
-	if (temp_log_create(supervision->log))
-		return EXIT_ERROR;
-	fflush(NULL);
-	save_inheritance(&inheritance);
-	supervision->old_mask = inheritance.mask;
-	exec_failed = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	supervision->pid = exec_failed == MAP_FAILED ? -1 : fork_behind_gate(&gate);
-	if (supervision->pid < 0) {
-		cli_warn("cannot start a process: %s", strerror(errno));
+	if (!create_log(supervision->log))
+		return cli_error("cannot create %s: %s; set TMPDIR", supervision->log,
+				 strerror(errno));
+	inheritance.launch.values[HP_VAR_LOG] = supervision->log;
+	for (int which = 0; which < NR_TIMERS; which++)
+		setitimer(which, &(struct itimerval){ 0 }, &inheritance.timers[which]);
+	prctl(PR_GET_CHILD_SUBREAPER, &inheritance.is_subreaper);
+	child.stdio[STDOUT_FILENO] = supervision->stdout_to_stderr ? STDERR_FILENO : 0;
+	signals_block(NULL);
+	err = child_fork(&child);
+	if (err) {
 		supervise_finish(supervision);
-		return EXIT_ERROR;
+		return cli_error("cannot start a process: %s", strerror(-err));
 	}
-	if (supervision->pid == 0) {
-		int code;
-
-		inherit(&inheritance);
-		code = exec_child(supervision, launch, argv);
-		*exec_failed = true;
-		_exit(code);
-	}
-	be_parent(supervision, gate, argv);
-	supervision->has_run = !*exec_failed;
-	munmap(exec_failed, 1);
+	/* The user's log may be named through a descriptor, as /dev/stdout is. */
+	descriptors_close_inherited(supervision->stdout_to_stderr, getenv("HUGEPAGE_LOG"));
+	err = child_start(&child);
+	supervision->pid = child.pid;
+	supervision->has_run = !err;
+	await(supervision, &child);
+	supervision->wait_status = err ? W_EXITCODE(child_complain(argv[0], err), 0) : child.status;
 	return 0;
 }
 
@@ -194,23 +175,16 @@ void supervise_finish(const struct supervision *supervision)
 {
 	sigset_t all;
 
-	temp_log_finish(supervision->log);
+	finish_log(supervision->log);
 	/* What is pending was meant for the command. */
 	sigfillset(&all);
-	while (sigtimedwait(&all, NULL, &(struct timespec){ 0 }) > 0)
-		;
-	sigprocmask(SIG_SETMASK, &supervision->old_mask, NULL);
+	while (signals_wait(&all, 0, NULL))
+		continue;
+	signals_unblock();
 }
 
 int supervise_exit(const struct supervision *supervision)
 {
-	int status = supervision->wait_status;
-
-	temp_log_finish(supervision->log);
-	if (!WIFSIGNALED(status))
-		return WEXITSTATUS(status);
-	/* Our core file would overwrite the command's. */
-	prctl(PR_SET_DUMPABLE, 0);
-	relay_raise(WTERMSIG(status));
-	return 128 + WTERMSIG(status);
+	finish_log(supervision->log);
+	return exit_code_like(supervision->wait_status);
 }

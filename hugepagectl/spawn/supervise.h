@@ -6,7 +6,6 @@
 #define HUGEPAGECTL_SPAWN_SUPERVISE_H
 
 #include <limits.h>
-#include <signal.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -23,7 +22,6 @@ struct supervision {
 	pid_t pid;
 	int wait_status;
 	bool has_run; /* false if the command could not be started; the cause is printed already */
-	sigset_t old_mask;
 };
 
 /* Replaces this process with @argv on huge pages. Returns only the exit code of a failure. */
@@ -37,13 +35,10 @@ int supervise_exec(const struct launch *launch, char *const *argv);
  */
 int supervise(struct supervision *supervision, const struct launch *launch, char *const *argv);
 
-/* Finishes the log, as temp_log_finish() does, and unblocks the signals. */
+/* Passes the log on to the user's own HUGEPAGE_LOG, removes it, and unblocks the signals. */
 void supervise_finish(const struct supervision *supervision);
 
-/*
- * Finishes the log and returns the command's exit code. After a signal, this process dies of the
- * same one instead; PID 1 cannot, and gets 128 plus the signal's number.
- */
+/* Finishes the log too, and ends as the command did: see exit_code_like(). */
 int supervise_exit(const struct supervision *supervision);
 
 #endif

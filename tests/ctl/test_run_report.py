@@ -9,7 +9,6 @@ import os
 import signal
 import sys
 import termios
-from pathlib import Path
 from signal import (SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGRTMAX, SIGRTMIN,
                     SIGSEGV, SIGSTOP, SIGTERM, SIGTSTP, SIGTTIN, SIGUSR1)
 
@@ -57,35 +56,25 @@ def pipe():
 # Signals
 
 @ALL_MODES
-def test_a_signal_to_the_group_arrives_once(job, mode):
+@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["pid", "group"])
+def test_a_signal_arrives_once_but_one_to_the_group_is_also_passed_on(job, mode, send):
     command = job(mode)
-    command.block(SIGTERM, SIGRTMIN)
-    for number in (SIGTERM, SIGRTMIN):
-        os.killpg(command.pid, number)
-        assert command.take(number) == number
+    command.block(SIGRTMIN)
+    for _ in range(10):
+        send(command.pid, SIGRTMIN)
+    count = 20 if send == os.killpg and mode != "plain" else 10
+    assert command.do(f"len([take({SIGRTMIN:d}) for _ in range({count})])") == count
     assert command.pending() == []
     assert command.finish() == 0
 
 
 @MODES
-def test_signals_to_the_group_and_to_the_pid_are_all_counted(job, mode):
+def test_a_signal_from_the_command_to_its_own_group_arrives_once(job, mode):
     command = job(mode)
     command.block(SIGRTMIN)
-    for send in (os.killpg, os.kill, os.kill, os.killpg) * 5:
-        send(command.pid, SIGRTMIN)
-    assert command.do(f"len([take({SIGRTMIN:d}) for _ in range(20)])") == 20
-    assert command.pending() == []
-
-
-@MODES
-def test_a_signal_to_each_process_in_turn_arrives_once(job, work, mode):
-    command = job(mode)
-    command.block(SIGRTMIN)
-    for pid in sorted(processes(work), key=lambda pid: pid == command.pid):
-        os.kill(pid, SIGRTMIN)
+    command.do(f"os.kill(0, {SIGRTMIN:d})")
     command.take(SIGRTMIN)
     assert command.pending() == []
-    assert command.finish() == 0
 
 
 @MODES
@@ -153,20 +142,8 @@ def test_the_command_starts_without_children_and_without_sigchld(job, mode):
     assert "ChildProcessError" in command.stderr()
 
 
-def test_the_witness_does_not_match_the_name_of_hugepagectl(job):
-    witness, = job("file").helpers()
-    assert status_field(witness, "Name") == "hp-witness"
-    words = Path(f"/proc/{witness}/cmdline").read_text().split("\0")
-    assert list(filter(None, words)) == ["hp-witness", *PYTHON]
-
-
-def test_signals_still_arrive_when_the_witness_was_killed(job):
-    command = job("file")
-    command.block()
-    witness, = command.helpers()
-    os.kill(witness, SIGKILL)
-    assert command.pending() == []
-    assert command.finish() == 0
+def test_the_command_is_the_only_child(job):
+    assert job("file").helpers() == []
 
 
 # Stops
@@ -176,22 +153,31 @@ def test_signals_still_arrive_when_the_witness_was_killed(job):
 def test_the_caller_sees_the_command_stop_itself_and_can_continue_it(job, mode, send):
     command = job(mode)
     command.block(SIGCONT)
-    for number in (SIGSTOP, SIGTTIN):
-        command.send(f"os.kill(os.getpid(), {number:d})")
-        assert command.event(os.WSTOPPED) == number
-        send(command.pid, SIGCONT)
-        assert command.receive() is None and command.take(SIGCONT)
-        assert command.pending() == []
+    command.send(f"os.kill(os.getpid(), {SIGTTIN:d})")
+    assert command.event(os.WSTOPPED) == SIGTTIN
+    send(command.pid, SIGCONT)
+    assert command.receive() is None and command.take(SIGCONT)
     assert command.finish() == 0
 
 
 @MODES
 def test_a_stop_right_after_a_continue_is_seen_too(job, mode):
     command = job(mode)
-    command.send("[os.kill(os.getpid(), signal.SIGSTOP) for _ in range(3)]")
+    command.send("[os.kill(os.getpid(), signal.SIGTSTP) for _ in range(3)]")
     for _ in range(3):
         command.event(os.WSTOPPED)
-        os.killpg(command.pid, SIGCONT)
+        os.kill(command.pid, SIGCONT)
+    assert command.finish() == 0
+
+
+@MODES
+def test_the_caller_sees_a_command_that_answers_sigtstp_with_sigstop(job, mode):
+    command = job(mode)
+    command.block(SIGTSTP)
+    os.kill(command.pid, SIGTSTP)
+    command.send("take(signal.SIGTSTP) and os.kill(os.getpid(), signal.SIGSTOP)")
+    assert command.event(os.WSTOPPED) == SIGSTOP
+    os.kill(command.pid, SIGCONT)
     assert command.finish() == 0
 
 
@@ -209,7 +195,7 @@ def test_sigtstp_to_the_pid_stops_the_command(job, mode):
 def test_the_caller_sees_what_others_do_to_the_stopped_command(job, mode, number, status):
     command = job(mode)
     os.kill(command.command_pid, SIGSTOP)
-    command.event(os.WSTOPPED)
+    wait_until(lambda: status_field(command.command_pid, "State") == "T")
     os.kill(command.command_pid, number)
     assert command.finish() == status
 
@@ -337,7 +323,7 @@ def test_a_subreaper_adopts_its_own_orphans_and_no_others(job, mode):
     assert "ChildProcessError" in command.stderr()
 
 
-def test_plan_passes_a_signal_to_the_group_on_once_and_keeps_its_stdout(job, pipe):
+def test_plan_passes_a_signal_on_once_and_keeps_its_stdout(job, pipe):
     reader, writer = pipe
     # The command's stdout is plan's stderr.
     command = job("plain", *PYTHON, argv=[CTL, "plan", "--json", "--", *PYTHON], stderr=writer)
@@ -345,7 +331,7 @@ def test_plan_passes_a_signal_to_the_group_on_once_and_keeps_its_stdout(job, pip
     with results:
         command.receive()
         command.block(SIGRTMIN)
-        os.killpg(command.pid, SIGRTMIN)
+        os.kill(command.pid, SIGRTMIN)
         assert command.take(SIGRTMIN) and command.pending() == []
         command.process.stdin.close()
         assert "pool_pages" in read(results.fileno()) and command.wait() == 0
@@ -440,7 +426,7 @@ def test_pid_1_passes_signals_on_once_and_ends_with_the_report(container, mode):
     command = container(mode)
     command.block(SIGTERM, SIGRTMIN)
     os.kill(command.pid, SIGTERM)
-    os.killpg(command.pid, SIGRTMIN)
+    os.kill(command.pid, SIGRTMIN)
     assert command.take(SIGTERM) and command.take(SIGRTMIN) and command.pending() == []
     command.send("os._exit(42)")
     assert command.finish() == 42

@@ -15,10 +15,10 @@
 static struct hp_sample run_script(const char *script, struct hp_event event)
 {
 	char *argv[] = { (char *)"sh", (char *)"-c", (char *)script, NULL };
-	struct hp_command command = { .argv = argv, .envp = environ };
+	struct child command = { .argv = argv, .envp = environ };
 	struct hp_sample sample;
 
-	assert_int_equal(hp_sample_take(&command, &event, &sample), 0);
+	assert_int_equal(hp_sample_take(command, &event, &sample), 0);
 	return sample;
 }
 
@@ -52,11 +52,11 @@ static void a_missing_counter_leaves_the_rest_of_the_sample(void **state)
 static void a_missing_program_is_an_error_not_a_status(void **state)
 {
 	char *argv[] = { (char *)"/nonexistent/program", NULL };
-	struct hp_command command = { .argv = argv, .envp = environ };
+	struct child command = { .argv = argv, .envp = environ };
 	struct hp_sample sample;
 
 	(void)state;
-	assert_int_equal(hp_sample_take(&command, NULL, &sample), -ENOENT);
+	assert_int_equal(hp_sample_take(command, NULL, &sample), -ENOENT);
 }
 
 int main(void)

@@ -150,16 +150,13 @@ void objects_find(const struct remote *remote, struct objects *objects)
 
 	*objects = (struct objects){ 0 };
 	for (size_t i = 0; i < all->count; i++) {
-		const struct hp_mapping *code = &all->items[i], *file = code;
+		const struct hp_mapping *code = &all->items[i], *file;
 		uintptr_t end;
 
-		if (!(code->prot & PROT_EXEC) || !code->is_private || code->span.start < covered)
+		if (!(code->prot & PROT_EXEC) || !code->is_private || code->span.start < covered ||
+		    (mapping_may_be_moved(code) && hp_span_len(code->span) < HP_HUGE_SIZE))
 			continue;
-		/* Whatever else has moved, the end of the data is still on the file. */
-		if (mapping_may_be_moved(code))
-			file = hp_span_len(code->span) >= HP_HUGE_SIZE ?
-				       mappings_next_file(all, i, 1) :
-				       NULL;
+		file = mappings_owner(all, i);
 		end = file && *file->path == '/' ? add_object(remote, code, file, objects) : 0;
 		covered = end ? end : covered;
 	}

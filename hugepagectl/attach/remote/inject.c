@@ -99,7 +99,7 @@ static bool may_be_in_sequence(const struct pause *pause, pid_t tid, uintptr_t p
 	uint64_t rseq[3] = { 0 }, section_at = 0, section[3];
 
 	if (hp_sys(ptrace, GET_RSEQ, tid, sizeof(rseq), rseq) < 0)
-		return pause->count > 1;
+		return pause->tracer.count > 1;
 	if (rseq[0])
 		remote_read(pause->remote, rseq[0] + RSEQ_SECTION_OFFSET, &section_at,
 			    sizeof(section_at));
@@ -108,12 +108,12 @@ static bool may_be_in_sequence(const struct pause *pause, pid_t tid, uintptr_t p
 }
 
 /* The checks take time, so a thread whose place is not better than @to_beat counts as unusable. */
-static struct cpu_view view_if_usable(const struct pause *pause, const struct paused_thread *thread,
+static struct cpu_view view_if_usable(const struct pause *pause, const struct tracee *thread,
 				      enum cpu_place to_beat)
 {
 	struct cpu_view view = { .place = CPU_UNUSABLE };
 
-	if (thread->state == THREAD_STOPPED)
+	if (thread->state == TRACEE_STOPPED)
 		view = cpu_read_view(thread->tid);
 	/* At the gadget itself, arm64 would mistake our call for one that it must restart. */
 	if (view.place >= to_beat || !is_on_real_stack(pause->remote, &view) ||
@@ -123,17 +123,18 @@ static struct cpu_view view_if_usable(const struct pause *pause, const struct pa
 	return view;
 }
 
-static struct paused_thread *choose_thread(struct pause *pause, struct cpu_view *best)
+static struct tracee *choose_thread(struct pause *pause, struct cpu_view *best)
 {
-	struct paused_thread *chosen = NULL;
+	struct tracee *chosen = NULL;
 
 	best->place = CPU_UNUSABLE;
-	for (size_t i = 0; i < pause->count && best->place != CPU_IN_CALL; i++) {
-		struct cpu_view view = view_if_usable(pause, &pause->threads[i], best->place);
+	for (size_t i = 0; i < pause->tracer.count && best->place != CPU_IN_CALL; i++) {
+		struct cpu_view view =
+			view_if_usable(pause, &pause->tracer.threads[i], best->place);
 
 		if (view.place < best->place) {
 			*best = view;
-			chosen = &pause->threads[i];
+			chosen = &pause->tracer.threads[i];
 		}
 	}
 	return chosen;
@@ -286,7 +287,7 @@ bool inject_may_call(const struct injector *injector, long number, const long ar
 /* Signals are blocked only after the registers lead to rt_sigreturn, which would unblock them. */
 static bool make_call(struct injector *injector, long number, const long args[6])
 {
-	struct paused_thread *thread = injector->thread;
+	struct tracee *thread = injector->thread;
 	bool is_first = !thread->makes_our_calls;
 
 	if (!cpu_set_up_call(thread->tid, &injector->saved, &injector->remote->gadgets,
@@ -324,7 +325,7 @@ long inject_call(struct injector *injector, const char *name, long number, const
  */
 enum refusal inject_end(struct injector *injector)
 {
-	struct paused_thread *thread = injector->thread;
+	struct tracee *thread = injector->thread;
 
 	if (thread && thread->makes_our_calls && pause_leave_call(injector->pause, thread) &&
 	    set_mask(injector, injector->mask))

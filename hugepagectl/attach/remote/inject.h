@@ -24,7 +24,7 @@
 struct injector {
 	struct pause *pause;
 	struct remote *remote;
-	struct paused_thread *thread;
+	struct tracee *thread;
 	struct filters filters;
 	struct cpu_state saved;
 	uint64_t mask; /* the thread's own signal mask */

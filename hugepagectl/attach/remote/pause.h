@@ -6,38 +6,18 @@
  * whose calls would fail from that are stopped first, and let go last. Among threads of one kind,
  * the main thread, which signals from outside are meant for, is stopped last.
  *
- * The calling thread is the only tracer, and has no children. All threads of its process have all
- * signals blocked. If it ends or is killed, the kernel lets the stopped threads go on.
+ * The calling thread has no children. All threads of its process have all signals blocked.
  */
 #ifndef HUGEPAGECTL_ATTACH_REMOTE_PAUSE_H
 #define HUGEPAGECTL_ATTACH_REMOTE_PAUSE_H
 
 #include "hugepagectl/attach/remote/remote.h"
-
-enum thread_state {
-	THREAD_FREE, /* not traced, or ended */
-	THREAD_RUNNING,
-	THREAD_STOPPED,
-	THREAD_AT_CALL /* stopped on its way into a system call, or out of it */
-};
-
-struct paused_thread {
-	pid_t tid;
-	enum thread_state state;
-	enum wait_kind wait; /* just before the pause */
-	bool makes_our_calls, has_faulted;
-	/* Only arm64 needs these, to restart a call that the stop has made fail with EINTR. */
-	struct thread_call call; /* in which it waited */
-	long nr_sleeps;	   /* its voluntary context switches before that; negative if not read */
-	bool is_returning; /* restarted, and not yet seen in that call again */
-};
+#include "hugepagectl/attach/remote/tracer.h"
 
 struct pause {
 	struct remote *remote;
-	struct paused_thread *threads;
-	size_t count, nr_running;
-	struct map indexes; /* in threads, by thread id */
-	double start;	    /* 0 until the first thread is told to stop */
+	struct tracer tracer;
+	double start; /* 0 until the first thread is told to stop */
 };
 
 /* Call pause_end() in any case. */
@@ -49,8 +29,8 @@ enum refusal pause_end(struct pause *pause);
 bool pause_has_time(const struct pause *pause, double seconds);
 
 /* Lets a stopped thread run to its next stop at a system call. False when it does not get there. */
-bool pause_run_to_call(struct pause *pause, struct paused_thread *thread);
+bool pause_run_to_call(struct pause *pause, struct tracee *thread);
 /* Takes it from such a stop to a PTRACE_INTERRUPT stop, as at the start of the pause. */
-bool pause_leave_call(struct pause *pause, struct paused_thread *thread);
+bool pause_leave_call(struct pause *pause, struct tracee *thread);
 
 #endif

@@ -1,86 +1,47 @@
 #include "hugepagectl/bench/common/guard.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "hugepagectl/proc/descendants.h"
-#include "hugepagectl/spawn/relay.h"
+#include "hugepagectl/proc/process_tree.h"
 #include "hugepagectl/util/cli.h"
-#include "libhp/base/span.h"
 
 #define GRACE_SECONDS 2
 
 /* These end the front, but only after the guard has finished. An ignored one stays ignored. */
-static void add_ending_signals(sigset_t *signals)
+static sigset_t ending_signals(void)
 {
-	static const int ending[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
+	sigset_t signals = SIGNALS(GUARD_ORDER_TO_END);
 	struct sigaction action;
 
-	for (size_t i = 0; i < HP_ARRAY_SIZE(ending); i++)
-		if (!sigaction(ending[i], NULL, &action) && action.sa_handler != SIG_IGN)
-			sigaddset(signals, ending[i]);
+	for (const int *each = (const int[]){ SIGHUP, SIGINT, SIGQUIT, SIGTERM, 0 }; *each; each++)
+		if (!sigaction(*each, NULL, &action) && action.sa_handler != SIG_IGN)
+			sigaddset(&signals, *each);
+	return signals;
 }
 
-static _Noreturn void end_with(int status)
+bool guard_must_end(void)
 {
-	if (!WIFSIGNALED(status))
-		_exit(WEXITSTATUS(status));
-	/* A core file of this process would only overwrite a useful one. */
-	prctl(PR_SET_DUMPABLE, 0);
-	relay_raise(WTERMSIG(status));
-	_exit(128 + WTERMSIG(status));
+	sigset_t ending = ending_signals(), pending;
+
+	sigpending(&pending);
+	sigandset(&pending, &pending, &ending);
+	return !sigisemptyset(&pending);
 }
 
-/*
- * Waits for @child, and reaps all other children. Returns 0 when it has ended, or else the first
- * of @signals to come. They are blocked, and include SIGCHLD.
- */
-static int await(pid_t child, const sigset_t *signals, int *status)
+int guard_await(struct child *child, bool for_all, sigset_t signals)
 {
-	for (;;) {
-		int signal = sigwaitinfo(signals, NULL);
-		pid_t pid;
+	sigaddset(&signals, SIGCHLD);
+	while (child_reap(child) && !(child->has_ended && (!for_all || child->status))) {
+		int number = sigwaitinfo(&signals, NULL);
 
-		if (signal > 0 && signal != SIGCHLD)
-			return signal;
-		while ((pid = waitpid(-1, status, WNOHANG)) > 0)
-			if (pid == child)
-				return 0;
+		if (number > 0 && number != SIGCHLD)
+			return number;
 	}
-}
-
-static _Noreturn void be_front(pid_t guard, const sigset_t *signals)
-{
-	int status = 0, signal = await(guard, signals, &status);
-
-	if (signal) {
-		kill(guard, GUARD_ORDER_TO_END);
-		TEMP_FAILURE_RETRY(waitpid(guard, NULL, 0));
-		status = W_EXITCODE(0, signal);
-	}
-	end_with(status);
-}
-
-static _Noreturn void be_guard(pid_t worker, const sigset_t *signals)
-{
-	int status = 0, signal;
-
-	setsid();
-	signal = await(worker, signals, &status);
-	if (signal) {
-		/* The worker first, or it would report the command's end as a failure. */
-		kill(worker, SIGKILL);
-		status = W_EXITCODE(0, signal);
-	}
-	if (WIFSIGNALED(status))
-		descendants_end(getpid(), GRACE_SECONDS);
-	while (waitpid(-1, NULL, WNOHANG) > 0)
-		;
-	end_with(status);
+	return 0;
 }
 
 pid_t guard_fork_tied(int signal)
@@ -94,51 +55,56 @@ pid_t guard_fork_tied(int signal)
 	return pid;
 }
 
-int guard_leave_front(sigset_t *old_mask)
+/* Like fork(). The parent waits, sends @order when it is told to end, and gets a wait status. */
+static pid_t fork_and_await(int order, bool is_front, int *status)
 {
-	sigset_t signals, all;
+	struct child child = { .pid = guard_fork_tied(order) };
+	sigset_t signals = ending_signals();
+	int number;
+
+	if (child.pid <= 0)
+		return child.pid;
+	sigaddset(&signals, SIGCHLD);
+	if (is_front)
+		sigprocmask(SIG_SETMASK, &signals, NULL);
+	else
+		setsid();
+	number = guard_await(&child, false, signals);
+	if (number) {
+		kill(child.pid, order);
+		child_wait(&child);
+	}
+	*status = number ? W_EXITCODE(0, number) : child.status;
+	return child.pid;
+}
+
+int guard_leave_front(void)
+{
+	int status = 0;
 	pid_t child;
 
-	/* An ignored SIGCHLD is inherited, and would discard the exit statuses. */
-	signal(SIGCHLD, SIG_DFL);
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGCHLD);
-	add_ending_signals(&signals);
-	sigfillset(&all);
-	sigprocmask(SIG_BLOCK, &all, old_mask);
+	signals_block(NULL);
 	fflush(NULL);
-	child = guard_fork_tied(GUARD_ORDER_TO_END);
-	if (child == 0)
-		return 0;
-	sigorset(&all, old_mask, &signals);
-	sigprocmask(SIG_SETMASK, child > 0 ? &all : old_mask, NULL);
+	child = fork_and_await(GUARD_ORDER_TO_END, true, &status);
 	if (child > 0)
-		be_front(child, &signals);
-	return EXIT_ERROR;
+		_exit(exit_code_like(status));
+	return child ? EXIT_ERROR : 0;
 }
 
-void guard_orders(sigset_t *signals)
-{
-	sigemptyset(signals);
-	sigaddset(signals, GUARD_ORDER_TO_END);
-	add_ending_signals(signals);
-}
-
+/* The worker is killed first, or it would report the command's end as a failure. */
 int guard_start(void)
 {
-	sigset_t signals, old_mask;
-	pid_t worker;
+	int status = W_EXITCODE(EXIT_ERROR, 0);
 
-	if (guard_leave_front(&old_mask))
+	if (guard_leave_front())
 		return EXIT_ERROR;
-	guard_orders(&signals);
-	sigaddset(&signals, SIGCHLD);
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	worker = guard_fork_tied(SIGKILL);
-	if (worker < 0)
-		_exit(EXIT_ERROR);
-	if (worker > 0)
-		be_guard(worker, &signals);
-	sigprocmask(SIG_SETMASK, &old_mask, NULL);
-	return 0;
+	if (fork_and_await(SIGKILL, false, &status) == 0) {
+		signals_unblock();
+		return 0;
+	}
+	if (WIFSIGNALED(status))
+		process_tree_end(getpid(), GRACE_SECONDS);
+	child_reap(&(struct child){ 0 });
+	_exit(exit_code_like(status));
 }

@@ -11,7 +11,7 @@
 #ifndef HUGEPAGECTL_BENCH_COMMON_GUARD_H
 #define HUGEPAGECTL_BENCH_COMMON_GUARD_H
 
-#include <signal.h>
+#include "hugepagectl/spawn/child.h"
 
 /* Tells a process that its parent is ending, or has ended. */
 #define GUARD_ORDER_TO_END SIGUSR1
@@ -24,10 +24,16 @@ int guard_start(void);
 
 /*
  * Its first step: this process becomes the front, and the call returns in a child that has all
- * signals blocked. That child must clean up and exit when it gets one of guard_orders().
+ * signals blocked. That child must clean up and exit as soon as guard_must_end() is true.
  */
-int guard_leave_front(sigset_t *old_mask);
-void guard_orders(sigset_t *signals);
+int guard_leave_front(void);
+bool guard_must_end(void);
+
+/*
+ * Waits for @child, and with @for_all also for all other children unless @child fails. Returns 0
+ * then, or else the first of the blocked @signals to come.
+ */
+int guard_await(struct child *child, bool for_all, sigset_t signals);
 
 /* Like fork(), but the child gets @signal when this thread ends. */
 pid_t guard_fork_tied(int signal);

@@ -1,10 +1,8 @@
 #include "hugepagectl/bench/live/counter.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <math.h>
 #include <poll.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -18,24 +16,11 @@
 #define MAX_OUTPUT 1024
 #define SPACES " \t\r\n"
 
-/* In a process group of its own, so that all of it can be ended. Returns an errno, or 0. */
-static int start(const struct job *job, const char *script, int out, pid_t *pid)
+/* So that all of it can be ended. */
+static bool make_group(void *unused)
 {
-	char *argv[] = { (char *)"sh", (char *)"-c", (char *)script, NULL };
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t how;
-	int err;
-
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-	posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
-	posix_spawnattr_init(&how);
-	posix_spawnattr_setsigmask(&how, &job->old_mask);
-	posix_spawnattr_setflags(&how, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
-	err = posix_spawnp(pid, argv[0], &actions, &how, argv, environ);
-	posix_spawnattr_destroy(&how);
-	posix_spawn_file_actions_destroy(&actions);
-	return err;
+	(void)unused;
+	return !setpgid(0, 0);
 }
 
 /* Reads until the command has ended, and returns NULL; or else what went wrong. */
@@ -46,7 +31,7 @@ static const char *collect(pid_t pid, int from, char *text, struct reading *read
 	size_t len = 0;
 	int status;
 
-	while (len < MAX_OUTPUT && hp_now_seconds() < deadline && !job_is_interrupted()) {
+	while (len < MAX_OUTPUT && hp_now_seconds() < deadline && !guard_must_end()) {
 		ssize_t got = poll(&pipe, 1, pipe.fd < 0 ? 1 : POLL_MS) > 0 ?
 				      read(from, text + len, MAX_OUTPUT - len) :
 				      -1;
@@ -87,14 +72,15 @@ static bool find_number(const char *text, double *number)
 
 bool counter_read(const struct job *job, const char *script, struct reading *reading)
 {
-	char text[MAX_OUTPUT + 1] = "";
+	char text[MAX_OUTPUT + 1] = "",
+			       *argv[] = { (char *)"sh", (char *)"-c", (char *)script, NULL };
+	int ends[2] = { -1, -1 }, err = pipe2(ends, O_CLOEXEC);
+	struct child sh = { argv, .stdio = { CHILD_NULL, ends[1] }, .prepare = make_group };
 	const char *problem;
-	int ends[2] = { -1, -1 };
-	pid_t pid = 0;
-	int err = pipe2(ends, O_CLOEXEC) ? errno : start(job, script, ends[1], &pid);
 
+	err = err ? err : child_start(&sh);
 	close(ends[1]);
-	problem = err ? "could not be started" : collect(pid, ends[0], text, reading);
+	problem = err ? "could not be started" : collect(sh.pid, ends[0], text, reading);
 	close(ends[0]);
 	if (!problem && find_number(text, &reading->count))
 		return true;

@@ -11,24 +11,19 @@
 #ifndef HUGEPAGECTL_BENCH_LIVE_JOB_H
 #define HUGEPAGECTL_BENCH_LIVE_JOB_H
 
-#include <signal.h>
-
+#include "hugepagectl/bench/common/guard.h"
 #include "hugepagectl/bench/live/lines.h"
 
 struct job {
 	char **argv; /* NULL for a job that runs already */
 	pid_t pid;   /* that job's, or else the starter's */
-	sigset_t old_mask;
 	struct lines lines;
 };
 
 /* Returns in the second process above: 0, or EXIT_ERROR after a message. */
 int job_begin(struct job *job);
 
-/* Whether the user wants us to stop, and whether the job has ended. */
-bool job_is_interrupted(void);
-bool job_has_ended(const struct job *job);
-/* Sleeps. False as soon as one of those two is true. */
+/* Sleeps. False as soon as the user wants us to stop, or the job has ended. */
 bool job_wait(const struct job *job, double seconds);
 
 /* Ends a job that we have started. Returns EXIT_ERROR when it had failed by itself, or else 0. */

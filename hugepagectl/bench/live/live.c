@@ -121,13 +121,13 @@ static int measure(struct live *live)
 	if (progress_begin(&live->progress))
 		could_move = turns_take(&live->turns, &live->sides, &live->progress,
 					(double)request->seconds);
-	has_ended = job_has_ended(&live->job);
+	has_ended = process_has_ended(live->job.pid);
 	is_back = request->argv || sides_restore(&live->sides);
 	status = job_finish(&live->job);
 	tell_of_reasons(live->sides.switching.reasons);
 	if (!could_move)
 		return cli_error("none of the job's code can be switched");
-	if (has_ended && !job_is_interrupted())
+	if (has_ended && !guard_must_end())
 		cli_warn("the job ended after %zu pair%s of turns%s", live->turns.nr_pairs,
 			 cli_plural(live->turns.nr_pairs),
 			 live->turns.nr_pairs < HP_STATS_MIN_VALUES ?

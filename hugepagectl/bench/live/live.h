@@ -6,9 +6,6 @@
 
 #include "hugepagectl/spawn/launch.h"
 
-#define LIVE_DEFAULT_SECONDS 60
-#define LIVE_DEFAULT_MAX_PAUSE_MS 50
-
 struct live_request {
 	char **argv; /* NULL for the job of pid */
 	pid_t pid;

@@ -58,24 +58,22 @@ static void take_record(const struct perf_event_header *header, void *context)
 	const struct sample_record *sample = (const void *)header;
 	const struct task_record *task = (const void *)header;
 	struct events *events = context;
-	const struct sampler *sampler = events->sampler;
-	struct spaces *spaces = &sampler->recording->spaces;
+	struct spaces *spaces = &events->recording->spaces;
 
 	events->nr_samples += header->type == PERF_RECORD_SAMPLE;
 	events->nr_switches += header->type == PERF_RECORD_SWITCH;
-	if (header->type == PERF_RECORD_SAMPLE && sampler->is_counting)
+	if (header->type == PERF_RECORD_SAMPLE && events->recording->is_counting)
 		spaces_add_sample(spaces, (struct thread){ (pid_t)sample->pid, (pid_t)sample->tid },
 				  sample->ip);
 	else if (header->type == PERF_RECORD_LOST)
 		events->nr_lost += ((const struct lost_record *)header)->count;
 	else if (header->type == PERF_RECORD_MMAP2)
 		take_mmap(spaces, (const void *)header);
-	else if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC)
-		spaces_note_exec(spaces, (pid_t)task->pid);
 	else if (header->type == PERF_RECORD_FORK && task->pid != task->parent_pid)
 		spaces_note_fork(spaces, (pid_t)task->parent_pid, (pid_t)task->pid);
-	else if (header->type == PERF_RECORD_EXIT && task->pid == task->tid)
-		spaces_note_exit(spaces, (pid_t)task->pid);
+	else if ((header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC) ||
+		 (header->type == PERF_RECORD_EXIT && task->pid == task->tid))
+		spaces_forget(spaces, (pid_t)task->pid);
 }
 
 void events_drain(struct events *events, bool takes_all)
@@ -170,7 +168,7 @@ static int follow_thread(struct events *events, pid_t tid, int nr_cpus, const ch
 		*cli_append(events->clocks.items, events->clocks.count) = fd;
 		err = rings_attach(&events->rings, cpu, fd);
 	}
-	fd = err ? -1 : hp_counter_open_for(&hp_itlb_misses, tid, events->waits_for_exec);
+	fd = err ? -1 : hp_counter_open(&hp_itlb_misses, tid, events->waits_for_exec);
 	if (fd >= 0)
 		*cli_append(events->misses.items, events->misses.count) = fd;
 	return err;
@@ -179,9 +177,9 @@ static int follow_thread(struct events *events, pid_t tid, int nr_cpus, const ch
 /* The list comes first: a thread that is born later inherits its events, and must not get more. */
 int events_open(struct events *events)
 {
-	struct recording *recording = events->sampler->recording;
+	struct recording *recording = events->recording;
 	int nr_cpus = (int)sysconf(_SC_NPROCESSORS_CONF), err = 0;
-	pid_t top = events->sampler->target->pid, last_read = 0;
+	pid_t top = recording->pid, last_read = 0;
 	struct thread *threads;
 	size_t count = process_tree_threads(top, &threads);
 	char online[4096];

@@ -15,7 +15,7 @@ struct descriptors {
 };
 
 struct events {
-	const struct sampler *sampler; /* whose target they follow, and whose recording they fill */
+	struct recording *recording;
 	double frequency;
 	bool waits_for_exec, counts_switches;
 	struct rings rings;

@@ -1,41 +1,53 @@
 #include "hugepagectl/profile/sampling/recorder.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-#include "hugepagectl/proc/process_state.h"
+#include "hugepagectl/proc/mappings.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/clock.h"
 
+#define AWAITED_SIGNALS SIGNALS(SIGINT, SIGTERM, SIGCHLD)
 #define PROGRESS_SECONDS 0.25
+#define LOOK_SECONDS 0.04
+/* The search for new threads reads all of /proc. The next one waits so many times as long. */
+#define LIST_DELAY_FACTOR 20
 
-static sigset_t awaited_signals(void)
+static bool has_runnable(const struct recorder *recorder)
 {
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGCHLD);
-	return signals;
+	for (size_t i = 0; i < recorder->nr_threads; i++)
+		if (thread_state(recorder->threads[i].pid, recorder->threads[i].tid) == 'R')
+			return true;
+	return false;
 }
 
-static void sleep_for(struct recorder *recorder, double seconds)
+/*
+ * CPU time cannot tell whether a job waits: on a busy host, or under a CPU quota, a job that wants
+ * to run all the time gets only a part of it. So we look at its threads.
+ */
+static void look_at_threads(struct recorder *recorder)
 {
-	long ns = seconds > 0 ? (long)(seconds * 1e9) : 0;
-	struct timespec timeout = { ns / 1000000000, ns % 1000000000 };
-	sigset_t signals = awaited_signals();
-	int number = sigtimedwait(&signals, NULL, &timeout);
+	double start = hp_now_seconds();
+	bool is_active = has_runnable(recorder);
 
-	recorder->is_interrupted |= number == SIGINT || number == SIGTERM;
+	if (!is_active && start >= recorder->next_list) {
+		free(recorder->threads);
+		recorder->nr_threads =
+			process_tree_threads(recorder->recording.pid, &recorder->threads);
+		recorder->next_list = start + LIST_DELAY_FACTOR * (hp_now_seconds() - start);
+		is_active = has_runnable(recorder);
+	}
+	recorder->recording.nr_looks++;
+	recorder->recording.nr_idle_looks += !is_active;
+	recorder->next_look = start + LOOK_SECONDS;
 }
 
 /* The cursor goes back to the start, so that whatever the command prints overwrites the line. */
 static void show_progress(const struct recorder *recorder, double elapsed, double total)
 {
-	fprintf(stderr, "\033[K%s: %.0f", recorder->sampler->is_counting ? "Sampling" : "Waiting",
+	fprintf(stderr, "\033[K%s: %.0f", recorder->recording.is_counting ? "Sampling" : "Waiting",
 		elapsed);
 	if (total > 0)
 		fprintf(stderr, " of %g", total);
@@ -43,63 +55,64 @@ static void show_progress(const struct recorder *recorder, double elapsed, doubl
 		(unsigned long long)recorder->recording.spaces.nr_samples);
 }
 
-/* Runs the sampler for @seconds, or with 0 until the target ends. */
+bool recorder_job_has_ended(const struct recorder *recorder)
+{
+	const struct child *command = &recorder->recording.command;
+
+	return command->argv ? command->has_ended : process_has_ended(recorder->recording.pid);
+}
+
+/* Runs the sampler for @seconds, or with 0 until the job ends. */
 static void run_for(struct recorder *recorder, double seconds, bool shows_progress)
 {
 	double start = hp_now_seconds(), elapsed = 0, next_progress = 0;
+	sigset_t signals = AWAITED_SIGNALS;
 
 	while (!recorder->is_interrupted && (seconds <= 0 || elapsed < seconds)) {
-		double due_in = recorder->sampler->work(recorder->sampler);
+		double due_in = recorder->recording.sampler->work();
+		int number;
 
-		if (target_has_ended(&recorder->target))
+		if (recorder_job_has_ended(recorder))
 			break;
-		if (recorder->sampler->is_counting)
-			activity_look(&recorder->recording.activity, recorder->target.pid);
+		if (recorder->recording.is_counting && hp_now_seconds() >= recorder->next_look)
+			look_at_threads(recorder);
 		if (shows_progress && elapsed >= next_progress) {
 			show_progress(recorder, elapsed, seconds);
 			next_progress = elapsed + PROGRESS_SECONDS;
 		}
-		sleep_for(recorder,
-			  seconds > 0 && seconds - elapsed < due_in ? seconds - elapsed : due_in);
+		number = signals_wait(&signals,
+				      seconds > 0 ? MIN(seconds - elapsed, due_in) : due_in, NULL);
+		recorder->is_interrupted = number && number != SIGCHLD;
 		elapsed = hp_now_seconds() - start;
 	}
 	if (shows_progress)
 		fputs("\033[K", stderr);
 }
 
-static const char *remedy_for_perf(int err)
+static int open_sampler(struct recording *recording, const struct sampler *method)
 {
-	if (err == -EMFILE || err == -ENFILE)
-		return "it needs a descriptor for each thread and CPU, so raise ulimit -Hn";
-	return "allow perf_event_open in the container, or set kernel.perf_event_paranoid to 2";
-}
+	const struct sampler *first = method ? method : &perf_sampler;
+	int err = (recording->sampler = first)->open(recording);
+	const char *remedy =
+		err == -EMFILE || err == -ENFILE ?
+			"it needs a descriptor for each thread and CPU, so raise ulimit -Hn" :
+			"allow perf_event_open in the container, or set kernel.perf_event_paranoid to 2";
 
-static int open_sampler(struct recorder *recorder)
-{
-	struct recording *recording = &recorder->recording;
-	int err = 0;
-
-	if (recorder->method != METHOD_PTRACE)
-		err = perf_sampler_open(&recorder->target, recording, recorder->frequency,
-					&recorder->sampler);
-	if (recorder->sampler)
-		return 0;
 	if (err == -ESRCH)
-		return cli_error("there is no process %d", recorder->target.pid);
-	if (recorder->method == METHOD_PERF)
-		return cli_error("cannot use perf events: %s; %s", strerror(-err),
-				 remedy_for_perf(err));
-	if (err)
+		return cli_error("there is no process %d", recording->pid);
+	if (err && method == &perf_sampler)
+		return cli_error("cannot use perf events: %s; %s", strerror(-err), remedy);
+	if (err && !method) {
 		cli_warn(
 			"cannot use perf events (%s), so each sample stops a thread for a moment, with ptrace; to avoid that, %s",
-			strerror(-err), remedy_for_perf(err));
-	recording->nr_threads_denied = 0;
-	err = ptrace_sampler_open(&recorder->target, recording, &recorder->sampler);
-	if (err)
-		return cli_error(
-			"cannot use ptrace: %s; allow it or perf_event_open in the container",
-			strerror(-err));
-	return 0;
+			strerror(-err), remedy);
+		recording->nr_threads_denied = 0;
+		err = (recording->sampler = &ptrace_sampler)->open(recording);
+	}
+	return err ? cli_error(
+			     "cannot use ptrace: %s; allow it or perf_event_open in the container",
+			     strerror(-err)) :
+		     0;
 }
 
 static void announce(const struct recorder *recorder)
@@ -110,70 +123,89 @@ static void announce(const struct recorder *recorder)
 		snprintf(delay, sizeof(delay), ", after a delay of %g s", recorder->delay);
 	if (recorder->seconds > 0)
 		snprintf(bound, sizeof(bound), "for %g s", recorder->seconds);
-	cli_warn("sampling process %d and its children %s%s", recorder->target.pid, bound, delay);
+	cli_warn("sampling process %d and its children %s%s", recorder->recording.pid, bound,
+		 delay);
 }
 
-static int set_up(struct recorder *recorder)
+static int check_process(pid_t pid)
 {
-	sigset_t signals = awaited_signals();
+	struct mappings mappings;
+	int err = mappings_read(pid, &mappings);
 
-	recorder->target = (struct target){ .channel = -1, .state = -1 };
+	mappings_free(&mappings);
+	if (err == -ESRCH || process_has_ended(pid))
+		return cli_error("there is no process %d", pid);
+	return err ? cli_error("cannot read process %d: %s; run this as its user, or as root", pid,
+			       strerror(-err)) :
+		     0;
+}
+
+/* The command waits before its exec, so that sampling can be set up. Its stdout is our stderr. */
+static int fork_command(struct recording *recording)
+{
+	int err;
+
 	if (!proc_has_our_pids())
 		return cli_error("/proc is missing, or is of another PID namespace; mount it");
-	if (recorder->argv ? target_fork(&recorder->target, recorder->argv) :
-			     target_find(&recorder->target, recorder->pid))
-		return EXIT_ERROR;
-	/* After the fork, so that the command has the signals as we got them. */
-	signal(SIGCHLD, SIG_DFL);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	recorder->recording.spaces.files.top = recorder->target.pid;
-	return open_sampler(recorder);
+	recording->command.stdio[STDOUT_FILENO] = STDERR_FILENO;
+	err = child_fork(&recording->command);
+	recording->pid = recording->command.pid;
+	return err ? child_complain(recording->command.argv[0], err) : 0;
 }
 
-static double begin(struct sampler *sampler)
+static void begin(struct recording *recording)
 {
-	sampler->begin(sampler);
-	sampler->is_counting = true;
-	return hp_now_seconds();
+	recording->sampler->begin();
+	recording->is_counting = true;
+	recording->seconds = -hp_now_seconds();
 }
 
 int recorder_run(struct recorder *recorder)
 {
+	struct recording *recording = &recorder->recording;
+	struct child *command = &recording->command;
 	bool is_terminal = isatty(STDERR_FILENO);
-	double start = 0;
+	sigset_t signals = AWAITED_SIGNALS;
+	int err;
 
-	if (set_up(recorder))
+	signals_block(&signals);
+	if (command->argv ? fork_command(recording) : check_process(recording->pid))
+		return EXIT_ERROR;
+	recording->spaces.files.top = recording->pid;
+	if (open_sampler(recording, recorder->method))
 		return EXIT_ERROR;
 	announce(recorder);
 	if (recorder->delay <= 0)
-		start = begin(recorder->sampler);
-	if (target_start(&recorder->target))
+		begin(recording);
+	if (command->argv && (err = child_start(command))) {
+		child_complain(command->argv[0], err);
 		return EXIT_ERROR;
+	}
 	if (recorder->delay > 0) {
 		run_for(recorder, recorder->delay, is_terminal);
-		start = begin(recorder->sampler);
+		begin(recording);
 	}
 	run_for(recorder, recorder->seconds, is_terminal);
-	recorder->recording.seconds = hp_now_seconds() - start;
-	recorder->sampler->end(recorder->sampler);
-	recorder->sampler->is_counting = false;
+	recording->seconds += hp_now_seconds();
+	recording->sampler->end();
+	recording->nr_lost += recording->spaces.nr_unknown;
+	recording->is_counting = false;
 	return 0;
 }
 
 void recorder_await_command(struct recorder *recorder)
 {
-	if (!recorder->argv || recorder->is_interrupted || target_has_ended(&recorder->target))
+	const struct child *command = &recorder->recording.command;
+
+	if (!command->argv || recorder->is_interrupted || command->has_ended)
 		return;
 	cli_warn("sampling is done; waiting for %s, which still runs as process %d",
-		 recorder->argv[0], recorder->target.pid);
+		 command->argv[0], command->pid);
 	run_for(recorder, 0, false);
 }
 
 void recorder_free(struct recorder *recorder)
 {
-	if (recorder->sampler)
-		recorder->sampler->free(recorder->sampler);
-	free(recorder->recording.activity.threads);
+	free(recorder->threads);
 	spaces_free(&recorder->recording.spaces);
-	target_close(&recorder->target);
 }

@@ -4,29 +4,21 @@
 
 #include "hugepagectl/profile/sampling/sampler.h"
 
-enum recorder_method {
-	METHOD_AUTO,
-	METHOD_PERF,
-	METHOD_PTRACE
-};
-
 struct recorder {
-	/* What to do: either of the first two, and the rest. */
-	pid_t pid;
-	char *const *argv;
-	enum recorder_method method;
-	double delay;
-	double seconds;	  /* 0 for as long as the target runs */
-	double frequency; /* of perf events; 0 leaves it to pace.h */
-	/* Set by recorder_run() */
-	struct target target;
-	struct sampler *sampler;
 	struct recording recording;
+	const struct sampler *method; /* NULL for perf events if they are allowed, else ptrace */
+	double delay;
+	double seconds;	     /* 0 for as long as the job runs */
 	bool is_interrupted; /* by SIGINT or SIGTERM, which only end the sampling */
+	/* The job's threads, for the looks at whether it waits */
+	struct thread *threads;
+	size_t nr_threads;
+	double next_look, next_list;
 };
 
 /* Returns 0, or EXIT_ERROR after a message. Call recorder_free() in either case. */
 int recorder_run(struct recorder *recorder);
+bool recorder_job_has_ended(const struct recorder *recorder);
 /* Waits for a command that has outlived the sampling. It is never ended from here. */
 void recorder_await_command(struct recorder *recorder);
 void recorder_free(struct recorder *recorder);

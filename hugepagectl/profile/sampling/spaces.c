@@ -17,8 +17,7 @@ struct region {
 };
 
 struct space {
-	/* Without overlaps. The highest comes first, since Linux maps from the top down. */
-	struct region *regions;
+	struct region *regions; /* a later one hides what it overlaps, as a mapping does */
 	size_t nr_regions;
 	double read_at;
 	bool has_samples;
@@ -33,89 +32,46 @@ static struct space *space_of(struct spaces *spaces, pid_t pid)
 	return &spaces->items[index];
 }
 
-/* The index of the first region that starts below @addr. */
-static size_t find_index(const struct space *space, uintptr_t addr)
-{
-	size_t low = 0, high = space->nr_regions;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (space->regions[middle].span.start < addr)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
-}
-
 static const struct region *find_region(const struct space *space, struct hp_span span)
 {
-	size_t index = find_index(space, span.end);
-
-	if (index == space->nr_regions || !hp_span_overlaps(space->regions[index].span, span))
-		return NULL;
-	return &space->regions[index];
+	for (size_t i = space->nr_regions; i--;)
+		if (hp_span_overlaps(space->regions[i].span, span))
+			return &space->regions[i];
+	return NULL;
 }
 
-/* It replaces what it overlaps, as a mapping does. */
-static void add_region(struct space *space, struct region region)
-{
-	size_t first = find_index(space, region.span.end), end = first, count = 0;
-	struct region new[3];
-
-	while (end < space->nr_regions && space->regions[end].span.end > region.span.start)
-		end++;
-	if (first < end && space->regions[first].span.end > region.span.end) {
-		new[count] = space->regions[first];
-		new[count++].span.start = region.span.end;
-	}
-	new[count++] = region;
-	if (first < end && space->regions[end - 1].span.start < region.span.start) {
-		new[count] = space->regions[end - 1];
-		new[count++].span.end = region.span.start;
-	}
-	space->regions =
-		cli_must(reallocarray(space->regions, space->nr_regions + count, sizeof(region)));
-	memmove(space->regions + first + count, space->regions + end,
-		(space->nr_regions - end) * sizeof(region));
-	memcpy(space->regions + first, new, count * sizeof(region));
-	space->nr_regions += count - (end - first);
-}
-
-static void add_mapping(struct spaces *spaces, struct space *space, pid_t tid,
-			const struct hp_mapping *mapping)
+static struct region region_of(struct spaces *spaces, pid_t tid, const struct hp_mapping *mapping)
 {
 	struct code_file *file = code_files_get(&spaces->files, tid, mapping);
 	uintptr_t base = file->kind == CODE_GENERATED ? 0 : mapping->span.start - mapping->offset;
 
-	add_region(space, (struct region){ mapping->span, base, file });
+	return (struct region){ mapping->span, base, file };
 }
 
-/* Whether @moved lies where the loader has put code of the file that @neighbour maps. */
-static bool add_moved(struct spaces *spaces, struct space *space, pid_t tid,
-		      const struct hp_mapping *moved, const struct hp_mapping *neighbour)
+/* Mapping @index counts for its owner if it lies where the loader has put code of that file. */
+static struct region region_at(struct spaces *spaces, pid_t tid, const struct mappings *all,
+			       size_t index)
 {
-	struct code_file *file = neighbour ? code_files_get(&spaces->files, tid, neighbour) : NULL;
+	const struct hp_mapping *code = &all->items[index], *owner = mappings_owner(all, index);
+	struct code_file *file =
+		owner && owner != code ? code_files_get(&spaces->files, tid, owner) : NULL;
 	uintptr_t bias;
 
 	if (!file || file->kind != CODE_LARGE ||
-	    !hp_elf_bias(&file->elf, neighbour->span.start, neighbour->offset, &bias))
-		return false;
+	    !hp_elf_bias(&file->elf, owner->span.start, owner->offset, &bias))
+		return region_of(spaces, tid, code);
 	for (const Elf64_Phdr *phdr = file->elf.phdr; phdr < file->elf.phdr + file->elf.nr_phdr;
 	     phdr++) {
-		struct hp_span code = { bias + phdr->p_vaddr,
-					bias + phdr->p_vaddr + phdr->p_filesz };
+		uintptr_t start = bias + phdr->p_vaddr;
 
-		if (phdr->p_type != PT_LOAD || !(phdr->p_flags & PF_X) ||
-		    !hp_span_overlaps(code, moved->span))
-			continue;
-		add_region(space,
-			   (struct region){ moved->span, code.start - phdr->p_offset, file });
-		spaces->has_remapped_code = true;
-		return true;
+		if (phdr->p_type == PT_LOAD && phdr->p_flags & PF_X &&
+		    hp_span_overlaps((struct hp_span){ start, start + phdr->p_filesz },
+				     code->span)) {
+			spaces->has_remapped_code = true;
+			return (struct region){ code->span, start - phdr->p_offset, file };
+		}
 	}
-	return false;
+	return region_of(spaces, tid, code);
 }
 
 void spaces_read(struct spaces *spaces, struct thread thread)
@@ -127,18 +83,10 @@ void spaces_read(struct spaces *spaces, struct thread thread)
 	/* What is known of a process that has just ended may still be of use. */
 	if (!mappings_read(thread.tid, &all) && all.count)
 		space->nr_regions = 0;
-	for (size_t i = all.count; i--;) {
-		const struct hp_mapping *mapping = &all.items[i];
-
-		if (!(mapping->prot & PROT_EXEC))
-			continue;
-		if (mapping_may_be_moved(mapping) &&
-		    (add_moved(spaces, space, thread.tid, mapping,
-			       mappings_next_file(&all, i, -1)) ||
-		     add_moved(spaces, space, thread.tid, mapping, mappings_next_file(&all, i, 1))))
-			continue;
-		add_mapping(spaces, space, thread.tid, mapping);
-	}
+	for (size_t i = 0; i < all.count; i++)
+		if (all.items[i].prot & PROT_EXEC)
+			*cli_append(space->regions, space->nr_regions) =
+				region_at(spaces, thread.tid, &all, i);
 	mappings_free(&all);
 }
 
@@ -149,13 +97,18 @@ void spaces_note_mmap(struct spaces *spaces, pid_t pid, const struct hp_mapping 
 	struct space *space = space_of(spaces, pid);
 	const struct region *before = find_region(space, mapping->span);
 	bool is_copy = is_hugetlb || hp_cache_origin(mapping->path).backend == HP_SHM;
+	struct region region;
 
-	if (is_copy && before && before->file->kind != CODE_GENERATED)
+	if (is_copy && before && before->file->kind != CODE_GENERATED) {
 		spaces->has_remapped_code = true;
-	else if (is_copy)
-		add_mapping(spaces, space, pid, &(struct hp_mapping){ mapping->span, .path = "" });
-	else
-		add_mapping(spaces, space, pid, mapping);
+		return;
+	}
+	region = region_of(spaces, pid,
+			   is_copy ? &(struct hp_mapping){ mapping->span, .path = "" } : mapping);
+	/* A JIT makes the same pages executable again and again. */
+	if (!before || before->file != region.file || before->base != region.base ||
+	    before->span.start > region.span.start || before->span.end < region.span.end)
+		*cli_append(space->regions, space->nr_regions) = region;
 }
 
 void spaces_note_fork(struct spaces *spaces, pid_t parent, pid_t child)
@@ -164,20 +117,13 @@ void spaces_note_fork(struct spaces *spaces, pid_t parent, pid_t child)
 	const struct space from = *space_of(spaces, parent);
 	struct space *to = space_of(spaces, child);
 
-	free(to->regions);
-	*to = (struct space){ .regions =
-				      cli_must(calloc(from.nr_regions + 1, sizeof(*to->regions))) };
-	for (; to->nr_regions < from.nr_regions; to->nr_regions++)
-		to->regions[to->nr_regions] = from.regions[to->nr_regions];
+	*to = (struct space){ .regions = to->regions };
+	for (size_t i = 0; i < from.nr_regions; i++)
+		*cli_append(to->regions, to->nr_regions) = from.regions[i];
 }
 
-void spaces_note_exec(struct spaces *spaces, pid_t pid)
-{
-	space_of(spaces, pid)->nr_regions = 0;
-}
-
-/* If other threads go on, their next sample reads the mappings again. */
-void spaces_note_exit(struct spaces *spaces, pid_t pid)
+/* If threads go on, their next sample reads the mappings again. */
+void spaces_forget(struct spaces *spaces, pid_t pid)
 {
 	struct space *space = space_of(spaces, pid);
 

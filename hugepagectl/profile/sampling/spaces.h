@@ -27,8 +27,8 @@ void spaces_read(struct spaces *spaces, struct thread thread);
 void spaces_note_mmap(struct spaces *spaces, pid_t pid, const struct hp_mapping *mapping,
 		      bool is_hugetlb);
 void spaces_note_fork(struct spaces *spaces, pid_t parent, pid_t child);
-void spaces_note_exec(struct spaces *spaces, pid_t pid);
-void spaces_note_exit(struct spaces *spaces, pid_t pid); /* of the main thread */
+/* After an exec, or the exit of the main thread. */
+void spaces_forget(struct spaces *spaces, pid_t pid);
 
 /* Counts a sample for the file at @addr. An address that is not known yet is looked up in /proc. */
 void spaces_add_sample(struct spaces *spaces, struct thread thread, uintptr_t addr);
