@@ -1,21 +1,9 @@
 /* hugepagectl attach: put the code of a running process on huge pages. */
 #include "hugepagectl/attach/attach.h"
-#include "hugepagectl/attach/common/request.h"
 #include "hugepagectl/spawn/launch.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/commands.h"
 #include "libhp/format/format.h"
-
-/* clang-format off */
-static const char help[] =
-	"Usage:\n"
-	" hugepagectl attach [options] PID\n\n"
-	"Put the code of a running process on huge pages. The default backend, thp, does not\n"
-	"stop the process. shm and pool pause it for a few ms: see hugepagectl(1).\n\n"
-	"Options:\n" CHANGE_HELP "\n"
-	"Options as for run:\n" LAUNCH_SELECTION_HELP("code,rodata", "thp,shm,pool (default: thp)") "\n"
-	"Exit status: 0 fine, 1 no code was taken or a descendant was left out, 2 an error.\n";
-/* clang-format on */
 
 static const char risks[] =
 	"\nthp cannot take all of this code. Two other backends can, but they pause the process:\n"
@@ -86,6 +74,7 @@ static int make_settings(struct launch *launch, struct hp_settings *settings)
 	if (launch_load_profile(launch))
 		return EXIT_ERROR;
 	launch_settings(launch, settings);
+	settings->always_copies = true;
 	if (hp_settings_use(settings, HP_COPY))
 		return cli_error(
 			"attach has no copy backend; use --backend shm, or before Linux 6.1 --backend pool");
@@ -97,27 +86,31 @@ static int make_settings(struct launch *launch, struct hp_settings *settings)
 
 int cmd_attach(int argc, char **argv)
 {
-	static const struct option options[] = { CHANGE_OPTIONS, LAUNCH_SELECTION_OPTIONS, { 0 } };
-	struct hp_settings settings;
-	struct change_request request = { .work = { .settings = &settings,
-						    .change = attach_process },
+	struct change_request request = { .change = attach_process,
 					  .heading = "HUGE PAGES\tSEGMENT\tKIND\tBACKEND\tFILE",
 					  .add_row = add_row,
 					  .describe = describe_change };
 	struct launch launch = { 0 };
-	int option;
+	const struct cli_option options[] = { CHANGE_ROWS(&request),
+					      LAUNCH_SELECTION_ROWS(&launch, "code,rodata",
+								    "thp,shm,pool (default: thp)"),
+					      { 0 } };
+	const struct cli_command command = {
+		"attach [options] PID",
+		"Put the code of a running process on huge pages. The default backend, thp, does not\n"
+		"stop the process. shm and pool pause it for a few ms: see hugepagectl(1).",
+		options,
+		.exit_status =
+			"0 fine, 1 no code was taken or a descendant was left out, 2 an error."
+	};
+	int status = cli_parse(&command, argc, argv);
 
-	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1)
-		if (option >= LAUNCH_MARKED ? !launch_option(&launch, option, optarg) :
-					      !change_option(&request, option))
-			return cli_try_help("attach");
-	if (request.help) {
-		fputs(help, stdout);
-		return EXIT_FINE;
-	}
-	if (make_settings(&launch, &settings) || change_run(&request, "attach", argv + optind))
+	if (status != CLI_GO_ON)
+		return status;
+	if (make_settings(&launch, &request.settings) ||
+	    change_run(&request, "attach", argv + optind))
 		return EXIT_ERROR;
 	if (!request.json)
-		print_summary(&request, &settings);
+		print_summary(&request, &request.settings);
 	return request.has_success && !request.has_refused_descendant ? EXIT_FINE : EXIT_FINDING;
 }

@@ -40,7 +40,7 @@ static bool is_plain_process(struct owner *owner, const struct remote *remote)
 	proc_status_read(remote->pid, remote->thread, &status);
 	if (!has_one_id(proc_status_text(&status, "Uid"), &owner->uid) ||
 	    !has_one_id(proc_status_text(&status, "Gid"), &owner->gid) ||
-	    fstat(remote->other.memory, &st) || st.st_uid != owner->uid)
+	    fstat(remote->memory, &st) || st.st_uid != owner->uid)
 		return false;
 	return !owner->uid || !strtoull(proc_status_text(&status, "CapPrm"), NULL, 16);
 }

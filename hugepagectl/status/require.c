@@ -103,8 +103,8 @@ static hp_reasons find_reasons(const struct study *study, const struct loaded *l
 		return HP_REASON_BIT(HP_COLD);
 	if (!move.segment.pages.count)
 		return move.outcome.reasons;
-	if (study->remote.other.memory >= 0 &&
-	    swap_finds_patch(&move.source, hp_extents_hull(&move.segment.pages)))
+	if (study->remote.memory >= 0 &&
+	    swap_finds_patch(&study->remote, &move.source, hp_extents_hull(&move.segment.pages)))
 		return HP_REASON_BIT(HP_MODIFIED);
 	while ((backend = hp_backend_choose(settings, &move.segment, tried,
 					    &move.outcome.reasons)) != HP_SMALL) {

@@ -116,12 +116,11 @@ enum hp_reason hp_source_read_notes(struct hp_source *source)
 	return HP_OK;
 }
 
-static enum hp_reason check_pages(const struct hp_source *source, struct hp_span pages,
-				  struct hp_mapping *file)
+static enum hp_reason check_pages(const struct hp_source *source, const char *maps,
+				  struct hp_span pages, struct hp_mapping *file)
 {
 	struct check check = { .segment = source->segment, .rest = pages };
-	int err = hp_mappings_visit(source->other ? source->other->maps : HP_OWN_MAPS, pages.start,
-				    check_mapping, &check);
+	int err = hp_mappings_visit(maps, pages.start, check_mapping, &check);
 
 	*file = check.file;
 	if (err)
@@ -129,19 +128,24 @@ static enum hp_reason check_pages(const struct hp_source *source, struct hp_span
 	return hp_span_len(check.rest) ? HP_MAPPING_CHANGED : HP_OK;
 }
 
-enum hp_reason hp_source_check(struct hp_source *source, struct hp_span pages)
+enum hp_reason hp_source_check_by(struct hp_source *source, const char *maps, struct hp_span pages)
 {
 	struct hp_mapping file;
-	enum hp_reason reason = check_pages(source, pages, &file);
+	enum hp_reason reason = check_pages(source, maps, pages, &file);
 
 	return reason || is_mapped_file(source, &file) ? reason : HP_FILE_CHANGED;
+}
+
+enum hp_reason hp_source_check(struct hp_source *source, struct hp_span pages)
+{
+	return hp_source_check_by(source, HP_OWN_MAPS, pages);
 }
 
 enum hp_reason hp_source_open(struct hp_source *source)
 {
 	struct hp_mapping file;
 	enum hp_reason reason =
-		check_pages(source, hp_extents_hull(&source->segment->pages), &file);
+		check_pages(source, HP_OWN_MAPS, hp_extents_hull(&source->segment->pages), &file);
 
 	if (reason || !source->segment->nr_parts)
 		return reason;
@@ -187,52 +191,45 @@ int hp_source_read(const struct hp_source *source, struct hp_span span, void *bu
 	return err;
 }
 
-/* NULL when another process's memory cannot be read. */
-static const void *chunk_in_memory(const struct hp_source *source, uintptr_t addr)
-{
-	static char chunk[CHUNK] HP_BULK;
-
-	if (!source->other)
-		return (const void *)addr;
-	return hp_sys(pread64, source->other->memory, chunk, CHUNK, addr) == CHUNK ? chunk : NULL;
-}
-
-bool hp_source_equals_file(const struct hp_source *source, struct hp_span span)
-{
-	static char chunk[CHUNK] HP_BULK;
-
-	for (uintptr_t at = span.start; at < span.end; at += CHUNK) {
-		const void *memory = chunk_in_memory(source, at);
-
-		if (!memory || hp_source_read(source, (struct hp_span){ at, at + CHUNK }, chunk) ||
-		    memcmp(chunk, memory, CHUNK) != 0)
-			return false;
-	}
-	return true;
-}
-
-/*
- * pagemap tells which pages could be private copies without touching any. Those pages are then
- * compared with the file, because older kernels do not flag huge pages of a file as file pages. If
- * pagemap cannot be read, all are compared.
- */
-bool hp_source_is_patched(const struct hp_source *source, struct hp_span span)
+/* If pagemap cannot be read, every page counts. */
+struct hp_span hp_source_next_private(const struct hp_source *source, struct hp_span *rest)
 {
 	static uint64_t entries[HP_HUGE_SIZE / CHUNK] HP_BULK;
-	size_t page_size = source->object->page_size, count = hp_span_len(span) / page_size;
-	long len = (long)(count * sizeof(entries[0]));
-	uintptr_t addr = span.start;
-	bool is_known = hp_sys(pread64, source->pagemap, entries, len,
-			       addr / page_size * sizeof(entries[0])) == len;
+	size_t page_size = source->object->page_size;
+	struct hp_span run = { rest->start, rest->start };
 
-	for (size_t i = 0; i < count; i++, addr += page_size) {
-		bool is_files = entries[i] & PAGEMAP_FILE ||
-				!(entries[i] & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED));
+	while (hp_span_len(*rest) >= page_size && !hp_span_len(run)) {
+		size_t count =
+			hp_span_len(hp_span_common(*rest, hp_span_page(rest->start))) / page_size;
+		long len = (long)(count * sizeof(entries[0]));
+		bool is_known = hp_sys(pread64, source->pagemap, entries, len,
+				       rest->start / page_size * sizeof(entries[0])) == len;
 
-		if (!(is_known && is_files) &&
-		    !hp_source_equals_file(source, (struct hp_span){ addr, addr + page_size }))
-			return true;
+		for (size_t i = 0; i < count; i++) {
+			rest->start += page_size;
+			if (!is_known || (entries[i] & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED) &&
+					  !(entries[i] & PAGEMAP_FILE)))
+				run.end = rest->start;
+			else if (hp_span_len(run))
+				break;
+			else
+				run.start = rest->start;
+		}
 	}
+	return run;
+}
+
+/* The bytes decide, because older kernels do not flag huge pages of a file as file pages. */
+static bool is_patched(const struct hp_source *source, struct hp_span span)
+{
+	static char chunk[CHUNK] HP_BULK;
+	struct hp_span run;
+
+	while (hp_span_len(run = hp_source_next_private(source, &span)))
+		for (uintptr_t at = run.start; at < run.end; at += CHUNK)
+			if (hp_source_read(source, (struct hp_span){ at, at + CHUNK }, chunk) ||
+			    memcmp(chunk, (const void *)at, CHUNK) != 0)
+				return true;
 	return false;
 }
 
@@ -241,7 +238,7 @@ struct hp_span hp_source_next_unpatched(const struct hp_source *source, struct h
 	struct hp_span run = { rest->start, rest->start };
 
 	while (rest->start < rest->end) {
-		bool patched = hp_source_is_patched(source, hp_span_page(rest->start));
+		bool patched = is_patched(source, hp_span_page(rest->start));
 
 		rest->start += HP_HUGE_SIZE;
 		if (!patched)
@@ -259,18 +256,12 @@ int hp_source_prot(const struct hp_source *source, struct hp_part part)
 	return part.prot | (part.prot & PROT_EXEC ? source->extra_prot : 0);
 }
 
-bool hp_source_is_hole(const struct hp_source *source, struct hp_span span)
-{
-	return hp_span_len(span) && !(source->other ? !!chunk_in_memory(source, span.start) :
-						      hp_sys_is_readable(span.start));
-}
-
 void hp_source_map_back(const struct hp_source *source, struct hp_span span)
 {
 	for (size_t i = 0; i < source->segment->nr_parts; i++) {
 		struct hp_part part = hp_part_clip(source->segment->parts[i], span);
 
-		if (hp_source_is_hole(source, part.span))
+		if (hp_span_len(part.span) && !hp_sys_is_readable(part.span.start))
 			hp_sys(mmap, part.span.start, hp_span_len(part.span),
 			       hp_source_prot(source, part), MAP_PRIVATE | MAP_FIXED,
 			       source->file.fd, part.offset);

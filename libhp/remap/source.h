@@ -8,14 +8,7 @@
 #include "libhp/plan/notes.h"
 #include "libhp/plan/segment.h"
 
-/* Another process, whose segments `hugepagectl attach` and `detach` look at. */
-struct hp_other {
-	char maps[48]; /* the path */
-	int memory;
-};
-
 struct hp_source {
-	const struct hp_other *other; /* NULL for this process */
 	const struct hp_object *object;
 	const struct hp_segment *segment;
 	struct hp_file file; /* opened here, unless the program mapped it by itself */
@@ -33,6 +26,8 @@ void hp_source_close(struct hp_source *source);
 
 /* The parts of hp_source_open(), for a caller that has opened the file and the pagemap itself. */
 enum hp_reason hp_source_check(struct hp_source *source, struct hp_span pages);
+/* The same by the file @maps, which is in the format of /proc/self/maps. */
+enum hp_reason hp_source_check_by(struct hp_source *source, const char *maps, struct hp_span pages);
 enum hp_reason hp_source_read_notes(struct hp_source *source);
 /* Whether @fd is the file of @mapped. Fills @st. */
 bool hp_file_is_mapped(int fd, struct stat *st, const struct hp_mapping *mapped);
@@ -40,10 +35,11 @@ bool hp_file_is_mapped(int fd, struct stat *st, const struct hp_mapping *mapped)
 /* Reads the file's bytes for the addresses @span to @buffer. 0 or a negative errno. */
 int hp_source_read(const struct hp_source *source, struct hp_span span, void *buffer);
 
-/* Whether the memory at @span has those bytes. */
-bool hp_source_equals_file(const struct hp_source *source, struct hp_span span);
-/* Compares only the pages that may be private copies. @span is no larger than a huge page. */
-bool hp_source_is_patched(const struct hp_source *source, struct hp_span span);
+/*
+ * Takes the next run of small pages that may be private copies off the front of @rest, by the
+ * pagemap alone. Empty at the end.
+ */
+struct hp_span hp_source_next_private(const struct hp_source *source, struct hp_span *rest);
 
 /*
  * Takes the next run of huge pages that nobody has patched off the front of @rest. Empty at the
@@ -53,8 +49,6 @@ struct hp_span hp_source_next_unpatched(const struct hp_source *source, struct h
 
 /* The protection with which the loader maps @part of the segment. */
 int hp_source_prot(const struct hp_source *source, struct hp_part part);
-/* Whether a swap that failed has left @span unmapped. */
-bool hp_source_is_hole(const struct hp_source *source, struct hp_span span);
 /* Maps the file over @span again, after a swap failed and may have left a hole. */
 void hp_source_map_back(const struct hp_source *source, struct hp_span span);
 

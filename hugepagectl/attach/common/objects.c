@@ -183,8 +183,7 @@ bool loaded_is_mapped(const struct remote *remote, const struct loaded *loaded)
 struct hp_source loaded_source(const struct remote *remote, const struct loaded *loaded,
 			       const struct hp_segment *segment)
 {
-	struct hp_source source = { .other = &remote->other,
-				    .object = &loaded->object,
+	struct hp_source source = { .object = &loaded->object,
 				    .segment = segment,
 				    .file = { loaded->elf.fd, true },
 				    .pagemap = remote->pagemap,

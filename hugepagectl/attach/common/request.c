@@ -1,143 +1,153 @@
 #include "hugepagectl/attach/common/request.h"
 
-#include <getopt.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include "hugepagectl/proc/process_tree.h"
+#include "hugepagectl/spawn/child.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/format/format.h"
 
-#define MAX_PAUSE_MS 60000
+#define DEFAULT_MAX_PAUSE_MS 10
 
-bool change_option(struct change_request *request, int option)
+struct change *changes_add(struct changes *changes, const char *path)
 {
-	request->work.with_descendants |= option == 't';
-	request->json |= option == 'j';
-	request->help |= option == 'h';
-	if (option == 'p')
-		return cli_parse_number("--max-pause", optarg, 1, MAX_PAUSE_MS,
-					&request->work.max_pause_ms);
-	return option == 't' || option == 'j' || option == 'h';
+	struct change *change;
+
+	changes->count += changes->count < MAX_CHANGES;
+	change = &changes->items[changes->count - 1];
+	*change = (struct change){ .outcome.backend = HP_SMALL };
+	snprintf(change->path, sizeof(change->path), "%s", path);
+	return change;
 }
 
-static json_t *describe_reasons(hp_reasons reasons)
+static void run_worker(const struct change_request *request, pid_t pid, struct changes *changes)
 {
-	json_t *words = cli_must(json_array());
+	long max_pause_ms = request->max_pause_ms ? request->max_pause_ms : DEFAULT_MAX_PAUSE_MS;
+	pid_t parent = getpid();
+	struct child worker = { 0 };
+	enum refusal refusal;
 
-	for (enum hp_reason reason = HP_OK + 1; reason < HP_NR_REASONS; reason++)
-		if (reasons & HP_REASON_BIT(reason))
-			json_array_append_new(words, json_string(hp_reason_name(reason)));
-	return words;
+	memset(changes, 0, offsetof(struct changes, items));
+	changes->refusal = REFUSAL_CRASHED;
+	fflush(NULL);
+	worker.pid = fork();
+	if (worker.pid > 0)
+		child_wait(&worker);
+	if (worker.pid)
+		return;
+	refusal = remote_open(&changes->remote, pid);
+	changes->remote.parent = parent;
+	changes->remote.max_pause = (double)max_pause_ms / 1000;
+	changes->refusal = refusal ? refusal : request->change(changes, request);
+	_exit(0);
 }
 
-static json_t *describe_process(const struct change_request *request, const struct changes *changes)
+/* Adds a row to @table, and the same to the JSON array @files. */
+static void add_change(struct change_request *request, const struct change *change,
+		       struct table *table, json_t *files)
 {
+	const struct hp_remap_outcome *outcome = &change->outcome;
+	json_t *file = cli_must(request->describe(change)), *words = cli_must(json_array());
+	char name[2 * PATH_MAX], *end = stpcpy(name, change->path);
+
+	for (hp_reasons rest = outcome->reasons; rest; rest &= rest - 1) {
+		const char *word = hp_reason_name(__builtin_ctzll(rest));
+
+		json_array_append_new(words, json_string(word));
+		end += sprintf(end, "%s%s%s", rest == outcome->reasons ? " (" : "", word,
+			       rest & (rest - 1) ? ", " : ")");
+	}
+	json_object_set_new(file, "reasons", words);
+	json_array_append_new(files, file);
+	if (table)
+		request->add_row(table, name, change);
+	request->huge_bytes += outcome->huge_bytes;
+	request->returned_bytes += change->returned_bytes;
+	request->reasons |= outcome->reasons;
+	request->has_success |=
+		outcome->huge_bytes && (outcome->backend != HP_SMALL || !outcome->reasons);
+}
+
+/* Prints the table of one process, unless JSON is wanted, and returns the JSON. */
+static json_t *report(struct change_request *request, pid_t pid, const char *command,
+		      const struct changes *changes)
+{
+	const struct remote *remote = &changes->remote;
+	bool prints = !request->json && changes->count && changes->refusal != REFUSAL_CRASHED &&
+		      (!changes->refusal || remote->nr_pauses > 1);
+	struct table table = { .alignment = "rrlll", .indent = 2 };
 	json_t *files = cli_must(json_array());
 
-	for (const struct change *each = changes->items; each < changes->items + changes->count;
-	     each++) {
-		json_t *file = cli_must(request->describe(each));
-
-		json_object_set_new(file, "reasons", describe_reasons(each->outcome.reasons));
-		json_array_append_new(files, file);
+	if (prints) {
+		printf("%d ", pid);
+		cli_print_name(stdout, command);
+		if (remote->nr_pauses)
+			printf(": paused %zu time%s, for at most %.1f ms", remote->nr_pauses,
+			       cli_plural(remote->nr_pauses), remote->longest_pause * 1000);
+		putchar('\n');
+		table_row(&table, NULL, "%s", request->heading);
 	}
-	return json_pack("{si so so sI sf so}", "pid", changes->pid, "command",
-			 hp_json_name(changes->command), "refusal",
-			 changes->refusal ? json_string(refusal_name(changes->refusal)) :
-					    json_null(),
-			 "pauses", (json_int_t)changes->nr_pauses, "longest_pause_seconds",
-			 changes->longest_pause, "files", files);
-}
-
-/* The path, and its reasons in brackets. The caller frees it. */
-static char *path_with_reasons(const struct change *change)
-{
-	const char *separator = " (";
-	char *text;
-	size_t len;
-	FILE *out = cli_must(open_memstream(&text, &len));
-
-	fputs(change->path, out);
-	for (enum hp_reason reason = HP_OK + 1; reason < HP_NR_REASONS; reason++) {
-		if (!(change->outcome.reasons & HP_REASON_BIT(reason)))
-			continue;
-		fprintf(out, "%s%s", separator, hp_reason_name(reason));
-		separator = ", ";
-	}
-	fputs(change->outcome.reasons ? ")" : "", out);
-	fclose(out);
-	return cli_must(text);
-}
-
-static void print_process(const struct change_request *request, const struct changes *changes)
-{
-	struct table table = { .alignment = "rrlll", .indent = 2 };
-
-	printf("%d ", changes->pid);
-	cli_print_name(stdout, changes->command);
-	if (changes->nr_pauses)
-		printf(": paused %zu time%s, for at most %.1f ms", changes->nr_pauses,
-		       cli_plural(changes->nr_pauses), changes->longest_pause * 1000);
-	putchar('\n');
-	table_row(&table, NULL, "%s", request->heading);
-	for (size_t i = 0; i < changes->count; i++) {
-		char *name = path_with_reasons(&changes->items[i]);
-
-		request->add_row(&table, name, &changes->items[i]);
-		free(name);
-	}
+	for (size_t i = 0; i < changes->count; i++)
+		add_change(request, &changes->items[i], prints ? &table : NULL, files);
 	table_print(&table, stdout);
-}
-
-static void warn_of_refusal(const struct changes *changes)
-{
-	bool has_call = changes->refusal == REFUSAL_FILTER_FORBIDS && *changes->forbidden_call;
-
-	fflush(stdout);
-	cli_warn("cannot change process %d: %s%s%s%s", changes->pid, refusal_text(changes->refusal),
-		 has_call ? " (the call is " : "", has_call ? changes->forbidden_call : "",
-		 has_call ? ")" : "");
-}
-
-static void report(const struct changes *changes, void *context)
-{
-	struct change_request *request = context;
-	bool is_first = changes->pid == request->work.pid;
-
-	for (const struct change *each = changes->items; each < changes->items + changes->count;
-	     each++) {
-		request->returned_bytes += each->returned_bytes;
-		request->reasons |= each->outcome.reasons;
-		request->has_success |=
-			each->outcome.huge_bytes &&
-			(each->outcome.backend != HP_SMALL || !each->outcome.reasons);
-	}
-	request->huge_bytes += changes_huge_bytes(changes);
 	request->freed_bytes += changes->freed_bytes;
-	if (request->json)
-		json_array_append_new(request->processes, describe_process(request, changes));
-	else if (changes->count && (!changes->refusal || changes->nr_pauses > 1))
-		print_process(request, changes);
-	if (!changes->refusal)
-		return;
-	*(is_first ? &request->is_refused : &request->has_refused_descendant) = true;
-	warn_of_refusal(changes);
+	return json_pack("{si so ss? sI sf so}", "pid", pid, "command", hp_json_name(command),
+			 "refusal", changes->refusal ? refusal_name(changes->refusal) : NULL,
+			 "pauses", (json_int_t)remote->nr_pauses, "longest_pause_seconds",
+			 remote->longest_pause, "files", files);
+}
+
+/* Whether it was refused. A descendant that has ended meanwhile is left out. */
+static bool change_process(struct change_request *request, pid_t pid, bool is_descendant,
+			   struct changes *changes, json_t *processes)
+{
+	const char *call = changes->remote.forbidden_call;
+	char command[64];
+
+	process_command(pid, command, sizeof(command));
+	run_worker(request, pid, changes);
+	if (is_descendant && changes->refusal == REFUSAL_GONE)
+		return false;
+	json_array_append_new(processes, report(request, pid, command, changes));
+	fflush(stdout);
+	if (changes->refusal == REFUSAL_FILTER_FORBIDS && *call)
+		cli_warn("cannot change process %d: %s (the call is %s)", pid,
+			 refusal_text(changes->refusal), call);
+	else if (changes->refusal)
+		cli_warn("cannot change process %d: %s", pid, refusal_text(changes->refusal));
+	return changes->refusal;
 }
 
 int change_run(struct change_request *request, const char *command, char **operands)
 {
-	int status;
+	struct changes *changes;
+	json_t *processes;
+	pid_t pid, *pids;
+	bool is_refused;
+	size_t count;
 
 	if (!operands[0] || operands[1])
 		return cli_error("%s needs one PID; try 'hugepagectl %s --help'", command, command);
-	if (!process_parse_pid(operands[0], &request->work.pid))
+	if (!process_parse_pid(operands[0], &pid))
 		return EXIT_ERROR;
-	request->work.report = report;
-	request->work.context = request;
-	if (!request->work.max_pause_ms)
-		request->work.max_pause_ms = DEFAULT_MAX_PAUSE_MS;
-	request->processes = cli_must(json_array());
-	status = work_do(&request->work);
-	if (!status && request->json)
-		cli_print_json(stdout, json_pack("{sO}", "processes", request->processes));
-	json_decref(request->processes);
-	return status || request->is_refused ? EXIT_ERROR : 0;
+	changes = mmap(NULL, sizeof(*changes), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+		       -1, 0);
+	changes = cli_must(changes == MAP_FAILED ? NULL : changes);
+	processes = cli_must(json_array());
+	/* If SIGCHLD were ignored, the worker would get no signal when a thread stops. */
+	signal(SIGCHLD, SIG_DFL);
+	count = hp_process_tree(pid, &pids);
+	is_refused = pid != getpid() && change_process(request, pid, false, changes, processes);
+	for (size_t i = 1; request->with_descendants && i < count; i++)
+		if (pids[i] != getpid())
+			request->has_refused_descendant |=
+				change_process(request, pids[i], true, changes, processes);
+	if (request->json)
+		cli_print_json(stdout, json_pack("{sO}", "processes", processes));
+	json_decref(processes);
+	free(pids);
+	munmap(changes, sizeof(*changes));
+	return is_refused ? EXIT_ERROR : 0;
 }

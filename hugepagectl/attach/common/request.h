@@ -1,29 +1,52 @@
-/* What the commands `attach` and `detach` have in common: their options, and their report. */
+/*
+ * What `attach` and `detach` have in common: their options, their worker and their report.
+ *
+ * Each process is changed by a child of ours, the worker. When the worker exits, the kernel
+ * detaches every thread that it still traces, and its changes to its own ids and CPUs end with it.
+ * If we are killed, the worker first finishes the pause that it is in.
+ */
 #ifndef HUGEPAGECTL_ATTACH_COMMON_REQUEST_H
 #define HUGEPAGECTL_ATTACH_COMMON_REQUEST_H
 
 #include <jansson.h>
+#include <limits.h>
 
-#include "hugepagectl/attach/common/worker.h"
+#include "hugepagectl/attach/remote/remote.h"
+#include "hugepagectl/util/options.h"
 #include "hugepagectl/util/table.h"
+#include "libhp/plan/outcome.h"
 
-/* clang-format off */
-#define CHANGE_OPTIONS \
-	{ "tree", no_argument, NULL, 't' }, \
-	{ "max-pause", required_argument, NULL, 'p' }, \
-	{ "json", no_argument, NULL, 'j' }, \
-	{ "help", no_argument, NULL, 'h' }
+#define MAX_CHANGES 1024
+#define MAX_PAUSE_MS 60000
 
-#define CHANGE_HELP \
-	"     --tree            its descendants too\n" \
-	"     --max-pause MS    the longest that its threads may be stopped (default: 10)\n" \
-	"     --json            print JSON\n" \
-	" -h, --help            show this help\n"
-/* clang-format on */
+/* For `attach` one segment, and for `detach` one file. */
+struct change {
+	char path[PATH_MAX];
+	enum hp_kind kind;
+	size_t size;
+	struct hp_span pages;
+	struct hp_remap_outcome outcome; /* its huge bytes are from smaps, afterwards */
+	size_t returned_bytes;		 /* to the file */
+};
+
+/* What the worker has done to one process. It is shared memory: its pointers are the worker's. */
+struct changes {
+	struct remote remote;
+	enum refusal refusal;
+	size_t freed_bytes; /* of images that nobody uses any more */
+	size_t count;
+	struct change items[MAX_CHANGES];
+};
+
+/* A new entry for @path. When the list is full, it takes the place of the last one. */
+struct change *changes_add(struct changes *changes, const char *path);
 
 struct change_request {
-	struct work work;
-	bool json, help;
+	bool with_descendants, json;
+	long max_pause_ms;	     /* 0 for the default */
+	struct hp_settings settings; /* for `attach` */
+	/* Runs in the worker, with changes->remote open. */
+	enum refusal (*change)(struct changes *changes, const struct change_request *request);
 	/* The heading of the table, a row that ends with @name, and the same as JSON. */
 	const char *heading;
 	void (*add_row)(struct table *table, const char *name, const struct change *change);
@@ -32,12 +55,16 @@ struct change_request {
 	size_t huge_bytes, returned_bytes, freed_bytes;
 	hp_reasons reasons;
 	bool has_success; /* and not only pages that the kernel had made huge by itself */
-	bool is_refused, has_refused_descendant;
-	json_t *processes;
+	bool has_refused_descendant;
 };
 
-/* Takes one result of getopt_long(). False, with a message, for a bad value; false for '?'. */
-bool change_option(struct change_request *request, int option);
+/* clang-format off */
+#define CHANGE_ROWS(request) \
+	{ "tree", NULL, "its descendants too", .flag = &(request)->with_descendants }, \
+	{ "max-pause", "MS", "the longest that its threads may be stopped (default: 10)", \
+	  .number = &(request)->max_pause_ms, 1, MAX_PAUSE_MS }, \
+	OPTION_JSON(&(request)->json)
+/* clang-format on */
 
 /* Does the work on the PID in @operands, and reports. Returns 0, or EXIT_ERROR after a message. */
 int change_run(struct change_request *request, const char *command, char **operands);

@@ -1,45 +1,63 @@
-/* The steps of replacing code in another process, during a pause. */
+/*
+ * Replacing pages of one segment in another process, with the same bytes from elsewhere. Neighbours
+ * are replaced together, and each pause does as many of them as fit its time limit.
+ */
 #ifndef HUGEPAGECTL_ATTACH_COMMON_SWAP_H
 #define HUGEPAGECTL_ATTACH_COMMON_SWAP_H
 
 #include "hugepagectl/attach/common/objects.h"
-#include "hugepagectl/attach/remote/chunks.h"
 
-/* The first mapping that ends after @addr, read anew. It has no path. All zeros if there is none.
- */
-struct hp_mapping swap_mapping_now(const struct remote *remote, uintptr_t addr);
-/* Whether @now covers @span, and maps there what @seen did. */
-bool swap_is_same(const struct hp_mapping *now, const struct hp_mapping *seen, struct hp_span span);
+#define SWAP_FILE (-2) /* as a descriptor: the segment's own file, mapped as the loader does */
 
-/* Whether any page of @span has been written to, and now differs from the file. */
-bool swap_finds_patch(const struct hp_source *source, struct hp_span span);
-
-/* Arguments for mmap(). */
-struct map_request {
-	long remote_fd; /* the descriptor's number in the process, or a negative errno */
+/* One huge page, or a part of one. */
+struct swap {
+	struct hp_span span;
+	/* What must be there; its path is not valid. Zeros stand for the file, as it was loaded. */
+	struct hp_mapping seen;
+	/* What takes its place. It must have been tried with swap_can_map(). */
+	int fd, flags, advice;
 	uint64_t offset;
-	int prot, flags;
+	enum hp_reason reason; /* why it is left out, or why the mapping has failed */
+	bool is_tried;
 };
 
-/* Tries a mapping of @fd in our own process. */
-bool swap_can_map(int fd, int prot);
+struct swaps {
+	struct remote *remote;
+	const struct loaded *loaded;
+	struct hp_source *source;
+	struct swap *items; /* in address order; the caller frees them */
+	size_t count;
+};
 
 /*
- * Makes the process map that over @span. A MAP_FIXED that fails may already have unmapped the code,
- * so the caller first tries the same mapping in our own process. Checks that can fail only in the
- * other process, such as its security policy, come before the kernel unmaps anything.
+ * Tries a mapping of @fd in our own process, since a MAP_FIXED that fails may already have unmapped
+ * the code. Checks that can fail only in the other process come before the kernel unmaps anything.
  */
-enum hp_reason swap_map(struct injector *injector, struct hp_span span, struct map_request request);
+bool swap_can_map(int fd, int prot);
 
-/* The same for @part of the file of @source, with the protection that the loader gives it. */
-enum hp_reason swap_map_part(struct injector *injector, const struct hp_source *source,
-			     struct hp_part part, long remote_fd);
+/* Whether any page of @span has been written to, and now differs from the file. */
+bool swap_finds_patch(const struct remote *remote, const struct hp_source *source,
+		      struct hp_span span);
 
-/* hp_source_map_back() for the other process, after a swap_map() that has failed. */
-void swap_fill_holes(struct injector *injector, const struct hp_source *source,
-		     struct hp_span span);
+/*
+ * HP_OK when the bytes of @swap are the file's. This compares all that are not mapped from the
+ * file, while the process runs. In a pause it is then enough that the mapping is the same, and
+ * unwritten.
+ */
+enum hp_reason swap_verify(const struct swaps *swaps, const struct swap *swap);
 
-/* Locks @span in memory if the rest of @loaded is locked. */
-void swap_keep_lock(struct injector *injector, const struct loaded *loaded, struct hp_span span);
+/* Unless there has been one, makes a pause that changes nothing. That finds most refusals early. */
+enum refusal swaps_check_process(struct remote *remote);
+
+/*
+ * Does those that have a descriptor, and no reason. The calling thread has no children. We exit
+ * between two pauses if remote->parent has ended.
+ */
+enum refusal swaps_run(const struct swaps *swaps);
+
+static inline bool swap_is_done(const struct swap *swap)
+{
+	return swap->is_tried && !swap->reason;
+}
 
 #endif

@@ -3,18 +3,9 @@
 
 #include <getopt.h>
 
-#include "hugepagectl/attach/common/request.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/commands.h"
 #include "libhp/format/format.h"
-
-static const char help[] =
-	"Usage:\n"
-	" hugepagectl detach [options] PID\n\n"
-	"Put the code of a running process back on its files, whether attach or run moved it.\n"
-	"Debuggers and profilers then see a plain process. attach returns it to huge pages.\n\n"
-	"Options:\n" CHANGE_HELP "\n"
-	"Exit status: 0 fine, 1 some code could not go back, 2 an error.\n";
 
 static void add_row(struct table *table, const char *name, const struct change *change)
 {
@@ -45,20 +36,21 @@ static void print_summary(const struct change_request *request)
 
 int cmd_detach(int argc, char **argv)
 {
-	static const struct option options[] = { CHANGE_OPTIONS, { 0 } };
-	struct change_request request = { .work.change = detach_process,
+	struct change_request request = { .change = detach_process,
 					  .heading = "RETURNED\tSTAYS\tFILE",
 					  .add_row = add_row,
 					  .describe = describe_change };
-	int option;
+	const struct cli_option options[] = { CHANGE_ROWS(&request), { 0 } };
+	const struct cli_command command = {
+		"detach [options] PID",
+		"Put the code of a running process back on its files, whether attach or run moved it.\n"
+		"Debuggers and profilers then see a plain process. attach returns it to huge pages.",
+		options, .exit_status = "0 fine, 1 some code could not go back, 2 an error."
+	};
+	int status = cli_parse(&command, argc, argv);
 
-	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1)
-		if (!change_option(&request, option))
-			return cli_try_help("detach");
-	if (request.help) {
-		fputs(help, stdout);
-		return EXIT_FINE;
-	}
+	if (status != CLI_GO_ON)
+		return status;
 	if (change_run(&request, "detach", argv + optind))
 		return EXIT_ERROR;
 	if (!request.json)

@@ -2,11 +2,9 @@
 #ifndef HUGEPAGECTL_ATTACH_DETACH_DETACH_H
 #define HUGEPAGECTL_ATTACH_DETACH_DETACH_H
 
-#include "hugepagectl/attach/common/changes.h"
-#include "hugepagectl/attach/remote/remote.h"
+#include "hugepagectl/attach/common/request.h"
 
-/* The huge bytes of a change are those that did not go back. @unused is for `struct work`. */
-enum refusal detach_process(struct remote *remote, const struct hp_settings *unused,
-			    struct changes *changes);
+/* The huge bytes of a change are those that did not go back. */
+enum refusal detach_process(struct changes *changes, const struct change_request *request);
 
 #endif

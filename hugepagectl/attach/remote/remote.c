@@ -15,7 +15,7 @@ static int open_in_proc(const struct remote *remote, const char *name, int flags
 void remote_find_thread(struct remote *remote)
 {
 	remote->thread = process_live_thread(remote->pid);
-	snprintf(remote->other.maps, sizeof(remote->other.maps), "/proc/%d/maps", remote->thread);
+	snprintf(remote->maps.text, sizeof(remote->maps.text), "/proc/%d/maps", remote->thread);
 }
 
 static void read_random(struct remote *remote)
@@ -44,9 +44,11 @@ enum refusal remote_read_mappings(struct remote *remote)
 
 enum refusal remote_open(struct remote *remote, pid_t pid)
 {
-	*remote = (struct remote){ .pid = pid, .pidfd = process_open_pidfd(pid) };
+	*remote = (struct remote){ .pid = pid,
+				   .pidfd = process_open_pidfd(pid),
+				   .writable_memory = -1 };
 	remote_find_thread(remote);
-	remote->other.memory = open_in_proc(remote, "mem", O_RDWR);
+	remote->memory = open_in_proc(remote, "mem", O_RDONLY);
 	remote->pagemap = open_in_proc(remote, "pagemap", O_RDONLY);
 	remote->root = open_in_proc(remote, "root", O_PATH | O_DIRECTORY);
 	read_random(remote);
@@ -56,7 +58,8 @@ enum refusal remote_open(struct remote *remote, pid_t pid)
 void remote_close(struct remote *remote)
 {
 	hp_sys_close(remote->pidfd);
-	hp_sys_close(remote->other.memory);
+	hp_sys_close(remote->memory);
+	hp_sys_close(remote->writable_memory);
 	hp_sys_close(remote->pagemap);
 	hp_sys_close(remote->root);
 	map_free(&remote->waits.counts_until);
@@ -65,12 +68,19 @@ void remote_close(struct remote *remote)
 
 bool remote_read(const struct remote *remote, uintptr_t addr, void *buffer, size_t len)
 {
-	return pread(remote->other.memory, buffer, len, (off_t)addr) == (ssize_t)len;
+	return pread(remote->memory, buffer, len, (off_t)addr) == (ssize_t)len;
+}
+
+bool remote_allow_writes(struct remote *remote)
+{
+	if (remote->writable_memory < 0)
+		remote->writable_memory = open_in_proc(remote, "mem", O_WRONLY);
+	return remote->writable_memory >= 0;
 }
 
 bool remote_write(const struct remote *remote, uintptr_t addr, const void *buffer, size_t len)
 {
-	return pwrite(remote->other.memory, buffer, len, (off_t)addr) == (ssize_t)len;
+	return pwrite(remote->writable_memory, buffer, len, (off_t)addr) == (ssize_t)len;
 }
 
 /* Without openat2(), an absolute link leads out of its root. Callers check what they get. */

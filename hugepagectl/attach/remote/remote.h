@@ -6,16 +6,16 @@
 #include "hugepagectl/attach/remote/refusal.h"
 #include "hugepagectl/proc/mappings.h"
 #include "hugepagectl/proc/waits.h"
-#include "libhp/remap/source.h"
 
 struct remote {
 	pid_t pid;
-	pid_t thread; /* one that was alive at the last remote_find_thread() */
-	int pidfd;    /* negative where the kernel or a filter denies it */
-	int root;     /* its root directory */
+	pid_t thread;	       /* one that was alive at the last remote_find_thread() */
+	struct proc_path maps; /* of that thread */
+	int pidfd;	       /* negative where the kernel or a filter denies it */
+	int root;	       /* its root directory */
 	/* These do not follow an exec. They are negative when denied. */
-	struct hp_other other;
-	int pagemap;
+	int memory, pagemap;
+	int writable_memory;	  /* negative until remote_allow_writes() */
 	struct mappings mappings; /* as of the last remote_read_mappings() */
 	/* The program's AT_RANDOM bytes, and their address. An exec changes them. */
 	uint64_t random;
@@ -35,6 +35,8 @@ void remote_find_thread(struct remote *remote);
 enum refusal remote_read_mappings(struct remote *remote);
 
 bool remote_read(const struct remote *remote, uintptr_t addr, void *buffer, size_t len);
+/* Only a pause writes to the process. False if the kernel denies it. */
+bool remote_allow_writes(struct remote *remote);
 bool remote_write(const struct remote *remote, uintptr_t addr, const void *buffer, size_t len);
 
 /* An O_PATH descriptor for @path as the process would resolve it, or a negative number. */

@@ -26,7 +26,7 @@ static struct hp_hash key_of(const struct remote *remote, const struct hp_move *
 	struct hp_hash key = { file->st_dev, file->st_ino };
 	struct stat process = { 0 };
 
-	fstat(remote->other.memory, &process);
+	fstat(remote->memory, &process);
 	hp_hash_add(&key, process.st_uid);
 	hp_hash_add(&key, file->st_ctim.tv_sec * 1000000000ULL + file->st_ctim.tv_nsec);
 	return hp_source_key(&move->source, key, &move->movable);

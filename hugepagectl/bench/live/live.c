@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include "hugepagectl/bench/common/result.h"
-#include "hugepagectl/bench/live/turns.h"
+#include "hugepagectl/bench/live/progress.h"
+#include "hugepagectl/bench/live/sides.h"
 #include "hugepagectl/proc/process_state.h"
 #include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/clock.h"
 #include "hugepagectl/util/table.h"
 #include "libhp/format/format.h"
 #include "libhp/memory/shm.h"
@@ -21,28 +23,62 @@ struct live {
 	struct job job;
 	struct sides sides;
 	struct progress progress;
-	struct turns turns;
 	struct result result;
-	double per_second[2]; /* the medians, by enum side */
+	double *per_second[2]; /* the progress in each pair, by enum side */
+	double *ratios;	       /* of each pair */
+	double seconds;	       /* that the pairs took, with the switches */
 };
 
-static void summarise(struct live *live)
+/*
+ * A pair is one turn on each side, in a random order. One with a switch that has failed is left
+ * out. False when the measurement is over.
+ */
+static bool take_pair(struct live *live)
 {
-	struct turns *turns = &live->turns;
-	double *ratios = cli_must(calloc(turns->nr_pairs, sizeof(*ratios)));
+	enum side side = drand48() < 0.5 ? SIDE_SMALL : SIDE_HUGE;
+	double per_second[2];
 
-	for (size_t i = 0; i < turns->nr_pairs; i++)
-		ratios[i] = turns->per_second[SIDE_SMALL][i] / turns->per_second[SIDE_HUGE][i];
-	live->result.nr_pairs = turns->nr_pairs;
-	live->result.ratio = hp_stats_estimate(ratios, turns->nr_pairs);
-	for (int i = 0; i < 2; i++)
-		live->per_second[i] = hp_stats_median(turns->per_second[i], turns->nr_pairs);
-	free(ratios);
+	for (int i = 0; i < 2; i++, side = side == SIDE_HUGE ? SIDE_SMALL : SIDE_HUGE) {
+		if (!sides_switch(&live->sides, side))
+			return job_wait(&live->job, live->progress.turn_seconds);
+		if (!progress_measure(&live->progress, &per_second[side]))
+			return false;
+	}
+	for (int i = 0; i < 2; i++) {
+		size_t count = live->result.nr_pairs;
+
+		*cli_append(live->per_second[i], count) = per_second[i];
+	}
+	*cli_append(live->ratios, live->result.nr_pairs) =
+		per_second[SIDE_SMALL] / per_second[SIDE_HUGE];
+	return true;
+}
+
+/* False if the job has large code, but none can move. */
+static bool take_pairs(struct live *live)
+{
+	struct sides *sides = &live->sides;
+	double start;
+
+	/* The first switch fills the copies, so no turn follows it. */
+	sides_switch(sides, SIDE_HUGE);
+	if (!sides->switching.copies.peak_bytes && (sides->refusals || sides->switching.reasons))
+		return false;
+	start = hp_now_seconds();
+	srand48((long)(start * 1e6));
+	while (live->seconds < (double)live->request->seconds && take_pair(live))
+		live->seconds = hp_now_seconds() - start;
+	return true;
+}
+
+static double median_rate(const struct live *live, enum side side)
+{
+	return hp_stats_median(live->per_second[side], live->result.nr_pairs);
 }
 
 static long seconds_needed(const struct live *live)
 {
-	return 1 + (long)(live->turns.seconds / (double)live->turns.nr_pairs *
+	return 1 + (long)(live->seconds / (double)live->result.nr_pairs *
 			  (double)result_nr_needed(&live->result));
 }
 
@@ -50,7 +86,7 @@ static json_t *describe_side(const struct live *live, enum side side)
 {
 	const struct side_usage *usage = &live->sides.usage[side];
 
-	return json_pack("{sf sI sI}", "progress_per_second", live->per_second[side], "code_bytes",
+	return json_pack("{sf sI sI}", "progress_per_second", median_rate(live, side), "code_bytes",
 			 (json_int_t)usage->code_bytes, "huge_bytes",
 			 (json_int_t)usage->huge_bytes);
 }
@@ -60,7 +96,7 @@ static void print_json(const struct live *live)
 	bool is_inconclusive = hp_stats_verdict(live->result.ratio) == HP_INCONCLUSIVE;
 	json_t *root = result_describe(&live->result);
 	json_t *more = cli_must(json_pack(
-		"{sf so? sI so so}", "seconds", live->turns.seconds, "seconds_needed",
+		"{sf so? sI so so}", "seconds", live->seconds, "seconds_needed",
 		is_inconclusive ? json_integer(seconds_needed(live)) : NULL, "memory_bytes",
 		(json_int_t)live->sides.switching.copies.peak_bytes, "baseline",
 		describe_side(live, SIDE_SMALL), "huge", describe_side(live, SIDE_HUGE)));
@@ -79,7 +115,7 @@ static void print_text(const struct live *live)
 		  live->request->counter ? "COUNT" : "LINES");
 	for (enum side side = SIDE_SMALL; side <= SIDE_HUGE; side++)
 		table_row(&table, NULL, "%s\t%.2f\t%s of %s", side == SIDE_HUGE ? "huge" : "small",
-			  live->per_second[side],
+			  median_rate(live, side),
 			  hp_format_size(live->sides.usage[side].huge_bytes).text,
 			  hp_format_size(live->sides.usage[side].code_bytes).text);
 	if (live->job.argv)
@@ -104,7 +140,7 @@ static int report(struct live *live)
 	const struct side_usage *usage = live->sides.usage;
 	bool are_equal = usage[SIDE_HUGE].huge_bytes <= usage[SIDE_SMALL].huge_bytes;
 
-	summarise(live);
+	live->result.ratio = hp_stats_estimate(live->ratios, live->result.nr_pairs);
 	if (are_equal)
 		cli_warn("no code went on huge pages, so both sides were the same");
 	(live->request->json ? print_json : print_text)(live);
@@ -115,25 +151,22 @@ static int report(struct live *live)
 static int measure(struct live *live)
 {
 	const struct live_request *request = live->request;
-	bool could_move = true, has_ended, is_back;
+	bool could_move = !progress_begin(&live->progress) || take_pairs(live);
+	bool has_ended = process_has_ended(live->job.pid), is_back;
 	int status, result;
 
-	if (progress_begin(&live->progress))
-		could_move = turns_take(&live->turns, &live->sides, &live->progress,
-					(double)request->seconds);
-	has_ended = process_has_ended(live->job.pid);
 	is_back = request->argv || sides_restore(&live->sides);
 	status = job_finish(&live->job);
 	tell_of_reasons(live->sides.switching.reasons);
 	if (!could_move)
 		return cli_error("none of the job's code can be switched");
 	if (has_ended && !guard_must_end())
-		cli_warn("the job ended after %zu pair%s of turns%s", live->turns.nr_pairs,
-			 cli_plural(live->turns.nr_pairs),
-			 live->turns.nr_pairs < HP_STATS_MIN_VALUES ?
+		cli_warn("the job ended after %zu pair%s of turns%s", live->result.nr_pairs,
+			 cli_plural(live->result.nr_pairs),
+			 live->result.nr_pairs < HP_STATS_MIN_VALUES ?
 				 "; to measure a short job, leave out --live" :
 				 "");
-	if (live->progress.has_failed || !live->turns.nr_pairs)
+	if (live->progress.has_failed || !live->result.nr_pairs)
 		return cli_error("there is no result");
 	result = report(live);
 	return status || !is_back ? EXIT_ERROR : result;
@@ -185,7 +218,9 @@ int live_run(const struct live_request *request, struct launch *launch)
 		return EXIT_ERROR;
 	live.sides.root = live.job.pid;
 	status = measure(&live);
-	turns_free(&live.turns);
+	free(live.per_second[SIDE_SMALL]);
+	free(live.per_second[SIDE_HUGE]);
+	free(live.ratios);
 	sides_free(&live.sides);
 	return status;
 }

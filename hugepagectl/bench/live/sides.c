@@ -1,8 +1,5 @@
 #include "hugepagectl/bench/live/sides.h"
 
-#include <pthread.h>
-#include <string.h>
-
 #include "hugepagectl/proc/process_tree.h"
 #include "hugepagectl/proc/usage.h"
 #include "hugepagectl/util/cli.h"
@@ -12,96 +9,59 @@
 
 static void free_member(struct member *member)
 {
-	free(member->pieces.items);
+	free(member->pieces);
 	map_free(&member->waits.counts_until);
 }
 
-/* A fork has the pieces of its parent, on the side that they had at that moment. */
-static struct member new_member(pid_t pid, const struct member *parent)
+static struct member *find_member(const struct sides *sides, pid_t pid)
 {
-	struct member member = { .pid = pid };
-
-	for (size_t i = 0; parent && i < parent->pieces.count; i++) {
-		struct piece *piece = cli_append(member.pieces.items, member.pieces.count);
-
-		*piece = parent->pieces.items[i];
-		piece->side = SIDE_UNKNOWN;
-	}
-	return member;
+	for (size_t i = 0; i < sides->nr_members; i++)
+		if (sides->members[i].pid == pid)
+			return &sides->members[i];
+	return NULL;
 }
 
-/* @numbers has the index plus 1 of each member. @seen gets all processes of the tree. */
-static void add_tree(struct sides *sides, pid_t top, struct map *numbers, struct map *seen)
+/* A fork has the pieces of its parent, on the side that they had at that moment. */
+static void add_tree(struct sides *sides, pid_t top)
 {
 	pid_t *pids;
 	size_t count = hp_process_tree(top, &pids);
 
-	for (const pid_t *pid = pids; pid < pids + count; pid++) {
-		size_t *number = map_at(numbers, "%d", *pid), parent;
-		struct member member;
+	for (const pid_t *pid = pids + sides->is_ours; pid < pids + count; pid++) {
+		struct member member = { .pid = *pid };
+		const struct member *parent;
 
-		*map_at(seen, "%d", *pid) = true;
-		if (*number || *pid == getpid() || *pid == getppid() ||
-		    (sides->is_ours && *pid == sides->root))
+		if (find_member(sides, *pid) || *pid == getpid() || *pid == getppid())
 			continue;
-		parent = *map_at(numbers, "%d", process_parent(*pid));
-		member = new_member(*pid, parent ? &sides->members[parent - 1] : NULL);
+		parent = find_member(sides, process_parent(*pid));
+		for (size_t i = 0; parent && i < parent->nr_pieces; i++) {
+			*cli_append(member.pieces, member.nr_pieces) = parent->pieces[i];
+			member.pieces[i].side = SIDE_UNKNOWN;
+		}
 		*cli_append(sides->members, sides->nr_members) = member;
-		*number = sides->nr_members;
 	}
 	free(pids);
 }
 
-/* A process whose parent has ended is no longer in the root's tree, but it stays a member. */
+/* Only our own root adopts orphans. Elsewhere they leave the tree, but they stay members. */
 static void update_members(struct sides *sides)
 {
-	struct map numbers = { 0 }, seen = { 0 };
 	size_t count = 0;
 
-	for (size_t i = 0; i < sides->nr_members; i++) {
-		if (process_has_ended(sides->members[i].pid)) {
+	for (size_t i = 0; i < sides->nr_members; i++)
+		if (process_has_ended(sides->members[i].pid))
 			free_member(&sides->members[i]);
-			continue;
-		}
-		sides->members[count++] = sides->members[i];
-		*map_at(&numbers, "%d", sides->members[i].pid) = count;
-	}
+		else
+			sides->members[count++] = sides->members[i];
 	sides->nr_members = count;
 	if (!process_has_ended(sides->root))
-		add_tree(sides, sides->root, &numbers, &seen);
-	for (size_t i = 0; i < count; i++)
-		if (!*map_at(&seen, "%d", sides->members[i].pid))
-			add_tree(sides, sides->members[i].pid, &numbers, &seen);
-	map_free(&numbers);
-	map_free(&seen);
-}
+		add_tree(sides, sides->root);
+	for (size_t i = 0; i < count && !sides->is_ours; i++) {
+		pid_t pid = sides->members[i].pid;
 
-struct task {
-	struct member *member;
-	struct switching *switching;
-	enum refusal refusal;
-};
-
-static void *do_task(void *context)
-{
-	struct task *task = context;
-
-	task->refusal = member_switch(task->member, task->switching);
-	return NULL;
-}
-
-/*
- * In a thread of its own: when that ends, the kernel lets go of any thread that it still traces.
- * A child process would not do, since Yama lets only the job's ancestors trace it.
- */
-static enum refusal switch_in_thread(struct member *member, struct switching *switching)
-{
-	struct task task = { member, switching, REFUSAL_CRASHED };
-	pthread_t thread;
-
-	if (!pthread_create(&thread, NULL, do_task, &task))
-		pthread_join(thread, NULL);
-	return task.refusal;
+		if (pid != sides->root && !find_member(sides, process_parent(pid)))
+			add_tree(sides, pid);
+	}
 }
 
 static void tell_of(struct sides *sides, const struct member *member, enum refusal refusal)
@@ -119,10 +79,10 @@ static bool switch_member(struct sides *sides, struct member *member)
 	struct switching *switching = &sides->switching;
 	enum refusal refusal;
 
-	if (switching->side == SIDE_FOUND ? !member->pieces.count : member->is_left_out)
+	if (switching->side == SIDE_FOUND ? !member->nr_pieces : member->is_left_out)
 		return true;
 	switching->is_incomplete = false;
-	refusal = switch_in_thread(member, switching);
+	refusal = member_switch(member, switching);
 	if (refusal == REFUSAL_GONE || process_has_ended(member->pid))
 		return true;
 	if (!refusal)
