@@ -11,7 +11,6 @@
 #include "libhp/memory/shm.h"
 #include "libhp/memory/thp.h"
 #include "libhp/remap/backend.h"
-#include "libhp/remap/obtain.h"
 
 /* The work on one segment. */
 struct attachment {
@@ -78,27 +77,6 @@ static enum hp_reason attach_thp(struct attachment *attachment)
 	return reason || !attachment->wanted.count ? reason : HP_NO_WHOLE_PAGE;
 }
 
-/* A shared image goes where the runtime in that process would put it. */
-static int obtain_as_owner(struct attachment *attachment, enum hp_reason *reason)
-{
-	struct hp_move *move = &attachment->move;
-	const struct hp_settings *ours = move->settings;
-	struct hp_settings theirs = *ours;
-	struct owner owner;
-	int fd;
-
-	owner_find(&owner, attachment->remote, ours, move->backend);
-	if (ours->cache || move->backend == HP_POOL)
-		theirs.cache = owner.path.path;
-	move->settings = &theirs;
-	owner_become(&owner);
-	fd = hp_obtain_image(move, &move->outcome.shared, reason);
-	owner_leave(&owner);
-	move->settings = ours;
-	owner_close(&owner);
-	return fd;
-}
-
 /*
  * The runtime's own code fills the image in our process, while the other one runs. The image has
  * all movable pages, as the runtime's would, so that both can share it. The pages are checked
@@ -121,7 +99,7 @@ static enum hp_reason attach_image(struct attachment *attachment)
 			*cli_append(swaps.items, swaps.count) = swap;
 	}
 	if (swaps.count)
-		image = obtain_as_owner(attachment, &reason);
+		image = owner_obtain_image(attachment->remote, move, &reason);
 	for (size_t i = 0; i < swaps.count; i++) {
 		swaps.items[i].fd = image;
 		swaps.items[i].offset = hp_move_image_offset(move, swaps.items[i].span.start);

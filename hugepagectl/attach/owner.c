@@ -7,12 +7,16 @@
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/cache.h"
+#include "libhp/remap/obtain.h"
 
-struct search {
-	struct owner *owner;
+struct owner {
 	const struct remote *remote;
-	struct hp_settings settings;
+	uid_t uid, our_uid;
+	gid_t gid, our_gid;
 	enum hp_backend backend;
+	int mount;		     /* negative when there is none, or it would not be safe */
+	struct hp_fd_link path;	     /* of that */
+	struct hp_settings settings; /* with that path as the cache */
 };
 
 /* Whether the real, effective, saved and filesystem ids in @line are the same. */
@@ -32,8 +36,9 @@ static bool has_one_id(const char *line, unsigned int *id)
  * only if the user could debug the process anyway. The kernel gives root the files in /proc of a
  * process that its own user may not debug.
  */
-static bool is_plain_process(struct owner *owner, const struct remote *remote)
+static bool is_plain_process(struct owner *owner)
 {
+	const struct remote *remote = owner->remote;
 	struct proc_status status;
 	struct stat st;
 
@@ -45,34 +50,46 @@ static bool is_plain_process(struct owner *owner, const struct remote *remote)
 	return !owner->uid || !strtoull(proc_status_text(&status, "CapPrm"), NULL, 16);
 }
 
+/* If this fails, the cache that we then find is our own, which no other user can write to. */
+static void become(const struct owner *owner)
+{
+	if (owner->mount >= 0 && owner->uid != owner->our_uid &&
+	    !hp_sys(setresgid, -1, owner->gid, -1))
+		hp_sys(setresuid, -1, owner->uid, -1);
+}
+
+static void leave(const struct owner *owner)
+{
+	if (geteuid() != owner->our_uid)
+		hp_sys(setresuid, -1, owner->our_uid, -1);
+	if (getegid() != owner->our_gid)
+		hp_sys(setresgid, -1, owner->our_gid, -1);
+}
+
 static bool try_mount(const char *path, void *context)
 {
-	struct search *search = context;
-	struct owner *owner = search->owner;
-	enum hp_reason reason;
+	struct owner *owner = context;
 	int dir = -1;
 
-	owner->mount = remote_find_path(search->remote, path);
+	owner->mount = process_find_path(owner->remote->pid, path);
 	owner->path = hp_proc_fd_link(owner->mount);
-	if (owner->mount >= 0 && hp_cache_is_fit(owner->mount, search->backend)) {
-		owner_become(owner);
-		search->settings.cache = owner->path.path;
-		dir = hp_cache_open(&search->settings, search->backend, &reason);
-		owner_leave(owner);
+	if (owner->mount >= 0 && hp_cache_is_fit(owner->mount, owner->backend)) {
+		become(owner);
+		dir = hp_cache_open(&owner->settings, owner->backend, &(enum hp_reason){ 0 });
+		leave(owner);
 	}
-	hp_sys_close(dir);
-	if (dir < 0)
-		owner_close(owner);
+	hp_sys_close(dir < 0 ? owner->mount : dir);
+	owner->mount = dir < 0 ? -1 : owner->mount;
 	return dir >= 0;
 }
 
 static bool try_table(void *context)
 {
-	const struct search *search = context;
+	const struct owner *owner = context;
 	struct hp_mounts mounts;
 	bool has_found = false;
 
-	hp_mounts_read_file(process_path(search->remote->pid, "mountinfo").text, &mounts);
+	hp_mounts_read_file(process_path(owner->remote->pid, "mountinfo").text, &mounts);
 	for (size_t i = 0; i < mounts.count && !has_found; i++)
 		has_found = mounts.list[i].type == HP_MOUNT_HUGETLBFS &&
 			    try_mount(mounts.list[i].path, context);
@@ -80,42 +97,29 @@ static bool try_table(void *context)
 	return has_found;
 }
 
-void owner_find(struct owner *owner, const struct remote *remote,
-		const struct hp_settings *settings, enum hp_backend backend)
+int owner_obtain_image(const struct remote *remote, struct hp_move *move, enum hp_reason *reason)
 {
-	struct search search = { owner, remote, *settings, backend };
+	const struct hp_settings *ours = move->settings;
+	struct owner owner = { remote, .our_uid = geteuid(), .our_gid = getegid(), move->backend,
+			       -1,     .settings = *ours };
+	bool may_share = is_plain_process(&owner) &&
+			 (owner.uid == owner.our_uid || (!owner.our_uid && !setgroups(0, NULL)));
+	int fd;
 
-	*owner = (struct owner){ .our_uid = geteuid(), .our_gid = getegid(), .mount = -1 };
-	owner_close(owner);
-	if (!is_plain_process(owner, remote) || (owner->our_uid && owner->our_uid != owner->uid))
-		return;
-	if (owner->uid != owner->our_uid && setgroups(0, NULL))
-		return;
-	if (settings->cache)
-		try_mount(settings->cache, &search);
-	else if (backend == HP_POOL)
-		hp_cache_search(try_mount, try_table, &search);
-}
-
-void owner_close(struct owner *owner)
-{
-	hp_sys_close(owner->mount);
-	owner->mount = -1;
-	strcpy(owner->path.path, "/proc");
-}
-
-/* If that fails, the cache that we then find is our own, which no other user can write to. */
-void owner_become(const struct owner *owner)
-{
-	if (owner->mount >= 0 && owner->uid != owner->our_uid &&
-	    !hp_sys(setresgid, -1, owner->gid, -1))
-		hp_sys(setresuid, -1, owner->uid, -1);
-}
-
-void owner_leave(const struct owner *owner)
-{
-	if (geteuid() != owner->our_uid)
-		hp_sys(setresuid, -1, owner->our_uid, -1);
-	if (getegid() != owner->our_gid)
-		hp_sys(setresgid, -1, owner->our_gid, -1);
+	if (ours->cache || move->backend == HP_POOL)
+		owner.settings.cache = owner.path.path;
+	if (may_share && ours->cache)
+		try_mount(ours->cache, &owner);
+	else if (may_share && move->backend == HP_POOL)
+		hp_cache_search(try_mount, try_table, &owner);
+	/* No cache can be there, so the copy is private. */
+	if (owner.mount < 0)
+		strcpy(owner.path.path, "/proc");
+	move->settings = &owner.settings;
+	become(&owner);
+	fd = hp_obtain_image(move, &move->outcome.shared, reason);
+	leave(&owner);
+	move->settings = ours;
+	hp_sys_close(owner.mount);
+	return fd;
 }

@@ -23,6 +23,7 @@
 #define DEFAULT_MAX_PAUSE_MS 50
 #define MAX_PAUSE_MS 60000
 
+/* It lasts until the process exits, with all that is measured. */
 struct bench {
 	struct pairs pairs;
 	struct live_request live;
@@ -115,11 +116,11 @@ static int parse(struct bench *bench, int argc, char **argv)
 		{ "max-pause", "MS", "the longest that a switch may stop a process (default: 50)",
 		  .number = &bench->live.max_pause_ms, 1, MAX_PAUSE_MS },
 		{ .help = "Without --live, COMMAND runs to its end 2 N + 2 times, one after the other:" },
-		{ "pairs", "N", "timed pairs of runs, at least 6 (default: 20)", 'n',
+		{ "pairs", "N", "timed pairs of runs, at least 6 (default: 20)", .letter = 'n',
 		  .number = &bench->pairs.count, HP_STATS_MIN_VALUES, MAX_PAIRS },
 		{ "prepare", "SCRIPT", "run this with sh before every run, untimed", .text = &bench->pairs.prepare },
 		{ "baseline-env", "NAME=VALUE", "set a variable for the baseline only; may be repeated",
-		  .take = take_variable, bench },
+		  .take = take_variable, .context = bench },
 		{ .help = "For the huge side, as for run (--live always uses shm):" },
 		LAUNCH_ROWS(&bench->launch),
 		{ .help = "Other options:" },
@@ -170,34 +171,23 @@ static int measure(struct bench *bench)
 	return hp_stats_verdict(pairs->ratio) == HP_SLOWER || unfair ? EXIT_FINDING : EXIT_FINE;
 }
 
-static void free_side(struct pairs_side *side)
-{
-	free(side->envp);
-	hp_census_free(&side->census);
-}
-
 int cmd_bench(int argc, char **argv)
 {
-	/* Copies, because launch_export() changes our own environment for the huge side. */
-	struct bench bench = {
-		.launch.avoids_thp = true,
-		.pairs.prepare_envp = hp_environment_with(environ, NULL),
-		.pairs.baseline = { .title = "in the baseline",
-				    .envp = hp_environment_with(environ, NULL) },
-		.pairs.huge = { .title = "on the huge side" },
-	};
+	static struct bench bench = { .launch.avoids_thp = true,
+				      .pairs.baseline.title = "in the baseline",
+				      .pairs.huge.title = "on the huge side" };
 	int status;
 
+	/* Copies, because launch_export() changes our own environment for the huge side. */
+	bench.pairs.prepare_envp = hp_environment_with(environ, NULL);
+	bench.pairs.baseline.envp = hp_environment_with(environ, NULL);
 	/* Or libhp.conf could put the baseline on huge pages too. */
 	if (hostwide_is_on("")) {
 		set_variable(&bench.pairs.baseline, "LD_HUGEPAGE_LIB=0");
 		set_variable(&bench.pairs.baseline, "HUGEPAGE_INHERIT=1");
 	}
 	status = parse(&bench, argc, argv);
-	if (status == CLI_GO_ON)
-		status = bench.is_live ? live_run(&bench.live, &bench.launch) : measure(&bench);
-	free_side(&bench.pairs.baseline);
-	free_side(&bench.pairs.huge);
-	free(bench.pairs.prepare_envp);
-	return status;
+	if (status != CLI_GO_ON)
+		return status;
+	return bench.is_live ? live_run(&bench.live, &bench.launch) : measure(&bench);
 }

@@ -14,7 +14,7 @@ struct pairs_side {
 	const char *title; /* for messages, as in "exited with 1 in the baseline" */
 	char **envp;
 	bool has_job;		 /* each run gets a job's cache of its own, as under `run` */
-	struct hp_census census; /* set by pairs_warm_up(); the caller frees it */
+	struct hp_census census; /* set by pairs_warm_up() */
 	/* Medians, set by pairs_time() */
 	double seconds;
 	long long nr_misses; /* of the iTLB; negative when there is no such counter */

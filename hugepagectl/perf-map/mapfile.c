@@ -85,31 +85,19 @@ static int open_map(const char *path, uid_t owner)
 	return err ? err : fd;
 }
 
-/* Counts each line of @file in @present. Returns whether its last line is complete. */
-static bool read_lines(FILE *file, struct map *present)
-{
-	bool is_complete = true;
-	size_t capacity = 0;
-	char *line = NULL;
-	ssize_t len;
-
-	while ((len = getline(&line, &capacity, file)) > 0) {
-		is_complete = line[len - 1] == '\n';
-		++*map_at(present, "%s", line);
-	}
-	free(line);
-	return is_complete;
-}
-
 /* What must be appended to @file so that it has all @lines. The caller frees it. */
 static char *find_missing(FILE *file, const struct hp_map_lines *lines)
 {
 	struct map present = { 0 };
-	const char *separator = read_lines(file, &present) ? "" : "\n";
-	char *text = NULL;
-	size_t len;
+	const char *separator = ""; /* ends a last line that is not complete */
+	char *text = NULL, *line = NULL;
+	size_t len, capacity = 0;
 	FILE *out = cli_must(open_memstream(&text, &len));
 
+	for (ssize_t got; (got = getline(&line, &capacity, file)) > 0;
+	     ++*map_at(&present, "%s", line))
+		separator = line[got - 1] == '\n' ? "" : "\n";
+	free(line);
 	for (size_t i = 0; i < lines->count; i++) {
 		if ((*map_at(&present, "%s", lines->items[i]))++)
 			continue;

@@ -10,7 +10,9 @@
 #include "hugepagectl/proc/process_state.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/string.h"
+#include "libhp/base/sys.h"
 #include "libhp/cache/cache.h"
+#include "libhp/remap/source.h"
 
 /* In mappings. A JIT can have many thousands in a row; a moved segment has far fewer. */
 #define MAX_DISTANCE 512
@@ -97,7 +99,8 @@ int mappings_read_huge(pid_t pid, struct mappings *mappings)
 	return read_file(pid, "smaps", mappings);
 }
 
-size_t mappings_from(const struct mappings *mappings, uintptr_t addr)
+/* The index of the first mapping that ends after @addr, or else their number. */
+static size_t mappings_from(const struct mappings *mappings, uintptr_t addr)
 {
 	size_t low = 0, high = mappings->count;
 
@@ -183,4 +186,32 @@ const struct hp_mapping *mappings_owner(const struct mappings *mappings, size_t 
 		return code->inode ? below : NULL;
 	return below && below->inode == above->inode && below->offset < above->offset ? below :
 											above;
+}
+
+/* Takes @found, an O_PATH descriptor. */
+static int open_if_mapped(int found, const struct hp_mapping *mapping, struct hp_elf *elf)
+{
+	struct stat st = { 0 };
+	int err = -ENOENT;
+
+	if (found >= 0 && !fstat(found, &st))
+		err = S_ISREG(st.st_mode) ? hp_elf_open(hp_proc_fd_link(found).path, elf) :
+					    -ENOEXEC;
+	hp_sys_close(found);
+	if (err)
+		return err == -ENOEXEC && st.st_ino == mapping->inode ? err : -ENOENT;
+	if (hp_file_is_mapped(elf->fd, &st, mapping))
+		return 0;
+	hp_elf_close(elf);
+	return -ENOENT;
+}
+
+/* In a container the path starts at the process's root; after chroot(), at ours. */
+int mapping_open_elf(pid_t pid, const struct hp_mapping *mapping, struct hp_elf *elf)
+{
+	int err = open_if_mapped(process_find_path(pid, mapping->path), mapping, elf);
+
+	return err == -ENOENT ?
+		       open_if_mapped(hp_sys_open(AT_FDCWD, mapping->path, O_PATH), mapping, elf) :
+		       err;
 }

@@ -3,6 +3,7 @@
 #define HUGEPAGECTL_PROC_MAPPINGS_H
 
 #include "libhp/base/maps.h"
+#include "libhp/elf/file.h"
 
 #include <stdio.h>
 
@@ -20,8 +21,6 @@ void mappings_free(struct mappings *mappings);
 
 /* NULL when nothing is mapped at @addr. */
 const struct hp_mapping *mappings_at(const struct mappings *mappings, uintptr_t addr);
-/* The index of the first mapping that ends after @addr, or else their number. */
-size_t mappings_from(const struct mappings *mappings, uintptr_t addr);
 
 /* The bytes on huge pages in the mappings that @span touches. */
 size_t mappings_huge_bytes(const struct mappings *mappings, struct hp_span span);
@@ -35,5 +34,8 @@ bool mapping_may_be_moved(const struct hp_mapping *mapping);
  * a candidate, since a JIT's code can lie next to a file too.
  */
 const struct hp_mapping *mappings_owner(const struct mappings *mappings, size_t index);
+
+/* Opens the very file of @mapping in process @pid. 0, -ENOEXEC if it is not ELF, or -ENOENT. */
+int mapping_open_elf(pid_t pid, const struct hp_mapping *mapping, struct hp_elf *elf);
 
 #endif

@@ -16,6 +16,7 @@
 #define FIELD_CHILDREN_SYSTEM_TICKS 17
 #define FIELD_NR_THREADS 20
 
+#define IN_ROOT 0x10 /* RESOLVE_IN_ROOT */
 #define TEXT_SIZE 1024
 
 bool proc_has_our_pids(void)
@@ -107,7 +108,7 @@ double process_cpu_seconds(pid_t pid)
 	return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
 }
 
-static size_t list_numbers(const char *path, pid_t **numbers)
+size_t proc_list_numbers(const char *path, int **numbers)
 {
 	DIR *directory = opendir(path);
 	const struct dirent *entry;
@@ -115,16 +116,11 @@ static size_t list_numbers(const char *path, pid_t **numbers)
 
 	*numbers = NULL;
 	while (directory && (entry = readdir(directory)))
-		if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
+		if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
 			*cli_append(*numbers, count) = (pid_t)strtol(entry->d_name, NULL, 10);
 	if (directory)
 		closedir(directory);
 	return count;
-}
-
-size_t process_list(pid_t **pids)
-{
-	return list_numbers("/proc", pids);
 }
 
 void process_add_threads(pid_t pid, struct thread **threads, size_t *count)
@@ -134,7 +130,7 @@ void process_add_threads(pid_t pid, struct thread **threads, size_t *count)
 	pid_t *tids;
 
 	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	nr_tids = list_numbers(path, &tids);
+	nr_tids = proc_list_numbers(path, &tids);
 	for (size_t i = 0; i < nr_tids; i++)
 		*cli_append(*threads, *count) = (struct thread){ pid, tids[i] };
 	free(tids);
@@ -161,6 +157,19 @@ struct proc_path process_path(pid_t pid, const char *name)
 
 	snprintf(path.text, sizeof(path.text), "/proc/%d/%s", process_live_thread(pid), name);
 	return path;
+}
+
+/* Without openat2(), an absolute link leads out of its root. Callers check what they get. */
+int process_find_path(pid_t pid, const char *path)
+{
+	int root = hp_sys_open(AT_FDCWD, process_path(pid, "root").text, O_PATH | O_DIRECTORY);
+	const uint64_t how[] = { O_PATH | O_CLOEXEC, 0, IN_ROOT };
+	int fd = (int)hp_sys(openat2, root, path, how, sizeof(how));
+
+	if (fd == -ENOSYS || fd == -EPERM)
+		fd = hp_sys_open(root, path + (*path == '/'), O_PATH);
+	hp_sys_close(root);
+	return fd;
 }
 
 /* From Linux 6.9, O_EXCL names a thread other than the main one. */

@@ -21,8 +21,9 @@ struct thread {
 	pid_t pid, tid;
 };
 
-/* All processes that /proc shows. Returns their number; free *@pids. */
-size_t process_list(pid_t **pids);
+/* The entries of the directory @path that are numbers. Returns how many; free *@numbers. */
+size_t proc_list_numbers(const char *path, int **numbers);
+#define process_list(pids) proc_list_numbers("/proc", pids)
 /* Appends the threads of @pid to the *@count in *@threads. */
 void process_add_threads(pid_t pid, struct thread **threads, size_t *count);
 
@@ -35,6 +36,8 @@ struct proc_path {
 
 /* The file @name in the /proc directory of that thread. */
 struct proc_path process_path(pid_t pid, const char *name);
+/* An O_PATH descriptor for @path as the process would resolve it, or a negative number. */
+int process_find_path(pid_t pid, const char *path);
 
 /* For pidfd_getfd(). Negative where the kernel or a filter denies it. */
 int process_open_pidfd(pid_t pid);

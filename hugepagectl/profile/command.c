@@ -16,6 +16,7 @@
 #define MAX_FREQUENCY 10000
 #define MAX_SECONDS 1000000
 
+/* It lasts until the process exits, with all that is recorded. */
 struct request {
 	struct recorder recorder;
 	const char *output;
@@ -108,8 +109,8 @@ static int report(const struct request *request)
 {
 	const struct recorder *recorder = &request->recorder;
 	const char *output = request->output;
-	struct summary summary;
-	struct verdict verdict;
+	static struct summary summary;
+	static struct verdict verdict;
 	int status = EXIT_FINE;
 
 	summary_make(&summary, &recorder->recording, request->share);
@@ -125,11 +126,7 @@ static int report(const struct request *request)
 		     output);
 	(request->json ? show_json : show_text)(&summary, &verdict, output);
 	fflush(stdout);
-	if (!status && verdict.kind == VERDICT_TOO_FEW_SAMPLES)
-		status = EXIT_FINDING;
-	verdict_free(&verdict);
-	summary_free(&summary);
-	return status;
+	return !status && verdict.kind == VERDICT_TOO_FEW_SAMPLES ? EXIT_FINDING : status;
 }
 
 static int profile(struct request *request)
@@ -150,22 +147,23 @@ static int profile(struct request *request)
 
 int cmd_profile(int argc, char **argv)
 {
-	struct request request = { .share = DEFAULT_SHARE };
+	static struct request request = { .share = DEFAULT_SHARE };
 	struct recorder *recorder = &request.recorder;
 	const struct cli_option options[] = {
-		{ "output", "FILE", "save a profile, for --profile FILE", 'o',
+		{ "output", "FILE", "save a profile, for --profile FILE", .letter = 'o',
 		  .text = &request.output },
 		{ "seconds", "N", "sample for so long (default: 10 for a PID, or all of COMMAND)",
-		  .take = take_amount, &recorder->seconds, SECONDS },
+		  .take = take_amount, .context = &recorder->seconds, .key = SECONDS },
 		{ "delay", "N", "skip the first N seconds, such as the start-up",
-		  .take = take_amount, &recorder->delay, DELAY },
+		  .take = take_amount, .context = &recorder->delay, .key = DELAY },
 		{ "share", "PERCENT", "of the samples that the hot pages carry (default: 95)",
-		  .take = take_amount, &request.share, SHARE },
+		  .take = take_amount, .context = &request.share, .key = SHARE },
 		{ "frequency", "HZ",
 		  "perf's samples a second, whatever they cost (default: up to 241)",
-		  .take = take_amount, &recorder->recording.frequency, FREQUENCY },
+		  .take = take_amount, .context = &recorder->recording.frequency,
+		  .key = FREQUENCY },
 		{ "method", "HOW", "auto, perf, ptrace; auto uses ptrace where perf is denied",
-		  .take = take_method, &recorder->method },
+		  .take = take_method, .context = &recorder->method },
 		{ "json", NULL, "print JSON, with every file", .flag = &request.json },
 		{ 0 }
 	};
@@ -183,7 +181,5 @@ int cmd_profile(int argc, char **argv)
 	if (parse_operands(recorder, argv, after_dashes) ||
 	    (request.output && save_check(request.output)))
 		return EXIT_ERROR;
-	status = profile(&request);
-	recorder_free(&request.recorder);
-	return status;
+	return profile(&request);
 }

@@ -89,12 +89,6 @@ void sampled_file_init(struct sampled_file *sampled, const struct code_file *fil
 			add_segment(sampled, &object, i);
 }
 
-void sampled_file_free(struct sampled_file *sampled)
-{
-	free((void *)sampled->entry.blocks);
-	free(sampled->segments);
-}
-
 static bool holds(const struct hp_segment *segment, uint64_t offset)
 {
 	for (size_t i = 0; i < segment->nr_parts; i++)

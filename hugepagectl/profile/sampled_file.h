@@ -38,7 +38,6 @@ struct page_samples {
 
 /* @file may be of any kind; only a large one gets segments and an entry. */
 void sampled_file_init(struct sampled_file *sampled, const struct code_file *file);
-void sampled_file_free(struct sampled_file *sampled);
 
 /* Of the small page at @offset, when the file is aligned. */
 enum movable sampled_file_movable(const struct sampled_file *sampled, uint64_t offset);

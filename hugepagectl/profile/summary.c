@@ -140,13 +140,6 @@ void summary_make(struct summary *summary, const struct recording *recording, do
 		qsort(summary->files, summary->nr_files, sizeof(*summary->files), by_file_samples);
 }
 
-void summary_free(struct summary *summary)
-{
-	for (size_t i = 0; i < summary->nr_files; i++)
-		sampled_file_free(&summary->files[i]);
-	free(summary->files);
-}
-
 size_t summary_pool_pages(const struct summary *summary, enum movable movable, bool with_profile)
 {
 	size_t count = 0;

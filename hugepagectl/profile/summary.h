@@ -24,7 +24,6 @@ struct summary {
 };
 
 void summary_make(struct summary *summary, const struct recording *recording, double share);
-void summary_free(struct summary *summary);
 
 /* The most pool pages that one copy of the job takes, with its profile or without. */
 size_t summary_pool_pages(const struct summary *summary, enum movable movable, bool with_profile);

@@ -243,12 +243,3 @@ void verdict_make(struct verdict *verdict, const struct summary *summary, char *
 	add_job(verdict, "run", command, "-- COMMAND", output);
 	verdict->marking = marking_of(verdict, summary);
 }
-
-void verdict_free(struct verdict *verdict)
-{
-	for (size_t i = 0; i < verdict->nr_commands; i++)
-		free(verdict->commands[i]);
-	free(verdict->commands);
-	free(verdict->marking);
-	free(verdict->text);
-}

@@ -34,7 +34,6 @@ struct verdict {
 /* @command is NULL for the process @pid that ran already, and @output when no profile was saved. */
 void verdict_make(struct verdict *verdict, const struct summary *summary, char *const *command,
 		  pid_t pid, const char *output);
-void verdict_free(struct verdict *verdict);
 
 /* The word in JSON. Released words never change. */
 const char *verdict_name(enum verdict_kind kind);

@@ -40,10 +40,22 @@ static _Noreturn void become_command(const struct child *child, int channel)
 	_exit(EXIT_ERROR);
 }
 
+void descriptors_fill_standard(void)
+{
+	/*
+	 * open() takes the lowest free number. stdout is opened read-only, so that writes to a
+	 * closed stdout still fail.
+	 */
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", (fd == STDERR_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+}
+
 int child_fork(struct child *child)
 {
 	int ends[2], err;
 
+	descriptors_fill_standard();
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return -errno;
 	child->pid = fork();

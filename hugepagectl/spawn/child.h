@@ -25,6 +25,12 @@ struct child {
 	int status; /* as waitpid() gives it */
 };
 
+/*
+ * Puts /dev/null on those of 0, 1 and 2 that are closed, so that no file of ours gets the number
+ * and receives our messages. Exec closes them again, so the command finds them as they were.
+ */
+void descriptors_fill_standard(void);
+
 /* The process waits before its exec. If we exit first, it exits too. 0 or a negative errno. */
 int child_fork(struct child *child);
 /* Lets it go on, without waiting for the exec. */

@@ -16,30 +16,39 @@
 #include "libhp/cache/cache.h"
 #include "libhp/profile/profile.h"
 
-static bool set_list(struct launch *launch, enum hp_variable variable, const char *value,
-		     const char *usage)
-{
-	struct hp_settings scratch = { 0 };
-
-	launch->values[variable] = value;
-	if (*value && hp_settings_set(&scratch, variable, value))
-		return true;
-	cli_warn("%s, not '%s'", usage, value);
-	return false;
-}
+/* The options that set a variable. One without a usage is a switch. */
+static const struct row {
+	int option;
+	enum hp_variable variable;
+	const char *usage;
+} rows[] = {
+	{ LAUNCH_SEGMENTS, HP_VAR_SEGMENTS, "--segments takes a list from code,rodata,data" },
+	{ LAUNCH_BACKEND, HP_VAR_BACKEND, "--backend takes a list from pool,thp,shm,copy" },
+	{ LAUNCH_ONLY, HP_VAR_ONLY, "--only takes patterns without braces" },
+	{ LAUNCH_SKIP, HP_VAR_SKIP, "--skip takes patterns without braces" },
+	{ LAUNCH_PROFILE, HP_VAR_PROFILE, "--profile takes a file" },
+	{ LAUNCH_EDGES, HP_VAR_EDGES, NULL },
+	{ LAUNCH_PER_NODE, HP_VAR_NUMA, NULL },
+	{ LAUNCH_SYMBOLS, HP_VAR_SYMBOLS, NULL },
+};
 
 /* A second --only or --skip adds to the first. */
-static bool add_globs(struct launch *launch, enum hp_variable variable, const char *value,
-		      const char *usage)
+static bool set_variable(struct launch *launch, const struct row *row, const char *value)
 {
 	static char *joined[HP_NR_VARIABLES];
+	enum hp_variable variable = row->variable;
 	char *former = joined[variable];
 
-	if (*value && launch->values[variable]) {
+	if (*value && launch->values[variable] &&
+	    (variable == HP_VAR_ONLY || variable == HP_VAR_SKIP)) {
 		value = joined[variable] = cli_text("%s:%s", launch->values[variable], value);
 		free(former);
 	}
-	return set_list(launch, variable, value, usage);
+	launch->values[variable] = value;
+	if (*value && hp_settings_set(&(struct hp_settings){ 0 }, variable, value))
+		return true;
+	cli_warn("%s, not '%s'", row->usage, value);
+	return false;
 }
 
 static bool set_align(struct launch *launch, const char *value)
@@ -56,38 +65,11 @@ static bool set_align(struct launch *launch, const char *value)
 
 bool launch_option(struct launch *launch, int option, const char *value)
 {
-	switch (option) {
-	case LAUNCH_MARKED:
-		launch->marked = true;
-		return true;
-	case LAUNCH_SEGMENTS:
-		return set_list(launch, HP_VAR_SEGMENTS, value,
-				"--segments takes a list from code,rodata,data");
-	case LAUNCH_BACKEND:
-		return set_list(launch, HP_VAR_BACKEND, value,
-				"--backend takes a list from pool,thp,shm,copy");
-	case LAUNCH_ONLY:
-		return add_globs(launch, HP_VAR_ONLY, value,
-				 "--only takes patterns without braces");
-	case LAUNCH_SKIP:
-		return add_globs(launch, HP_VAR_SKIP, value,
-				 "--skip takes patterns without braces");
-	case LAUNCH_PROFILE:
-		return set_list(launch, HP_VAR_PROFILE, value, "--profile takes a file");
-	case LAUNCH_EDGES:
-		launch->values[HP_VAR_EDGES] = "1";
-		return true;
-	case LAUNCH_PER_NODE:
-		launch->values[HP_VAR_NUMA] = "1";
-		return true;
-	case LAUNCH_SYMBOLS:
-		launch->values[HP_VAR_SYMBOLS] = "1";
-		return true;
-	case LAUNCH_ALIGN:
-		return set_align(launch, value);
-	default:
-		return false;
-	}
+	for (const struct row *row = rows; row < rows + HP_ARRAY_SIZE(rows); row++)
+		if (row->option == option)
+			return set_variable(launch, row, row->usage ? value : "1");
+	launch->marked |= option == LAUNCH_MARKED;
+	return option == LAUNCH_MARKED || (option == LAUNCH_ALIGN && set_align(launch, value));
 }
 
 bool launch_take(const struct cli_option *option, const char *value)

@@ -118,26 +118,18 @@ static const char *own_loader(void)
 	return "/proc/self/exe"; /* it started us by name */
 }
 
-/* As ldd does it, but without LD_AUDIT, which would run code. The caller frees envp[0] too. */
-static char **tracing_environment(const char *preload)
+/* As ldd does it, but without LD_AUDIT, which would run code. */
+static bool ask_for_trace(void *preload)
 {
-	static char trace[] = "LD_TRACE_LOADED_OBJECTS=1";
-	char *list = launch_preload_list(preload ? preload : "");
-	size_t count = 0;
-	char **envp;
+	char *list = launch_preload_list(preload ? preload : ""), **kept = environ;
 
-	while (environ[count])
-		count++;
-	envp = cli_must(calloc(count + 3, sizeof(*envp)));
-	envp[0] = cli_text("LD_PRELOAD=%s", list);
-	free(list);
-	envp[1] = trace;
-	count = 2;
 	for (char **entry = environ; *entry; entry++)
 		if (!hp_string_starts(*entry, "LD_") ||
 		    hp_string_starts(*entry, "LD_LIBRARY_PATH="))
-			envp[count++] = *entry;
-	return envp;
+			*kept++ = *entry;
+	*kept = NULL;
+	return !putenv(cli_text("LD_PRELOAD=%s", list)) &&
+	       !setenv("LD_TRACE_LOADED_OBJECTS", "1", 1);
 }
 
 /* "\tNAME => PATH (0xADDRESS)", "\tPATH (0xADDRESS)" or "\tNAME => not found" */
@@ -180,8 +172,9 @@ static void read_libraries(struct hp_program *program, FILE *output)
 
 int hp_program_list(struct hp_program *program, const char *preload)
 {
-	char *argv[] = { (char *)own_loader(), program->path, NULL }, **envp;
-	struct child loader;
+	char *argv[] = { (char *)own_loader(), program->path, NULL };
+	struct child loader = { argv, .prepare = ask_for_trace, (void *)preload,
+				.stdio[STDERR_FILENO] = CHILD_NULL };
 	int ends[2], err;
 	FILE *output;
 
@@ -189,11 +182,8 @@ int hp_program_list(struct hp_program *program, const char *preload)
 		return 0;
 	if (pipe2(ends, O_CLOEXEC))
 		return -errno;
-	envp = tracing_environment(preload);
-	loader = (struct child){ argv, envp, .stdio = { 0, ends[1], CHILD_NULL } };
+	loader.stdio[STDOUT_FILENO] = ends[1];
 	err = child_start(&loader);
-	free(envp[0]);
-	free(envp);
 	close(ends[1]);
 	output = cli_must(fdopen(ends[0], "r"));
 	read_libraries(program, output);

@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "hugepagectl/proc/process_state.h"
 #include "hugepagectl/spawn/child.h"
-#include "hugepagectl/spawn/descriptors.h"
 #include "hugepagectl/util/cli.h"
 
 #define NR_TIMERS (ITIMER_PROF + 1)
@@ -72,6 +72,43 @@ static void finish_log(const char *path)
 	unlink(path);
 	snprintf(buffer, sizeof(buffer), "%s", path);
 	rmdir(dirname(buffer));
+}
+
+static bool is_file(int fd, const char *path)
+{
+	struct stat opened, named;
+
+	return path && !fstat(fd, &opened) && !stat(path, &named) &&
+	       opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+}
+
+/*
+ * A lock from fcntl() or lockf() survives exec but does not pass to a child, so we have to hold it
+ * for the command. Unlike F_GETLK, F_OFD_GETLK reports the caller's own locks.
+ */
+static bool holds_record_lock(int fd)
+{
+	struct flock lock = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
+
+	return !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK && lock.l_pid == getpid();
+}
+
+/*
+ * We must not hold the command's descriptors: a pipe gives EOF, and a socket or an flock() is
+ * released, only when the last copy is closed. Our own have FD_CLOEXEC, and those that came through
+ * exec cannot have it. The user's log may be named through a descriptor, as /dev/stdout is.
+ */
+static void close_inherited(bool keeps_stdout)
+{
+	int *fds;
+	size_t count = proc_list_numbers("/proc/self/fd", &fds);
+
+	for (size_t i = 0; i < count; i++)
+		if (fds[i] != STDERR_FILENO && !(fds[i] == STDOUT_FILENO && keeps_stdout) &&
+		    fcntl(fds[i], F_GETFD) == 0 && !is_file(fds[i], getenv("HUGEPAGE_LOG")) &&
+		    !holds_record_lock(fds[i]))
+			close(fds[i]);
+	free(fds);
 }
 
 static bool inherit(void *context)
@@ -146,7 +183,6 @@ int supervise(struct supervision *supervision, const struct launch *launch, char
 	struct child child = { argv, .prepare = inherit, .context = &inheritance };
 	int err;
 
-	descriptors_fill_standard();
 	if (!create_log(supervision->log))
 		return cli_error("cannot create %s: %s; set TMPDIR", supervision->log,
 				 strerror(errno));
@@ -161,8 +197,7 @@ int supervise(struct supervision *supervision, const struct launch *launch, char
 		supervise_finish(supervision);
 		return cli_error("cannot start a process: %s", strerror(-err));
 	}
-	/* The user's log may be named through a descriptor, as /dev/stdout is. */
-	descriptors_close_inherited(supervision->stdout_to_stderr, getenv("HUGEPAGE_LOG"));
+	close_inherited(supervision->stdout_to_stderr);
 	err = child_start(&child);
 	supervision->pid = child.pid;
 	supervision->has_run = !err;

@@ -198,9 +198,9 @@ struct hp_span hp_source_next_private(const struct hp_source *source, struct hp_
 	size_t page_size = source->object->page_size;
 	struct hp_span run = { rest->start, rest->start };
 
-	while (hp_span_len(*rest) >= page_size && !hp_span_len(run)) {
-		size_t count =
-			hp_span_len(hp_span_common(*rest, hp_span_page(rest->start))) / page_size;
+	while (hp_span_len(*rest) && !hp_span_len(run)) {
+		struct hp_span batch = hp_span_common(*rest, hp_span_page(rest->start));
+		size_t count = hp_round_up(hp_span_len(batch), page_size) / page_size;
 		long len = (long)(count * sizeof(entries[0]));
 		bool is_known = hp_sys(pread64, source->pagemap, entries, len,
 				       rest->start / page_size * sizeof(entries[0])) == len;

@@ -3,43 +3,20 @@
 #include <string.h>
 
 #include "hugepagectl/util/cli.h"
-#include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
 #include "libhp/plan/offset.h"
 
-/* Takes @found, an O_PATH descriptor. Returns 0, -ENOEXEC, or -ENOENT for any other file. */
-static int open_if_mapped(int found, const struct hp_mapping *mapping, struct hp_elf *elf)
-{
-	struct stat st;
-	int err = -ENOENT;
-
-	if (found >= 0 && !fstat(found, &st))
-		err = (size_t)st.st_size < HP_HUGE_SIZE && st.st_ino == mapping->inode ?
-			      -ENOEXEC :
-			      hp_elf_open(hp_proc_fd_link(found).path, elf);
-	hp_sys_close(found);
-	if (err)
-		return err == -ENOEXEC && st.st_ino == mapping->inode ? err : -ENOENT;
-	if (hp_file_is_mapped(elf->fd, &st, mapping))
-		return 0;
-	hp_elf_close(elf);
-	return -ENOENT;
-}
-
-/* In a container the path starts at the process's root; after chroot(), at ours. */
+/* -ENOEXEC also for a file that is too small, or for another machine. */
 static int open_file(const struct remote *remote, const struct hp_mapping *mapping,
 		     struct hp_elf *elf)
 {
-	int err = open_if_mapped(remote_find_path(remote, mapping->path), mapping, elf);
+	int err = mapping_open_elf(remote->pid, mapping, elf);
 
-	if (err == -ENOENT)
-		err = open_if_mapped(hp_sys_open(AT_FDCWD, mapping->path, O_PATH), mapping, elf);
-	if (!err &&
-	    (elf->elf_class != ELFCLASS64 || elf->machine != HP_BY_ARCH(EM_X86_64, EM_AARCH64))) {
-		hp_elf_close(elf);
-		return -ENOEXEC;
-	}
-	return err;
+	if (err || ((size_t)elf->stat.st_size >= HP_HUGE_SIZE && elf->elf_class == ELFCLASS64 &&
+		    elf->machine == HP_BY_ARCH(EM_X86_64, EM_AARCH64)))
+		return err;
+	hp_elf_close(elf);
+	return -ENOEXEC;
 }
 
 /* Whether the byte at @offset of @file is at @addr, or may have been moved there. */

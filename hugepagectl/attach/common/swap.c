@@ -247,15 +247,15 @@ static enum refusal try_pause(const struct swaps *swaps, size_t next)
 static enum refusal try_next(const struct swaps *swaps, size_t next)
 {
 	struct remote *remote = swaps->remote;
-	bool has_gadgets = gadgets_find(remote);
+	bool has_gadgets = gadgets_find(remote), may_write = remote_allow_writes(remote);
 	double start;
 
 	remote_find_thread(remote);
 	if (process_has_ended(remote->pid) ||
 	    !remote_read(remote, remote->random_at, &(char){ 0 }, 1))
 		return REFUSAL_GONE;
-	if (!has_gadgets)
-		return REFUSAL_UNSUPPORTED;
+	if (!may_write || !has_gadgets)
+		return may_write ? REFUSAL_UNSUPPORTED : REFUSAL_DENIED;
 	/* Before Linux 6.11, finding one mapping means reading all those below it. */
 	start = hp_now_seconds();
 	if (next < swaps->count)
@@ -302,8 +302,8 @@ enum refusal swaps_check_process(struct remote *remote)
 	proc_status_read(remote->pid, remote->thread, &status);
 	if (proc_status_number(&status, "TracerPid") > 0)
 		return REFUSAL_TRACED;
-	if (!remote_allow_writes(remote))
-		return process_has_ended(remote->pid) ? REFUSAL_GONE : REFUSAL_DENIED;
+	if (remote->memory == -EACCES || remote->memory == -EPERM)
+		return REFUSAL_DENIED;
 	process_add_threads(remote->pid, &threads, &count);
 	waits_watch(&remote->waits, threads, count);
 	free(threads);

@@ -168,7 +168,7 @@ static size_t drop_image(const struct remote *remote, const struct hp_mapping *i
 {
 	char *copy = cli_must(strdup(image->path));
 	const char *name = hp_string_base_name(image->path);
-	int dir = remote_find_path(remote, dirname(copy));
+	int dir = process_find_path(remote->pid, dirname(copy));
 	struct stat st;
 	bool is_dropped = dir >= 0 && hp_cache_backend(dir) != HP_SMALL &&
 			  !strstr(image->path, "/" HP_CACHE_FOR_ALL "/") &&

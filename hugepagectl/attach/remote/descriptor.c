@@ -34,14 +34,13 @@ static struct message message_at(uintptr_t at)
 	};
 }
 
-/* Whether our @fd and the process's descriptor @number are the same file. */
-static bool is_same_file(const struct injector *injector, int fd, long number)
+/* Whether our @fd is the file @number of the directory @name, in the thread's own /proc/TID. */
+static bool is_same_file(const struct injector *injector, int fd, const char *name, long number)
 {
 	struct stat ours, theirs;
-	char path[64];
+	char path[96];
 
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/fd/%ld", injector->remote->pid,
-		 injector->thread->tid, number);
+	snprintf(path, sizeof(path), "/proc/%d/%s/%ld", injector->thread->tid, name, number);
 	return !fstat(fd, &ours) && !stat(path, &theirs) && ours.st_dev == theirs.st_dev &&
 	       ours.st_ino == theirs.st_ino;
 }
@@ -58,7 +57,7 @@ static long send_to(const struct injector *injector, int socket, int fd)
 		return ours;
 	memcpy(message.control, &rights, sizeof(rights));
 	memcpy(message.control + CMSG_LEN(0), &fd, sizeof(fd));
-	if (is_same_file(injector, (int)ours, socket))
+	if (is_same_file(injector, (int)ours, "fd", socket))
 		err = hp_sys(sendmsg, ours, &message.header, MSG_NOSIGNAL);
 	close((int)ours);
 	return err;
@@ -98,22 +97,14 @@ static long pass_by_socket(struct injector *injector, int fd)
 	return result;
 }
 
-/* Whether the process would find our descriptor under @path, which is in its /proc. */
-static bool sees_our_descriptor(const struct remote *remote, const char *path, int fd)
-{
-	struct stat ours, theirs;
-
-	return !fstat(fd, &ours) && !fstatat(remote->root, path + 1, &theirs, 0) &&
-	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
-}
-
 static long pass_by_name(struct injector *injector, int fd)
 {
-	char path[48];
+	char path[48], ours_there[48];
 	long number;
 
 	snprintf(path, sizeof(path), "/proc/%d/fd/%d", getpid(), fd);
-	if (!sees_our_descriptor(injector->remote, path, fd) ||
+	snprintf(ours_there, sizeof(ours_there), "root/proc/%d/fd", getpid());
+	if (!is_same_file(injector, fd, ours_there, fd) ||
 	    !remote_write(injector->remote, injector->scratch, path, strlen(path) + 1))
 		return -EPERM;
 	number = inject(injector, openat, AT_FDCWD, injector->scratch,
@@ -121,7 +112,7 @@ static long pass_by_name(struct injector *injector, int fd)
 	if (number < 0)
 		return number;
 	/* An image is in use for as long as it is locked, and the mapping keeps the lock. */
-	if (is_same_file(injector, fd, number) &&
+	if (is_same_file(injector, fd, "fd", number) &&
 	    (!hp_cache_origin(hp_proc_real_path(path)).is_shared ||
 	     !inject(injector, flock, number, LOCK_SH | LOCK_NB)))
 		return number;

@@ -175,27 +175,21 @@ static bool is_same_program(const struct remote *remote, pid_t tid)
 	       random == remote->random;
 }
 
-/* rt_sigreturn restores the thread if we are killed, and close removes our descriptors. */
-static bool allows_cleanup_calls(struct injector *injector)
+/* Notes the @name of a call that the filters forbid. */
+static bool requires_call(struct injector *injector, const char *name, long number,
+			  const long args[6])
 {
-	static const struct {
-		long number;
-		const char *name;
-	} calls[] = { { SYS_rt_sigreturn, "rt_sigreturn" }, { SYS_close, "close" } };
-	static const long none[6];
-
-	for (size_t i = 0; i < HP_ARRAY_SIZE(calls); i++) {
-		if (inject_may_call(injector, calls[i].number, none))
-			continue;
-		snprintf(injector->remote->forbidden_call, sizeof(injector->remote->forbidden_call),
-			 "%s", calls[i].name);
-		return false;
-	}
-	return true;
+	if (inject_may_call(injector, number, args))
+		return true;
+	snprintf(injector->remote->forbidden_call, sizeof(injector->remote->forbidden_call), "%s",
+		 name);
+	injector->refusal = REFUSAL_FILTER_FORBIDS;
+	return false;
 }
 
 static enum refusal check_thread(struct injector *injector)
 {
+	static const long none[6];
 	pid_t tid = injector->thread->tid;
 	struct proc_status status;
 	enum refusal refusal;
@@ -209,7 +203,10 @@ static enum refusal check_thread(struct injector *injector)
 		return REFUSAL_UNSUPPORTED;
 	injector->has_locked_memory = proc_status_number(&status, "VmLck") > 0;
 	refusal = filters_read(&injector->filters, injector->remote->pid, tid, &status);
-	return refusal || allows_cleanup_calls(injector) ? refusal : REFUSAL_FILTER_FORBIDS;
+	/* rt_sigreturn restores the thread if we are killed, and close removes our descriptors. */
+	if (!refusal && requires_call(injector, "rt_sigreturn", SYS_rt_sigreturn, none))
+		requires_call(injector, "close", SYS_close, none);
+	return refusal ? refusal : injector->refusal;
 }
 
 /*
@@ -307,12 +304,8 @@ long inject_call(struct injector *injector, const char *name, long number, const
 {
 	if (injector->refusal && injector->refusal != REFUSAL_FILTER_FORBIDS)
 		return -ESRCH;
-	if (!inject_may_call(injector, number, args)) {
-		snprintf(injector->remote->forbidden_call, sizeof(injector->remote->forbidden_call),
-			 "%s", name);
-		injector->refusal = REFUSAL_FILTER_FORBIDS;
+	if (!requires_call(injector, name, number, args))
 		return -EPERM;
-	}
 	if (make_call(injector, number, args))
 		return cpu_result(injector->thread->tid);
 	injector->refusal = injector->thread->has_faulted ? REFUSAL_UNSUPPORTED : REFUSAL_STUCK;

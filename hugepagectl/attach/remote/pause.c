@@ -35,7 +35,7 @@ static enum refusal interrupt(struct pause *pause, struct tracee *thread)
 	if (!err || err == -ESRCH || err == -ETIMEDOUT)
 		return err == -ETIMEDOUT ? REFUSAL_SLOW : REFUSAL_NONE;
 	proc_status_read(pause->remote->pid, thread->tid, &status);
-	/* It has ended. */
+	/* It has ended. The empty string matches too. */
 	if (strchr("ZX", *proc_status_text(&status, "State")))
 		return REFUSAL_NONE;
 	return proc_status_number(&status, "TracerPid") > 0 ? REFUSAL_TRACED : REFUSAL_DENIED;

@@ -5,8 +5,6 @@
 
 #include "libhp/base/sys.h"
 
-#define IN_ROOT 0x10 /* RESOLVE_IN_ROOT */
-
 static int open_in_proc(const struct remote *remote, const char *name, int flags)
 {
 	return hp_sys_open(AT_FDCWD, process_path(remote->pid, name).text, flags);
@@ -50,7 +48,6 @@ enum refusal remote_open(struct remote *remote, pid_t pid)
 	remote_find_thread(remote);
 	remote->memory = open_in_proc(remote, "mem", O_RDONLY);
 	remote->pagemap = open_in_proc(remote, "pagemap", O_RDONLY);
-	remote->root = open_in_proc(remote, "root", O_PATH | O_DIRECTORY);
 	read_random(remote);
 	return remote_read_mappings(remote);
 }
@@ -61,7 +58,6 @@ void remote_close(struct remote *remote)
 	hp_sys_close(remote->memory);
 	hp_sys_close(remote->writable_memory);
 	hp_sys_close(remote->pagemap);
-	hp_sys_close(remote->root);
 	map_free(&remote->waits.counts_until);
 	mappings_free(&remote->mappings);
 }
@@ -81,15 +77,4 @@ bool remote_allow_writes(struct remote *remote)
 bool remote_write(const struct remote *remote, uintptr_t addr, const void *buffer, size_t len)
 {
 	return pwrite(remote->writable_memory, buffer, len, (off_t)addr) == (ssize_t)len;
-}
-
-/* Without openat2(), an absolute link leads out of its root. Callers check what they get. */
-int remote_find_path(const struct remote *remote, const char *path)
-{
-	const uint64_t how[] = { O_PATH | O_CLOEXEC, 0, IN_ROOT };
-	long fd = hp_sys(openat2, remote->root, path, how, sizeof(how));
-
-	if (fd != -ENOSYS && fd != -EPERM)
-		return (int)fd;
-	return hp_sys_open(remote->root, path + (*path == '/'), O_PATH);
 }

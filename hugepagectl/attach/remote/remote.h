@@ -12,7 +12,6 @@ struct remote {
 	pid_t thread;	       /* one that was alive at the last remote_find_thread() */
 	struct proc_path maps; /* of that thread */
 	int pidfd;	       /* negative where the kernel or a filter denies it */
-	int root;	       /* its root directory */
 	/* These do not follow an exec. They are negative when denied. */
 	int memory, pagemap;
 	int writable_memory;	  /* negative until remote_allow_writes() */
@@ -38,8 +37,5 @@ bool remote_read(const struct remote *remote, uintptr_t addr, void *buffer, size
 /* Only a pause writes to the process. False if the kernel denies it. */
 bool remote_allow_writes(struct remote *remote);
 bool remote_write(const struct remote *remote, uintptr_t addr, const void *buffer, size_t len);
-
-/* An O_PATH descriptor for @path as the process would resolve it, or a negative number. */
-int remote_find_path(const struct remote *remote, const char *path);
 
 #endif

@@ -1,6 +1,5 @@
 #include "hugepagectl/bench/live/copies.h"
 
-#include <inttypes.h>
 #include <sys/file.h>
 #include <sys/param.h>
 
@@ -12,12 +11,6 @@
 #include "libhp/base/sys.h"
 #include "libhp/cache/job.h"
 #include "libhp/remap/obtain.h"
-
-static void fill(struct copy *copy, struct hp_move move)
-{
-	copy->fd = hp_obtain_image(&move, &move.outcome.shared, &copy->failure);
-	fstat(copy->fd, &copy->st);
-}
 
 /* A process gets a descriptor that could write to its copy. So two users never share one. */
 static struct hp_hash key_of(const struct remote *remote, const struct hp_move *move)
@@ -35,16 +28,18 @@ static struct hp_hash key_of(const struct remote *remote, const struct hp_move *
 int copies_get(struct copies *copies, const struct remote *remote, struct hp_move *move)
 {
 	struct hp_hash key = key_of(remote, move);
-	struct copy *copy = NULL;
+	struct copy *copy = copies->items;
+	struct hp_move own = *move;
 
-	for (struct copy *each = copies->items; each < copies->items + copies->count; each++)
-		if (each->key.low == key.low && each->key.high == key.high &&
-		    (each->fd >= 0 || each->failure))
-			copy = each;
-	if (!copy) {
+	while (copy < copies->items + copies->count &&
+	       (copy->key.low != key.low || copy->key.high != key.high ||
+		(copy->fd < 0 && !copy->failure)))
+		copy++;
+	if (copy == copies->items + copies->count) {
 		copy = cli_append(copies->items, copies->count);
 		*copy = (struct copy){ .key = key, .is_ours = true };
-		fill(copy, *move);
+		copy->fd = hp_obtain_image(&own, &own.outcome.shared, &copy->failure);
+		fstat(copy->fd, &copy->st);
 	}
 	copy->is_used = true;
 	hp_move_note(move, copy->failure);
@@ -56,39 +51,36 @@ static bool is_behind(const struct copy *copy, const struct hp_mapping *mapping)
 	return copy->st.st_ino == mapping->inode && copy->st.st_dev == mapping->device;
 }
 
-/* An image of the job's cache has no path but the holder's. */
-static int find_at_holder(const struct remote *remote, const struct hp_mapping *mapping)
+/* Takes @found, an O_PATH descriptor. Opens it if it is the file of @mapping. */
+static int open_if_behind(int found, const struct hp_mapping *mapping)
 {
-	char **envp = hp_environment_read(process_path(remote->pid, "environ").text), path[48];
-	struct hp_job job = hp_job_read(envp);
-	struct stat st;
+	struct copy image;
+	int fd = found >= 0 && !fstat(found, &image.st) && is_behind(&image, mapping) ?
+			 open(hp_proc_fd_link(found).path, O_RDONLY | O_CLOEXEC) :
+			 -1;
 
-	hp_environment_free(envp);
-	for (int fd = HP_INDEX_FD + 1; job.holder && fd <= HP_INDEX_FD + HP_NR_PLACES; fd++) {
-		snprintf(path, sizeof(path), "proc/%d/fd/%d", job.holder, fd);
-		if (!fstatat(remote->root, path, &st, 0) && st.st_ino == mapping->inode)
-			return hp_sys_open(remote->root, path, O_PATH);
-	}
-	return -1;
+	hp_sys_close(found);
+	return fd;
 }
 
-static int open_image(const struct remote *remote, const struct hp_mapping *mapping)
+/* Only root can use map_files. An image of the job's cache has no path but the holder's. */
+static int open_image(pid_t pid, const struct hp_mapping *mapping)
 {
-	char *link =
-		cli_text("%s/%" PRIxPTR "-%" PRIxPTR, process_path(remote->pid, "map_files").text,
-			 mapping->span.start, mapping->span.end);
-	int found = hp_sys_open(AT_FDCWD, link, O_PATH), fd = -1;
-	struct stat st;
+	char **envp = hp_environment_read(process_path(pid, "environ").text), path[128];
+	pid_t holder = hp_job_read(envp).holder;
+	int fd;
 
-	if (found < 0)
-		found = remote_find_path(remote, mapping->path);
-	if (found < 0)
-		found = find_at_holder(remote, mapping);
-	if (found >= 0 && !fstat(found, &st) && st.st_ino == mapping->inode &&
-	    st.st_dev == mapping->device)
-		fd = open(hp_proc_fd_link(found).path, O_RDONLY | O_CLOEXEC);
-	hp_sys_close(found);
-	free(link);
+	hp_environment_free(envp);
+	snprintf(path, sizeof(path), "%s/%zx-%zx", process_path(pid, "map_files").text,
+		 mapping->span.start, mapping->span.end);
+	fd = open_if_behind(hp_sys_open(AT_FDCWD, path, O_PATH), mapping);
+	if (fd < 0)
+		fd = open_if_behind(process_find_path(pid, mapping->path), mapping);
+	for (int i = 1; fd < 0 && holder && i <= HP_NR_PLACES; i++) {
+		snprintf(path, sizeof(path), "%s/proc/%d/fd/%d", process_path(pid, "root").text,
+			 holder, HP_INDEX_FD + i);
+		fd = open_if_behind(hp_sys_open(AT_FDCWD, path, O_PATH), mapping);
+	}
 	return fd;
 }
 
@@ -100,7 +92,7 @@ int copies_hold(struct copies *copies, const struct remote *remote,
 	for (const struct copy *each = copies->items; each < copies->items + copies->count; each++)
 		if (is_behind(each, mapping))
 			return each->fd;
-	image.fd = open_image(remote, mapping);
+	image.fd = open_image(remote->pid, mapping);
 	/* The lock keeps others from evicting the image. */
 	if (image.fd < 0 || fstat(image.fd, &image.st) || flock(image.fd, LOCK_SH | LOCK_NB) ||
 	    !swap_can_map(image.fd, mapping->prot)) {
@@ -132,11 +124,4 @@ void copies_sweep(struct copies *copies)
 		each->is_used = false;
 	}
 	copies->peak_bytes = MAX(copies->peak_bytes, bytes);
-}
-
-void copies_free(struct copies *copies)
-{
-	for (size_t i = 0; i < copies->count; i++)
-		hp_sys_close(copies->items[i].fd);
-	free(copies->items);
 }

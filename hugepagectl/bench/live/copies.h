@@ -35,6 +35,5 @@ bool copies_are_behind(const struct copies *copies, const struct hp_mapping *map
 
 /* Closes those of ours that nobody has asked for since the last call. */
 void copies_sweep(struct copies *copies);
-void copies_free(struct copies *copies);
 
 #endif

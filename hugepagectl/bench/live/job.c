@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "hugepagectl/proc/process_tree.h"
-#include "hugepagectl/spawn/descriptors.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/clock.h"
 

@@ -192,7 +192,9 @@ static int make_settings(struct launch *launch, struct hp_settings *settings)
 
 int live_run(const struct live_request *request, struct launch *launch)
 {
-	struct live live = {
+	static struct live live;
+
+	live = (struct live){
 		.request = request,
 		.job = { .argv = request->argv,
 			 .pid = request->pid,
@@ -204,8 +206,6 @@ int live_run(const struct live_request *request, struct launch *launch)
 			      .max_wait = MAX(MIN_WAIT_SECONDS,
 					      WAIT_FRACTION * (double)request->seconds) },
 	};
-	int status;
-
 	if (!proc_has_our_pids())
 		return cli_error(
 			"--live needs a /proc that shows the processes of this PID namespace");
@@ -217,10 +217,5 @@ int live_run(const struct live_request *request, struct launch *launch)
 	if (job_begin(&live.job))
 		return EXIT_ERROR;
 	live.sides.root = live.job.pid;
-	status = measure(&live);
-	free(live.per_second[SIDE_SMALL]);
-	free(live.per_second[SIDE_HUGE]);
-	free(live.ratios);
-	sides_free(&live.sides);
-	return status;
+	return measure(&live);
 }

@@ -88,8 +88,10 @@ static struct swap swap_for(struct step *step, const struct piece *piece)
 		swap = (struct swap){ swap.span,
 				      .fd = copies_get(copies, step->swaps.remote, &step->move),
 				      .flags = hp_image_flags(HP_SHM), .offset = offset };
-	swap.seen = now && now->inode == piece->back.seen.inode ? piece->back.seen :
-								  (struct hp_mapping){ 0 };
+	swap.seen = now && now->inode == piece->back.seen.inode &&
+				    now->device == piece->back.seen.device ?
+			    piece->back.seen :
+			    (struct hp_mapping){ 0 };
 	if (now && copies_are_behind(copies, now)) {
 		swap.seen = *now;
 		swap.seen.offset = offset - (swap.span.start - now->span.start);

@@ -1,7 +1,6 @@
 #include "hugepagectl/bench/live/progress.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 #include "hugepagectl/bench/live/counter.h"
@@ -16,6 +15,7 @@
 #define START_SECONDS 30
 /* Some counters are updated once a second. */
 #define STUDY_SECONDS 1.5
+#define MAX_READINGS 302 /* in that time, with POLL_SECONDS between them */
 /* A turn is so much longer than one run of the counter, which takes CPU time from the job. */
 #define RUNS_PER_TURN 20
 /* A change counts as a step from this fraction of the largest one. */
@@ -72,15 +72,12 @@ static bool await_step(struct progress *progress)
 	return false;
 }
 
-/* Sets min_step, and returns the longest time without a step. */
-static double find_steps(struct progress *progress, const struct reading *readings, size_t count)
+/* The longest time without a step. */
+static double longest_gap(const struct progress *progress, const struct reading *readings,
+			  size_t count)
 {
 	double longest = 0, since = readings[0].time;
 
-	for (size_t i = 1; i < count; i++)
-		progress->min_step =
-			MAX(progress->min_step,
-			    (readings[i].count - readings[i - 1].count) * STEP_FRACTION);
 	for (size_t i = 1; i < count; i++) {
 		longest = MAX(longest, readings[i].time - since);
 		since = is_step(progress, readings[i - 1], readings[i]) ? readings[i].time : since;
@@ -88,40 +85,32 @@ static double find_steps(struct progress *progress, const struct reading *readin
 	return longest;
 }
 
-/* As in an idle database: it grows by about the same each time, however long we wait in between. */
-static bool counts_only_itself(const struct reading *readings, size_t count)
-{
-	double least = INFINITY, most = 0;
-
-	for (size_t i = 1; i < count; i++) {
-		least = MIN(least, readings[i].count - readings[i - 1].count);
-		most = MAX(most, readings[i].count - readings[i - 1].count);
-	}
-	return least > 0 && most <= 4 * least;
-}
-
 /* Runs the counter again and again, and then once more after the time of a turn. */
-static bool study_counter(struct progress *progress, struct reading **readings, size_t *count)
+static bool study_counter(struct progress *progress)
 {
-	double start = progress->last.time, gap;
+	struct reading readings[MAX_READINGS] = { progress->last }, *last = readings;
+	double start = last->time, least = INFINITY, most = 0, gap, growth;
 
-	*cli_append(*readings, *count) = progress->last;
-	while (progress->last.time < start + STUDY_SECONDS) {
+	for (; last->time < start + STUDY_SECONDS && last + 1 < readings + MAX_READINGS;
+	     *++last = progress->last) {
 		if (!job_wait(progress->job, POLL_SECONDS) || !read_count(progress))
 			return false;
-		*cli_append(*readings, *count) = progress->last;
+		least = MIN(least, progress->last.count - last->count);
+		most = MAX(most, progress->last.count - last->count);
 	}
-	progress->turn_seconds =
-		MAX(MIN_TURN_SECONDS,
-		    RUNS_PER_TURN * (progress->last.time - start) / (double)(*count - 1));
-	/* A late counter would give a turn the work of the one before. */
-	gap = find_steps(progress, *readings, *count);
+	progress->min_step = most * STEP_FRACTION;
+	progress->turn_seconds = MAX(MIN_TURN_SECONDS, RUNS_PER_TURN * (last->time - start) /
+							       (double)(last - readings));
 	if (!job_wait(progress->job, progress->turn_seconds) || !read_count(progress))
 		return false;
-	*cli_append(*readings, *count) = progress->last;
+	/* A late counter would give a turn the work of the one before. */
+	gap = longest_gap(progress, readings, last + 1 - readings);
 	progress->settle_seconds = MAX(progress->settle_seconds, gap);
 	progress->turn_seconds = MAX(progress->turn_seconds, 2 * gap);
-	if (!counts_only_itself(*readings, *count))
+	/* In an idle database it grows by about the same each time, however long we wait in
+	 * between. */
+	growth = progress->last.count - last->count;
+	if (MAX(most, growth) > 4 * MIN(least, growth) || most <= 0)
 		return true;
 	cli_warn("the counter does not move, except by its own runs; keep the job busy");
 	return false;
@@ -129,17 +118,10 @@ static bool study_counter(struct progress *progress, struct reading **readings, 
 
 bool progress_begin(struct progress *progress)
 {
-	struct reading *readings = NULL;
-	size_t count = 0;
-	bool is_fine;
-
 	progress->settle_seconds = MIN_SETTLE_SECONDS;
 	progress->turn_seconds = MIN_TURN_SECONDS;
 	progress->end_of_start = progress->job->argv ? hp_now_seconds() + START_SECONDS : 0;
-	is_fine = await_step(progress) &&
-		  (!progress->counter || study_counter(progress, &readings, &count));
-	free(readings);
-	return is_fine;
+	return await_step(progress) && (!progress->counter || study_counter(progress));
 }
 
 bool progress_measure(struct progress *progress, double *per_second)

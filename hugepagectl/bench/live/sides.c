@@ -136,11 +136,3 @@ bool sides_restore(struct sides *sides)
 			sides->root);
 	return nr_done;
 }
-
-void sides_free(struct sides *sides)
-{
-	for (size_t i = 0; i < sides->nr_members; i++)
-		free_member(&sides->members[i]);
-	free(sides->members);
-	copies_free(&sides->switching.copies);
-}

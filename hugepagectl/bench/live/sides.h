@@ -25,6 +25,5 @@ bool sides_switch(struct sides *sides, enum side side);
 
 /* Puts back what the job had. False, after a message, when some of it is not back. */
 bool sides_restore(struct sides *sides);
-void sides_free(struct sides *sides);
 
 #endif

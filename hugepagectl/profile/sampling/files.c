@@ -1,10 +1,10 @@
 #include "hugepagectl/profile/sampling/files.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "hugepagectl/proc/mappings.h"
 #include "hugepagectl/proc/process_state.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/string.h"
@@ -24,40 +24,26 @@ static struct code_file *find_file(struct code_files *files, const struct hp_map
 	if (index < files->count)
 		return files->items[index];
 	file = cli_must(malloc(sizeof(*file)));
-	*file = (struct code_file){ .path = cli_must(strdup(mapping->path)),
-				    .inode = mapping->inode,
-				    .kind = kind };
+	*file = (struct code_file){ .path = cli_must(strdup(mapping->path)), .kind = kind };
 	/* NOLINTNEXTLINE(bugprone-sizeof-expression): it is an array of pointers */
 	*cli_append(files->items, files->count) = file;
 	return file;
 }
 
-/* A process in a container has other files under the same names. A @pid of 0 is ourselves. */
-static int open_in(pid_t pid, struct code_file *file, bool needs_same_inode)
+static enum code_kind open_file(pid_t pid, const struct hp_mapping *mapping, struct code_file *file)
 {
-	char path[PATH_MAX + sizeof(struct proc_path)];
-	struct stat st;
-
-	if (pid)
-		snprintf(path, sizeof(path), "%s%s", process_path(pid, "root").text, file->path);
-	else
-		snprintf(path, sizeof(path), "%s", file->path);
-	if (needs_same_inode && (stat(path, &st) || st.st_ino != file->inode))
-		return -ENOENT;
-	return hp_elf_open(path, &file->elf);
-}
-
-static enum code_kind open_file(const struct code_files *files, pid_t pid, struct code_file *file)
-{
-	const pid_t roots[] = { pid, files->top, 0 };
+	int err = mapping_open_elf(pid, mapping, &file->elf);
 	struct hp_object object;
-	int err = -ENOENT;
 
-	for (size_t i = 0; i < HP_ARRAY_SIZE(roots) && err == -ENOENT; i++)
-		err = open_in(roots[i], file, true);
-	/* Some filesystems show another inode number in a mapping than in stat(). */
-	if (err == -ENOENT)
-		err = open_in(pid, file, false);
+	/* On some filesystems, perf shows another device or inode number than maps does. */
+	if (err == -ENOENT) {
+		char *path = cli_text("%s%s",
+				      process_has_ended(pid) ? "" : process_path(pid, "root").text,
+				      file->path);
+
+		err = hp_elf_open(path, &file->elf);
+		free(path);
+	}
 	if (err)
 		return err == -ENOEXEC ? CODE_GENERATED : CODE_UNREADABLE;
 	object = hp_elf_object(&file->elf);
@@ -89,23 +75,10 @@ struct code_file *code_files_get(struct code_files *files, pid_t pid,
 		return find_file(files, &(struct hp_mapping){ .path = "[generated code]" },
 				 CODE_GENERATED);
 	file = find_file(files, mapping, CODE_UNREADABLE);
+	/* A process that has ended no longer shows its root. */
 	if (files->count > nr_known)
-		file->kind = open_file(files, pid, file);
+		file->kind = open_file(process_has_ended(pid) ? files->top : pid, mapping, file);
 	return file;
-}
-
-void code_files_free(struct code_files *files)
-{
-	for (size_t i = 0; i < files->count; i++) {
-		if (files->items[i]->kind == CODE_LARGE)
-			hp_elf_close(&files->items[i]->elf);
-		free(files->items[i]->samples);
-		free(files->items[i]->path);
-		free(files->items[i]);
-	}
-	free(files->items);
-	map_free(&files->indexes);
-	*files = (struct code_files){ 0 };
 }
 
 void code_file_add_sample(struct code_file *file, uint64_t offset)

@@ -15,7 +15,6 @@ enum code_kind {
 
 struct code_file {
 	char *path; /* as the process has it */
-	ino_t inode;
 	enum code_kind kind;
 	struct hp_elf elf;
 	uint64_t nr_samples;
@@ -33,7 +32,6 @@ struct code_files {
 /* The file of @mapping in process @pid. It is opened when it is first seen. */
 struct code_file *code_files_get(struct code_files *files, pid_t pid,
 				 const struct hp_mapping *mapping);
-void code_files_free(struct code_files *files);
 
 /* @offset is in the file, or an address for generated code. */
 void code_file_add_sample(struct code_file *file, uint64_t offset);

@@ -203,9 +203,3 @@ void recorder_await_command(struct recorder *recorder)
 		 command->argv[0], command->pid);
 	run_for(recorder, 0, false);
 }
-
-void recorder_free(struct recorder *recorder)
-{
-	free(recorder->threads);
-	spaces_free(&recorder->recording.spaces);
-}

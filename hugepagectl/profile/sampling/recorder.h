@@ -16,11 +16,10 @@ struct recorder {
 	double next_look, next_list;
 };
 
-/* Returns 0, or EXIT_ERROR after a message. Call recorder_free() in either case. */
+/* Returns 0, or EXIT_ERROR after a message. */
 int recorder_run(struct recorder *recorder);
 bool recorder_job_has_ended(const struct recorder *recorder);
 /* Waits for a command that has outlived the sampling. It is never ended from here. */
 void recorder_await_command(struct recorder *recorder);
-void recorder_free(struct recorder *recorder);
 
 #endif

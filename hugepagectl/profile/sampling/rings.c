@@ -18,7 +18,7 @@ struct ring {
 };
 
 struct record {
-	uint64_t time, number;
+	uint64_t time, position;
 	struct perf_event_header *header;
 };
 
@@ -54,26 +54,39 @@ static void copy_out(const struct ring *ring, uint64_t position, void *to, size_
 	memcpy((char *)to + first, data, len - first);
 }
 
-static void read_ring(struct rings *rings, const struct ring *ring)
+/* The time of the newest record. What led to it, such as an mmap, is in a buffer by now. */
+static uint64_t newest_time(const struct rings *rings)
+{
+	uint64_t newest = 0, time;
+
+	for (const struct ring *ring = rings->items; ring < rings->items + rings->count; ring++) {
+		copy_out(ring,
+			 __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) -
+				 sizeof(time),
+			 &time, sizeof(time));
+		newest = time > newest ? time : newest;
+	}
+	return newest;
+}
+
+static void read_ring(const struct ring *ring, uint64_t end_time, struct record **records,
+		      size_t *count)
 {
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	struct record record = { .position = ring->control->data_tail };
 	struct perf_event_header header;
 
-	for (uint64_t tail = ring->control->data_tail; tail < head; tail += header.size) {
-		struct record record = { .number = rings->nr_read++ };
-
-		copy_out(ring, tail, &header, sizeof(header));
-		if (header.size < sizeof(header) + sizeof(record.time) || header.size > head - tail)
+	for (; record.position < head; record.position += header.size) {
+		copy_out(ring, record.position, &header, sizeof(header));
+		copy_out(ring, record.position + header.size - sizeof(record.time), &record.time,
+			 sizeof(record.time));
+		if (header.size < sizeof(header) || record.time > end_time)
 			break;
 		record.header = cli_must(malloc(header.size));
-		copy_out(ring, tail, record.header, header.size);
-		copy_out(ring, tail + header.size - sizeof(record.time), &record.time,
-			 sizeof(record.time));
-		*cli_append(rings->waiting, rings->nr_waiting) = record;
-		if (record.time > rings->latest_time)
-			rings->latest_time = record.time;
+		copy_out(ring, record.position, record.header, header.size);
+		*cli_append(*records, *count) = record;
 	}
-	__atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
+	__atomic_store_n(&ring->control->data_tail, record.position, __ATOMIC_RELEASE);
 }
 
 static int by_time(const void *a, const void *b)
@@ -82,38 +95,30 @@ static int by_time(const void *a, const void *b)
 
 	if (left->time != right->time)
 		return left->time < right->time ? -1 : 1;
-	return left->number < right->number ? -1 : 1;
+	return left->position < right->position ? -1 : 1;
 }
 
-void rings_drain(struct rings *rings, bool takes_all,
-		 void (*visit)(const struct perf_event_header *record, void *context),
-		 void *context)
+void rings_drain(struct rings *rings, void (*visit)(const struct perf_event_header *record))
 {
-	uint64_t safe_time = takes_all ? UINT64_MAX : rings->latest_time;
-	size_t nr_done = 0;
+	uint64_t end_time = newest_time(rings);
+	struct record *records = NULL;
+	size_t count = 0;
 
 	for (size_t i = 0; i < rings->count; i++)
-		read_ring(rings, &rings->items[i]);
-	if (!rings->nr_waiting)
-		return;
-	qsort(rings->waiting, rings->nr_waiting, sizeof(*rings->waiting), by_time);
-	for (; nr_done < rings->nr_waiting && rings->waiting[nr_done].time <= safe_time;
-	     nr_done++) {
-		visit(rings->waiting[nr_done].header, context);
-		free(rings->waiting[nr_done].header);
+		read_ring(&rings->items[i], end_time, &records, &count);
+	if (count)
+		qsort(records, count, sizeof(*records), by_time);
+	for (size_t i = 0; i < count; i++) {
+		visit(records[i].header);
+		free(records[i].header);
 	}
-	rings->nr_waiting -= nr_done;
-	memmove(rings->waiting, rings->waiting + nr_done,
-		rings->nr_waiting * sizeof(*rings->waiting));
+	free(records);
 }
 
 void rings_free(struct rings *rings)
 {
 	for (size_t i = 0; i < rings->count; i++)
 		munmap(rings->items[i].control, getpagesize() + rings->items[i].size);
-	for (size_t i = 0; i < rings->nr_waiting; i++)
-		free(rings->waiting[i].header);
-	free(rings->waiting);
 	free(rings->items);
 	*rings = (struct rings){ 0 };
 }

@@ -6,28 +6,19 @@
 #define HUGEPAGECTL_PROFILE_SAMPLING_RINGS_H
 
 #include <linux/perf_event.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 struct rings {
 	struct ring *items;
 	size_t count;
-	struct record *waiting;
-	size_t nr_waiting;
-	uint64_t nr_read, latest_time;
 };
 
 /* Has the event @fd write to the buffer of @cpu. 0 or a negative errno. */
 int rings_attach(struct rings *rings, int cpu, int fd);
 
-/*
- * Visits the new records in the order of time, which is the last word of each. The newest wait for
- * the next call, since older ones may still be on their way; but not with @takes_all.
- */
-void rings_drain(struct rings *rings, bool takes_all,
-		 void (*visit)(const struct perf_event_header *record, void *context),
-		 void *context);
+/* Visits the new records in the order of time. That is the last word of each. */
+void rings_drain(struct rings *rings, void (*visit)(const struct perf_event_header *record));
 void rings_free(struct rings *rings);
 
 #endif

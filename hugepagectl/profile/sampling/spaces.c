@@ -151,12 +151,3 @@ void spaces_add_sample(struct spaces *spaces, struct thread thread, uintptr_t ad
 	spaces->nr_processes += !space->has_samples;
 	space->has_samples = true;
 }
-
-void spaces_free(struct spaces *spaces)
-{
-	for (size_t i = 0; i < spaces->count; i++)
-		free(spaces->items[i].regions);
-	free(spaces->items);
-	map_free(&spaces->indexes);
-	code_files_free(&spaces->files);
-}

@@ -33,6 +33,4 @@ void spaces_forget(struct spaces *spaces, pid_t pid);
 /* Counts a sample for the file at @addr. An address that is not known yet is looked up in /proc. */
 void spaces_add_sample(struct spaces *spaces, struct thread thread, uintptr_t addr);
 
-void spaces_free(struct spaces *spaces);
-
 #endif
