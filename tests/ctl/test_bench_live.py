@@ -225,12 +225,13 @@ def test_forks_share_one_copy_and_go_back_even_when_their_parent_has_ended(start
         bench = background("--only=libbig*", CLOCK, parent.pid)
         wait_until(lambda: side_of(parent.pid) == "huge")
         late = int(parent.do("fork"))
-        for side in ("small", "huge"):
+        # The second turn on small pages is in a later pair than the first, so there is a result.
+        for side in ("small", "huge", "small", "huge"):
             wait_until(lambda: {side_of(early), side_of(late)} == {side})
         parent.send("leave")
         output, errors = bench.communicate(timeout=TIMEOUT)
         assert "the job ended" in errors and state(early) == state(late) == before
-        assert not output or re.search(r"Memory:   (8|10).0 MiB", output)
+        assert re.search(r"Memory:   (8|10).0 MiB", output)
     finally:
         os.write(write, b"..")
         os.close(read)

@@ -185,20 +185,21 @@ def test_waiting_for_a_cpu_counts_neither_as_waiting_nor_as_kernel_time(start, m
     need("taskset")
     for _ in range(3):
         start(*on_one_cpu(), SPIN, "say", "jit:0")
-    found = profile(f"--method={method}", "--", *on_one_cpu(), SPIN, *SPREAD, status=None)
+    found = profile(f"--method={method}", "--", *on_one_cpu(), SPIN, *SPREAD, *SPREAD[1:])
     assert found["waiting_time"] < 0.2 and found["user_time"] > 0.6
-    assert found["verdict"] in ("may-gain", "too-few-samples")
+    assert found["verdict"] == "may-gain"
 
 
 @METHODS
 def test_a_job_that_gets_almost_no_cpu_gets_no_verdict(start, method):
+    """Code that fits the iTLB needs 500 samples, and neither method takes more in a second."""
     need("taskset")
-    job = start(*on_one_cpu(), SPIN, f"open:{HOT}", "say", "run:0:4300:400")
+    job = start(*on_one_cpu(), SPIN, f"open:{HOT}", "say", "run:0:5000:4")
     start(*on_one_cpu(), SPIN, "say", "jit:0")
     os.sched_setscheduler(job.pid, os.SCHED_IDLE, os.sched_param(0))
-    found = profile(f"--method={method}", "--frequency=100", "--seconds=1.1", job.pid, status=None)
+    found = profile(f"--method={method}", "--frequency=100", "--seconds=1", job.pid, status=1)
     assert found["waiting_time"] < 0.2
-    assert found["verdict"] == "too-few-samples" or found["samples"] >= 200
+    assert found["verdict"] == "too-few-samples"
 
 
 def test_the_verdict_counts_with_this_machines_page_size_and_tlb():

@@ -83,8 +83,13 @@ def test_the_report_shows_that_it_worked(terminal):
 def test_one_command_measures_a_job_that_would_run_for_days(terminal, block):
     alice = terminal(ALICE)
     (alice.directory / "steps").write_text("100000000")
-    text = alice.type(block.replace("--live", "--live --seconds 8"))
-    assert "Verdict:" in text and text.count("hugepagectl:") == 1
+    # An interval needs six pairs of turns, and a slow machine needs longer for them.
+    for seconds in (8, 24, 72):
+        text = alice.type(block.replace("--live", f"--live --seconds {seconds}"))
+        if "no interval" not in text:
+            break
+    assert "Verdict:" in text and "95% interval" in text and text.count("hugepagectl:") == 1
+    assert re.search(r"^huge +[\d.]+ +([5-9]\d|\d{3,})\.\d MiB of", text, re.M)
 
 
 def test_a_profile_takes_less_memory(terminal):
