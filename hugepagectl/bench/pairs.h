@@ -14,7 +14,7 @@ struct pairs_side {
 	const char *title; /* for messages, as in "exited with 1 in the baseline" */
 	char **envp;
 	bool has_job;		 /* each run gets a job's cache of its own, as under `run` */
-	struct hp_census census; /* set by pairs_warm_up(); the caller frees it */
+	struct hp_census census; /* set by pairs_warm_up() */
 	/* Medians, set by pairs_time() */
 	double seconds;
 	long long nr_misses; /* of the iTLB; negative when there is no such counter */
@@ -23,7 +23,7 @@ struct pairs_side {
 struct pairs {
 	char **argv;
 	long count;
-	char *prepare; /* a script for sh, run untimed before every run; or NULL */
+	const char *prepare; /* a script for sh, run untimed before every run; or NULL */
 	char **prepare_envp;
 	struct pairs_side baseline, huge;
 	off_t input_start; /* set by pairs_warm_up(); negative when the runs get no input */

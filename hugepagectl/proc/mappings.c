@@ -10,7 +10,9 @@
 #include "hugepagectl/proc/process_state.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/string.h"
+#include "libhp/base/sys.h"
 #include "libhp/cache/cache.h"
+#include "libhp/remap/source.h"
 
 /* In mappings. A JIT can have many thousands in a row; a moved segment has far fewer. */
 #define MAX_DISTANCE 512
@@ -97,7 +99,8 @@ int mappings_read_huge(pid_t pid, struct mappings *mappings)
 	return read_file(pid, "smaps", mappings);
 }
 
-size_t mappings_from(const struct mappings *mappings, uintptr_t addr)
+/* The index of the first mapping that ends after @addr, or else their number. */
+static size_t mappings_from(const struct mappings *mappings, uintptr_t addr)
 {
 	size_t low = 0, high = mappings->count;
 
@@ -150,8 +153,9 @@ bool mapping_may_be_moved(const struct hp_mapping *mapping)
 	       hp_cache_origin(mapping->path).backend != HP_SMALL;
 }
 
-const struct hp_mapping *mappings_next_file(const struct mappings *mappings, size_t index,
-					    int direction)
+/* The nearest file in @direction, 1 or -1, that no gap separates from mapping @index. */
+static const struct hp_mapping *next_file(const struct mappings *mappings, size_t index,
+					  int direction)
 {
 	for (int i = 0; i < MAX_DISTANCE && index + direction < mappings->count;
 	     i++, index += direction) {
@@ -164,4 +168,50 @@ const struct hp_mapping *mappings_next_file(const struct mappings *mappings, siz
 			return next;
 	}
 	return NULL;
+}
+
+/*
+ * Moved code has lost its name, but lies between mappings of its file; or, when the file's first
+ * page has moved too, just below one that does not start the file.
+ */
+const struct hp_mapping *mappings_owner(const struct mappings *mappings, size_t index)
+{
+	const struct hp_mapping *code = &mappings->items[index], *below, *above;
+
+	if (!mapping_may_be_moved(code))
+		return code;
+	below = next_file(mappings, index, -1);
+	above = next_file(mappings, index, 1);
+	if (!above || !above->offset)
+		return code->inode ? below : NULL;
+	return below && below->inode == above->inode && below->offset < above->offset ? below :
+											above;
+}
+
+/* Takes @found, an O_PATH descriptor. */
+static int open_if_mapped(int found, const struct hp_mapping *mapping, struct hp_elf *elf)
+{
+	struct stat st = { 0 };
+	int err = -ENOENT;
+
+	if (found >= 0 && !fstat(found, &st))
+		err = S_ISREG(st.st_mode) ? hp_elf_open(hp_proc_fd_link(found).path, elf) :
+					    -ENOEXEC;
+	hp_sys_close(found);
+	if (err)
+		return err == -ENOEXEC && st.st_ino == mapping->inode ? err : -ENOENT;
+	if (hp_file_is_mapped(elf->fd, &st, mapping))
+		return 0;
+	hp_elf_close(elf);
+	return -ENOENT;
+}
+
+/* In a container the path starts at the process's root; after chroot(), at ours. */
+int mapping_open_elf(pid_t pid, const struct hp_mapping *mapping, struct hp_elf *elf)
+{
+	int err = open_if_mapped(process_find_path(pid, mapping->path), mapping, elf);
+
+	return err == -ENOENT ?
+		       open_if_mapped(hp_sys_open(AT_FDCWD, mapping->path, O_PATH), mapping, elf) :
+		       err;
 }

@@ -4,16 +4,15 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/statvfs.h>
-#include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "hugepagectl/spawn/child.h"
 #include "hugepagectl/spawn/launch.h"
 #include "hugepagectl/spawn/locate.h"
 #include "hugepagectl/util/cli.h"
@@ -119,42 +118,18 @@ static const char *own_loader(void)
 	return "/proc/self/exe"; /* it started us by name */
 }
 
-/* As ldd does it, but without LD_AUDIT, which would run code. The caller frees envp[0] too. */
-static char **tracing_environment(const char *preload)
+/* As ldd does it, but without LD_AUDIT, which would run code. */
+static bool ask_for_trace(void *preload)
 {
-	static char trace[] = "LD_TRACE_LOADED_OBJECTS=1";
-	char *list = launch_preload_list(preload ? preload : "");
-	size_t count = 0;
-	char **envp;
+	char *list = launch_preload_list(preload ? preload : ""), **kept = environ;
 
-	while (environ[count])
-		count++;
-	envp = cli_must(calloc(count + 3, sizeof(*envp)));
-	envp[0] = cli_text("LD_PRELOAD=%s", list);
-	free(list);
-	envp[1] = trace;
-	count = 2;
 	for (char **entry = environ; *entry; entry++)
 		if (!hp_string_starts(*entry, "LD_") ||
 		    hp_string_starts(*entry, "LD_LIBRARY_PATH="))
-			envp[count++] = *entry;
-	return envp;
-}
-
-static int start_loader(char *path, const char *preload, int output, pid_t *pid)
-{
-	char *argv[] = { (char *)own_loader(), path, NULL }, **envp = tracing_environment(preload);
-	posix_spawn_file_actions_t actions;
-	int err;
-
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-	err = posix_spawn(pid, argv[0], &actions, NULL, argv, envp);
-	posix_spawn_file_actions_destroy(&actions);
-	free(envp[0]);
-	free(envp);
-	return -err;
+			*kept++ = *entry;
+	*kept = NULL;
+	return !putenv(cli_text("LD_PRELOAD=%s", list)) &&
+	       !setenv("LD_TRACE_LOADED_OBJECTS", "1", 1);
 }
 
 /* "\tNAME => PATH (0xADDRESS)", "\tPATH (0xADDRESS)" or "\tNAME => not found" */
@@ -197,22 +172,25 @@ static void read_libraries(struct hp_program *program, FILE *output)
 
 int hp_program_list(struct hp_program *program, const char *preload)
 {
-	int pipe_fds[2], status = 0, err;
+	char *argv[] = { (char *)own_loader(), program->path, NULL };
+	struct child loader = { argv, .prepare = ask_for_trace, (void *)preload,
+				.stdio[STDERR_FILENO] = CHILD_NULL };
+	int ends[2], err;
 	FILE *output;
-	pid_t pid = 0;
 
 	if (program->obstacle == HP_STATIC)
 		return 0;
-	if (pipe2(pipe_fds, O_CLOEXEC))
+	if (pipe2(ends, O_CLOEXEC))
 		return -errno;
-	err = start_loader(program->path, preload, pipe_fds[1], &pid);
-	close(pipe_fds[1]);
-	output = cli_must(fdopen(pipe_fds[0], "r"));
+	loader.stdio[STDOUT_FILENO] = ends[1];
+	err = child_start(&loader);
+	close(ends[1]);
+	output = cli_must(fdopen(ends[0], "r"));
 	read_libraries(program, output);
 	fclose(output);
-	if (pid)
-		waitpid(pid, &status, 0);
-	return err ? err : status ? -ENOEXEC : 0;
+	if (!err)
+		child_wait(&loader);
+	return err ? err : loader.status ? -ENOEXEC : 0;
 }
 
 void hp_program_free(struct hp_program *program)

@@ -3,43 +3,20 @@
 #include <string.h>
 
 #include "hugepagectl/util/cli.h"
-#include "libhp/base/proc.h"
 #include "libhp/base/sys.h"
 #include "libhp/plan/offset.h"
 
-/* Takes @found, an O_PATH descriptor. Returns 0, -ENOEXEC, or -ENOENT for any other file. */
-static int open_if_mapped(int found, const struct hp_mapping *mapping, struct hp_elf *elf)
-{
-	struct stat st;
-	int err = -ENOENT;
-
-	if (found >= 0 && !fstat(found, &st))
-		err = (size_t)st.st_size < HP_HUGE_SIZE && st.st_ino == mapping->inode ?
-			      -ENOEXEC :
-			      hp_elf_open(hp_proc_fd_link(found).path, elf);
-	hp_sys_close(found);
-	if (err)
-		return err == -ENOEXEC && st.st_ino == mapping->inode ? err : -ENOENT;
-	if (hp_file_is_mapped(elf->fd, &st, mapping))
-		return 0;
-	hp_elf_close(elf);
-	return -ENOENT;
-}
-
-/* In a container the path starts at the process's root; after chroot(), at ours. */
+/* -ENOEXEC also for a file that is too small, or for another machine. */
 static int open_file(const struct remote *remote, const struct hp_mapping *mapping,
 		     struct hp_elf *elf)
 {
-	int err = open_if_mapped(remote_find_path(remote, mapping->path), mapping, elf);
+	int err = mapping_open_elf(remote->pid, mapping, elf);
 
-	if (err == -ENOENT)
-		err = open_if_mapped(hp_sys_open(AT_FDCWD, mapping->path, O_PATH), mapping, elf);
-	if (!err &&
-	    (elf->elf_class != ELFCLASS64 || elf->machine != HP_BY_ARCH(EM_X86_64, EM_AARCH64))) {
-		hp_elf_close(elf);
-		return -ENOEXEC;
-	}
-	return err;
+	if (err || ((size_t)elf->stat.st_size >= HP_HUGE_SIZE && elf->elf_class == ELFCLASS64 &&
+		    elf->machine == HP_BY_ARCH(EM_X86_64, EM_AARCH64)))
+		return err;
+	hp_elf_close(elf);
+	return -ENOEXEC;
 }
 
 /* Whether the byte at @offset of @file is at @addr, or may have been moved there. */
@@ -150,16 +127,13 @@ void objects_find(const struct remote *remote, struct objects *objects)
 
 	*objects = (struct objects){ 0 };
 	for (size_t i = 0; i < all->count; i++) {
-		const struct hp_mapping *code = &all->items[i], *file = code;
+		const struct hp_mapping *code = &all->items[i], *file;
 		uintptr_t end;
 
-		if (!(code->prot & PROT_EXEC) || !code->is_private || code->span.start < covered)
+		if (!(code->prot & PROT_EXEC) || !code->is_private || code->span.start < covered ||
+		    (mapping_may_be_moved(code) && hp_span_len(code->span) < HP_HUGE_SIZE))
 			continue;
-		/* Whatever else has moved, the end of the data is still on the file. */
-		if (mapping_may_be_moved(code))
-			file = hp_span_len(code->span) >= HP_HUGE_SIZE ?
-				       mappings_next_file(all, i, 1) :
-				       NULL;
+		file = mappings_owner(all, i);
 		end = file && *file->path == '/' ? add_object(remote, code, file, objects) : 0;
 		covered = end ? end : covered;
 	}
@@ -186,8 +160,7 @@ bool loaded_is_mapped(const struct remote *remote, const struct loaded *loaded)
 struct hp_source loaded_source(const struct remote *remote, const struct loaded *loaded,
 			       const struct hp_segment *segment)
 {
-	struct hp_source source = { .other = &remote->other,
-				    .object = &loaded->object,
+	struct hp_source source = { .object = &loaded->object,
 				    .segment = segment,
 				    .file = { loaded->elf.fd, true },
 				    .pagemap = remote->pagemap,
