@@ -44,7 +44,7 @@ static bool keep_strings(void)
 	return keep(&settings.only) && keep(&settings.skip) && keep_path(&settings.cache);
 }
 
-static void log_mistakes(const struct hp_conf_error *error)
+static void log_mistakes(const struct hp_text_error *error)
 {
 	if (error->text)
 		hp_log_note(&settings, HP_CONF_PATH, ": the file is ignored: ", *error);
@@ -98,7 +98,7 @@ static void remove_own_process_variables(void)
 }
 
 /* A section may name the program's own file, or the name that started it, such as a script's. */
-static struct hp_values read_conf(struct hp_conf_error *error)
+static struct hp_values read_conf(struct hp_text_error *error)
 {
 	long conf = hp_sys(mmap, 0, sizeof(struct hp_conf), PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -114,7 +114,7 @@ static struct hp_values read_conf(struct hp_conf_error *error)
 
 const struct hp_settings *hp_preload_read_settings(bool is_host_wide, bool with_environment)
 {
-	struct hp_conf_error error = { 0 };
+	struct hp_text_error error = { 0 };
 	struct hp_values values = { 0 };
 
 	if (is_host_wide)

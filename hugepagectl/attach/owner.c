@@ -86,7 +86,8 @@ static bool try_mount(const char *path, void *context)
 static bool try_table(void *context)
 {
 	const struct owner *owner = context;
-	struct hp_mounts mounts = hp_mounts_read(process_path(owner->remote->pid, "mountinfo").text);
+	struct hp_mounts mounts =
+		hp_mounts_read(process_path(owner->remote->pid, "mountinfo").text);
 	bool has_found = false;
 
 	for (size_t i = 0; i < mounts.count && !has_found; i++)

@@ -17,7 +17,7 @@
 static int enable(struct rootfs *rootfs, bool refreshes)
 {
 	char *library = locate_preload();
-	struct hp_conf_error error;
+	struct hp_text_error error;
 	int status;
 
 	if (!library)

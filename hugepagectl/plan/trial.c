@@ -9,7 +9,6 @@
 
 #include "hugepagectl/spawn/holder.h"
 #include "libhp/base/anon.h"
-#include "libhp/base/lock.h"
 #include "libhp/base/sys.h"
 #include "libhp/elf/scratch.h"
 #include "libhp/undo/ranges.h"
@@ -36,7 +35,6 @@ struct hp_remap_outcome hp_trial_segment(const struct hp_settings *settings,
 	struct hp_segment segment;
 	struct hp_request request = { settings,	  &placed,	   &segment,
 				      HP_AT_MMAP, HP_OFFSET_ASKED, .fd = fd };
-	struct hp_held_lock held;
 	struct hp_span pages;
 	long room;
 
@@ -50,10 +48,8 @@ struct hp_remap_outcome hp_trial_segment(const struct hp_settings *settings,
 	*mapping = (struct hp_span){ room, room + hp_span_len(pages) };
 	hp_segment_describe(&placed, index, settings->edges, &segment);
 	if (map_parts(&segment, fd)) {
-		held = hp_lock_take(HP_REMAP_LOCK);
 		outcome = hp_remap_segment(&request);
 		hp_ranges_forget(*mapping);
-		hp_lock_drop(held);
 	}
 	return outcome;
 }

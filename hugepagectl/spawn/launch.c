@@ -63,18 +63,16 @@ static bool set_align(struct launch *launch, const char *value)
 	return false;
 }
 
-bool launch_option(struct launch *launch, int option, const char *value)
+bool launch_take(const struct cli_option *taken, const char *value)
 {
+	struct launch *launch = taken->context;
+	int option = taken->key;
+
 	for (const struct row *row = rows; row < rows + HP_ARRAY_SIZE(rows); row++)
 		if (row->option == option)
 			return set_variable(launch, row, row->usage ? value : "1");
 	launch->marked |= option == LAUNCH_MARKED;
 	return option == LAUNCH_MARKED || (option == LAUNCH_ALIGN && set_align(launch, value));
-}
-
-bool launch_take(const struct cli_option *option, const char *value)
-{
-	return launch_option(option->context, option->key, value);
 }
 
 static bool is_set(const char *name)
@@ -167,7 +165,7 @@ void launch_settings(const struct launch *launch, struct hp_settings *settings)
 
 char *launch_try_profile(struct hp_settings *settings)
 {
-	struct hp_profile_error error;
+	struct hp_text_error error;
 	char line[24] = "";
 
 	if (hp_profile_load(settings, &error))

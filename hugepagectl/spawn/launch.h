@@ -2,8 +2,6 @@
 #ifndef HUGEPAGECTL_SPAWN_LAUNCH_H
 #define HUGEPAGECTL_SPAWN_LAUNCH_H
 
-#include <getopt.h>
-
 #include "hugepagectl/util/options.h"
 #include "libhp/settings/settings.h"
 
@@ -32,34 +30,6 @@ enum {
 };
 
 /* clang-format off */
-/* These choose pages and images, also in a process that runs already. */
-#define LAUNCH_SELECTION_OPTIONS \
-	{ "profile", required_argument, NULL, LAUNCH_PROFILE }, \
-	{ "marked", no_argument, NULL, LAUNCH_MARKED }, \
-	{ "segments", required_argument, NULL, LAUNCH_SEGMENTS }, \
-	{ "backend", required_argument, NULL, LAUNCH_BACKEND }, \
-	{ "only", required_argument, NULL, LAUNCH_ONLY }, \
-	{ "skip", required_argument, NULL, LAUNCH_SKIP }, \
-	{ "edges", no_argument, NULL, LAUNCH_EDGES }, \
-	{ "per-node", no_argument, NULL, LAUNCH_PER_NODE }, \
-	{ "symbols", no_argument, NULL, LAUNCH_SYMBOLS }
-#define LAUNCH_OPTIONS LAUNCH_SELECTION_OPTIONS, { "align", required_argument, NULL, LAUNCH_ALIGN }
-
-#define LAUNCH_SELECTION_HELP(kinds, backends) \
-	"     --profile FILE    only the hot pages, from hugepagectl profile -o FILE\n" \
-	"     --marked          only the segments that hugepageedit marked\n" \
-	"     --segments LIST   from " kinds " (default: code)\n" \
-	"     --backend LIST    in order, from " backends "\n" \
-	"     --only GLOBS      only files that match, such as libtorch*,libLLVM*\n" \
-	"     --skip GLOBS      no files that match\n" \
-	"     --edges           also the partial pages at the ends of code\n" \
-	"     --per-node        one image for each NUMA node\n" \
-	"     --symbols         put symbols into shared images, for crash traces\n"
-#define LAUNCH_HELP \
-	LAUNCH_SELECTION_HELP("code,rodata,data", "pool,thp,shm,copy (default: thp,shm, and\n" \
-			      "                       pool before them if one was given to libhp)") \
-	"     --align WHEN      auto, or off to leave load addresses alone\n"
-
 #define LAUNCH_ROW(launch, name, value, variable, help) \
 	{ name, value, help, .take = launch_take, .context = (launch), .key = (variable) }
 /* These choose pages and images, also in a process that runs already. */
@@ -80,9 +50,6 @@ enum {
 /* clang-format on */
 
 bool launch_take(const struct cli_option *option, const char *value);
-
-/* Takes one result of getopt_long(). False, with a message, for a bad value; false for '?'. */
-bool launch_option(struct launch *launch, int option, const char *value);
 
 /*
  * After the last option: reads the profile that they or the environment name, if any. It stays

@@ -59,7 +59,7 @@ static void read_settings(struct study *study, char *const *envp)
 	study->settings = all_code;
 	if ((hp_values_read(&values, envp) || hostwide_is_on(root)) && study->has_runtime) {
 		hp_settings_make(&study->settings, &values);
-		hp_profile_load(&study->settings, &(struct hp_profile_error){ 0 });
+		hp_profile_load(&study->settings, &(struct hp_text_error){ 0 });
 	}
 	free(program);
 }

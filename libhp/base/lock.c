@@ -63,47 +63,33 @@ static void map_stack(void)
 	tell_valgrind(stack_end);
 }
 
-struct hp_held_lock hp_lock_take(enum hp_lock lock)
+bool hp_lock_run(void (*work)(void *context), void *context)
 {
 	/* The kernel kills a process that raises one of these while it is blocked. */
 	uint64_t blocked = ~(BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGILL) | BIT(SIGFPE) | BIT(SIGTRAP) |
 			     BIT(SIGSYS));
-	struct hp_held_lock held = { UINT64_MAX };
-	int self;
-
-	(void)lock;
-	hp_sys(rt_sigprocmask, SIG_BLOCK, &blocked, &held.signal_mask, sizeof(blocked));
-	self = hp_sys(getpid, 0);
-	while (atomic_exchange(&holder, self) == self)
-		hp_sys_sleep_us(RETRY_US);
-	return held;
-}
-
-void hp_lock_drop(struct hp_held_lock held)
-{
-	holder = 0;
-	/* SIGKILL can never be blocked, so a mask of all ones means that the call failed. */
-	if (held.signal_mask != UINT64_MAX)
-		hp_sys(rt_sigprocmask, SIG_SETMASK, &held.signal_mask, 0, sizeof(uint64_t));
-}
-
-bool hp_lock_run(void (*work)(void *context), void *context)
-{
+	uint64_t former = UINT64_MAX;
 	uintptr_t here = (uintptr_t)__builtin_frame_address(0), end;
-	struct hp_held_lock held;
+	int self;
 
 	if (stack_end - here < STACK_SIZE) {
 		work(context);
 		return true;
 	}
-	held = hp_lock_take(HP_REMAP_LOCK);
+	hp_sys(rt_sigprocmask, SIG_BLOCK, &blocked, &former, sizeof(blocked));
+	self = hp_sys(getpid, 0);
+	while (atomic_exchange(&holder, self) == self)
+		hp_sys_sleep_us(RETRY_US);
 	if (!stack_end)
 		map_stack();
 	end = stack_end;
 	caller_stack = here;
 	if (end)
 		hp_call_on_stack(context, work, end);
-	hp_lock_drop(held);
+	holder = 0;
+	/* SIGKILL can never be blocked, so a mask of all ones means that the call failed. */
+	if (former != UINT64_MAX)
+		hp_sys(rt_sigprocmask, SIG_SETMASK, &former, 0, sizeof(former));
 	return end;
 }
 

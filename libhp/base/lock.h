@@ -23,13 +23,4 @@ uintptr_t hp_lock_caller_stack(void);
 /* In a new child, where the thread that held the lock does not exist. */
 void hp_lock_reset(void);
 
-enum hp_lock {
-	HP_REMAP_LOCK
-};
-struct hp_held_lock {
-	uint64_t signal_mask;
-};
-struct hp_held_lock hp_lock_take(enum hp_lock lock);
-void hp_lock_drop(struct hp_held_lock held);
-
 #endif

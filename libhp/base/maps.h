@@ -1,4 +1,4 @@
-/* The mappings of a process. Reading our own uses static buffers: hold the remap lock. */
+/* The mappings of a process. Reading our own uses static buffers: hold the lock. */
 #ifndef HP_BASE_MAPS_H
 #define HP_BASE_MAPS_H
 

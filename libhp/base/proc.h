@@ -1,4 +1,4 @@
-/* Reading /proc and /sys. All share one static buffer: hold the remap lock, and do not nest. */
+/* Reading /proc and /sys. All share one static buffer: hold the lock, and do not nest. */
 #ifndef HP_BASE_PROC_H
 #define HP_BASE_PROC_H
 

@@ -22,10 +22,10 @@ void hp_strbuf_add(struct hp_strbuf *text, const char *string)
 		hp_strbuf_char(text, *string++);
 }
 
-void hp_strbuf_number(struct hp_strbuf *text, uint64_t value, unsigned int base, int min_digits)
+static void add_number(struct hp_strbuf *text, uint64_t value, unsigned int base, int min_digits)
 {
 	if (value >= base || min_digits > 1)
-		hp_strbuf_number(text, value / base, base, min_digits - 1);
+		add_number(text, value / base, base, min_digits - 1);
 	hp_strbuf_char(text, "0123456789abcdef"[value % base]);
 }
 
@@ -48,9 +48,8 @@ void hp_strbuf_printf(struct hp_strbuf *text, const char *format, ...)
 		if (*format == 's')
 			hp_strbuf_add(text, va_arg(args, const char *));
 		else
-			hp_strbuf_number(text,
-					 is_long ? va_arg(args, uint64_t) : va_arg(args, uint32_t),
-					 *format == 'x' ? 16 : 10, (int)width);
+			add_number(text, is_long ? va_arg(args, uint64_t) : va_arg(args, uint32_t),
+				   *format == 'x' ? 16 : 10, (int)width);
 	}
 	va_end(args);
 }
@@ -81,14 +80,6 @@ size_t hp_take_number(const char **cursor, unsigned int base, uint64_t *value)
 		    __builtin_add_overflow(*value, digit_of(**cursor), value))
 			return 0;
 	return *cursor - start;
-}
-
-uint64_t hp_string_take_number(const char **cursor, unsigned int base)
-{
-	uint64_t value;
-
-	hp_take_number(cursor, base, &value);
-	return value;
 }
 
 bool hp_string_starts(const char *string, const char *prefix)

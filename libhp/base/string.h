@@ -17,9 +17,6 @@ struct hp_strbuf {
 
 void hp_strbuf_char(struct hp_strbuf *text, char c);
 void hp_strbuf_add(struct hp_strbuf *text, const char *string);
-/* @base is 10 or 16; pads with zeros to @min_digits. */
-void hp_strbuf_number(struct hp_strbuf *text, uint64_t value, unsigned int base, int min_digits);
-
 /* Knows %s, and %d, %u and %x for numbers that are not negative, also as in %016lx. */
 __attribute__((format(printf, 2, 3))) void hp_strbuf_printf(struct hp_strbuf *text,
 							    const char *format, ...);
@@ -30,8 +27,6 @@ __attribute__((format(printf, 2, 3))) void hp_strbuf_printf(struct hp_strbuf *te
 bool hp_take(const char **cursor, const char *word);
 /* The same for a number. Returns how many digits it has; 0 also when it is too large. */
 size_t hp_take_number(const char **cursor, unsigned int base, uint64_t *value);
-/* Reads the digits at *@cursor and moves it past them. */
-uint64_t hp_string_take_number(const char **cursor, unsigned int base);
 bool hp_string_starts(const char *string, const char *prefix);
 /* What follows the last slash, or all of @path. */
 const char *hp_string_base_name(const char *path);

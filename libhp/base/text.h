@@ -12,8 +12,6 @@ struct hp_text_error {
 	int err;	   /* a negative errno, or 0 */
 	bool is_untrusted; /* somebody other than root could have written the file */
 };
-#define hp_conf_error hp_text_error
-#define hp_profile_error hp_text_error
 
 /* Sets *@error, and returns false. */
 bool hp_text_fail(struct hp_text_error *error, long err, const char *text);

@@ -44,12 +44,10 @@ bool hp_pool_read(const char *sysfs, struct hp_pool *pool)
 long hp_pool_nr_free_on_node(unsigned int node)
 {
 	char path[96];
-	struct hp_strbuf text = HP_STRBUF(path);
 
-	hp_strbuf_add(&text, "/sys/devices/system/node/node");
-	hp_strbuf_number(&text, node, 10, 1);
-	hp_strbuf_add(&text, "/hugepages/hugepages-2048kB/free_hugepages");
-	return hp_proc_number(path);
+	return hp_proc_number(hp_format(
+		path, "/sys/devices/system/node/node%u/hugepages/hugepages-2048kB/free_hugepages",
+		node));
 }
 
 static bool read_budget(int dir, const char *path, struct stat *budget)

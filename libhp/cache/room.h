@@ -1,4 +1,4 @@
-/* Evicting unused images, to make room for another. All of these need the remap lock. */
+/* Evicting unused images, to make room for another. All of these need the lock. */
 #ifndef HP_CACHE_ROOM_H
 #define HP_CACHE_ROOM_H
 

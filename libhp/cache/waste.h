@@ -15,7 +15,7 @@
  * are those of the job's first process. A job that has lasted 2 seconds always gets its images.
  *
  * The history is only a hint. Processes update it without a lock, and may lose each other's
- * entries. The first two functions need the remap lock.
+ * entries. The first two functions need the lock.
  */
 #ifndef HP_CACHE_WASTE_H
 #define HP_CACHE_WASTE_H

@@ -33,10 +33,10 @@ typedef void hp_conf_visit_fn(const struct hp_conf_entry *entry, void *context);
  * into strings, so it works only once for each read. Pure.
  */
 bool hp_conf_parse(struct hp_conf *conf, hp_conf_visit_fn *visit, void *context,
-		   struct hp_conf_error *error);
+		   struct hp_text_error *error);
 
 /* Reads the file at @path, if only root can write it. A missing file is an empty one. */
-bool hp_conf_read(struct hp_conf *conf, const char *path, struct hp_conf_error *error);
+bool hp_conf_read(struct hp_conf *conf, const char *path, struct hp_text_error *error);
 
 /*
  * The values that hold in host-wide mode before the environment is applied. After a mistake they
@@ -44,7 +44,7 @@ bool hp_conf_read(struct hp_conf *conf, const char *path, struct hp_conf_error *
  * NULL itself. The strings lie in @conf.
  */
 struct hp_values hp_conf_values(struct hp_conf *conf, const char *path, const char *const *programs,
-				struct hp_conf_error *error);
+				struct hp_text_error *error);
 
 /* What host-wide mode sets without any file. */
 static inline struct hp_values hp_conf_defaults(void)

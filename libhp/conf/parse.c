@@ -121,7 +121,7 @@ static const char *parse_line(char *line, void *parser)
 }
 
 bool hp_conf_parse(struct hp_conf *conf, hp_conf_visit_fn *visit, void *context,
-		   struct hp_conf_error *error)
+		   struct hp_text_error *error)
 {
 	struct parser parser = { .visit = visit, .context = context };
 

@@ -9,7 +9,7 @@ struct choice {
 	const char *const *programs;
 };
 
-static bool read_from(int fd, struct hp_conf *conf, struct hp_conf_error *error)
+static bool read_from(int fd, struct hp_conf *conf, struct hp_text_error *error)
 {
 	struct stat st;
 	long len;
@@ -29,11 +29,11 @@ static bool read_from(int fd, struct hp_conf *conf, struct hp_conf_error *error)
 	return len >= 0 || hp_text_fail(error, len, "it cannot be read");
 }
 
-bool hp_conf_read(struct hp_conf *conf, const char *path, struct hp_conf_error *error)
+bool hp_conf_read(struct hp_conf *conf, const char *path, struct hp_text_error *error)
 {
 	int fd = hp_sys_open(AT_FDCWD, path, O_RDONLY);
 
-	*error = (struct hp_conf_error){ 0 };
+	*error = (struct hp_text_error){ 0 };
 	conf->len = 0;
 	if (fd != -ENOENT)
 		read_from(fd, conf, error);
@@ -53,7 +53,7 @@ static void choose(const struct hp_conf_entry *entry, void *context)
 }
 
 struct hp_values hp_conf_values(struct hp_conf *conf, const char *path, const char *const *programs,
-				struct hp_conf_error *error)
+				struct hp_text_error *error)
 {
 	struct choice choice = { hp_conf_defaults(), programs };
 

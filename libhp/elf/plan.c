@@ -20,20 +20,28 @@ static enum hp_backend backend_to_plan(const struct hp_settings *settings, enum 
 	return hp_backend_next(settings, kind, ~HP_BACKEND_BIT(backend));
 }
 
-static bool works(enum hp_backend backend, int fd)
+struct trial {
+	enum hp_backend backend;
+	bool works;
+};
+
+static void try_memory(void *context)
 {
-	struct hp_held_lock held;
-	enum hp_reason reason;
+	struct trial *trial = context;
 	uintptr_t page = 0;
 
-	if (backend == HP_THP)
-		return hp_thp_works_like(fd);
-	held = hp_lock_take(HP_REMAP_LOCK);
-	reason = backend == HP_SHM ? hp_shm_check(false) : hp_thp_map(HP_HUGE_SIZE, &page);
-	hp_lock_drop(held);
+	trial->works =
+		!(trial->backend == HP_SHM ? hp_shm_check(false) : hp_thp_map(HP_HUGE_SIZE, &page));
 	if (page)
 		munmap((void *)page, HP_HUGE_SIZE);
-	return !reason;
+}
+
+static bool works(enum hp_backend backend, int fd)
+{
+	struct trial trial = { backend, false };
+
+	return backend == HP_THP ? hp_thp_works_like(fd) :
+				   hp_lock_run(try_memory, &trial) && trial.works;
 }
 
 /*

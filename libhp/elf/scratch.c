@@ -32,14 +32,17 @@ int hp_scratch_open(size_t place)
 	return fd;
 }
 
+/* Sets *@fd to -1 unless it can be collapsed. */
+static void try_collapse(void *fd)
+{
+	if (hp_thp_check() ||
+	    hp_thp_collapse_file(*(int *)fd, 0, HP_HUGE_SIZE, PROT_READ | PROT_EXEC))
+		*(int *)fd = -1;
+}
+
 static bool collapses(int fd)
 {
-	struct hp_held_lock held = hp_lock_take(HP_REMAP_LOCK);
-	bool works = !hp_thp_check() &&
-		     !hp_thp_collapse_file(fd, 0, HP_HUGE_SIZE, PROT_READ | PROT_EXEC);
-
-	hp_lock_drop(held);
-	return works;
+	return hp_lock_run(try_collapse, &fd) && fd >= 0;
 }
 
 bool hp_thp_works_like(int fd)

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "libhp/base/lock.h"
+#include "libhp/cache/cache.h"
 #include "libhp/profile/profile.h"
 #include "libhp/undo/fork.h"
 
@@ -42,6 +44,16 @@ static void pass_on(const struct hp_request *request, const struct hp_remap_outc
 	collector->collect(&public, collector->context);
 }
 
+/* As under `hugepagectl run`: any other pool may have been sized for somebody else. */
+static void drop_foreign_pool(void *context)
+{
+	struct hp_settings *settings = context;
+
+	if (!settings->backends_are_named && !settings->has_budget &&
+	    !hp_cache_has_given_pool(settings))
+		hp_settings_drop(settings, HP_POOL);
+}
+
 int hp_engine_run(const struct hp_options *options, uintptr_t addr, hp_collect_fn *collect,
 		  void *context)
 {
@@ -51,7 +63,7 @@ int hp_engine_run(const struct hp_options *options, uintptr_t addr, hp_collect_f
 
 	if (err)
 		return err;
-	if (!hp_fork_watch())
+	if (!hp_fork_watch() || !hp_lock_run(drop_foreign_pool, &settings))
 		return -ENOMEM;
 	hp_options_load_profile(&settings);
 	hp_scan_loaded(&(struct hp_scan){ &settings, pass_on, &collector, NULL }, addr);

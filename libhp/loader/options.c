@@ -4,7 +4,6 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "libhp/base/lock.h"
 #include "libhp/cache/job.h"
 #include "libhp/conf/conf.h"
 #include "libhp/loader/engine.h"
@@ -45,12 +44,6 @@ static bool set(struct hp_settings *settings, enum hp_variable variable, const c
 	return !value || hp_settings_set(settings, variable, value);
 }
 
-static void drop_foreign_pool(void *settings)
-{
-	if (!hp_cache_has_given_pool(settings))
-		hp_settings_drop(settings, HP_POOL);
-}
-
 int hp_options_apply(const struct hp_options *options, struct hp_settings *settings)
 {
 	struct hp_options known;
@@ -73,9 +66,6 @@ int hp_options_apply(const struct hp_options *options, struct hp_settings *setti
 	    !set(settings, HP_VAR_CACHE, known.cache) ||
 	    !set(settings, HP_VAR_PROFILE, known.profile))
 		return -EINVAL;
-	/* As under `hugepagectl run`: any other pool may have been sized for somebody else. */
-	if (!settings->backends_are_named && !settings->has_budget)
-		hp_lock_run(drop_foreign_pool, settings);
 	return 0;
 }
 

@@ -13,13 +13,8 @@
 static const char *path_of(const char *root, const char *directory, const char *name)
 {
 	static char path[PATH_MAX] HP_BULK;
-	struct hp_strbuf text = HP_STRBUF(path);
 
-	hp_strbuf_add(&text, root);
-	hp_strbuf_add(&text, directory);
-	hp_strbuf_char(&text, '/');
-	hp_strbuf_add(&text, name);
-	return path;
+	return hp_format(path, "%s%s/%s", root, directory, name);
 }
 
 const char *hp_cgroup_file(const struct hp_cgroup *cgroup, const char *name)

@@ -17,7 +17,7 @@ struct hp_cgroup {
 
 /*
  * @root is "", or a directory with saved copies of /proc and /sys. False when there may be a limit
- * that we cannot see. All three need the remap lock.
+ * that we cannot see. All three need the lock.
  */
 bool hp_cgroup_find(struct hp_cgroup *cgroup, const char *root, const char *controller);
 /* The path of one of its files, until the next call. */

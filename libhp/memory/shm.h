@@ -17,7 +17,7 @@ bool hp_shm_can_collapse(void);
 
 /*
  * HP_OK when the kernel can make such pages, and may. Older kernels need a tmpfs that was mounted
- * with huge=always, and @has_mount says that the files lie on one. Needs the remap lock.
+ * with huge=always, and @has_mount says that the files lie on one. Needs the lock.
  */
 enum hp_reason hp_shm_check(bool has_mount);
 

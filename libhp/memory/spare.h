@@ -19,7 +19,7 @@
 
 /*
  * The bytes that are left under that rule; negative when more is in use. False when a counter
- * cannot be read. Needs the remap lock.
+ * cannot be read. Needs the lock.
  */
 bool hp_memory_spare(long *bytes);
 

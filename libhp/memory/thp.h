@@ -16,10 +16,10 @@ struct hp_thp_switches {
 
 /* Reads them from the directory @sysfs, which is usually HP_THP_SYSFS. */
 struct hp_thp_switches hp_thp_read_switches(const char *sysfs);
-/* This host's, read again at most ten times a second. Needs the remap lock. */
+/* This host's, read again at most ten times a second. Needs the lock. */
 const struct hp_thp_switches *hp_thp_switches(void);
 
-/* HP_OK, unless they are switched off or have another size. Needs the remap lock. */
+/* HP_OK, unless they are switched off or have another size. Needs the lock. */
 enum hp_reason hp_thp_check(void);
 
 /*

@@ -3,7 +3,7 @@
 #include "libhp/base/sys.h"
 #include "libhp/profile/profile.h"
 
-static bool read_into(int fd, struct hp_settings *settings, struct hp_profile_error *error)
+static bool read_into(int fd, struct hp_settings *settings, struct hp_text_error *error)
 {
 	struct hp_profile *profile;
 	struct stat st;
@@ -26,7 +26,7 @@ static bool read_into(int fd, struct hp_settings *settings, struct hp_profile_er
 	return hp_profile_parse(profile, (char *)(profile + 1), result, error);
 }
 
-bool hp_profile_load(struct hp_settings *settings, struct hp_profile_error *error)
+bool hp_profile_load(struct hp_settings *settings, struct hp_text_error *error)
 {
 	int fd;
 

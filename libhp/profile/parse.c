@@ -177,7 +177,7 @@ static const char *read_line(char *line, void *context)
 }
 
 bool hp_profile_parse(struct hp_profile *profile, char *text, size_t len,
-		      struct hp_profile_error *error)
+		      struct hp_text_error *error)
 {
 	struct parser parser = { .profile = profile };
 

@@ -44,13 +44,13 @@ struct hp_profile {
  * the names point into it. False, with @error filled, for any mistake.
  */
 bool hp_profile_parse(struct hp_profile *profile, char *text, size_t len,
-		      struct hp_profile_error *error);
+		      struct hp_text_error *error);
 
 /*
  * Reads the file that settings->profile_path names, if any, into settings->profile. When it is bad,
  * this fills @error, returns false, and leaves settings that select nothing.
  */
-bool hp_profile_load(struct hp_settings *settings, struct hp_profile_error *error);
+bool hp_profile_load(struct hp_settings *settings, struct hp_text_error *error);
 void hp_profile_unload(struct hp_settings *settings);
 
 #endif

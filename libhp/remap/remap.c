@@ -78,16 +78,12 @@ static void remap(struct hp_move *move, const struct hp_request *request)
 		hp_job_share_shortage(&move->settings->job, true);
 }
 
-/* `plan` runs the command without backends, and learns from this which offsets vary. */
 static struct hp_remap_outcome left_alone(const struct hp_request *request, enum hp_reason reason)
 {
 	struct hp_remap_outcome outcome = { .backend = HP_SMALL, .reasons = HP_REASON_BIT(reason) };
 
 	if (reason == HP_KIND_OFF && request->segment->kind == HP_DATA && request->segment->marked)
 		outcome.reasons |= HP_REASON_BIT(HP_MARKED_DATA);
-	if (!request->settings->nr_backends && request->offset != HP_OFFSET_FIXED &&
-	    request->object->bias % HP_HUGE_SIZE)
-		outcome.reasons |= HP_REASON_BIT(HP_RANDOM_PHASE);
 	return outcome;
 }
 

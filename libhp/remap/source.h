@@ -1,4 +1,4 @@
-/* The file behind a segment, proven to be the one that is mapped. Needs the remap lock. */
+/* The file behind a segment, proven to be the one that is mapped. Needs the lock. */
 #ifndef HP_REMAP_SOURCE_H
 #define HP_REMAP_SOURCE_H
 

@@ -30,7 +30,7 @@ static void add_entry(const struct hp_conf_entry *entry, void *hash)
 static uint64_t parse(const uint8_t *data, size_t size, const char *line_end)
 {
 	struct hp_conf *conf = malloc(sizeof(*conf));
-	struct hp_conf_error error;
+	struct hp_text_error error;
 	struct hp_hash hash = { 0 };
 
 	require(conf);

@@ -51,7 +51,7 @@ static size_t parse(const uint8_t *data, size_t size, const char *line_end)
 {
 	struct hp_profile *profile = calloc(1, sizeof(*profile));
 	size_t len = 0, nr_newlines = 0;
-	struct hp_profile_error error;
+	struct hp_text_error error;
 	char *text;
 
 	for (size_t i = 0; i < size; i++)

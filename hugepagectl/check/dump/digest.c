@@ -57,7 +57,7 @@ json_t *digest_of_build(const struct hp_elf *elf)
 json_t *digest_of_profile(const char *path)
 {
 	struct hp_settings settings = { .profile_path = path };
-	struct hp_profile_error error;
+	struct hp_text_error error;
 	struct hp_hash hash = { 0 };
 
 	if (!hp_profile_load(&settings, &error))

@@ -110,7 +110,7 @@ static void add_conf_entry(const struct hp_conf_entry *entry, void *entries)
 static json_t *describe_host_wide(const char *root)
 {
 	json_t *entries = json_object();
-	struct hp_conf_error error;
+	struct hp_text_error error;
 
 	if (hostwide_visit_conf(root, add_conf_entry, entries, &error))
 		return json_pack("{sb so}", "enabled", true, "conf", entries);
@@ -128,7 +128,7 @@ static json_t *describe_profiles(const char *root, char *const *envp)
 {
 	const char *path = hp_environment_get(envp, hp_variable_name(HP_VAR_PROFILE));
 	json_t *profiles = json_object();
-	struct hp_conf_error error;
+	struct hp_text_error error;
 
 	if (hp_sysroot_is_live(root) && hostwide_is_on(root))
 		hostwide_visit_conf(root, add_conf_profile, profiles, &error);

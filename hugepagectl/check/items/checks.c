@@ -75,7 +75,7 @@ static int plan_program(struct hp_check *check, char *command, const struct hp_v
 		memcpy(launch.values, values->of, sizeof(launch.values));
 	/* A bad profile is an item of the list, and no error. */
 	launch_settings(&launch, &settings);
-	hp_profile_load(&settings, &(struct hp_profile_error){ 0 });
+	hp_profile_load(&settings, &(struct hp_text_error){ 0 });
 	launch.profile = settings.profile;
 	return plan_of_files(&launch, 1, (char *[]){ command, NULL }, &check->plan);
 }

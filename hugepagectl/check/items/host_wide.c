@@ -29,7 +29,7 @@ static void check_entry(struct hp_check *check)
 
 static void check_conf(struct hp_check *check)
 {
-	struct hp_conf_error error;
+	struct hp_text_error error;
 	const char *summary;
 
 	if (hostwide_visit_conf(check->host->root, NULL, NULL, &error)) {

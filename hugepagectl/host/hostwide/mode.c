@@ -208,11 +208,11 @@ struct hp_values hostwide_values_for(const char *root, const char *const *names)
 		return (struct hp_values){ 0 };
 	return hp_conf_values(cli_keep(calloc(1, sizeof(struct hp_conf))),
 			      cli_format("%s" HP_CONF_PATH, root), names,
-			      &(struct hp_conf_error){ 0 });
+			      &(struct hp_text_error){ 0 });
 }
 
 bool hostwide_visit_conf(const char *root, hp_conf_visit_fn *visit, void *context,
-			 struct hp_conf_error *error)
+			 struct hp_text_error *error)
 {
 	struct hp_conf *conf = cli_keep(malloc(sizeof(*conf)));
 

@@ -26,7 +26,7 @@ struct hp_values hostwide_values(const char *root);
 struct hp_values hostwide_values_for(const char *root, const char *const *names);
 /* Visits every entry of libhp.conf, in either mode. @visit may be NULL. False after a mistake. */
 bool hostwide_visit_conf(const char *root, hp_conf_visit_fn *visit, void *context,
-			 struct hp_conf_error *error);
+			 struct hp_text_error *error);
 
 /* The text of ld.so.preload with our entry, or without it. The caller frees it. Pure. */
 char *hostwide_list_with(const char *text);
