@@ -98,6 +98,14 @@ static bool has_given_pool(const struct hp_settings *settings)
 	return answer > 0;
 }
 
+static struct hp_settings environment_settings(void)
+{
+	struct hp_settings settings;
+
+	hp_settings_parse(&settings, environ);
+	return settings;
+}
+
 /* NULL leaves the choice to the variable, or to the runtime, whose default starts with the pool. */
 static const char *default_backends(const struct launch *launch)
 {
@@ -127,7 +135,7 @@ static const char *value_of(const struct launch *launch, enum hp_variable variab
 	switch (variable) {
 	case HP_VAR_LD_LIB:
 		/* openEuler's loader would take this one away, and use any pool that it finds. */
-		return "";
+		return environment_settings().vetoed ? NULL : "";
 	case HP_VAR_LIB:
 	case HP_VAR_ELF:
 		return launch->marked ? "" : "1";
@@ -137,7 +145,15 @@ static const char *value_of(const struct launch *launch, enum hp_variable variab
 	case HP_VAR_PROBE:
 		return launch->marked ? "1" : NULL;
 	case HP_VAR_SEGMENTS:
-		return "code";
+		return is_set("HUGEPAGE_DATA") &&
+				       !(environment_settings().undefined & 1U << HP_VAR_DATA) ?
+			       "code,data" :
+			       "code";
+	case HP_VAR_SHARE:
+		/* The runtime would take our choice of backends for the user's. */
+		if (launch->values[HP_VAR_BACKEND] || is_set("HUGEPAGE_SHARE"))
+			return NULL;
+		return default_backends(launch) ? "1/64" : NULL;
 	case HP_VAR_BACKEND:
 		return default_backends(launch);
 	case HP_VAR_CACHE:
@@ -240,7 +256,8 @@ int launch_export(const struct launch *launch)
 	free(preload);
 	if (launch->job.leader)
 		putenv(holder_variable(&launch->job));
-	for (enum hp_variable variable = 0; variable < HP_NR_VARIABLES; variable++) {
+	/* Backwards, since the share depends on whether the backends were named before. */
+	for (enum hp_variable variable = HP_NR_VARIABLES; variable--;) {
 		const char *value = value_of(launch, variable), *name = hp_variable_name(variable);
 
 		/* Only an empty value can win over libhp.conf. */

@@ -4,6 +4,7 @@
 #include "libhp/base/file.h"
 #include "libhp/base/span.h"
 #include "libhp/base/sys.h"
+#include "libhp/cache/ledger.h"
 #include "libhp/cache/pool.h"
 #include "libhp/cache/proof.h"
 #include "libhp/memory/shm.h"
@@ -137,9 +138,10 @@ static enum hp_reason fill_shm_page(int fd, const struct hp_content *content, si
 static enum hp_reason check_memory(const struct hp_content *content, size_t done,
 				   size_t *next_check)
 {
-	long spare;
+	long others = hp_ledger_note(content->owner, content->owned + content->len), spare;
 
-	if (!hp_memory_spare(&spare))
+	if (!hp_memory_spare(others + (long)(content->owned + done),
+			     content->settings->has_large_share, &spare))
 		return HP_MEMORY_UNKNOWN;
 	if (spare < (long)(content->len - done))
 		return HP_MEMORY_SHORT;
@@ -163,8 +165,10 @@ static enum hp_reason fill_shm(int fd, const struct hp_content *content, int dir
 			reason = check_memory(content, done, &next_check);
 	}
 	/* Closing would not free the pages, if another thread has forked meanwhile. */
-	if (reason)
+	if (reason) {
 		hp_sys(ftruncate, fd, 0);
+		hp_ledger_note(content->owner, content->owned);
+	}
 	return reason;
 }
 

@@ -18,6 +18,10 @@ struct hp_content {
 	/* Reads the huge page that belongs at @offset. 0 or a negative errno. */
 	int (*read_page)(const void *context, size_t offset, void *to);
 	const void *context;
+	const struct hp_settings *settings;
+	/* For ledger.h: who will own the copy, and the bytes that it has without this one. */
+	int owner;
+	size_t owned;
 	int budget_dir; /* the cache whose budget must cover the pages; -1 without a budget */
 	/* The file. Its path may be NULL. */
 	int fd;

@@ -150,7 +150,7 @@ static bool has_room_in_family(const struct hp_image *image)
 	return hp_room_make_among(image->store, prefix, image->max_family);
 }
 
-static enum hp_reason make_image(const struct hp_image *image, const struct hp_settings *settings)
+static enum hp_reason make_image(const struct hp_image *image)
 {
 	size_t len = image->content->len;
 	enum hp_reason reason;
@@ -162,13 +162,12 @@ static enum hp_reason make_image(const struct hp_image *image, const struct hp_s
 	if (reason)
 		return reason;
 	hp_room_drop_orphans(image->store, len);
-	reason = hp_room_make(image->store, len, settings);
+	reason = hp_room_make(image->store, image->content);
 	return reason ? reason : fill_image(image);
 }
 
 /* A new image is opened by its name too: that is the path that /proc/self/maps then shows. */
-static int get_image(const struct hp_image *image, const struct hp_settings *settings,
-		     enum hp_reason *reason)
+static int get_image(const struct hp_image *image, enum hp_reason *reason)
 {
 	int fd = hp_image_find(image);
 
@@ -180,14 +179,14 @@ static int get_image(const struct hp_image *image, const struct hp_settings *set
 		return fd;
 	}
 	fd = await_turn(image);
-	if (fd == -ENOENT && !(*reason = make_image(image, settings)))
+	if (fd == -ENOENT && !(*reason = make_image(image)))
 		fd = hp_image_find(image);
 	hp_sys(flock, image->store.dir, LOCK_UN);
 	return fd;
 }
 
 /* The kernel takes pages from the node that the thread runs on, while that node has some. */
-static int get_local_image(struct hp_image image, const struct hp_settings *settings)
+static int get_local_image(struct hp_image image)
 {
 	unsigned int node = 0;
 	enum hp_reason reason;
@@ -200,16 +199,16 @@ static int get_local_image(struct hp_image image, const struct hp_settings *sett
 	if (image.content->type.backend == HP_POOL &&
 	    hp_pool_nr_free_on_node(node) < (long)(image.content->len / HP_HUGE_SIZE))
 		return hp_image_find(&image);
-	return get_image(&image, settings, &reason);
+	return get_image(&image, &reason);
 }
 
-int hp_image_get(struct hp_image image, const struct hp_settings *settings, enum hp_reason *reason)
+int hp_image_get(struct hp_image image, enum hp_reason *reason)
 {
-	int fd = settings->image_per_node ? get_local_image(image, settings) : -1;
+	int fd = image.content->settings->image_per_node ? get_local_image(image) : -1;
 
 	*reason = HP_OK;
 	if (fd < 0)
-		fd = get_image(&image, settings, reason);
+		fd = get_image(&image, reason);
 	if (fd < 0 && !*reason)
 		*reason = fd == -EACCES || fd == -ELOOP ? HP_CACHE_UNSAFE :
 							  hp_reason_of(fd, HP_NO_CACHE);

@@ -23,7 +23,7 @@ struct hp_image {
  * Returns a descriptor of the whole image, holding the lock that marks it as in use; or -1 with a
  * reason. It fills the image if need be.
  */
-int hp_image_get(struct hp_image image, const struct hp_settings *settings, enum hp_reason *reason);
+int hp_image_get(struct hp_image image, enum hp_reason *reason);
 
 /* The same, but it fills none. */
 int hp_image_find(const struct hp_image *image);

@@ -7,6 +7,7 @@
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/label.h"
+#include "libhp/cache/ledger.h"
 #include "libhp/cache/pool.h"
 #include "libhp/memory/spare.h"
 
@@ -78,14 +79,17 @@ static long larger(long a, long b)
 	return a > b ? a : b;
 }
 
-/* By how many pages @nr_pages more would overfill the pool, the budget, or what shm may take. */
-static long memory_excess(int dir, long nr_pages, const struct hp_settings *settings)
+static long memory_excess(int dir, const struct hp_content *content)
 {
-	long nr_free, spare;
+	long nr_pages = (long)(content->len / HP_HUGE_SIZE), nr_free, spare;
 
-	if (hp_cache_backend(dir) == HP_SHM)
-		return hp_memory_spare(&spare) ? nr_pages - (spare >> HP_HUGE_SHIFT) : 0;
-	nr_free = hp_pool_nr_usable(settings, dir);
+	if (content->type.backend == HP_SHM)
+		return hp_memory_spare(hp_ledger_note(content->owner, content->owned) +
+					       (long)content->owned,
+				       content->settings->has_large_share, &spare) ?
+			       nr_pages - (spare >> HP_HUGE_SHIFT) :
+			       0;
+	nr_free = hp_pool_nr_usable(content->settings, dir);
 	return nr_free < 0 ? 0 : nr_pages - nr_free;
 }
 
@@ -104,28 +108,30 @@ static long mount_excess(int dir, long nr_pages)
 	return nr_pages - ((long)fs.f_bfree - nr_kept) * (long)fs.f_bsize / (long)HP_HUGE_SIZE;
 }
 
-enum hp_reason hp_room_make(struct hp_store store, size_t len, const struct hp_settings *settings)
+enum hp_reason hp_room_make(struct hp_store store, struct hp_content *content)
 {
 	struct survey survey = { .store = store };
-	long nr_pages = (long)(len / HP_HUGE_SIZE), excess;
+	long nr_pages = (long)(content->len / HP_HUGE_SIZE), excess;
 
 	hp_store_walk(store, "", add_image, &survey);
-	excess = larger(survey.nr_pages + nr_pages - (long)(settings->cache_max / HP_HUGE_SIZE),
+	excess = larger(survey.nr_pages + nr_pages -
+				(long)(content->settings->cache_max / HP_HUGE_SIZE),
 			mount_excess(store.dir, nr_pages));
 	if (store.holder >= 0 && survey.nr_images >= HP_NR_PLACES)
 		excess = larger(excess, 1);
+	content->owned = survey.nr_pages * HP_HUGE_SIZE;
 	if (survey.nr_unused)
-		excess -= evict(&survey,
-				larger(excess, memory_excess(store.dir, nr_pages, settings)));
+		excess -= evict(&survey, larger(excess, memory_excess(store.dir, content)));
+	content->owned = survey.nr_pages * HP_HUGE_SIZE;
 	return excess > 0 ? HP_CACHE_FULL : HP_OK;
 }
 
-void hp_room_make_for_copy(struct hp_store store, size_t len, const struct hp_settings *settings)
+void hp_room_make_for_copy(struct hp_store store, const struct hp_content *content)
 {
 	struct survey survey = { .store = store };
 
 	hp_store_walk(store, "", add_image, &survey);
-	evict(&survey, memory_excess(store.dir, (long)(len / HP_HUGE_SIZE), settings));
+	evict(&survey, memory_excess(store.dir, content));
 }
 
 static int64_t idle_before(void)

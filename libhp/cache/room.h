@@ -2,17 +2,18 @@
 #ifndef HP_CACHE_ROOM_H
 #define HP_CACHE_ROOM_H
 
+#include "libhp/cache/fill.h"
 #include "libhp/cache/store.h"
 
 /*
- * Evicts the oldest, so that @len more bytes fit the memory, the mount and the cap. When all would
+ * Evicts the oldest, so that @content fits the memory, the mount and the cap. When all would
  * not be enough it takes none. Returns HP_CACHE_FULL when the mount or the cap is in the way. It
- * does not report a pool with too few pages; the allocation does that.
+ * does not report a pool with too few pages; the allocation does that. Sets content->owned.
  */
-enum hp_reason hp_room_make(struct hp_store store, size_t len, const struct hp_settings *settings);
+enum hp_reason hp_room_make(struct hp_store store, struct hp_content *content);
 
 /* The same for a private copy, which only has to fit the pool or the memory. */
-void hp_room_make_for_copy(struct hp_store store, size_t len, const struct hp_settings *settings);
+void hp_room_make_for_copy(struct hp_store store, const struct hp_content *content);
 
 /*
  * Whether fewer than @max_images have names that start with @prefix, after evicting one that nobody

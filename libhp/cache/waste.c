@@ -39,7 +39,8 @@ struct history {
 	struct recent_copy recent[NR_RECENT];
 };
 
-_Static_assert(NR_HISTORIES * sizeof(struct history) <= 65536, "the file stays small");
+_Static_assert(NR_HISTORIES * sizeof(struct history) <= HP_HISTORY_SIZE - 4096,
+	       "the ledger follows");
 
 /* This process or its job, and the history of its program. */
 struct run {
@@ -107,22 +108,26 @@ static bool is_current(const struct run *run)
 	       !(is_stopped(history) && run->now_us - history->last_waste_us > MAX_STOP_US);
 }
 
+int hp_history_open(void)
+{
+	int dir = hp_cache_open_history(), fd = -1;
+
+	if (dir >= 0 && hp_file_may_grow_to(HP_HISTORY_SIZE))
+		fd = hp_sys_create(dir, HP_HISTORY_FILE, O_RDWR | O_CREAT | O_NOFOLLOW, 0600);
+	hp_sys(fchmod, fd, 0600); /* whatever the umask is */
+	hp_sys_close(dir);
+	return fd;
+}
+
 /* Without the file, the history is empty. */
 static void open_history(struct run *run, const struct hp_job *job)
 {
-	int dir = hp_cache_open_history();
-
 	*run = (struct run){ .is_job = job,
 			     .pid = job ? job->leader : hp_sys(getpid, 0),
 			     .now_us = hp_sys_now_us(CLOCK_MONOTONIC),
-			     .fd = -1 };
+			     .fd = hp_history_open() };
 	run->program = name_program(read_words(job, &run->words), job);
-	if (dir >= 0 && hp_file_may_grow_to(NR_HISTORIES * sizeof(run->history)))
-		run->fd = hp_sys_create(dir, HP_HISTORY_FILE, O_RDWR | O_CREAT | O_NOFOLLOW, 0600);
-	hp_sys_close(dir);
 	hp_sys(pread64, run->fd, &run->history, sizeof(run->history), place_of(run));
-	if (!run->history.program)
-		hp_sys(fchmod, run->fd, 0600); /* whatever the umask is */
 	if (!is_current(run))
 		run->history = (struct history){ .program = run->program };
 }

@@ -22,8 +22,11 @@
 
 #include "libhp/settings/settings.h"
 
-/* In the user's directory under HP_HISTORY_MOUNT. It never grows beyond 64 KiB. */
+/* In the user's directory under HP_HISTORY_MOUNT. */
 #define HP_HISTORY_FILE "history-1"
+#define HP_HISTORY_SIZE 65536
+/* A descriptor or a negative number. */
+int hp_history_open(void);
 
 struct hp_copy {
 	uint64_t segment;	  /* names it; 0 for a copy that is always made, and not counted */

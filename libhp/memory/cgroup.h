@@ -13,6 +13,7 @@ struct hp_cgroup {
 	char name[PATH_MAX]; /* as /proc/self/cgroup has it */
 	char path[PATH_MAX]; /* its directory, without the root; empty when no mount shows it */
 	size_t mount_len;    /* the start of that path which is the mount */
+	int nr_hidden;	     /* levels between the mount and our cgroup namespace */
 };
 
 /*

@@ -8,6 +8,7 @@
 #include "libhp/memory/cgroup.h"
 
 #define SHARE 16
+#define SMALL_SHARE 64
 /* Below this we take nothing: parallel fills of one page each could come near the limit. */
 #define MIN_AVAILABLE (2 * HP_MAX_PARALLEL_FILLS * (long)HP_HUGE_SIZE)
 #define UNLIMITED (LONG_MAX / 2) /* cgroup v1 shows "no limit" as a number above this */
@@ -66,7 +67,7 @@ static long read_counter(const struct hp_cgroup *cgroup, const struct counter *c
 }
 
 /* Lowers *@spare to what one level of the cgroup allows. */
-static bool apply_limit(const struct hp_cgroup *cgroup, long copies_on_host, long *spare)
+static bool apply_limit(const struct hp_cgroup *cgroup, long ours, long share, long *spare)
 {
 	const struct version *version = &versions[cgroup->version - 1];
 	long limit = UNLIMITED, usage, copies, available;
@@ -89,20 +90,22 @@ static bool apply_limit(const struct hp_cgroup *cgroup, long copies_on_host, lon
 		available += droppable > 0 ? droppable : 0;
 	}
 	/* v1 counts shared memory on small pages too. */
-	*spare = smaller(*spare, spare_of(available, smaller(copies, copies_on_host)));
+	if (cgroup->version == 1)
+		copies = smaller(copies, ours);
+	*spare = smaller(*spare, smaller(spare_of(available, copies), limit / share - copies));
 	return usage >= 0 && copies >= 0;
 }
 
-bool hp_memory_spare(long *bytes)
+bool hp_memory_spare(long ours, bool has_large_share, long *bytes)
 {
 	static struct hp_cgroup cgroup HP_BULK;
 	long available = available_on_host(), copies = meminfo("ShmemHugePages:");
 
 	if (available < 0 || copies < 0 || !hp_cgroup_find(&cgroup, "", "memory"))
 		return false;
-	*bytes = spare_of(available, copies);
+	*bytes = spare_of(available, smaller(copies, ours));
 	for (; *cgroup.path; hp_cgroup_go_up(&cgroup))
-		if (!apply_limit(&cgroup, copies, bytes))
+		if (!apply_limit(&cgroup, ours, has_large_share ? SHARE : SMALL_SHARE, bytes))
 			return false;
 	return true;
 }

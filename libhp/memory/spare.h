@@ -2,9 +2,9 @@
  * How much memory the shm backend may take.
  *
  * The kernel can drop a page of a library when memory is short, but not a page of a copy. And a job
- * may grow long after its code has moved. So all huge shared memory together may take only a
- * sixteenth of the memory that is available, on the host and under each limit of the cgroup. The
- * kernel's own counters give both amounts, so the rule holds across processes without any lock.
+ * may grow long after its code has moved. So all our copies together may take only a sixteenth of
+ * the memory that is available, on the host and under each limit of the cgroup. Unless the user has
+ * asked for shm by name, they also take at most 1/64 of each limit.
  */
 #ifndef HP_MEMORY_SPARE_H
 #define HP_MEMORY_SPARE_H
@@ -18,9 +18,10 @@
 #define HP_MAX_PARALLEL_FILLS 64
 
 /*
- * The bytes that are left under that rule; negative when more is in use. False when a counter
+ * The bytes that are left under that rule; negative when more is in use. The kernel counts other
+ * programs' shared memory too, so @ours is an upper bound for our copies. False when a counter
  * cannot be read. Needs the lock.
  */
-bool hp_memory_spare(long *bytes);
+bool hp_memory_spare(long ours, bool has_large_share, long *bytes);
 
 #endif

@@ -4,6 +4,7 @@
 #include "libhp/base/sys.h"
 #include "libhp/cache/image.h"
 #include "libhp/cache/job.h"
+#include "libhp/cache/ledger.h"
 #include "libhp/cache/pool.h"
 #include "libhp/cache/proof.h"
 #include "libhp/cache/room.h"
@@ -59,6 +60,7 @@ static struct hp_content content_of(const struct hp_move *move, int dir)
 				    .type = { move->backend, move->tables.len > 0 },
 				    .copy.segment = hp_move_segment_id(move),
 				    .is_code = move->segment.kind == HP_CODE,
+				    .settings = move->settings,
 				    .read_page = read_page,
 				    .context = move,
 				    .budget_dir = has_budget(move) ? dir : -1,
@@ -127,13 +129,13 @@ static int fill_or_evict(const struct hp_move *move, const struct caches *caches
 			 struct hp_image image, enum hp_reason *reason)
 {
 	struct hp_store other = image.is_for_all ? caches->own : caches->for_all;
-	int fd = hp_image_get(image, move->settings, reason);
+	int fd = hp_image_get(image, reason);
 
 	if (!is_short(*reason) || other.dir < 0 ||
 	    (!image.is_for_all && (has_budget(move) || hp_sys(geteuid, 0))))
 		return fd;
-	hp_room_make_for_copy(other, image.content->len, move->settings);
-	return hp_image_get(image, move->settings, reason);
+	hp_room_make_for_copy(other, image.content);
+	return hp_image_get(image, reason);
 }
 
 static int get_shared(struct hp_move *move, const struct caches *caches, enum hp_reason *reason)
@@ -152,6 +154,7 @@ static int get_shared(struct hp_move *move, const struct caches *caches, enum hp
 		hp_tables_find(source->file.fd, source->st.st_size, &move->movable, &move->tables);
 	content = content_of(move,
 			     move->settings->fills_for_all ? caches->for_all.dir : caches->own.dir);
+	content.owner = caches->job ? caches->job->holder : HP_LASTING_OWNER;
 	/* The image of an older file serves the whole job, or else later runs too. */
 	if (!is_new_file(move) && !(content.copy.job = caches->job))
 		content.copy.segment = 0;
@@ -172,10 +175,13 @@ static int get_shared(struct hp_move *move, const struct caches *caches, enum hp
 static int get_private(const struct hp_move *move, const struct caches *caches,
 		       enum hp_reason *reason)
 {
+	static size_t copied; /* to shm, by this process */
 	bool needs_mount = has_budget(move) || (caches->job && caches->job->has_mount);
 	struct hp_content content = content_of(move, caches->own.dir);
 	int fd;
 
+	content.owner = hp_sys(getpid, 0);
+	content.owned = copied;
 	*reason = hp_fill_admit(&content);
 	if (*reason)
 		return -1;
@@ -187,9 +193,10 @@ static int get_private(const struct hp_move *move, const struct caches *caches,
 	}
 	*reason = hp_fill(fd, &content, -1);
 	if (is_short(*reason) && caches->own.dir >= 0) {
-		hp_room_make_for_copy(caches->own, content.len, move->settings);
+		hp_room_make_for_copy(caches->own, &content);
 		*reason = hp_fill(fd, &content, -1);
 	}
+	copied += !*reason && move->backend == HP_SHM ? content.len : 0;
 	return fd;
 }
 

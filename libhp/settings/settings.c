@@ -32,6 +32,7 @@ static const char variable_names[HP_NR_VARIABLES][20] = {
 	[HP_VAR_PROFILE] = "HUGEPAGE_PROFILE",
 	[HP_VAR_SYMBOLS] = "HUGEPAGE_SYMBOLS",
 	[HP_VAR_BUDGET] = "HUGEPAGE_BUDGET",
+	[HP_VAR_SHARE] = "HUGEPAGE_SHARE",
 };
 static const word kind_names[] = { "code", "rodata", "data" };
 static const word backend_names[] = { "pool", "thp", "shm", "copy", "none" };
@@ -85,7 +86,7 @@ static bool set_backends(struct hp_settings *settings, struct hp_text list)
 	int backend;
 
 	settings->nr_backends = 0;
-	settings->backends_are_named = true;
+	settings->backends_are_named = settings->has_large_share = true;
 	while ((backend = take_word(&list, backend_names, HP_NR_BACKENDS + 1)) != NO_WORD) {
 		if (backend < 0)
 			defined = false;
@@ -176,6 +177,8 @@ static bool set_words(struct hp_settings *settings, enum hp_variable variable, s
 		return is_on(value) || is_off(value);
 	case HP_VAR_COPIES:
 		return set_choice(&settings->always_copies, value, "always", "auto");
+	case HP_VAR_SHARE:
+		return set_choice(&settings->has_large_share, value, "1/16", "1/64");
 	case HP_VAR_BUDGET:
 		/* A mistyped value must not let us use somebody else's pool. */
 		settings->has_budget = !hp_text_is(value, "all");

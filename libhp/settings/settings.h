@@ -43,6 +43,7 @@ enum hp_variable {
 	HP_VAR_PROFILE,
 	HP_VAR_SYMBOLS,
 	HP_VAR_BUDGET,
+	HP_VAR_SHARE,
 	HP_NR_VARIABLES
 };
 
@@ -77,6 +78,7 @@ struct hp_settings {
 	bool data_on_pool;
 	bool image_per_node;
 	bool has_budget;	 /* only the pages that `pool reserve` added */
+	bool has_large_share;	 /* of a cgroup's limit; see libhp/memory/spare.h */
 	bool fills_for_all;	 /* no variable sets this: only root's `cache warm` does */
 	bool leaves_offsets;	 /* no plugs, and images only of files that are aligned */
 	bool always_copies;	 /* even for processes that end within moments */

@@ -152,7 +152,7 @@ def test_nothing_stays_after_the_job(kernel, history, start, end):
     assert is_shared(job.leader.open())
     job.leader.finish() if end == "exit" else job.leader.kill()
     wait_until(lambda: has_ended(job.holder) and huge_shared_memory() == before)
-    assert not list(history.iterdir())
+    assert [each.name for each in history.rglob("*") if each.is_file()] == ["history-1"]
 
 
 def test_the_holder_outlasts_the_signals_that_go_to_every_process(job):
@@ -387,3 +387,15 @@ def test_once_no_huge_page_is_free_the_job_asks_for_no_more(start):
         assert reasons(host.stderr(), "libother") == ["shm-short"]
     assert copies(later.pid) == copies(job.leader.pid)
     assert Job(start).leader.open(OTHER).huge("shm") >= AREA
+
+
+def test_the_switch_that_turns_everything_off_holds_under_run(start):
+    need_shm()
+    host = start(CTL, "run", "--backend=shm", "--", LINKED, env={"LD_HUGEPAGE_LIB": 0})
+    assert host.huge("shm") == 0 and "LIBHP_JOB" not in environment_of(host.pid)
+
+
+def test_the_variable_for_data_holds_under_run(start):
+    for value, moves in (("thp", True), (None, False)):
+        host = start(CTL, "run", "--", LINKED, env={"HUGEPAGE_DATA": value})
+        assert (host.huge("copy", "rw-p") >= AREA) == moves

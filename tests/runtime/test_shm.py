@@ -12,7 +12,7 @@ from advice import remedies
 from harness import CTL, FIXTURES, HUGE, MIB, NOBODY, as_user, need_shm, run, wait_until
 from host import (AREA, BIG, DONTNEED, HOST, HOST_OBJECTS, INJECT, LAYOUTS, LINKED, MIDDLE, OTHER,
                   PROT_EXEC, PROT_READ, PROT_WRITE, build, reasons, runtime)
-from jobs import Job, huge_shared_memory
+from jobs import Job, environment_of, huge_shared_memory
 from sparse import code_library
 from tracing import Trace
 
@@ -151,15 +151,25 @@ def meminfo(dev_shm, work):
     return change
 
 
-@pytest.mark.parametrize("available, taken, fits", [
-    (1024, 0, True), (1000, 0, False), (2048, 60, True), (2048, 80, False)])
+@pytest.mark.parametrize("available, fits", [(1024, 1), (1000, 0), (2048, 2)])
 def test_all_copies_together_get_a_sixteenth_of_the_available_memory(meminfo, work, start,
-                                                                     available, taken, fits):
+                                                                     available, fits):
+    """The kernel's count of huge shared memory has other programs' in it."""
     library = code_library(work / "lib64m.so", 32)
-    meminfo(MemAvailable=available * MIB, ShmemHugePages=taken * MIB)
-    host = start(env=shm()).open(library.path)
-    assert host.huge("shm") == fits * 64 * MIB and library.call(host) == 1
-    assert reasons(host.stderr(), "lib64m") == ["ok" if fits else "memory-short"]
+    meminfo(MemAvailable=available * MIB, ShmemHugePages=4096 * MIB)
+    hosts = [start(env=shm()).open(library.path) for _ in range(3)]
+    assert [each.huge("shm") for each in hosts] == [64 * MIB] * fits + [0] * (3 - fits)
+    assert reasons(hosts[-1].stderr(), "lib64m") == ["memory-short"]
+    hosts[0].kill()
+    assert start(env=shm()).open(library.path).huge("shm") == min(fits, 1) * 64 * MIB
+
+
+def test_the_caches_of_several_jobs_count_together(meminfo, work, start):
+    library = code_library(work / "lib64m.so", 32)
+    meminfo(MemAvailable=1024 * MIB, ShmemHugePages=4096 * MIB)
+    first, second = Job(start), Job(start)
+    assert first.leader.open(library.path).huge("shm") == 64 * MIB
+    assert reasons(second.leader.open(library.path).stderr(), "lib64m") == ["memory-short"]
 
 
 def test_under_256_mib_even_one_page_is_too_much(meminfo, work, start):
@@ -175,19 +185,21 @@ def test_with_strict_overcommit_the_commit_limit_counts(meminfo, work, start):
     assert reasons(start(LINKED, env=shm()).stderr()) == ["memory-short"]
 
 
-def pretend_cgroup(work, version, levels):
+def pretend_cgroup(work, version, levels, root="/pod", name="/pod/job"):
     """Words that start a command with another /proc/self/cgroup, and a mount table to match."""
     kind, controllers = {1: ("cgroup", "cpu,memory"), 2: ("cgroup2", "")}[version]
-    (work / "cgroup").write_text(f"3:pids:/\n2:{controllers}:/pod/job\n")
-    (work / "mountinfo").write_text(f"1 1 0:1 /pod {work}/top rw - {kind} none rw,{controllers}\n")
+    (work / "cgroup").write_text(f"3:pids:/\n2:{controllers}:{name}\n")
+    (work / "mountinfo").write_text(f"1 1 0:1 {root} {work}/top rw - {kind} none "
+                                    f"rw,{controllers}\n")
     (work / "top/job").mkdir(parents=True)
     (work / "top/job/cgroup.procs").touch()
     for directory, files in zip(("top", "top/job"), levels):
-        for name, text in files.items():
-            (work / directory / name).write_text(f"{text}\n")
-    binds = "".join(f"mount --bind {work}/{name} /proc/$$/task/$$/{name}; "
-                    for name in ("cgroup", "mountinfo"))
-    return ["unshare", "--mount", "sh", "-ec", binds + 'exec "$@"', "sh"]
+        for file, text in files.items():
+            (work / directory / file).write_text(f"{text}\n")
+    binds = "".join(f"mount --bind {work}/{file} /proc/$$/task/$$/{file}; "
+                    for file in ("cgroup", "mountinfo"))
+    join = f"[ ! -d {work}/top ] || echo $$ >{work}/top/job/cgroup.procs; "
+    return ["unshare", "--mount", "--cgroup", "sh", "-ec", f'{binds}{join}exec "$@"', "sh"]
 
 
 def v1(limit, usage, cache=0, inherited=1 << 62):
@@ -196,10 +208,10 @@ def v1(limit, usage, cache=0, inherited=1 << 62):
                            f"total_active_file {cache * MIB}\ntotal_inactive_file 0"}
 
 
-def v2(limit, usage, cache=0, name="memory.max"):
+def v2(limit, usage, cache=0, name="memory.max", copies=0):
     return {"memory.max": "max", "memory.high": "max", name: limit * MIB,
             "memory.current": usage * MIB,
-            "memory.stat": f"shmem_thp 0\ninactive_file {cache * MIB}\nactive_file 0"}
+            "memory.stat": f"shmem_thp {copies * MIB}\ninactive_file {cache * MIB}\nactive_file 0"}
 
 
 @pytest.mark.parametrize("version, levels, reason", [
@@ -213,6 +225,41 @@ def v2(limit, usage, cache=0, name="memory.max"):
 def test_each_limit_above_the_process_counts(dev_shm, work, start, version, levels, reason):
     host = start(*pretend_cgroup(work, version, levels), LINKED, env=shm(INHERIT=1))
     assert reasons(host.stderr()) == [reason] and (host.huge("shm") >= AREA) == (reason == "ok")
+
+
+@pytest.mark.parametrize("limit, variables, reason", [
+    (1024, {}, "ok"), (384, {}, "memory-short"), (384, {"BACKEND": "shm"}, "ok"),
+    (384, {"SHARE": "1/16"}, "ok"), (384, {"BACKEND": "shm", "SHARE": "1/64"}, "memory-short")])
+def test_by_default_copies_get_a_64th_of_a_limit(dev_shm, container, work, start, limit, variables,
+                                                 reason):
+    env = shm(**{"BACKEND": None, "INHERIT": 1, "BUDGET": "reserved", "ALIGN": 0, **variables})
+    host = start(*pretend_cgroup(work, 2, [{}, v2(limit, 1)]), container("one") / LINKED.name,
+                 env=env)
+    assert (host.huge("shm") >= AREA) == (reason == "ok")
+    assert ("memory-short" in reasons(host.stderr())) == (reason != "ok")
+
+
+@pytest.mark.parametrize("options, share", [([], "1/64"), (["--backend=thp,shm"], None)])
+def test_run_asks_for_that_unless_the_user_names_the_backends(start, options, share):
+    host = start(CTL, "run", *options, "--", HOST)
+    assert environment_of(host.pid).get("HUGEPAGE_SHARE") == share
+
+
+def test_the_count_of_the_cgroup_decides_where_the_host_shows_none(meminfo, work, start):
+    meminfo(ShmemHugePages=0)
+    words = pretend_cgroup(work, 2, [{}, v2(1024, 100, copies=62)])
+    assert reasons(start(*words, LINKED, env=shm(INHERIT=1)).stderr()) == ["memory-short"]
+
+
+@pytest.mark.parametrize("usage, reason", [(100, "ok"), (900, "memory-short")])
+def test_a_limit_is_found_through_a_mount_from_outside_the_namespace(dev_shm, work, start, usage,
+                                                                     reason):
+    words = pretend_cgroup(work, 2, [{}, v2(1024, usage)], root="/..", name="/")
+    for other in ("a", "z"):
+        (work / "top" / other).mkdir()
+        (work / "top" / other / "cgroup.procs").write_text("1\n")
+    (work / "top/cgroup.procs").touch()
+    assert reasons(start(*words, LINKED, env=shm(INHERIT=1)).stderr()) == [reason]
 
 
 def test_a_cgroup_that_no_mount_shows_may_have_any_limit(dev_shm, work, start):
