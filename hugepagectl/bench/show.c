@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "hugepagectl/util/cli.h"
-#include "hugepagectl/util/shell.h"
 #include "hugepagectl/util/table.h"
 #include "libhp/format/format.h"
 
@@ -59,7 +58,6 @@ static void add_side(struct table *table, const char *name, const struct pairs_s
 
 void bench_show_text(const struct pairs *pairs, const struct result *result)
 {
-	char *needed = cli_text("%zu pairs (-n)", result_nr_needed(result));
 	struct table table = { .alignment = "lrr" };
 
 	table_row(&table, NULL, "SIDE\tMEDIAN TIME\tITLB MISSES\tCODE ON HUGE PAGES");
@@ -67,8 +65,7 @@ void bench_show_text(const struct pairs *pairs, const struct result *result)
 	add_side(&table, "huge", &pairs->huge);
 	table_print(&table, stdout);
 	putchar('\n');
-	result_print(result, needed);
-	free(needed);
+	result_print(result, cli_format("%zu pairs (-n)", result_nr_needed(result)));
 }
 
 static void warn_of_huge_baseline(const struct hp_census *baseline)
@@ -80,13 +77,10 @@ static void warn_of_huge_baseline(const struct hp_census *baseline)
 	cli_warn("end the programs that use these files, and drop the files from the page cache:");
 	fputs("    sync\n", stderr);
 	for (size_t i = 0; i < baseline->nr_files; i++) {
-		char *word = cli_must(hp_shell_quote(baseline->files[i].path));
-
 		if (baseline->files[i].huge_bytes) {
 			fputs("    dd iflag=nocache count=0 status=none if=", stderr);
-			cli_print_command(stderr, word);
+			cli_print_command(stderr, cli_quote(baseline->files[i].path));
 		}
-		free(word);
 	}
 	cli_warn(
 		"then measure without thp; that is the default, unless HUGEPAGE_BACKEND or --backend names it");

@@ -16,7 +16,7 @@
 
 static int enable(struct rootfs *rootfs, bool refreshes)
 {
-	char *library = locate_preload();
+	const char *library = locate_preload();
 	struct hp_text_error error;
 	int status;
 
@@ -24,7 +24,6 @@ static int enable(struct rootfs *rootfs, bool refreshes)
 		return EXIT_ERROR;
 	/* An upgrade renews the copy whatever state the list is in, and leaves the list alone. */
 	status = refreshes ? runtime_install(rootfs, library) : switch_on(rootfs, library);
-	free(library);
 	if (status || rootfs->is_dry_run || refreshes)
 		return status;
 	printf("The runtime is %s for every program that starts from now on.\n"

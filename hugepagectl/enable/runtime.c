@@ -41,11 +41,9 @@ static const struct place {
 static bool is_lib_64_bit(const char *root)
 {
 	struct bytes libc;
-	bool is_64_bit = !rootfs_read(root, "/usr/lib/libc.so.6", &libc) && libc.len > EI_CLASS &&
-			 libc.data[EI_CLASS] == ELFCLASS64;
 
-	free(libc.data);
-	return is_64_bit;
+	return !rootfs_read(root, "/usr/lib/libc.so.6", &libc) && libc.len > EI_CLASS &&
+ libc.data[EI_CLASS] == ELFCLASS64;
 }
 
 static int fill_place(struct rootfs *rootfs, const struct place *place)
@@ -107,7 +105,6 @@ int runtime_install(struct rootfs *rootfs, const char *library)
 				   err ? strerror(-err) : "it is damaged");
 	else
 		status = put_copy(rootfs, copy);
-	free(copy.data);
 	for (size_t i = 0; i < HP_ARRAY_SIZE(places) && !status; i++)
 		status = fill_place(rootfs, &places[i]);
 	/* Only now can we see whether this system's $LIB is among the places. */

@@ -38,15 +38,11 @@ static int read_list(const struct rootfs *rootfs, struct bytes *list)
 	return 0;
 }
 
-static int write_list(struct rootfs *rootfs, struct bytes old, char *text)
+static int write_list(struct rootfs *rootfs, struct bytes old, const char *text)
 {
-	int status = 0;
-
-	if (strcmp(old.data, text) != 0)
-		status = *text ? rootfs_put(rootfs, HOSTWIDE_LIST, bytes_of(text)) :
-				 rootfs_remove(rootfs, HOSTWIDE_LIST);
-	free(text);
-	return status;
+	if (strcmp(old.data, text) == 0)
+		return 0;
+	return *text ? rootfs_put(rootfs, HOSTWIDE_LIST, bytes_of(text)) : rootfs_remove(rootfs, HOSTWIDE_LIST);
 }
 
 static int install(struct rootfs *rootfs, const char *library, struct bytes list)
@@ -67,7 +63,7 @@ static void undo_install(const struct rootfs *rootfs, struct bytes list, bool ha
 			 bool had_conf)
 {
 	struct rootfs quiet = { rootfs->root, rootfs->is_dry_run, true, 0 };
-	char *without = hostwide_list_without(list.data);
+	const char *without = hostwide_list_without(list.data);
 
 	if (strcmp(without, list.data) == 0 && !hostwide_is_on(rootfs->root)) {
 		if (!had_list)
@@ -76,7 +72,6 @@ static void undo_install(const struct rootfs *rootfs, struct bytes list, bool ha
 			rootfs_remove(&quiet, HP_CONF_PATH);
 		runtime_remove(&quiet);
 	}
-	free(without);
 }
 
 static int refuse_private_list(const char *root)
@@ -101,7 +96,6 @@ int switch_on(struct rootfs *rootfs, const char *library)
 		status = refuse_private_list(rootfs->root);
 	if (!status && (status = install(rootfs, library, list)))
 		undo_install(rootfs, list, had_list, had_conf);
-	free(list.data);
 	return status;
 }
 
@@ -112,7 +106,6 @@ int switch_off(struct rootfs *rootfs)
 
 	if (!status)
 		status = write_list(rootfs, list, hostwide_list_without(list.data));
-	free(list.data);
 	if (rootfs->nr_changes && !rootfs->is_dry_run && !*rootfs->root)
 		usleep(GRACE_US);
 	if (!status)

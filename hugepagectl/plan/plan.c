@@ -212,7 +212,7 @@ int plan_of_files(const struct launch *launch, long nr_processes, char *const *f
 		  struct plan *plan)
 {
 	struct planner planner = start(launch, plan);
-	char *preload = locate_preload_for_loader();
+	const char *preload = locate_preload_for_loader();
 	struct hp_program program;
 	bool is_fine = true;
 
@@ -225,9 +225,7 @@ int plan_of_files(const struct launch *launch, long nr_processes, char *const *f
 				 err == -ENOEXEC ? "not a program, a library or a script" :
 						   strerror(-err));
 		is_fine = !err && add_program(&planner, &program, preload, nr_processes);
-		hp_program_free(&program);
 	}
-	free(preload);
 	return is_fine ? 0 : EXIT_ERROR;
 }
 
@@ -262,7 +260,7 @@ static void count_load(const struct hp_logged_outcome *logged, void *context)
 	file->nr_loads++;
 	while (i < file->starts.nr_offsets && file->starts.offsets[i] != offset)
 		i++;
-	if (i == HP_MAX_OFFSETS || logged->outcome.reasons & HP_REASON_BIT(HP_RANDOM_PHASE))
+	if (i == HP_MAX_OFFSETS)
 		file->starts.forecast = HP_OFFSET_VARIES;
 	else if (i == file->starts.nr_offsets)
 		file->starts.offsets[file->starts.nr_offsets++] = offset;
@@ -287,7 +285,6 @@ static void find_varying(const char *path, const char *preload, struct map *vary
 			*map_at(varying, FILE_KEY(&elf)) = 1;
 		hp_elf_close(&elf);
 	}
-	hp_program_free(&program);
 }
 
 static struct place place_of_load(const struct loaded_file *file, const struct hp_elf *elf,
@@ -307,7 +304,7 @@ static struct place place_of_load(const struct loaded_file *file, const struct h
 void plan_of_log(const struct launch *launch, long nr_processes, const char *log, struct plan *plan)
 {
 	struct planner planner = start(launch, plan);
-	char *preload = locate_preload_for_loader();
+	const char *preload = locate_preload_for_loader();
 	struct loads loads = { 0 };
 	struct map varying = { 0 };
 	struct hp_elf elf;
@@ -323,7 +320,6 @@ void plan_of_log(const struct launch *launch, long nr_processes, const char *log
 			 nr_processes > 1 ? nr_processes : file->nr_loads);
 		hp_elf_close(&elf);
 	}
-	free(preload);
 	free(loads.files);
 	map_free(&loads.indexes);
 	map_free(&varying);

@@ -69,7 +69,7 @@ static const char *make_room(const struct hp_host *host, const struct hp_setting
 				     hp_reason_remedy(reason);
 	if (!shortfall.nr_missing)
 		return "run it again; the pool has enough free pages now";
-	return cli_format("%s%s%s%s", cli_sudo(), (char *)cli_keep(shortfall_command(&shortfall)),
+	return cli_format("%s%s%s%s", cli_sudo(), shortfall_command(&shortfall),
 			  shortfall.prunable ? "  # " : "", shortfall.prunable ?: "");
 }
 

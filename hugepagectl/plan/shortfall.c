@@ -111,10 +111,10 @@ struct shortfall shortfall_measure(const struct hp_host *host, const struct hp_s
 	return shortfall;
 }
 
-char *shortfall_command(const struct shortfall *shortfall)
+const char *shortfall_command(const struct shortfall *shortfall)
 {
 	if (shortfall->prunable)
-		return cli_text("%shugepagectl cache prune --user %u", cli_bin(), shortfall->owner);
-	return cli_text("%shugepagectl pool reserve %zuM", cli_bin(),
+		return cli_format("%shugepagectl cache prune --user %u", cli_bin(), shortfall->owner);
+	return cli_format("%shugepagectl pool reserve %zuM", cli_bin(),
 			shortfall->nr_to_reserve * (HP_HUGE_SIZE >> 20));
 }

@@ -22,7 +22,7 @@ bool shortfall_may_use_pool(const struct hp_settings *settings);
 struct shortfall shortfall_measure(const struct hp_host *host, const struct hp_settings *settings,
 				   const struct plan *plan);
 
-/* The command for root, without "sudo". The caller frees it. */
-char *shortfall_command(const struct shortfall *shortfall);
+/* The command for root, without "sudo". */
+const char *shortfall_command(const struct shortfall *shortfall);
 
 #endif

@@ -209,7 +209,7 @@ static int check_result(struct pool_request *request)
 			 shortfall.nr_usable == 1 ? "is" : "are",
 			 shortfall.prunable ? shortfall.prunable : "other programs use the rest");
 		cli_warn("repeat this with --fit, or run: %s%s", cli_sudo(),
-			 (char *)cli_keep(shortfall_command(&shortfall)));
+			 shortfall_command(&shortfall));
 		return EXIT_FINDING;
 	}
 	if (!request->as_json)

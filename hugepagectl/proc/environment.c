@@ -14,18 +14,11 @@ char **hp_environment_read(const char *path)
 	if (!file)
 		return NULL;
 	while (getdelim(&entry, &capacity, '\0', file) >= 0)
-		*cli_append(envp, count) = cli_must(strdup(entry));
+		*cli_append(envp, count) = cli_keep(strdup(entry));
 	*cli_append(envp, count) = NULL;
 	free(entry);
 	fclose(file);
-	return envp;
-}
-
-void hp_environment_free(char **envp)
-{
-	for (size_t i = 0; envp && envp[i]; i++)
-		free(envp[i]);
-	free(envp);
+	return cli_keep(envp);
 }
 
 const char *hp_environment_get(char *const *envp, const char *name)

@@ -7,7 +7,6 @@
  * Unlike environ, it still has the variables that a preloaded runtime removes before main().
  */
 char **hp_environment_read(const char *path);
-void hp_environment_free(char **envp);
 
 /* The value of @name in @envp, or NULL. */
 const char *hp_environment_get(char *const *envp, const char *name);

@@ -7,6 +7,7 @@
 
 #include "libhp/base/string.h"
 #include "libhp/format/format.h"
+#include "libhp/remap/log.h"
 
 static hp_reasons parse_reasons(const char *list)
 {
@@ -61,28 +62,16 @@ int hp_logfile_read(const char *path,
 	struct hp_logged_outcome logged;
 	char *line = NULL;
 	size_t size = 0;
+	int nr_filters = 0;
 
 	if (!file)
 		return -errno;
 	while (getline(&line, &size, file) > 0)
 		if (hp_logfile_parse(line, &logged))
 			visit(&logged, context);
+		else
+			nr_filters += strstr(line, HP_LOG_FILTER) != NULL;
 	free(line);
 	fclose(file);
-	return 0;
-}
-
-size_t hp_logfile_count(const char *path, const char *text)
-{
-	FILE *file = fopen(path, "re");
-	size_t size = 0, count = 0;
-	char *line = NULL;
-
-	if (!file)
-		return 0;
-	while (getline(&line, &size, file) > 0)
-		count += strstr(line, text) != NULL;
-	free(line);
-	fclose(file);
-	return count;
+	return nr_filters;
 }

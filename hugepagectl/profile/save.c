@@ -94,16 +94,11 @@ static bool is_written_in_place(const char *path)
 
 int save_check(const char *path)
 {
-	char *copy = cli_must(strdup(path));
 	struct stat st;
-	int status = 0;
 
 	if (!*path || path[strlen(path) - 1] == '/' || (!stat(path, &st) && S_ISDIR(st.st_mode)))
-		status = cli_error("-o takes the name of a file, not '%s'", path);
-	else if (access(is_written_in_place(path) ? path : dirname(copy), W_OK))
-		status = fail(path);
-	free(copy);
-	return status;
+		return cli_error("-o takes the name of a file, not '%s'", path);
+	return access(is_written_in_place(path) ? path : dirname(cli_keep(strdup(path))), W_OK) ? fail(path) : 0;
 }
 
 static bool write_file(const char *path, const char *mode, const struct summary *summary)
@@ -121,15 +116,13 @@ static bool write_file(const char *path, const char *mode, const struct summary 
 int save_profile(const char *path, const struct summary *summary)
 {
 	int status = 0;
-	char *temporary;
+	const char *temporary = cli_format("%s.%d.part", path, getpid());
 
 	if (is_written_in_place(path))
 		return write_file(path, "we", summary) ? 0 : fail(path);
-	temporary = cli_text("%s.%d.part", path, getpid());
 	if (!write_file(temporary, "wxe", summary) || rename(temporary, path)) {
 		status = fail(path);
 		unlink(temporary);
 	}
-	free(temporary);
 	return status;
 }

@@ -80,13 +80,9 @@ static void print_table(const struct summary *summary)
 			nr_pages += file->nr_pages;
 		}
 	}
-	if (nr_others) {
-		char *name = cli_text("%zu other file%s", nr_others, cli_plural(nr_others));
-
-		add_row(&table, name, summary_fraction(summary, nr_samples), nr_hot_pages,
-			nr_pages);
-		free(name);
-	}
+	if (nr_others)
+		add_row(&table, cli_format("%zu other file%s", nr_others, cli_plural(nr_others)),
+			summary_fraction(summary, nr_samples), nr_hot_pages, nr_pages);
 	putchar('\n');
 	table_print(&table, stdout);
 }
@@ -140,7 +136,6 @@ void show_text(const struct summary *summary, const struct verdict *verdict, con
 {
 	const struct recording *recording = summary->recording;
 	size_t nr_processes = recording->spaces.nr_processes;
-	char *machine;
 
 	printf("%" PRIu64 " samples of %zu process%s in %.1f s, with %s\n",
 	       recording->spaces.nr_samples, nr_processes, nr_processes == 1 ? "" : "es",
@@ -148,27 +143,19 @@ void show_text(const struct summary *summary, const struct verdict *verdict, con
 	if (recording->spaces.nr_samples)
 		print_table(summary);
 	print_figures(summary, verdict);
-	if (output) {
-		fputs("Saved:    ", stdout);
-		cli_print_name(stdout, output);
-		putchar('\n');
-	}
+	if (output)
+		printf("Saved:    %s\n", cli_name(output));
 	putchar('\n');
-	machine = cli_text("tlb-reach %s", verdict->reach.text);
-	print_wrapped("Machine:  ", machine);
-	free(machine);
+	print_wrapped("Machine:  ", cli_format("tlb-reach %s", verdict->reach.text));
 	print_wrapped("Verdict:  ", verdict->text);
 	if (verdict->nr_commands)
-		printf("\nNext, %smeasure the gain, and run the job:\n",
-		       verdict->needs_room ? "make room in the pool, " : "");
+		puts("\nNext, measure the gain, and run the job:");
 	for (size_t i = 0; i < verdict->nr_commands; i++)
 		print_command(verdict->commands[i]);
 	if (verdict->nr_commands)
 		puts(verdict->can_measure_live ?
 			     "bench --live takes a minute. It counts the job's lines, or the number that a\n--counter SCRIPT prints. For a job that ends within seconds, leave out --live." :
 			     "bench repeats the job 22 times, so wait until it has ended, and give it a short\none that is safe to repeat.");
-	if (verdict->needs_room && geteuid())
-		puts("Without root, skip the first command. Before Linux 6.1, then add --backend copy to the others.");
 	if (verdict->nr_commands && !output && summary->nr_hot_pages < summary->nr_pages)
 		puts("To spend memory on the hot pages only, profile again with -o FILE.");
 	if (verdict->marking) {

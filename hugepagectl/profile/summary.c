@@ -140,16 +140,6 @@ void summary_make(struct summary *summary, const struct recording *recording, do
 		qsort(summary->files, summary->nr_files, sizeof(*summary->files), by_file_samples);
 }
 
-size_t summary_pool_pages(const struct summary *summary, enum movable movable, bool with_profile)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < summary->nr_files; i++)
-		count += sampled_file_count_hot(&summary->files[i], movable,
-						with_profile ? summary->threshold : 0);
-	return count;
-}
-
 double summary_fraction(const struct summary *summary, uint64_t nr_samples)
 {
 	uint64_t total = summary->recording->spaces.nr_samples;

@@ -25,9 +25,6 @@ struct summary {
 
 void summary_make(struct summary *summary, const struct recording *recording, double share);
 
-/* The most pool pages that one copy of the job takes, with its profile or without. */
-size_t summary_pool_pages(const struct summary *summary, enum movable movable, bool with_profile);
-
 /* @nr_samples as a fraction of all. */
 double summary_fraction(const struct summary *summary, uint64_t nr_samples);
 

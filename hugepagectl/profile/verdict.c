@@ -9,9 +9,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "hugepagectl/plan/shortfall.h"
 #include "hugepagectl/util/cli.h"
-#include "hugepagectl/util/shell.h"
 #include "libhp/memory/shm.h"
 
 /* Code that always misses the iTLB gains 10%. So less than this gains under 1%. */
@@ -154,65 +152,27 @@ static char *explain(const struct verdict *verdict, const struct summary *summar
 	}
 }
 
-/* Takes over @line, and returns it with one more word. */
-static char *add_word(char *line, const char *word)
-{
-	char *quoted = cli_must(hp_shell_quote(word)), *longer = cli_text("%s %s", line, quoted);
-
-	free(quoted);
-	free(line);
-	return longer;
-}
-
-/* For a process that ran already, @without_command ends the line. */
 static void add_job(struct verdict *verdict, const char *start, char *const *command,
 		    const char *without_command, const char *output)
 {
-	char *line = cli_text("hugepagectl %s%s", start, verdict->wants_edges ? " --edges" : "");
+	const char *line = cli_format("hugepagectl %s%s%s%s %s", start, verdict->wants_edges ? " --edges" : "",
+				      output ? " --profile " : "", output ? cli_quote(output) : "",
+				      command ? "--" : without_command);
 
-	if (output)
-		line = add_word(add_word(line, "--profile"), output);
-	*cli_append(verdict->commands, verdict->nr_commands) =
-		cli_text("%s %s", line, command ? "--" : without_command);
-	free(line);
-	for (char **last = &verdict->commands[verdict->nr_commands - 1]; command && *command;
-	     command++)
-		*last = add_word(*last, *command);
+	for (; command && *command; command++)
+		line = cli_format("%s %s", line, cli_quote(*command));
+	verdict->commands[verdict->nr_commands++] = line;
 }
 
-static void add_room(struct verdict *verdict, long nr_pages)
+static const char *marking_of(const struct verdict *verdict, const struct summary *summary)
 {
-	struct shortfall shortfall = { .nr_missing = nr_pages, .nr_to_reserve = nr_pages };
-	struct hp_settings settings;
-	struct hp_host host;
-	char *command;
-
-	launch_settings(&(struct launch){ 0 }, &settings);
-	if (!shortfall_may_use_pool(&settings) && hp_settings_use(&settings, HP_SHM) &&
-	    !hp_shm_check(false))
-		return;
-	if (!hp_host_read(HP_LIVE, &host))
-		shortfall =
-			shortfall_measure(&host, &settings, &(struct plan){ .nr_pages = nr_pages });
-	verdict->needs_room = shortfall.nr_missing;
-	if (!verdict->needs_room)
-		return;
-	command = shortfall_command(&shortfall);
-	*cli_append(verdict->commands, verdict->nr_commands) =
-		cli_text("%s%s", cli_sudo(), command);
-	free(command);
-}
-
-static char *marking_of(const struct verdict *verdict, const struct summary *summary)
-{
-	char *line = NULL;
+	const char *line = NULL;
 
 	for (size_t i = 0; i < summary->nr_files; i++) {
 		const struct sampled_file *file = &summary->files[i];
 
 		if (file->nr_hot_pages || (verdict->wants_edges && file->nr_hot_edges))
-			line = add_word(line ? line : cli_text("hugepageedit -x"),
-					file->file->path);
+			line = cli_format("%s %s", line ?: "hugepageedit -x", cli_quote(file->file->path));
 	}
 	return line;
 }
@@ -220,7 +180,6 @@ static char *marking_of(const struct verdict *verdict, const struct summary *sum
 void verdict_make(struct verdict *verdict, const struct summary *summary, char *const *command,
 		  pid_t pid, const char *output)
 {
-	size_t nr_pages;
 	char joined[48];
 
 	*verdict = (struct verdict){ .reach = tlb_reach_probe(),
@@ -230,9 +189,6 @@ void verdict_make(struct verdict *verdict, const struct summary *summary, char *
 	verdict->text = explain(verdict, summary);
 	if (verdict->kind != VERDICT_MAY_GAIN)
 		return;
-	nr_pages = summary_pool_pages(summary, verdict->wants_edges ? MOVABLE_EDGES : MOVABLE_PLAIN,
-				      output);
-	add_room(verdict, (long)nr_pages);
 	snprintf(joined, sizeof(joined), "--counter SCRIPT %d", pid);
 	if (verdict->can_measure_live)
 		add_job(verdict, "bench --live", command, joined, output);

@@ -21,14 +21,13 @@ struct verdict {
 	double waiting, kernel, user; /* fractions of the job's time */
 	double exposed;		      /* the fraction in code that can move and misses the iTLB */
 	double exposed_at_edges;      /* the part of that which moves only with --edges */
-	bool needs_room;	      /* in the pool; the first command makes it */
 	bool wants_edges;
 	bool can_measure_live;
 	struct tlb_reach reach;
 	char *text;
-	char **commands; /* to run next */
+	const char *commands[2]; /* to run next */
 	size_t nr_commands;
-	char *marking; /* the same for openEuler's interface, or NULL */
+	const char *marking; /* the same for openEuler's interface, or NULL */
 };
 
 /* @command is NULL for the process @pid that ran already, and @output when no profile was saved. */

@@ -78,5 +78,4 @@ void obstacles_warn(const struct launch *launch, const char *command, bool has_r
 			 hp_reason_remedy(program.obstacle));
 	else if (!has_report)
 		warn_of_host(launch);
-	hp_program_free(&program);
 }

@@ -10,7 +10,6 @@
 #include "hugepagectl/util/map.h"
 #include "hugepagectl/util/table.h"
 #include "libhp/format/format.h"
-#include "libhp/remap/log.h"
 
 #define MAX_NAMED 4
 
@@ -189,13 +188,11 @@ static void print_if_no_large_code(const struct report *report)
 	fputs("select it in " HP_CONF_PATH "\n", stderr);
 }
 
-static void print_filters(const char *log)
+static void print_filters(int count)
 {
-	size_t count = hp_logfile_count(log, HP_LOG_FILTER);
-
-	if (count)
+	if (count > 0)
 		fprintf(stderr,
-			"%zu process%s added a seccomp filter, and went from the pool back to small pages.\n"
+			"%d process%s added a seccomp filter, and went from the pool back to small pages.\n"
 			"    Remedy: run with --backend thp,shm\n",
 			count, count == 1 ? "" : "es");
 }
@@ -203,15 +200,15 @@ static void print_filters(const char *log)
 void report_print(const char *log, const struct launch *launch)
 {
 	static struct report report;
-	int err;
+	int result;
 
 	report.launch = launch;
 	launch_settings(launch, &report.settings);
-	err = hp_logfile_read(log, add_logged, &report);
+	result = hp_logfile_read(log, add_logged, &report);
 	if (report.reasons & REMEDY_NEEDS_PLAN)
 		plan_of_log(launch, 1, log, &report.plan);
-	if (err)
-		cli_warn("cannot read %s: %s", log, strerror(-err));
+	if (result < 0)
+		cli_warn("cannot read %s: %s", log, strerror(-result));
 	if (report.nr_groups)
 		qsort(report.groups, report.nr_groups, sizeof(*report.groups), by_size);
 	cli_warn("report for %zu process%s", report.pids.count, report.pids.count == 1 ? "" : "es");
@@ -219,5 +216,5 @@ void report_print(const char *log, const struct launch *launch)
 	print_reasons(&report, true, "On huge pages, with warnings:\n");
 	print_reasons(&report, false, "Left on small pages:\n");
 	print_if_no_large_code(&report);
-	print_filters(log);
+	print_filters(result);
 }

@@ -102,8 +102,8 @@ static bool write_own(const char *name, const char *text)
  */
 static bool open_huge_directory(void)
 {
-	char *users = cli_text("%u %u 1", geteuid(), geteuid());
-	char *groups = cli_text("%u %u 1", getegid(), getegid());
+	const char *users = cli_format("%u %u 1", geteuid(), geteuid());
+	const char *groups = cli_format("%u %u 1", getegid(), getegid());
 	pid_t child = fork_unseen(CLONE_FILES);
 
 	if (child == 0) {
@@ -118,8 +118,6 @@ static bool open_huge_directory(void)
 		_exit(0);
 	}
 	reap_unseen(child);
-	free(groups);
-	free(users);
 	return fcntl(HP_INDEX_FD + 1, F_GETFD) >= 0;
 }
 

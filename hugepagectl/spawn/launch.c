@@ -35,15 +35,11 @@ static const struct row {
 /* A second --only or --skip adds to the first. */
 static bool set_variable(struct launch *launch, const struct row *row, const char *value)
 {
-	static char *joined[HP_NR_VARIABLES];
 	enum hp_variable variable = row->variable;
-	char *former = joined[variable];
 
 	if (*value && launch->values[variable] &&
-	    (variable == HP_VAR_ONLY || variable == HP_VAR_SKIP)) {
-		value = joined[variable] = cli_text("%s:%s", launch->values[variable], value);
-		free(former);
-	}
+	    (variable == HP_VAR_ONLY || variable == HP_VAR_SKIP))
+		value = cli_format("%s:%s", launch->values[variable], value);
 	launch->values[variable] = value;
 	if (*value && hp_settings_set(&(struct hp_settings){ 0 }, variable, value))
 		return true;
@@ -179,7 +175,7 @@ void launch_settings(const struct launch *launch, struct hp_settings *settings)
 	settings->job = launch->job;
 }
 
-char *launch_try_profile(struct hp_settings *settings)
+const char *launch_try_profile(struct hp_settings *settings)
 {
 	struct hp_text_error error;
 	char line[24] = "";
@@ -188,7 +184,7 @@ char *launch_try_profile(struct hp_settings *settings)
 		return NULL;
 	if (error.line)
 		snprintf(line, sizeof(line), ":%zu", error.line);
-	return cli_text("%s%s: bad profile: %s%s%s", settings->profile_path, line, error.text,
+	return cli_format("%s%s: bad profile: %s%s%s", settings->profile_path, line, error.text,
 			error.err ? ": " : "", error.err ? strerror(-error.err) : "");
 }
 
@@ -196,17 +192,14 @@ int launch_load_profile(struct launch *launch)
 {
 	static char absolute[PATH_MAX];
 	struct hp_settings settings;
-	char *mistake;
+	const char *mistake;
 
 	launch_settings(launch, &settings);
 	if (!settings.profile_path)
 		return 0;
 	mistake = launch_try_profile(&settings);
-	if (mistake) {
-		cli_warn("%s", mistake);
-		free(mistake);
-		return EXIT_ERROR;
-	}
+	if (mistake)
+		return cli_error("%s", mistake);
 	launch->profile = settings.profile;
 	if (settings.profile_path == hostwide_values(HP_LIVE).of[HP_VAR_PROFILE])
 		return 0;
@@ -218,10 +211,9 @@ int launch_load_profile(struct launch *launch)
 }
 
 /* Another entry for the runtime may be another host's path, or another release, so it goes. */
-char *launch_preload_list(const char *preload)
+const char *launch_preload_list(const char *preload)
 {
-	char *old = cli_text("%s", getenv("LD_PRELOAD") ? getenv("LD_PRELOAD") : ""), *rest = old;
-	char *list = NULL;
+	char *rest = cli_keep(strdup(getenv("LD_PRELOAD") ?: "")), *list = NULL;
 	const char *entry;
 	size_t len;
 	FILE *out = cli_must(open_memstream(&list, &len));
@@ -231,8 +223,7 @@ char *launch_preload_list(const char *preload)
 			fprintf(out, "%s:", entry);
 	fputs(preload, out);
 	fclose(out);
-	free(old);
-	return cli_must(list);
+	return cli_keep(list);
 }
 
 void launch_start_job(struct launch *launch, char *const *argv)
@@ -246,14 +237,11 @@ void launch_start_job(struct launch *launch, char *const *argv)
 
 int launch_export(const struct launch *launch)
 {
-	char *preload = locate_preload_for_loader(), *list;
+	const char *preload = locate_preload_for_loader();
 
 	if (!preload)
 		return EXIT_ERROR;
-	list = launch_preload_list(preload);
-	setenv("LD_PRELOAD", list, 1);
-	free(list);
-	free(preload);
+	setenv("LD_PRELOAD", launch_preload_list(preload), 1);
 	if (launch->job.leader)
 		putenv(holder_variable(&launch->job));
 	/* Backwards, since the share depends on whether the backends were named before. */

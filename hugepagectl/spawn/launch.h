@@ -56,8 +56,8 @@ bool launch_take(const struct cli_option *option, const char *value);
  * until the process ends. Returns 0, or EXIT_ERROR after a message.
  */
 int launch_load_profile(struct launch *launch);
-/* Loads the profile of @settings. Returns NULL, or a message that the caller frees. */
-char *launch_try_profile(struct hp_settings *settings);
+/* Loads the profile of @settings. Returns NULL, or a message. */
+const char *launch_try_profile(struct hp_settings *settings);
 
 /* The settings that the command's runtime will have, ignoring the sections of libhp.conf. */
 void launch_settings(const struct launch *launch, struct hp_settings *settings);
@@ -71,7 +71,7 @@ void launch_start_job(struct launch *launch, char *const *argv);
  */
 int launch_export(const struct launch *launch);
 
-/* LD_PRELOAD with @preload last, since sanitizers insist on being first. The caller frees it. */
-char *launch_preload_list(const char *preload);
+/* LD_PRELOAD with @preload last, since sanitizers insist on being first. */
+const char *launch_preload_list(const char *preload);
 
 #endif

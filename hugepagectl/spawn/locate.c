@@ -1,6 +1,7 @@
 #include "hugepagectl/spawn/locate.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,23 +18,18 @@
 
 #define LOADER_SPECIALS " :$"
 
-char *locate_preload(void)
+const char *locate_preload(void)
 {
 	static const char *const places[] = { "../lib", HP_LIBDIR_FROM_BIN };
 	const char *directory = cli_own_directory();
-	char *path = NULL;
+	char *path;
 
-	for (size_t i = 0; directory && !path && i < HP_ARRAY_SIZE(places); i++) {
-		char *candidate = cli_text("%s%s/" PRELOAD_NAME, directory, places[i]);
-
-		path = realpath(candidate, NULL);
-		free(candidate);
-	}
-	if (!path)
-		cli_warn("cannot find " PRELOAD_NAME
-			 " in %s beside this program; is /proc mounted?",
-			 HP_LIBDIR_FROM_BIN);
-	return path;
+	for (size_t i = 0; directory && i < HP_ARRAY_SIZE(places); i++)
+		if ((path = realpath(cli_format("%s%s/" PRELOAD_NAME, directory, places[i]), NULL)))
+			return cli_keep(path);
+	cli_warn("cannot find " PRELOAD_NAME " in %s beside this program; is /proc mounted?",
+		 HP_LIBDIR_FROM_BIN);
+	return NULL;
 }
 
 /* Whoever can change a directory on the way to the symlink can put code into the job. */
@@ -60,30 +56,24 @@ static bool make_directories(char *link, size_t home_len)
 }
 
 /* Every install has a symlink of its own, which never changes. So jobs may start together. */
-static char *link_in_home(const char *path)
+static const char *link_in_home(const char *path)
 {
 	const char *home = getenv("HOME");
 	struct hp_hash hash = { 0 };
-	char *link, *target = NULL;
+	char *link, target[PATH_MAX];
 
 	if (!home || *home != '/' || strpbrk(home, LOADER_SPECIALS))
 		return NULL;
 	hp_hash_bytes(&hash, (const unsigned char *)path, strlen(path));
-	link = cli_text("%s/.cache/libhp/%016llx/" PRELOAD_NAME, home,
-			(unsigned long long)hash.low);
-	if (make_directories(link, strlen(home)) && (!symlink(path, link) || errno == EEXIST))
-		target = realpath(link, NULL);
-	if (!target || strcmp(target, path) != 0) {
-		free(link);
-		link = NULL;
-	}
-	free(target);
-	return link;
+	link = cli_keep(cli_text("%s/.cache/libhp/%016lx/" PRELOAD_NAME, home, hash.low));
+	if (!make_directories(link, strlen(home)) || (symlink(path, link) && errno != EEXIST))
+		return NULL;
+	return realpath(link, target) && strcmp(target, path) == 0 ? link : NULL;
 }
 
-char *locate_preload_for_loader(void)
+const char *locate_preload_for_loader(void)
 {
-	char *path = locate_preload(), *link;
+	const char *path = locate_preload(), *link;
 
 	if (!path || !strpbrk(path, LOADER_SPECIALS))
 		return path;
@@ -93,6 +83,5 @@ char *locate_preload_for_loader(void)
 			 "~/.cache/libhp cannot hold a symlink to it; move libhp, or set HOME to a "
 			 "directory of yours",
 			 path);
-	free(path);
 	return link;
 }

@@ -4,13 +4,13 @@
 
 #define PRELOAD_NAME "libhp-preload.so"
 
-/* Its real path, which the caller frees; NULL after a message. */
-char *locate_preload(void);
+/* Its real path; NULL after a message. */
+const char *locate_preload(void);
 
 /*
  * The same, but a path that LD_PRELOAD can hold. The loader splits that variable at spaces and
  * colons, expands '$', and has no escapes. A path with those gets a symlink in ~/.cache/libhp.
  */
-char *locate_preload_for_loader(void);
+const char *locate_preload_for_loader(void);
 
 #endif

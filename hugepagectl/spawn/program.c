@@ -99,14 +99,15 @@ int hp_program_find(const char *command, struct hp_program *program)
 
 	*program = (struct hp_program){ 0 };
 	for (int depth = 0; command && depth <= MAX_INTERPRETERS; depth++) {
-		free(program->path);
-		program->path = search_path(command);
+		char *path = search_path(command);
+
+		program->path = path ? cli_keep(path) : NULL;
 		err = program->path ? inspect(program) : -errno;
 		command = program->path && err == -ENOEXEC ? interpreter_of(program->path, line) :
 							     NULL;
 	}
 	if (err)
-		hp_program_free(program);
+		*program = (struct hp_program){ 0 };
 	return err;
 }
 
@@ -121,7 +122,8 @@ static const char *own_loader(void)
 /* As ldd does it, but without LD_AUDIT, which would run code. */
 static bool ask_for_trace(void *preload)
 {
-	char *list = launch_preload_list(preload ? preload : ""), **kept = environ;
+	const char *list = launch_preload_list(preload ? preload : "");
+	char **kept = environ;
 
 	for (char **entry = environ; *entry; entry++)
 		if (!hp_string_starts(*entry, "LD_") ||
@@ -141,7 +143,7 @@ static bool parse_library(struct hp_program *program, char *line, struct hp_libr
 	if (line[0] != '\t')
 		return false;
 	if (arrow && hp_string_starts(path, "not found") && !program->missing)
-		program->missing = strndup(line + 1, arrow - line - 1);
+		program->missing = cli_keep(strndup(line + 1, arrow - line - 1));
 	if (!address || address <= path)
 		return false;
 	address[-1] = '\0';
@@ -163,11 +165,13 @@ static void read_libraries(struct hp_program *program, FILE *output)
 			is_anchored = library.address % HP_ANCHOR_ALIGN == 0;
 			continue;
 		}
-		library.name = cli_must(strdup(library.name));
+		library.name = cli_keep(strdup(library.name));
 		*cli_append(program->libraries, program->nr_libraries) = library;
 		program->nr_anchored += is_anchored;
 	}
 	free(line);
+	if (program->libraries)
+		cli_keep(program->libraries);
 }
 
 int hp_program_list(struct hp_program *program, const char *preload)
@@ -191,14 +195,4 @@ int hp_program_list(struct hp_program *program, const char *preload)
 	if (!err)
 		child_wait(&loader);
 	return err ? err : loader.status ? -ENOEXEC : 0;
-}
-
-void hp_program_free(struct hp_program *program)
-{
-	for (size_t i = 0; i < program->nr_libraries; i++)
-		free(program->libraries[i].name);
-	free(program->libraries);
-	free(program->missing);
-	free(program->path);
-	*program = (struct hp_program){ 0 };
 }

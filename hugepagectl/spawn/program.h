@@ -31,6 +31,5 @@ int hp_program_find(const char *command, struct hp_program *program);
  * those of one run with the library @preload, which may be NULL.
  */
 int hp_program_list(struct hp_program *program, const char *preload);
-void hp_program_free(struct hp_program *program);
 
 #endif

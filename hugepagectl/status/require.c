@@ -151,7 +151,6 @@ static void study_process(struct requirement *requirement, pid_t pid)
 	objects_free(&objects);
 	hp_profile_unload(&study.settings);
 	remote_close(&study.remote);
-	hp_environment_free(envp);
 }
 
 void requirement_measure(struct requirement *requirement, const struct status *status)

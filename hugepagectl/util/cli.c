@@ -6,7 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "hugepagectl/util/shell.h"
 #include "libhp/format/format.h"
 
 #define BAR_WIDTH 10
@@ -49,11 +48,6 @@ void *cli_keep(void *allocated)
 	return *cli_append(kept, nr_kept) = cli_must(allocated);
 }
 
-const char *cli_quote(const char *text)
-{
-	return cli_keep(hp_shell_quote(text));
-}
-
 const char *cli_name(const char *name)
 {
 	return cli_keep(hp_format_name(name));
@@ -89,14 +83,6 @@ bool cli_parse_number(const char *what, const char *text, long min, long max, lo
 		return true;
 	cli_warn("%s must be a number from %ld to %ld, not '%s'", what, min, max, text);
 	return false;
-}
-
-void cli_print_name(FILE *out, const char *name)
-{
-	char *escaped = cli_must(hp_format_name(name));
-
-	fputs(escaped, out);
-	free(escaped);
 }
 
 void cli_print_json(FILE *out, json_t *root)

@@ -64,8 +64,6 @@ const char *cli_sudo(void);
  */
 const char *cli_bin(void);
 
-/* Prints a file name, escaped. */
-void cli_print_name(FILE *out, const char *name);
 /* Prints a line for the user to paste. Only control characters are replaced, not quotes. */
 void cli_print_command(FILE *out, const char *command);
 /* Prints @root, indented, and frees it. main() checks stdout for write errors. */

@@ -1,10 +1,10 @@
-#include "hugepagectl/util/shell.h"
-
+/* Words for a POSIX shell, which expand to nothing else and are safe to show on a terminal. */
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "hugepagectl/util/cli.h"
 #include "libhp/format/format.h"
 
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-.,/:@%"
@@ -44,18 +44,16 @@ static void put_in_octal(FILE *out, const char *text)
 		put_quoted(out, end);
 }
 
-char *hp_shell_quote(const char *text)
+const char *cli_quote(const char *text)
 {
 	char *word = NULL;
 	size_t len;
-	FILE *out = open_memstream(&word, &len);
+	FILE *out = cli_must(open_memstream(&word, &len));
 
-	if (!out)
-		return NULL;
 	if (*text && !text[strspn(text, PLAIN)])
 		fputs(text, out);
 	else
 		(is_printable(text) ? put_quoted : put_in_octal)(out, text);
 	fclose(out);
-	return word;
+	return cli_keep(word);
 }

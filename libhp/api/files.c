@@ -70,7 +70,7 @@ static void plan_segments(const struct hp_settings *settings, const struct hp_el
 	for (size_t i = 0; i < object->nr_phdr; i++) {
 		if (!hp_plan_segment(settings, elf, object, i, forecast, &plan))
 			continue;
-		outcome = hp_outcome_of(object->path, &plan.segment,
+		outcome = hp_outcome_of(settings, object->path, &plan.segment,
 					&(struct hp_remap_outcome){ plan.backend, plan.is_shared,
 								    plan.nr_pages * HP_HUGE_SIZE,
 								    reasons_of(&plan) });

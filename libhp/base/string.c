@@ -94,16 +94,6 @@ const char *hp_string_base_name(const char *path)
 	return path;
 }
 
-/* FNV-1a */
-uint32_t hp_string_hash(const char *string, size_t len)
-{
-	uint32_t hash = 2166136261;
-
-	for (size_t i = 0; i < len; i++)
-		hash = (hash ^ (unsigned char)string[i]) * 16777619;
-	return hash;
-}
-
 /* Strings follow each other in a block, up to an empty one. */
 struct block {
 	struct block *next;
@@ -135,4 +125,14 @@ const char *hp_string_keep(const char *string)
 			return memcpy(kept, string, size);
 	}
 	return "";
+}
+
+/* FNV-1a */
+uint32_t hp_string_hash(const char *string, size_t len)
+{
+	uint32_t hash = 2166136261;
+
+	for (size_t i = 0; i < len; i++)
+		hash = (hash ^ (unsigned char)string[i]) * 16777619;
+	return hash;
 }

@@ -79,6 +79,7 @@ static long larger(long a, long b)
 	return a > b ? a : b;
 }
 
+/* By how many pages @content would overfill the pool, the budget, or what shm may take. */
 static long memory_excess(int dir, const struct hp_content *content)
 {
 	long nr_pages = (long)(content->len / HP_HUGE_SIZE), nr_free, spare;

@@ -32,22 +32,15 @@ struct hp_pages_text hp_format_pages(long nr_pages)
 size_t hp_format_char_len(const char *string)
 {
 	const unsigned char *text = (const unsigned char *)string;
-	static const uint32_t lowest[] = { 0, 0, 0xa0, 0x800, 0x10000 };
-	size_t len = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
-	uint32_t code = text[0] & (0x7f >> len);
+	size_t len = strnlen(string, text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2);
+	json_t *valid;
 
 	if (text[0] < 0x80)
 		return text[0] >= ' ' && text[0] != 0x7f && text[0] != '\\';
-	if (text[0] < 0xc0 || text[0] > 0xf4)
-		return 0;
-	for (size_t i = 1; i < len; i++) {
-		if ((text[i] & 0xc0) != 0x80)
-			return 0;
-		code = code << 6 | (text[i] & 0x3f);
-	}
-	if (code < lowest[len] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-		return 0;
-	return len;
+	/* From U+0080 to U+009F there are more control characters. */
+	valid = text[0] == 0xc2 && text[1] < 0xa0 ? NULL : json_stringn(string, len);
+	json_decref(valid);
+	return valid ? len : 0;
 }
 
 char *hp_format_name(const char *name)

@@ -2,7 +2,6 @@
 #ifndef HP_LOADER_ENGINE_H
 #define HP_LOADER_ENGINE_H
 
-#include "libhp/hp.h"
 #include "libhp/loader/scan.h"
 
 /*
@@ -13,9 +12,6 @@
  */
 #define HP_ENGINE_SYMBOL hp_preload_engine_2
 
-/* The outcome's path lasts only for the call. */
-typedef void hp_collect_fn(const struct hp_outcome *outcome, void *context);
-
 /* hp_scan_loaded(), with @options, which may be NULL. 0 or a negative errno. */
 int hp_engine_run(const struct hp_options *options, uintptr_t addr, hp_collect_fn *collect,
 		  void *context);
@@ -24,7 +20,5 @@ int hp_engine_run(const struct hp_options *options, uintptr_t addr, hp_collect_f
 int hp_options_apply(const struct hp_options *options, struct hp_settings *settings);
 /* hp_profile_load(), which logs a bad file. */
 void hp_options_load_profile(struct hp_settings *settings);
-struct hp_outcome hp_outcome_of(const char *path, const struct hp_segment *segment,
-				const struct hp_remap_outcome *outcome);
 
 #endif

@@ -11,11 +11,12 @@
 #include "libhp/loader/linkmap.h"
 #include "libhp/remap/remap.h"
 
+/* Gets every segment's outcome, under the lock. Its path lasts only for the call. */
+typedef void hp_collect_fn(const struct hp_outcome *outcome, void *context);
+
 struct hp_scan {
 	const struct hp_settings *settings; /* NULL in a deferred scan */
-	/* Gets every segment's outcome, under the lock. May be NULL. */
-	void (*collect)(const struct hp_request *request, const struct hp_remap_outcome *outcome,
-			void *context);
+	hp_collect_fn *collect; /* may be NULL */
 	void *context;
 	/*
 	 * Set only in a deferred scan, which has not read its settings yet and only keeps track of

@@ -2,8 +2,8 @@
 #ifndef HP_PLAN_OUTCOME_H
 #define HP_PLAN_OUTCOME_H
 
-#include "libhp/plan/reason.h"
-#include "libhp/settings/settings.h"
+#include "libhp/hp.h"
+#include "libhp/plan/segment.h"
 
 struct hp_remap_outcome {
 	enum hp_backend backend; /* the first that took any pages */
@@ -11,5 +11,8 @@ struct hp_remap_outcome {
 	size_t huge_bytes;
 	hp_reasons reasons;
 };
+
+struct hp_outcome hp_outcome_of(const struct hp_settings *settings, const char *path,
+const struct hp_segment *segment, const struct hp_remap_outcome *outcome);
 
 #endif

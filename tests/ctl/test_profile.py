@@ -287,11 +287,10 @@ def test_code_that_only_edges_reach_is_named_and_the_advice_works(pool, work):
     assert pool.used() == 2
 
 
-def test_the_next_commands_reserve_enough_and_the_marks_are_for_hot_files_only(work):
+def test_the_next_commands_repeat_the_job_and_the_marks_are_for_hot_files_only(work):
     found = profile("-o", work / "p", "--", SPIN, f"open:{WARM}", *UNEVEN,
                     env={"HUGEPAGE_BACKEND": "pool"})
-    reserve, bench, _ = (shlex.split(line.removeprefix("sudo ")) for line in found["next"])
-    assert reserve[:3] == ["hugepagectl", "pool", "reserve"] and 4 <= int(reserve[3][:-1]) <= 8
+    bench, _ = map(shlex.split, found["next"])
     assert bench[:2] == ["hugepagectl", "bench"] and bench[-len(UNEVEN):] == UNEVEN
     assert found["mark_command"] == f"hugepageedit -x {HOT}"
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "hugepagectl/host/hostwide/mode.h"
+#include "hugepagectl/util/cli.h"
 #include "libhp/base/hash.h"
 #include "libhp/settings/glob.h"
 
@@ -52,16 +53,13 @@ static uint64_t parse(const uint8_t *data, size_t size, const char *line_end)
  */
 static void edit_list(const char *text)
 {
-	char *clean = hostwide_list_without(text), *with = hostwide_list_with(clean);
-	char *without = hostwide_list_without(with), *again = hostwide_list_without(without);
+	const char *clean = hostwide_list_without(text), *with = hostwide_list_with(clean);
+	const char *without = hostwide_list_without(with), *again = hostwide_list_without(without);
 
 	require(strcmp(with, clean) != 0 && strcmp(without, with) != 0);
 	require(strcmp(again, without) == 0);
 	require(strchr(clean, '#') != strrchr(clean, '#') || strcmp(without, clean) == 0);
-	free(again);
-	free(without);
-	free(with);
-	free(clean);
+	cli_forget();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

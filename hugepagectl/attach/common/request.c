@@ -81,8 +81,7 @@ static json_t *report(struct change_request *request, pid_t pid, const char *com
 	json_t *files = cli_must(json_array());
 
 	if (prints) {
-		printf("%d ", pid);
-		cli_print_name(stdout, command);
+		printf("%d %s", pid, cli_name(command));
 		if (remote->nr_pauses)
 			printf(": paused %zu time%s, for at most %.1f ms", remote->nr_pauses,
 			       cli_plural(remote->nr_pauses), remote->longest_pause * 1000);

@@ -70,7 +70,6 @@ static int open_image(pid_t pid, const struct hp_mapping *mapping)
 	pid_t holder = hp_job_read(envp).holder;
 	int fd;
 
-	hp_environment_free(envp);
 	snprintf(path, sizeof(path), "%s/%zx-%zx", process_path(pid, "map_files").text,
 		 mapping->span.start, mapping->span.end);
 	fd = open_if_behind(hp_sys_open(AT_FDCWD, path, O_PATH), mapping);

@@ -10,7 +10,7 @@
 
 static void check_entry(struct hp_check *check)
 {
-	char *library = check->is_live ? locate_preload() : NULL;
+	const char *library = check->is_live ? locate_preload() : NULL;
 
 	if (!hostwide_is_public(check->host->root))
 		hp_check_add(check, "host-wide", "not every user can read " HOSTWIDE_LIST,
@@ -24,7 +24,6 @@ static void check_entry(struct hp_check *check)
 	else
 		hp_check_ok(check, "host-wide",
 			    HOSTWIDE_LIST " loads the runtime into every program");
-	free(library);
 }
 
 static void check_conf(struct hp_check *check)

@@ -44,7 +44,7 @@ static void check_pages(struct hp_check *check)
 {
 	long nr_free = MIN(hp_pool_available(&check->host->pool), check->nr_in_budget);
 	struct shortfall shortfall = measure(check);
-	const char *fix = cli_format("sudo %s", (char *)cli_keep(shortfall_command(&shortfall)));
+	const char *fix = cli_format("sudo %s", shortfall_command(&shortfall));
 
 	if (!shortfall.nr_missing) {
 		hp_check_ok(check, "pool", "%ld page%s of 2 MiB %s free, and your images hold %ld",

@@ -109,12 +109,12 @@ static const char *find_unchecked(const struct plan *plan, const struct hp_profi
 static void check_profile(struct hp_check *check)
 {
 	const char *path = cli_quote(check->settings.profile_path), *stale = NULL, *unchecked;
-	char *mistake = launch_try_profile(&check->settings);
+	const char *mistake = launch_try_profile(&check->settings);
 
 	for (size_t i = 0; i < check->plan.nr_files && !stale; i++)
 		stale = check->plan.files[i].is_stale ? check->plan.files[i].path : NULL;
 	if (mistake)
-		hp_check_add(check, "profile", cli_keep(mistake), "unset HUGEPAGE_PROFILE",
+		hp_check_add(check, "profile", mistake, "unset HUGEPAGE_PROFILE",
 			     "nothing is remapped until it is unset or corrected");
 	else if (stale)
 		hp_check_add(check, "profile",

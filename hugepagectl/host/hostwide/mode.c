@@ -39,7 +39,7 @@ const char hostwide_template[] =
  */
 static char *as_glibc_reads(const char *text)
 {
-	char *copy = cli_text("%s", text), *comment;
+	char *copy = cli_keep(strdup(text)), *comment;
 	size_t len = strlen(copy);
 
 	while ((comment = memchr(copy, '#', len))) {
@@ -61,7 +61,6 @@ static struct hp_span find_word(const char *text, bool (*is_wanted)(const char *
 	while (!found.end && (word = strsep(&rest, SEPARATORS)))
 		if (is_wanted(word))
 			found = (struct hp_span){ word - copy, word - copy + strlen(word) };
-	free(copy);
 	return found;
 }
 
@@ -93,29 +92,28 @@ static bool is_ours(const char *word)
 /* An entry inside a comment that glibc misses does not count: the next edit may change that. */
 static bool has_entry_outside_comments(const char *text)
 {
-	char *copy = cli_text("%s", text), *rest = copy, *line;
+	char *copy = cli_keep(strdup(text)), *rest = copy, *line;
 	bool has_entry = false;
 
 	while (!has_entry && (line = strsep(&rest, "\n")))
 		has_entry = find_word(strsep(&line, "#"), is_entry).end;
-	free(copy);
 	return has_entry;
 }
 
 /* Last, since sanitizers and allocators want to be first. A missing final newline stays missing. */
-char *hostwide_list_with(const char *text)
+const char *hostwide_list_with(const char *text)
 {
 	if (has_entry_outside_comments(text) && find_word(text, is_entry).end)
-		return cli_text("%s", text);
+		return text;
 	if (*text && text[strlen(text) - 1] != '\n')
-		return cli_text("%s\n" HOSTWIDE_ENTRY, text);
-	return cli_text("%s" HOSTWIDE_ENTRY "\n", text);
+		return cli_format("%s\n" HOSTWIDE_ENTRY, text);
+	return cli_format("%s" HOSTWIDE_ENTRY "\n", text);
 }
 
 /* Each removal can change which comments glibc sees, so the search starts again. */
 static char *cut_ours(const char *text)
 {
-	char *rest = cli_text("%s", text);
+	char *rest = cli_keep(strdup(text));
 	struct hp_span word;
 
 	while ((word = find_word(rest, is_ours)).end) {
@@ -135,7 +133,7 @@ static char *cut_ours(const char *text)
 /* Every other word keeps its place, so glibc sees the same comments as before. */
 static char *blank_ours(const char *text)
 {
-	char *rest = cli_text("%s", text);
+	char *rest = cli_keep(strdup(text));
 	struct hp_span word;
 
 	while ((word = find_word(rest, is_ours)).end)
@@ -149,36 +147,27 @@ static bool loads_the_same(const char *one, const char *other)
 	     *second_rest;
 	const char *a = strtok_r(first, SEPARATORS, &first_rest);
 	const char *b = strtok_r(second, SEPARATORS, &second_rest);
-	bool is_same;
 
 	while (a && b && strcmp(a, b) == 0) {
 		a = strtok_r(NULL, SEPARATORS, &first_rest);
 		b = strtok_r(NULL, SEPARATORS, &second_rest);
 	}
-	is_same = !a && !b;
-	free(first);
-	free(second);
-	return is_same;
+	return !a && !b;
 }
 
 /* In a shorter file glibc may miss a comment, and then every program tries to load its words. */
-char *hostwide_list_without(const char *text)
+const char *hostwide_list_without(const char *text)
 {
 	char *cut = cut_ours(text), *blanked = blank_ours(text);
-	bool may_cut = loads_the_same(cut, blanked);
 
-	free(may_cut ? blanked : cut);
-	return may_cut ? cut : blanked;
+	return loads_the_same(cut, blanked) ? cut : blanked;
 }
 
 bool hostwide_is_on(const char *root)
 {
 	struct bytes list;
-	bool is_on = !rootfs_read(root, HOSTWIDE_LIST, &list) &&
-		     find_word(list.data, leads_to_entry).end;
 
-	free(list.data);
-	return is_on;
+	return !rootfs_read(root, HOSTWIDE_LIST, &list) && find_word(list.data, leads_to_entry).end;
 }
 
 bool hostwide_is_public(const char *root)
@@ -192,12 +181,11 @@ bool hostwide_is_public(const char *root)
 struct hp_values hostwide_values(const char *root)
 {
 	static struct hp_values values;
-	static char *last_root;
+	static const char *last_root;
 
 	if (!last_root || strcmp(root, last_root) != 0) {
 		values = hostwide_values_for(root, NULL);
-		free(last_root);
-		last_root = cli_text("%s", root);
+		last_root = cli_format("%s", root);
 	}
 	return values;
 }

@@ -28,9 +28,9 @@ struct hp_values hostwide_values_for(const char *root, const char *const *names)
 bool hostwide_visit_conf(const char *root, hp_conf_visit_fn *visit, void *context,
 			 struct hp_text_error *error);
 
-/* The text of ld.so.preload with our entry, or without it. The caller frees it. Pure. */
-char *hostwide_list_with(const char *text);
-char *hostwide_list_without(const char *text);
+/* The text of ld.so.preload with our entry, or without it. */
+const char *hostwide_list_with(const char *text);
+const char *hostwide_list_without(const char *text);
 
 /* What `enable` writes to libhp.conf. */
 extern const char hostwide_template[];

@@ -18,29 +18,25 @@
 
 int rootfs_read(const char *root, const char *path, struct bytes *bytes)
 {
-	char *name = cli_text("%s%s", root, path);
-	int fd = hp_sys_open(AT_FDCWD, name, O_RDONLY);
+	int fd = hp_sys_open(AT_FDCWD, cli_format("%s%s", root, path), O_RDONLY);
 	struct stat st = { 0 };
 	long result = fd < 0 ? fd : hp_sys_fstat(fd, &st);
 
 	if (!result && (!S_ISREG(st.st_mode) || st.st_size > MAX_FILE_SIZE))
 		result = S_ISDIR(st.st_mode) ? -EISDIR : -EINVAL;
-	*bytes = (struct bytes){ cli_must(calloc((result ? 0 : st.st_size) + 1, 1)), 0 };
+	*bytes = (struct bytes){ cli_keep(calloc((result ? 0 : st.st_size) + 1, 1)), 0 };
 	if (!result && (result = hp_file_read(fd, bytes->data, st.st_size, 0)) > 0)
 		bytes->len = result;
 	hp_sys_close(fd);
-	free(name);
 	return result < 0 ? (int)result : 0;
 }
 
 bool rootfs_has(const struct rootfs *rootfs, const char *path, struct bytes content)
 {
 	struct bytes old;
-	bool has = !rootfs_read(rootfs->root, path, &old) && old.len == content.len &&
-		   !memcmp(old.data, content.data, old.len);
 
-	free(old.data);
-	return has;
+	return !rootfs_read(rootfs->root, path, &old) && old.len == content.len &&
+	       !memcmp(old.data, content.data, old.len);
 }
 
 /* A symlink in another system refers to that system's paths, so it is not followed. */
@@ -60,12 +56,11 @@ static int enter(const struct rootfs *rootfs, int dir, const char *name, bool ma
 /* The directory that holds @path, or a negative errno. */
 static int open_parent(const struct rootfs *rootfs, const char *path, bool makes)
 {
-	char *copy = cli_text("%s", path + 1), *rest = copy;
+	char *rest = cli_keep(strdup(path + 1));
 	int dir = hp_sys_open(AT_FDCWD, *rootfs->root ? rootfs->root : "/", O_RDONLY | O_DIRECTORY);
 
 	for (const char *name; dir >= 0 && (name = strsep(&rest, "/")) && rest;)
 		dir = enter(rootfs, dir, name, makes);
-	free(copy);
 	return dir;
 }
 
@@ -86,11 +81,8 @@ static int report(struct rootfs *rootfs, const char *verb, const char *path, int
 		return cli_error("cannot %s %s%s: %s", verb, rootfs->root, path,
 				 explain(rootfs, err));
 	rootfs->nr_changes++;
-	if (rootfs->is_quiet)
-		return 0;
-	printf("%s%s ", rootfs->is_dry_run ? "would " : "", verb);
-	cli_print_name(stdout, rootfs->root);
-	puts(path);
+	if (!rootfs->is_quiet)
+		printf("%s%s %s%s\n", rootfs->is_dry_run ? "would " : "", verb, cli_name(rootfs->root), path);
 	return 0;
 }
 
@@ -185,7 +177,7 @@ int rootfs_remove(struct rootfs *rootfs, const char *path)
 
 void rootfs_remove_empty(const struct rootfs *rootfs, const char *path, const char *top)
 {
-	char *rest = cli_text("%s", path), *slash;
+	char *rest = cli_keep(strdup(path)), *slash;
 
 	while (!rootfs->is_dry_run && (slash = strrchr(rest, '/')) && slash >= rest + strlen(top)) {
 		int dir;
@@ -196,5 +188,4 @@ void rootfs_remove_empty(const struct rootfs *rootfs, const char *path, const ch
 			unlinkat(dir, hp_string_base_name(rest), AT_REMOVEDIR);
 		hp_sys_close(dir);
 	}
-	free(rest);
 }
