@@ -43,7 +43,7 @@ static bool is_lib_64_bit(const char *root)
 	struct bytes libc;
 
 	return !rootfs_read(root, "/usr/lib/libc.so.6", &libc) && libc.len > EI_CLASS &&
- libc.data[EI_CLASS] == ELFCLASS64;
+	       libc.data[EI_CLASS] == ELFCLASS64;
 }
 
 static int fill_place(struct rootfs *rootfs, const struct place *place)

@@ -42,7 +42,8 @@ static int write_list(struct rootfs *rootfs, struct bytes old, const char *text)
 {
 	if (strcmp(old.data, text) == 0)
 		return 0;
-	return *text ? rootfs_put(rootfs, HOSTWIDE_LIST, bytes_of(text)) : rootfs_remove(rootfs, HOSTWIDE_LIST);
+	return *text ? rootfs_put(rootfs, HOSTWIDE_LIST, bytes_of(text)) :
+		       rootfs_remove(rootfs, HOSTWIDE_LIST);
 }
 
 static int install(struct rootfs *rootfs, const char *library, struct bytes list)

@@ -114,7 +114,8 @@ struct shortfall shortfall_measure(const struct hp_host *host, const struct hp_s
 const char *shortfall_command(const struct shortfall *shortfall)
 {
 	if (shortfall->prunable)
-		return cli_format("%shugepagectl cache prune --user %u", cli_bin(), shortfall->owner);
+		return cli_format("%shugepagectl cache prune --user %u", cli_bin(),
+				  shortfall->owner);
 	return cli_format("%shugepagectl pool reserve %zuM", cli_bin(),
-			shortfall->nr_to_reserve * (HP_HUGE_SIZE >> 20));
+			  shortfall->nr_to_reserve * (HP_HUGE_SIZE >> 20));
 }

@@ -19,7 +19,8 @@ struct hp_logged_outcome {
 /* False for a line that is not a segment's. Unescapes the path in place. */
 bool hp_logfile_parse(char *line, struct hp_logged_outcome *logged);
 
-/* Visits each outcome. Returns how many processes left the pool for a filter, or a negative errno. */
+/* Visits each outcome. Returns how many processes left the pool for a filter, or a negative errno.
+ */
 int hp_logfile_read(const char *path,
 		    void (*visit)(const struct hp_logged_outcome *logged, void *context),
 		    void *context);

@@ -98,7 +98,9 @@ int save_check(const char *path)
 
 	if (!*path || path[strlen(path) - 1] == '/' || (!stat(path, &st) && S_ISDIR(st.st_mode)))
 		return cli_error("-o takes the name of a file, not '%s'", path);
-	return access(is_written_in_place(path) ? path : dirname(cli_keep(strdup(path))), W_OK) ? fail(path) : 0;
+	return access(is_written_in_place(path) ? path : dirname(cli_keep(strdup(path))), W_OK) ?
+		       fail(path) :
+		       0;
 }
 
 static bool write_file(const char *path, const char *mode, const struct summary *summary)

@@ -155,9 +155,10 @@ static char *explain(const struct verdict *verdict, const struct summary *summar
 static void add_job(struct verdict *verdict, const char *start, char *const *command,
 		    const char *without_command, const char *output)
 {
-	const char *line = cli_format("hugepagectl %s%s%s%s %s", start, verdict->wants_edges ? " --edges" : "",
-				      output ? " --profile " : "", output ? cli_quote(output) : "",
-				      command ? "--" : without_command);
+	const char *line =
+		cli_format("hugepagectl %s%s%s%s %s", start, verdict->wants_edges ? " --edges" : "",
+			   output ? " --profile " : "", output ? cli_quote(output) : "",
+			   command ? "--" : without_command);
 
 	for (; command && *command; command++)
 		line = cli_format("%s %s", line, cli_quote(*command));
@@ -172,7 +173,8 @@ static const char *marking_of(const struct verdict *verdict, const struct summar
 		const struct sampled_file *file = &summary->files[i];
 
 		if (file->nr_hot_pages || (verdict->wants_edges && file->nr_hot_edges))
-			line = cli_format("%s %s", line ?: "hugepageedit -x", cli_quote(file->file->path));
+			line = cli_format("%s %s", line ?: "hugepageedit -x",
+					  cli_quote(file->file->path));
 	}
 	return line;
 }

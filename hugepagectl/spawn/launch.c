@@ -185,7 +185,7 @@ const char *launch_try_profile(struct hp_settings *settings)
 	if (error.line)
 		snprintf(line, sizeof(line), ":%zu", error.line);
 	return cli_format("%s%s: bad profile: %s%s%s", settings->profile_path, line, error.text,
-			error.err ? ": " : "", error.err ? strerror(-error.err) : "");
+			  error.err ? ": " : "", error.err ? strerror(-error.err) : "");
 }
 
 int launch_load_profile(struct launch *launch)

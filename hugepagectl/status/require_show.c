@@ -38,7 +38,8 @@ static void print_missing(const struct missing *missing, struct map *printed)
 	if ((*map_at(printed, "%d %llx %s", missing->has_runtime,
 		     (unsigned long long)missing->reasons, missing->path))++)
 		return;
-	printf("  %s in process %d: %s\n", hp_format_size(missing->bytes).text, missing->pid, cli_name(missing->path));
+	printf("  %s in process %d: %s\n", hp_format_size(missing->bytes).text, missing->pid,
+	       cli_name(missing->path));
 	for (enum hp_reason reason = HP_OK; reason < HP_NR_REASONS; reason++) {
 		if (!has_cause(missing, reason, &cause))
 			continue;

@@ -83,7 +83,9 @@ static void remap_segment(struct pass *pass, const struct hp_segment *segment)
 	outcome = hp_remap_segment(&request);
 	hp_log_outcome(&request, &outcome);
 	if (scan->collect)
-		scan->collect((struct hp_outcome[]){ hp_outcome_of(scan->settings, object.path, segment, &outcome) }, scan->context);
+		scan->collect((struct hp_outcome[]){ hp_outcome_of(scan->settings, object.path,
+								   segment, &outcome) },
+			      scan->context);
 }
 
 static void remap_object(void *context)

@@ -16,7 +16,7 @@ typedef void hp_collect_fn(const struct hp_outcome *outcome, void *context);
 
 struct hp_scan {
 	const struct hp_settings *settings; /* NULL in a deferred scan */
-	hp_collect_fn *collect; /* may be NULL */
+	hp_collect_fn *collect;		    /* may be NULL */
 	void *context;
 	/*
 	 * Set only in a deferred scan, which has not read its settings yet and only keeps track of

@@ -1,7 +1,8 @@
 #include "libhp/plan/outcome.h"
 
 struct hp_outcome hp_outcome_of(const struct hp_settings *settings, const char *path,
-				const struct hp_segment *segment, const struct hp_remap_outcome *outcome)
+				const struct hp_segment *segment,
+				const struct hp_remap_outcome *outcome)
 {
 	enum hp_reason reason = hp_reason_first(outcome->reasons);
 

@@ -13,6 +13,7 @@ struct hp_remap_outcome {
 };
 
 struct hp_outcome hp_outcome_of(const struct hp_settings *settings, const char *path,
-const struct hp_segment *segment, const struct hp_remap_outcome *outcome);
+				const struct hp_segment *segment,
+				const struct hp_remap_outcome *outcome);
 
 #endif

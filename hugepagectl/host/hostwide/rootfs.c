@@ -82,7 +82,8 @@ static int report(struct rootfs *rootfs, const char *verb, const char *path, int
 				 explain(rootfs, err));
 	rootfs->nr_changes++;
 	if (!rootfs->is_quiet)
-		printf("%s%s %s%s\n", rootfs->is_dry_run ? "would " : "", verb, cli_name(rootfs->root), path);
+		printf("%s%s %s%s\n", rootfs->is_dry_run ? "would " : "", verb,
+		       cli_name(rootfs->root), path);
 	return 0;
 }
 
