@@ -33,7 +33,7 @@ ARCHIVE = $(SAY_AR)rm -f $@ && $(AR) qcs $@ $^
 objects = $(patsubst %.c,$(B)/obj/%.o,$(wildcard $(1)))
 
 # What runs inside other people's processes, and so links libc alone.
-RUNTIME_SOURCES := $(wildcard $(patsubst %,libhp/%/*.c,base settings plan conf headers memory cache profile undo remap loader))
+RUNTIME_SOURCES := $(wildcard $(patsubst %,libhp/%/*.c,base text settings plan conf headers memory cache profile undo remap loader))
 INTERNAL_SOURCES := $(wildcard libhp/*/*.c hugepagectl/*/*.c hugepagectl/*/*/*.c)
 # What the tools and the unit tests link; each takes only the members that it calls.
 INTERNAL := $(B)/obj/libhp-internal.a

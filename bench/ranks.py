@@ -20,7 +20,8 @@ from stage import Command, Stage
 NR_PROCESSES, NR_RUNS = 9, 9
 # The default of `run` on a host without a pool. The stage has one.
 WITHOUT_POOL = ("--backend", "thp,shm")
-RANK = ("import sys, threading; threading.Thread(target=threading.Event().wait, daemon=True).start()"
+RANK = ("import sys, threading; "
+        "threading.Thread(target=threading.Event().wait, daemon=True).start()"
         "; import torch; print(flush=True); sys.stdin.read()")
 
 
@@ -72,7 +73,8 @@ def copies(stage: Stage, python: Path) -> tuple[float, str]:
     ratios = [each.memory_bytes / each.copy_bytes for each in found]
     memory = statistics.median(each.memory_bytes for each in found)
     return (statistics.median(ratios),
-            f"{memory / (1 << 20):.0f} MiB; {min(ratios):.2f} to {max(ratios):.2f} in {NR_RUNS} runs")
+            f"{memory / (1 << 20):.0f} MiB; "
+            f"{min(ratios):.2f} to {max(ratios):.2f} in {NR_RUNS} runs")
 
 
 def later_in_a_job(method: Method) -> Method:

@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "libhp/base/anon.h"
 #include "libhp/base/proc.h"
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "hugepagectl/util/cli.h"
-#include "libhp/base/mountinfo.h"
 #include "libhp/base/proc.h"
+#include "libhp/text/mountinfo.h"
 
 static void apply_options(struct hp_mount *mount, char *options)
 {

@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "hugepagectl/host/sysroot.h"
-#include "libhp/cache/pool.h"
+#include "libhp/memory/pool.h"
 
 #define HP_MAX_NODES 1024
 

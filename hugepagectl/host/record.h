@@ -25,7 +25,7 @@ int hp_record_read(const struct hp_host *host, struct hp_record *record);
 /* Replaces the file atomically, or removes it when @record is empty. Needs the lock. */
 int hp_record_write(const struct hp_record *record);
 
-/* Tells the runtime how many pages are ours: see libhp/cache/pool.h. 0 or a negative errno. */
+/* Tells the runtime how many pages are ours: see libhp/memory/pool.h. 0 or a negative errno. */
 int hp_record_write_budget(const struct hp_record *record);
 void hp_record_remove_budget(const struct hp_record *record);
 /* How many of our pages are free, as the runtime counts them. Under a sysroot, all of them. */

@@ -3,8 +3,8 @@
 #include "hugepagectl/spawn/program.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/sys.h"
-#include "libhp/cache/pool.h"
 #include "libhp/cache/store.h"
+#include "libhp/memory/pool.h"
 #include "libhp/memory/shm.h"
 #include "libhp/memory/thp.h"
 

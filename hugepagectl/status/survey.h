@@ -3,7 +3,7 @@
 #define HUGEPAGECTL_STATUS_SURVEY_H
 
 #include "hugepagectl/status/status.h"
-#include "libhp/cache/pool.h"
+#include "libhp/memory/pool.h"
 
 /* The kind of memory behind code that is on huge pages. */
 enum backing {

@@ -1,4 +1,4 @@
-/* Memory on a 2 MiB boundary, which is filled at another address and then moved into place. */
+/* Memory without malloc(). Most is filled on a 2 MiB boundary, and then moved into place. */
 #ifndef HP_BASE_ANON_H
 #define HP_BASE_ANON_H
 
@@ -12,5 +12,11 @@ long hp_anon_map(size_t len);
 
 /* Atomically replaces @to with the pages at @from. 0 or a negative errno. */
 long hp_anon_move(uintptr_t from, struct hp_span to);
+
+/*
+ * A copy of @string that lives as long as the process, without malloc(); equal strings share one.
+ * NULL when there is no memory. Not thread-safe.
+ */
+const char *hp_string_keep(const char *string);
 
 #endif

@@ -3,11 +3,6 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "libhp/base/span.h"
-#include "libhp/base/sys.h"
-
-#define BLOCK_SIZE 16384
-
 void hp_strbuf_char(struct hp_strbuf *text, char c)
 {
 	if (text->len + 1 < text->size)
@@ -92,39 +87,6 @@ const char *hp_string_base_name(const char *path)
 	for (const char *slash; *(slash = strchrnul(path, '/'));)
 		path = slash + 1;
 	return path;
-}
-
-/* Strings follow each other in a block, up to an empty one. */
-struct block {
-	struct block *next;
-	size_t size;
-	char strings[];
-};
-
-const char *hp_string_keep(const char *string)
-{
-	static struct block *first;
-	size_t size = strlen(string) + 1;
-
-	for (struct block **block = &first; size > 1; block = &(*block)->next) {
-		size_t new_size = hp_round_up(sizeof(**block) + size + 1, BLOCK_SIZE);
-		long addr = *block ? (long)*block :
-				     hp_sys(mmap, 0, new_size, PROT_READ | PROT_WRITE,
-					    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-		char *kept;
-
-		if (addr < 0)
-			return NULL;
-		*block = (struct block *)addr;
-		if (!(*block)->size)
-			(*block)->size = new_size;
-		for (kept = (*block)->strings; *kept; kept += strlen(kept) + 1)
-			if (strcmp(kept, string) == 0)
-				return kept;
-		if (kept + size < (char *)*block + (*block)->size)
-			return memcpy(kept, string, size);
-	}
-	return "";
 }
 
 /* FNV-1a */

@@ -1,4 +1,4 @@
-/* Building and scanning strings without stdio. */
+/* Building and scanning strings without stdio. Pure. */
 #ifndef HP_BASE_STRING_H
 #define HP_BASE_STRING_H
 
@@ -31,11 +31,5 @@ bool hp_string_starts(const char *string, const char *prefix);
 /* What follows the last slash, or all of @path. */
 const char *hp_string_base_name(const char *path);
 uint32_t hp_string_hash(const char *string, size_t len);
-
-/*
- * A copy of @string that lives as long as the process, without malloc(); equal strings share one.
- * NULL when there is no memory. Not thread-safe.
- */
-const char *hp_string_keep(const char *string);
 
 #endif

@@ -5,11 +5,11 @@
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 
-#include "libhp/base/mountinfo.h"
 #include "libhp/base/proc.h"
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
-#include "libhp/cache/pool.h"
+#include "libhp/memory/pool.h"
+#include "libhp/text/mountinfo.h"
 
 #define HUGETLBFS_MAGIC 0x958458f6
 #define TMPFS_MAGIC 0x01021994

@@ -4,9 +4,9 @@
 #include <sys/file.h>
 
 #include "libhp/base/sys.h"
-#include "libhp/cache/pool.h"
 #include "libhp/cache/proof.h"
 #include "libhp/cache/room.h"
+#include "libhp/memory/pool.h"
 
 #define POLL_US 1000
 #define MIN_POLLS 50   /* time for a new holder of the lock to show its first progress */

@@ -8,7 +8,7 @@
 #include "libhp/base/sys.h"
 #include "libhp/cache/label.h"
 #include "libhp/cache/ledger.h"
-#include "libhp/cache/pool.h"
+#include "libhp/memory/pool.h"
 #include "libhp/memory/spare.h"
 
 /* As many images as fit under the default cap. Later ones are not evicted. */

@@ -7,8 +7,8 @@
 #ifndef HP_CONF_CONF_H
 #define HP_CONF_CONF_H
 
-#include "libhp/base/text.h"
 #include "libhp/settings/settings.h"
+#include "libhp/text/text.h"
 
 #define HP_CONF_PATH "/etc/libhp.conf"
 #define HP_HOST_LIBRARY "libhp-host.so"

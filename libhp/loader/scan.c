@@ -11,10 +11,10 @@
 
 #include <sys/auxv.h>
 
+#include "libhp/base/anon.h"
 #include "libhp/base/lock.h"
 #include "libhp/base/maps.h"
 #include "libhp/base/proc.h"
-#include "libhp/base/string.h"
 #include "libhp/loader/sandbox.h"
 #include "libhp/loader/seen.h"
 #include "libhp/remap/log.h"

@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "libhp/base/listing.h"
-#include "libhp/base/mountinfo.h"
 #include "libhp/base/proc.h"
 #include "libhp/base/span.h"
 #include "libhp/base/string.h"
 #include "libhp/base/sys.h"
+#include "libhp/text/mountinfo.h"
 
 #define MAX_DEPTH 16
 #define HOST_CGROUP_NAMESPACE 0xeffffffbU /* the kernel gives it this fixed inode number */

@@ -5,9 +5,9 @@
 #ifndef HP_PROFILE_PROFILE_H
 #define HP_PROFILE_PROFILE_H
 
-#include "libhp/base/text.h"
 #include "libhp/plan/notes.h"
 #include "libhp/plan/segment.h"
+#include "libhp/text/text.h"
 
 #define HP_PROFILE_MAGIC "libhp-profile"
 #define HP_PROFILE_VERSION 1

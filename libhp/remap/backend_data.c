@@ -6,7 +6,7 @@
 
 #include "libhp/base/anon.h"
 #include "libhp/base/sys.h"
-#include "libhp/cache/pool.h"
+#include "libhp/memory/pool.h"
 #include "libhp/memory/thp.h"
 #include "libhp/remap/backend.h"
 #include "libhp/remap/record.h"

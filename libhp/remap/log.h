@@ -2,8 +2,8 @@
 #ifndef HP_REMAP_LOG_H
 #define HP_REMAP_LOG_H
 
-#include "libhp/base/text.h"
 #include "libhp/remap/remap.h"
+#include "libhp/text/text.h"
 
 /* Needs the lock. */
 void hp_log_outcome(const struct hp_request *request, const struct hp_remap_outcome *outcome);

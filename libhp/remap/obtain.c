@@ -5,9 +5,9 @@
 #include "libhp/cache/image.h"
 #include "libhp/cache/job.h"
 #include "libhp/cache/ledger.h"
-#include "libhp/cache/pool.h"
 #include "libhp/cache/proof.h"
 #include "libhp/cache/room.h"
+#include "libhp/memory/pool.h"
 #include "libhp/memory/shm.h"
 
 /* A file that was changed within this time may be a temporary one. */

@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "libhp/base/string.h"
+#include "libhp/base/anon.h"
 #include "libhp/plan/offset.h"
 #include "libhp/undo/ranges.h"
 

@@ -7,12 +7,12 @@
 #include "hugepagectl/proc/logfile.h"
 #include "hugepagectl/proc/usage.h"
 #include "libhp/base/maps.h"
-#include "libhp/base/mountinfo.h"
 #include "libhp/base/proc.h"
 #include "libhp/elf/edit.h"
 #include "libhp/format/format.h"
 #include "libhp/headers/headers.h"
 #include "libhp/settings/glob.h"
+#include "libhp/text/mountinfo.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

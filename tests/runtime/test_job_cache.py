@@ -322,7 +322,8 @@ def test_the_job_runs_under_tight_limits(limit, value):
 
 def test_run_starts_no_init_in_a_new_pid_namespace():
     need_root()
-    assert run("unshare", "--pid", CTL, "run", "--", "sh", "-c", "sh -c 'echo $$'; :").stdout == "1\n"
+    done = run("unshare", "--pid", CTL, "run", "--", "sh", "-c", "sh -c 'echo $$'; :")
+    assert done.stdout == "1\n"
 
 
 def test_a_named_cache_keeps_its_meaning(mount, start):

@@ -13,13 +13,13 @@
 #include <cmocka.h>
 
 #include "libhp/base/maps.h"
-#include "libhp/base/mountinfo.h"
 #include "libhp/base/proc.h"
 #include "libhp/cache/cache.h"
 #include "libhp/plan/notes.h"
 #include "libhp/plan/reason.h"
 #include "libhp/settings/glob.h"
 #include "libhp/settings/settings.h"
+#include "libhp/text/mountinfo.h"
 #include "libhp/undo/ranges.h"
 
 static void empty_means_unset_and_the_first_value_counts(void **state)

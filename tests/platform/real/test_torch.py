@@ -97,7 +97,8 @@ def test_one_command_gives_nine_processes_in_a_container_one_copy(dev_shm, workl
     container = ["unshare", "--pid", "--fork", "--mount-proc", "setpriv", f"--reuid={NOBODY}",
                  f"--regid={NOBODY}", "--clear-groups"]
     plain = torchrun(workloads, "plain", nr_ranks=8, env=env)
-    with layers.in_container(work, {Path(each.path) for each in smaps.parse(loaded.stdout.strip())}):
+    files = {Path(each.path) for each in smaps.parse(loaded.stdout.strip())}
+    with layers.in_container(work, files):
         before = huge_shared_memory()
         huge = torchrun(workloads, "huge", *container, prefix / "bin" / CTL.name, "run", "--",
                         nr_ranks=8, env=env)

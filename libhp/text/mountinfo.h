@@ -1,6 +1,6 @@
 /* One line of /proc/PID/mountinfo. */
-#ifndef HP_BASE_MOUNTINFO_H
-#define HP_BASE_MOUNTINFO_H
+#ifndef HP_TEXT_MOUNTINFO_H
+#define HP_TEXT_MOUNTINFO_H
 
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
 /* The text files that users write: libhp.conf, and profiles. */
-#ifndef HP_BASE_TEXT_H
-#define HP_BASE_TEXT_H
+#ifndef HP_TEXT_TEXT_H
+#define HP_TEXT_TEXT_H
 
 #include <stdbool.h>
 #include <stddef.h>

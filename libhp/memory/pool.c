@@ -1,4 +1,4 @@
-#include "libhp/cache/pool.h"
+#include "libhp/memory/pool.h"
 
 #include <limits.h>
 #include <sys/statfs.h>

@@ -1,4 +1,4 @@
-#include "libhp/base/mountinfo.h"
+#include "libhp/text/mountinfo.h"
 
 #include <string.h>
 

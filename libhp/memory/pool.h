@@ -6,8 +6,8 @@
  * that it added, and the rest of the pool. All our pages are then files on that mount, so the
  * kernel counts them for us.
  */
-#ifndef HP_CACHE_POOL_H
-#define HP_CACHE_POOL_H
+#ifndef HP_MEMORY_POOL_H
+#define HP_MEMORY_POOL_H
 
 #include <stddef.h>
 

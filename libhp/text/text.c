@@ -1,4 +1,4 @@
-#include "libhp/base/text.h"
+#include "libhp/text/text.h"
 
 #include <string.h>
 
