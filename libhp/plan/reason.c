@@ -120,7 +120,7 @@ static const struct {
 				"the process seems to have just written the file itself, so no image of it is kept",
 				"" },
 	[HP_SHORT_LIVED] = { "short-lived",
-			     "recent runs of this program, with arguments like these, ended too soon to gain from their copies",
+			     "recent runs of this program, with similar arguments, ended too soon to gain from their copies",
 			     "set HUGEPAGE_COPIES=always; or for a process that runs: hugepagectl attach --backend shm PID" },
 	[HP_BAD_PROFILE] = { "bad-profile", "the profile cannot be read or has a mistake",
 			     "hugepagectl check names the line; or unset HUGEPAGE_PROFILE" },

@@ -68,7 +68,7 @@ static inline bool hp_ranges_touch(struct hp_span span)
 /* The entry after @range, or the first for NULL, that overlaps @span. NULL at the end. */
 struct hp_range *hp_ranges_next(struct hp_range *range, struct hp_span span);
 #define hp_ranges_foreach(range, span) \
-	for (struct hp_range *range = NULL; (range = hp_ranges_next(range, span));)
+	for (struct hp_range * (range) = NULL; ((range) = hp_ranges_next(range, span));)
 
 void hp_range_give_up(const struct hp_range *range, struct hp_span span);
 void hp_range_forget(struct hp_range *range);
