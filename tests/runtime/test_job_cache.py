@@ -284,6 +284,8 @@ def test_an_image_that_only_a_forked_child_maps_is_in_use(kernel, work, start):
 
 def test_more_libraries_than_places_reuse_them_or_get_private_copies(work, start):
     need_shm()
+    if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 20 * NR_PLACES * 2 * MIB:
+        pytest.skip("so many images would take over a sixteenth of this machine's memory")
     job = Job(start)
     libraries = [code_library(work / f"lib{value}.so", 1, value=value)
                  for value in range(NR_PLACES + 2)]
