@@ -172,6 +172,7 @@ enum file_status change_file(const struct options *options, struct target *targe
 {
 	const char *path = target->paths[0];
 	const char *changes;
+	char checksum[PATH_MAX];
 	bool ok;
 
 	if (!edit_headers(options, elf, path))
@@ -180,6 +181,15 @@ enum file_status change_file(const struct options *options, struct target *targe
 		if (target->is_named && (options->dry_run || options->verbose))
 			say("%s: nothing to change", path);
 		return STATUS_UNCHANGED;
+	}
+	for (size_t i = 0; i < target->nr_paths; i++) {
+		if (!hp_elf_breaks_checksum(elf, target->paths[i], checksum))
+			continue;
+		complain(
+			"%s: %s, since it would no longer match its FIPS checksum %s; hugepagectl run needs no edit",
+			target->paths[i], target->is_named ? "not edited" : "warning: skipped",
+			checksum);
+		return target->is_named ? STATUS_FAILED : STATUS_SKIPPED;
 	}
 	changes = describe(options, elf);
 	ok = options->dry_run || save(options, elf, target);

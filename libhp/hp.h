@@ -31,7 +31,7 @@ HP_API const char *hp_version(void);
 
 /* 1 when header @index has the mark, 0 when not. */
 HP_API int hp_mark_get(const char *path, long index);
-/* @index may also be HP_ALL_SEGMENTS or HP_CODE_SEGMENTS. Other marks stay. */
+/* Adds marks. @index may be one of the two above. -EKEYREJECTED: the file has a FIPS checksum. */
 HP_API int hp_mark_set(const char *path, long index);
 HP_API int hp_mark_clear_all(const char *path);
 

@@ -25,8 +25,11 @@ int hp_mark_get(const char *path, long index)
 
 static int save_and_close(struct hp_elf *elf, const char *path, int err)
 {
+	char checksum[PATH_MAX];
+
 	if (!err)
-		err = hp_elf_save(elf, path);
+		err = hp_elf_breaks_checksum(elf, path, checksum) ? -EKEYREJECTED :
+								    hp_elf_save(elf, path);
 	hp_elf_close(elf);
 	return err;
 }

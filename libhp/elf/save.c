@@ -139,6 +139,31 @@ static int save_with(int (*save)(const struct hp_elf *, const char *), struct hp
 	return err;
 }
 
+/* NSS has libfoo.chk. Others have .libfoo.so.1.hmac, which may lack the end of the version. */
+bool hp_elf_breaks_checksum(const struct hp_elf *elf, const char *path, char found[PATH_MAX])
+{
+	static const char *const forms[][2] = {
+		{ "", "chk" }, { ".", "hmac" }, { "", "hmac" }, { "fipscheck/", "hmac" }
+	};
+	char real[PATH_MAX], *name, *dot;
+	bool adds = false;
+
+	for (size_t i = 0; i < elf->nr_phdr; i++)
+		adds |= elf->phdr[i].p_flags & ~elf->saved[i].p_flags;
+	if (!adds || !realpath(path, real))
+		return false;
+	name = strrchr(real, '/');
+	for (*name++ = '\0'; *name; *(dot ?: name) = '\0') {
+		for (size_t i = 0; i < HP_ARRAY_SIZE(forms); i++)
+			if (snprintf(found, PATH_MAX, "%s/%s%s.%s", real, forms[i][0], name,
+				     forms[i][1]) < PATH_MAX &&
+			    !access(found, F_OK))
+				return true;
+		dot = strrchr(name, '.');
+	}
+	return false;
+}
+
 bool hp_elf_is_linked(const struct hp_elf *elf)
 {
 	return elf->stat.st_nlink > 1;

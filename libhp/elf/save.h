@@ -10,7 +10,12 @@
 #ifndef HP_ELF_SAVE_H
 #define HP_ELF_SAVE_H
 
+#include <limits.h>
+
 #include "libhp/elf/file.h"
+
+/* Whether a FIPS checksum lies beside @path, and the edit is more than an undo. Sets @found. */
+bool hp_elf_breaks_checksum(const struct hp_elf *elf, const char *path, char found[PATH_MAX]);
 
 /* Whether the file has other names, as conda's have in its package cache. Those must not change. */
 bool hp_elf_is_linked(const struct hp_elf *elf);
