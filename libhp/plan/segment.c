@@ -88,19 +88,22 @@ static bool find_filler(const struct hp_object *object, const Elf64_Phdr *code, 
 		return !is_used_by_other(object, page, code, NULL);
 	for (size_t i = 0; i < object->nr_phdr; i++) {
 		const Elf64_Phdr *phdr = &object->phdr[i];
-		struct hp_part part;
+		struct hp_part part = hp_part_clip(part_of(object, phdr), page);
 
-		if (phdr->p_type != PT_LOAD || prot_of(phdr) != PROT_READ ||
-		    !is_sane(object, phdr) || phdr->p_filesz != phdr->p_memsz)
-			continue;
-		part = hp_part_clip(part_of(object, phdr), page);
-		if (part.span.start == rest.start && part.span.end == rest.end &&
-		    !is_used_by_other(object, page, code, phdr)) {
+		if (phdr->p_type == PT_LOAD && part.prot == PROT_READ && is_sane(object, phdr) &&
+		    phdr->p_filesz == phdr->p_memsz && part.span.start == rest.start &&
+		    part.span.end == rest.end && !is_used_by_other(object, page, code, phdr)) {
 			*filler = part;
 			return true;
 		}
 	}
 	return false;
+}
+
+static bool matches(const char *globs, const struct hp_object *object)
+{
+	return (object->name && hp_glob_any(globs, object->name)) ||
+	       (object->path && hp_glob_any(globs, object->path));
 }
 
 static void find_edges(const struct hp_object *object, const Elf64_Phdr *phdr,
@@ -111,12 +114,19 @@ static void find_edges(const struct hp_object *object, const Elf64_Phdr *phdr,
 	struct hp_span first = { outer.start, outer.start + HP_HUGE_SIZE };
 	struct hp_span last = { outer.end - HP_HUGE_SIZE, outer.end };
 	struct hp_span covered = span_of(object, phdr, phdr->p_filesz);
+	bool is_fixed = object->phdr->p_vaddr != object->phdr->p_offset;
 
-	if (find_filler(object, phdr, first, (struct hp_span){ first.start, code.span.start },
-			&head))
-		covered.start = first.start;
 	if (find_filler(object, phdr, last, (struct hp_span){ code.span.end, last.end }, &tail))
 		covered.end = last.end;
+	/*
+	 * py-spy takes the first executable mapping of the program or of libpython for the start of
+	 * its code, so that page stays. At a fixed address, it also works with no such mapping.
+	 */
+	if (object->is_main ? !is_fixed || covered.end != last.end : matches("libpython*", object))
+		covered.start = first.end;
+	else if (find_filler(object, phdr, first, (struct hp_span){ first.start, code.span.start },
+			     &head))
+		covered.start = first.start;
 	hp_extents_set(&segment->pages, covered);
 	add_part(segment, head);
 	add_part(segment, code);
@@ -126,13 +136,11 @@ static void find_edges(const struct hp_object *object, const Elf64_Phdr *phdr,
 static void find_pages(const struct hp_object *object, const Elf64_Phdr *phdr, bool edges,
 		       struct hp_segment *segment)
 {
-	struct hp_span bytes = segment->bytes;
+	size_t len = segment->kind == HP_DATA ? phdr->p_memsz : phdr->p_filesz;
+	struct hp_span bytes = span_of(object, phdr, len), rest = without_relro(object, bytes);
 
-	if (segment->kind != HP_DATA)
-		bytes = span_of(object, phdr, phdr->p_filesz);
-	hp_extents_set(&segment->pages, without_relro(object, bytes));
-	if (edges && segment->kind == HP_CODE && phdr->p_filesz == phdr->p_memsz &&
-	    phdr->p_filesz && hp_span_len(without_relro(object, bytes)) == phdr->p_filesz)
+	hp_extents_set(&segment->pages, rest);
+	if (edges && segment->kind == HP_CODE && len && hp_span_len(rest) == phdr->p_memsz)
 		find_edges(object, phdr, segment);
 	else
 		add_part(segment, part_of(object, phdr));
@@ -144,8 +152,7 @@ static void find_pages(const struct hp_object *object, const Elf64_Phdr *phdr, b
 /*
  * The huge page that must stay mapped from the file. Programs find a library by its line with
  * offset 0 in /proc/self/maps, and needrestart looks for an executable line. With edges, a main
- * program keeps none: both can find it through /proc/self/exe, and its first page is often the one
- * that gains most.
+ * program needs none, since both can find it through /proc/self/exe.
  */
 static struct hp_span page_to_keep(const struct hp_object *object, bool edges,
 				   const struct hp_segment *segment)
@@ -176,21 +183,14 @@ bool hp_segment_describe(const struct hp_object *object, size_t index, bool edge
 		.kind = hp_kind_of(phdr),
 		.marked = phdr->p_flags & HP_PF_MARK,
 		.prot = prot_of(phdr),
+		.reason = is_sane(object, phdr) ? HP_OK : HP_BAD_HEADER,
 	};
-	if (!is_sane(object, phdr)) {
-		segment->reason = HP_BAD_HEADER;
+	if (segment->reason)
 		return true;
-	}
 	segment->bytes = span_of(object, phdr, phdr->p_memsz);
 	find_pages(object, phdr, edges, segment);
 	segment->kept = page_to_keep(object, edges, segment);
 	return true;
-}
-
-static bool matches(const char *globs, const struct hp_object *object)
-{
-	return (object->name && hp_glob_any(globs, object->name)) ||
-	       (object->path && hp_glob_any(globs, object->path));
 }
 
 enum hp_reason hp_segment_select(const struct hp_settings *settings, const struct hp_object *object,
