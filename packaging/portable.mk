@@ -15,7 +15,8 @@ PORTABLE_CC = $(ARCH)-linux-gnu-gcc --sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib/$(
 	-isystem $(SYSROOT)/usr/include/$(ARCH)-linux-gnu -isystem $(SYSROOT)/usr/include
 # Only the tools look in this directory. An RPATH, unlike a RUNPATH, wins over LD_LIBRARY_PATH.
 BUNDLE_DIR := lib/libhp-tools
-BUNDLE_LDFLAGS := -Wl,--disable-new-dtags,-rpath,\$$$$ORIGIN/../$(BUNDLE_DIR)
+# The wheel has them in libexec; see libhp_wheel.py.
+BUNDLE_LDFLAGS := -Wl,--disable-new-dtags,-rpath,\$$$$ORIGIN/../$(BUNDLE_DIR):\$$$$ORIGIN/../libexec/libhp-tools
 
 .PHONY: dist wheel portable-tree tools-tree
 

@@ -18,9 +18,10 @@
 
 #define LOADER_SPECIALS " :$"
 
+/* The last place is for `pip install --target`, which drops lib. */
 const char *locate_preload(void)
 {
-	static const char *const places[] = { "../lib", HP_LIBDIR_FROM_BIN };
+	static const char *const places[] = { "../lib", HP_LIBDIR_FROM_BIN, "../libexec/libhp" };
 	const char *directory = cli_own_directory();
 	char *path;
 

@@ -1,7 +1,8 @@
 """Packs an installed tree as a wheel. This is also the build backend that pip calls.
 
 The wheel holds no Python. pip copies its tree over the environment's prefix, so bin/hugepagectl is
-the program itself, and finds ../lib as in any other install.
+the program itself, and finds ../lib as in any other install. `pip install --target` drops lib, so
+libexec has the bundled libraries, and a second copy of the runtime.
 
 Usage, in the top directory: libhp_wheel.py TREE PLATFORM DIRECTORY
 """
@@ -24,7 +25,7 @@ WORK = Path("build/pip")
 
 
 def metadata() -> bytes:
-    return ("Metadata-Version: 2.1\nName: libhp\n"
+    return ("Metadata-Version: 2.2\nName: libhp\n"
             f"Version: {NAME.partition('-')[2]}\n"
             "Summary: Put the code of large programs on 2 MiB pages\n"
             "License: MIT; for bundled libraries, see share/doc/libhp/licenses\n"
@@ -41,13 +42,19 @@ def add(wheel: zipfile.ZipFile, name: str, content: bytes, is_executable: bool =
     return f"{name},sha256={digest},{len(content)}\n"
 
 
+def place_of(path: Path) -> str:
+    return f"{NAME}.data/data/{path}".replace("/lib/libhp-tools/", "/libexec/libhp-tools/")
+
+
 def pack(tree: Path, system: str, directory: Path) -> str:
     tag, info = f"py3-none-{system}", f"{NAME}.dist-info"
     with zipfile.ZipFile(directory / f"{NAME}-{tag}.whl", "w") as wheel:
-        record = [add(wheel, f"{NAME}.data/data/{path.relative_to(tree)}", path.read_bytes(),
+        record = [add(wheel, place_of(path.relative_to(tree)), path.read_bytes(),
                       bool(path.stat().st_mode & stat.S_IXUSR))
                   for path in sorted(tree.rglob("*")) if path.is_file()]
-        record += [add(wheel, f"{info}/METADATA", metadata()),
+        record += [add(wheel, f"{NAME}.data/data/libexec/libhp/libhp-preload.so",
+                       (tree / "lib/libhp-preload.so").read_bytes(), True),
+                   add(wheel, f"{info}/METADATA", metadata()),
                    add(wheel, f"{info}/WHEEL", b"Wheel-Version: 1.0\nGenerator: libhp\n"
                        b"Root-Is-Purelib: false\nTag: " + tag.encode() + b"\n"),
                    f"{info}/RECORD,,\n"]

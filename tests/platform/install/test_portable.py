@@ -32,7 +32,8 @@ def test_the_root_has_the_oldest_glibc(bare, home):
     WHEEL, f"python -m venv env; . env/bin/activate; {WHEEL}",
     f"python -m venv 'my env'; . 'my env/bin/activate'; {WHEEL}",
     "pip install --user libhp-*.whl; PATH=$HOME/.local/bin:$PATH", TARBALL,
-], ids=["conda", "venv", "venv with a space", "user", "tarball"])
+    "pip install --target place libhp-*.whl; PATH=$PWD/place/bin:$PATH",
+], ids=["conda", "venv", "venv with a space", "user", "tarball", "target"])
 def test_the_first_screen_of_the_readme_puts_a_job_on_huge_pages(bare, home, install):
     assert "hugepagectl:" not in bare.shell(home, f"{install}\n{RUN}").stderr
     assert_has_trained(home)
