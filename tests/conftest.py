@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 
 import borrow
+import live
 from harness import BUILD, CTL, ROOT, need_root, need_shm, run
-from host import BIG, FRONT, LINKED, OTHER, SMALL, Host, Twins
+from host import BIG, FRONT, LINKED, OTHER, PROGRAM, SMALL, Host, Twins
 from namespace import private_dev_shm, private_system
 
 POOL_PAGES = 64
@@ -71,6 +72,12 @@ def turn():
 
 
 @pytest.fixture
+def small_code(turn):
+    """The large fixtures start on small pages, whatever earlier tests have left in the cache."""
+    live.cache_in_small_pages(BIG, OTHER, PROGRAM)
+
+
+@pytest.fixture
 def work():
     """A scratch directory that other users can enter, unlike tmp_path."""
     path = Path(tempfile.mkdtemp(prefix="hp-test-"))
@@ -103,7 +110,7 @@ def enabled(system):
 
 
 @pytest.fixture
-def dev_shm(turn):
+def dev_shm(small_code):
     """This test's own /dev/shm, on a kernel that has the shm backend. Name it before `mount`."""
     need_root()
     need_shm()

@@ -77,6 +77,20 @@ static enum hp_reason attach_thp(struct attachment *attachment)
 	return reason || !attachment->wanted.count ? reason : HP_NO_WHOLE_PAGE;
 }
 
+/* A copy would gain nothing. smaps cannot tell which pages are huge, unless all of a mapping are.
+ */
+static void leave_huge_pages(struct attachment *attachment)
+{
+	struct mappings all;
+
+	mappings_read_huge(attachment->remote->pid, &all);
+	for (const struct hp_mapping *each = all.items; each < all.items + all.count; each++)
+		if (each->huge_bytes &&
+		    each->huge_bytes == hp_span_len(hp_span_interior(each->span)))
+			hp_extents_cut(&attachment->wanted, hp_span_interior(each->span));
+	mappings_free(&all);
+}
+
 /*
  * The runtime's own code fills the image in our process, while the other one runs. The image has
  * all movable pages, as the runtime's would, so that both can share it. The pages are checked
@@ -135,7 +149,9 @@ static enum hp_reason run_backend(struct hp_move *move)
 
 	if (reason || move->backend == HP_THP)
 		return reason ? reason : attach_thp(attachment);
-	if (!attachment->refusal)
+	if (move->backend == HP_SHM)
+		leave_huge_pages(attachment);
+	if (!attachment->refusal && attachment->wanted.count)
 		attachment->refusal = swaps_check_process(attachment->remote);
 	return attachment->refusal ? HP_OK : attach_image(attachment);
 }

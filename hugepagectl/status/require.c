@@ -1,6 +1,7 @@
 #include "hugepagectl/status/require.h"
 
-#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 #include "hugepagectl/attach/common/objects.h"
 #include "hugepagectl/attach/common/swap.h"
@@ -9,6 +10,7 @@
 #include "hugepagectl/spawn/locate.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/string.h"
+#include "libhp/cache/cache.h"
 #include "libhp/plan/choice.h"
 #include "libhp/profile/profile.h"
 
@@ -88,16 +90,54 @@ static hp_reasons find_reasons(const struct study *study, const struct loaded *l
 		       0;
 }
 
+static bool is_untouched(const struct remote *remote, uintptr_t page)
+{
+	uint64_t entries[HP_HUGE_SIZE / 4096], any = 0;
+	size_t count = HP_HUGE_SIZE / getpagesize(), len = count * sizeof(*entries);
+
+	if (pread(remote->pagemap, entries, len, (off_t)(page / HP_HUGE_SIZE * len)) !=
+	    (ssize_t)len)
+		return false;
+	while (count--)
+		any |= entries[count];
+	return !(any >> 62); /* neither present nor swapped */
+}
+
+/*
+ * smaps shows a page of a forked child only once that has used it. Our copies are made of huge
+ * pages. But thp may have failed, so there we read a byte, which maps what the page cache has.
+ */
+static size_t huge_bytes(struct remote *remote, const struct hp_extents *pages)
+{
+	bool has_read = false;
+	size_t sum = 0;
+
+	hp_extents_foreach_page(page, pages) {
+		const struct hp_mapping *mapping = mappings_at(&remote->mappings, page);
+		bool is_copy = mapping && hp_cache_origin(mapping->path).backend == HP_SHM;
+
+		if (is_copy && is_untouched(remote, page))
+			sum += HP_HUGE_SIZE;
+		else if (mapping && mapping->is_advised && is_untouched(remote, page))
+			has_read |= remote_read(remote, page, &(char){ 0 }, 1);
+	}
+	if (has_read) {
+		mappings_free(&remote->mappings);
+		mappings_read_huge(remote->pid, &remote->mappings);
+	}
+	hp_extents_foreach(extent, pages)
+		sum += mappings_huge_bytes(&remote->mappings, *extent);
+	return MIN(sum, hp_extents_len(pages));
+}
+
 /* Returns an entry to complete, unless all of @pages are huge. */
 static struct missing *count(struct study *study, const struct loaded *loaded,
 			     const struct hp_extents *pages)
 {
 	struct requirement *requirement = study->requirement;
-	size_t movable = hp_extents_len(pages), huge = 0;
+	size_t movable = hp_extents_len(pages), huge = huge_bytes(&study->remote, pages);
 	struct missing *missing;
 
-	hp_extents_foreach(extent, pages)
-		huge += mappings_huge_bytes(&study->remote.mappings, *extent);
 	requirement->movable_bytes += movable;
 	requirement->huge_bytes += huge;
 	if (huge == movable)

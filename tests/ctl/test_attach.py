@@ -12,6 +12,8 @@ from host import AREA, BIG, HOST, LINKED, MIDDLE, OTHER, PROGRAM, PROT_READ, run
 from live import attach, detach, entry
 from profiles import HOT
 
+pytestmark = pytest.mark.usefixtures("small_code")
+
 
 @pytest.mark.parametrize("backend, cache, shared", [("pool", None, True), ("pool", "/", False),
                                                     ("shm", None, False)])
@@ -58,12 +60,7 @@ def aligned(work):
     need_thp()
     library = shutil.copy(BIG, work)
     run(EDIT, "--align", library)
-    with open(library) as file:
-        os.fsync(file.fileno())
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_RANDOM)
-        for offset in range(0, 12 << 20, HUGE):
-            os.pread(file.fileno(), 1, offset)
+    live.cache_in_small_pages(library)
     return library
 
 
@@ -83,6 +80,17 @@ def test_thp_is_the_default_and_neither_stops_the_process_nor_changes_a_mapping(
     assert huge == entry(report)["huge_bytes"] >= AREA and entry(report)["backend"] == "thp"
     assert (live.layout(host.pid),
             live.thread_fields(host.pid, "voluntary_ctxt_switches")) == before
+
+
+def test_shm_leaves_code_that_is_huge_already(aligned, start):
+    host = start().open(aligned)
+    huge = entry(attach(host.pid, backend="thp", status=None))["huge_bytes"]
+    if huge < AREA:
+        pytest.skip("no huge pages for files here")
+    before = live.layout(host.pid)
+    report = attach(host.pid, backend="shm")
+    assert (entry(report)["huge_bytes"], report["pauses"]) == (huge, 0)
+    assert live.layout(host.pid) == before and host.huge("shm") == 0
 
 
 def test_where_thp_cannot_it_names_the_risks_and_leaves_the_process_alone(pool, container, start):
@@ -254,6 +262,7 @@ def test_a_process_whose_main_thread_has_exited_is_like_any_other(pool, start, b
 def test_a_file_with_an_odd_path_moves_and_goes_back(pool, work, start, name, backend):
     (work / name).mkdir()
     library = shutil.copy(BIG, work / name / f"libbig-{name}")
+    live.cache_in_small_pages(library)
     host = live.start_selfcheck(start, "read", library=library)
     assert entry(attach(host.pid, pool=pool, backend=backend))["huge_bytes"] >= AREA
     assert live.moved_bytes(host.pid) >= AREA

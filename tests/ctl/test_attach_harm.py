@@ -17,6 +17,7 @@ from harness import CTL, NOBODY, as_user, environment, need, need_root, run, wai
 from host import AREA, BIG, OTHER
 from live import IS_EMULATED, LONG_PAUSES, NO_ERRORS, UNDER_STRACE, attach, detach, start_selfcheck
 
+pytestmark = pytest.mark.usefixtures("small_code")
 NR_ROUNDS = 2 if IS_EMULATED else 8
 BACKENDS = pytest.mark.parametrize("backend", ["pool", "shm"])
 PTRACE_SEIZE, PR_SET_DISPATCH, MADV_GUARD_INSTALL = 0x4206, 59, 102

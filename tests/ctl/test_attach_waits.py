@@ -8,6 +8,7 @@ from harness import FIXTURES
 from host import AREA, BIG
 from live import attach, detach
 
+pytestmark = pytest.mark.usefixtures("small_code")
 # The names are those in tests/support/fixtures/waiter_calls.c.
 IDLE = """read read-socket read-terminal read-timeout read-eventfd read-inotify recvmsg
     recvmmsg-one accept poll select epoll-pwait sigsuspend sleep futex flock

@@ -16,6 +16,8 @@ from host import (AREA, BIG, DONTNEED, LINKED, MIDDLE, OTHER, PROGRAM, PROT_EXEC
                   runtime)
 from live import attach, detach, entry
 
+pytestmark = pytest.mark.usefixtures("small_code")
+
 
 def relative(layout):
     base = layout[0][0]

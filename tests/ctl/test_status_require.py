@@ -6,8 +6,9 @@ import shutil
 import pytest
 
 import profiles
-from harness import CTL, HUGE, NOBODY, as_user, need_shm, run
-from host import AREA, BIG, HOST, LINKED, MIDDLE, OTHER
+import smaps
+from harness import CTL, EDIT, HUGE, NOBODY, as_user, need_shm, run
+from host import AREA, BIG, HOST, LINKED, MIDDLE, OTHER, build
 from live import attach, detach
 
 
@@ -108,3 +109,25 @@ def test_a_process_that_has_ended_is_an_error(start):
 @pytest.mark.parametrize("percent", ["", "-1", "101", "half", "nan", "5%%"])
 def test_a_percentage_is_from_0_to_100(percent):
     assert "from 0 to 100" in run(CTL, "status", f"--require={percent}", 1, status=2).stderr
+
+
+@pytest.mark.parametrize("backend", ["shm", "thp"])
+def test_a_forked_worker_that_has_not_run_the_code_passes(work, start, backend):
+    need_shm()
+    run(EDIT, "--align", shutil.copy(BIG, work))
+    os.sync()
+    program = build(work / "forker", "-Wl,--no-as-needed", f"-L{work}", "-lbig", source=r"""
+        #include <stdio.h>
+        #include <unistd.h>
+        int main(void)
+        {
+            if (!fork())
+                dprintf(1, "%d\n", getpid());
+            return getchar() != EOF;
+        }""")
+    job = start(CTL, "run", f"--backend={backend}", "--", program, env={"LD_LIBRARY_PATH": work})
+    if backend == "thp" and job.huge("thp") < AREA:
+        pytest.skip("no huge pages for files here")
+    assert smaps.huge_bytes(smaps.read(job.greeting), backend) < AREA <= job.huge(backend)
+    assert require(100, "--tree", job.pid, status=0)["huge_bytes"] == 2 * job.huge(backend)
+    job.finish()

@@ -31,7 +31,7 @@ def profile(host):
 
 
 @pytest.mark.parametrize("mode", ["sleeps", "computes", "forks"])
-def test_ignored_signals_during_attach_and_detach_end_no_wait(start, mode):
+def test_ignored_signals_during_attach_and_detach_end_no_wait(small_code, start, mode):
     host = start_bystander(start, mode)
     start(sys.executable, "-c", SENDER, host.pid, int(signal.SIGWINCH))
     for _ in range(10):

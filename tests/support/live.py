@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import smaps
-from harness import CTL, FIXTURES, need_shm, run, wait_until
+from harness import CTL, FIXTURES, HUGE, need_shm, run, wait_until
 from host import BIG, OTHER
 
 SELFCHECK = FIXTURES / "selfcheck"
@@ -21,6 +21,17 @@ def _change(command, pid, options, ctl=CTL, **how):
     done = run(ctl, command, "--json", LONG_PAUSES, *options, pid, **how)
     processes = json.loads(done.stdout)["processes"]
     return processes if "--tree" in options else {**processes[0], "stderr": done.stderr}
+
+
+def cache_in_small_pages(*paths):
+    """Or the kernel may map these files huge by itself, and attach would have nothing to do."""
+    for path in paths:
+        with open(path) as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_RANDOM)
+            for offset in range(0, os.path.getsize(path), HUGE):
+                os.pread(file.fileno(), 1, offset)
 
 
 def attach(pid, *options, pool=None, backend="pool", env=None, **how):
