@@ -5,13 +5,13 @@
 #include <sys/param.h>
 
 #include "hugepagectl/host/pool.h"
-#include "hugepagectl/plan/trial.h"
 #include "hugepagectl/proc/logfile.h"
 #include "hugepagectl/spawn/locate.h"
 #include "hugepagectl/spawn/program.h"
 #include "hugepagectl/spawn/supervise.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/elf/alignment.h"
+#include "libhp/elf/scratch.h"
 
 #define PLACE_ALIGNED ((struct place){ HP_OFFSET_KNOWN, .nr_offsets = 1 })
 #define PLACE_VARIES ((struct place){ .forecast = HP_OFFSET_VARIES })
@@ -45,7 +45,7 @@ bool plan_suits_thp(const struct plan *plan)
 	     file++)
 		for (size_t i = 0; i < file->nr_segments; i++)
 			if (file->segments[i].is_shared &&
-			    !(file->suits_thp && hp_trial_thp_like(file->path)))
+			    !(file->suits_thp && hp_thp_works_like(file->path)))
 				return false;
 	return plan->nr_shared_pages > 0;
 }
@@ -338,7 +338,7 @@ int plan_of_command(const struct launch *launch, long nr_processes, char *const 
 		plan_of_log(launch, nr_processes, supervision.log, plan);
 	supervise_finish(&supervision);
 	if (!supervision.wait_status)
-		return 0;
+		return supervision.has_whole_log ? 0 : EXIT_ERROR;
 	return cli_error("%s failed, so we do not know what it loads%s", argv[0],
 			 getenv("SUDO_UID") && !strchr(argv[0], '/') ?
 				 "; sudo has its own PATH, so give the program's full path" :

@@ -1,16 +1,11 @@
 #include "hugepagectl/plan/trial.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "hugepagectl/spawn/holder.h"
 #include "libhp/base/anon.h"
-#include "libhp/base/sys.h"
-#include "libhp/elf/scratch.h"
 #include "libhp/undo/ranges.h"
 
 static bool map_parts(const struct hp_segment *segment, int fd)
@@ -54,7 +49,7 @@ struct hp_remap_outcome hp_trial_segment(const struct hp_settings *settings,
 	return outcome;
 }
 
-enum hp_reason hp_trial(enum hp_backend backend)
+enum hp_reason hp_trial(enum hp_backend backend, int scratch)
 {
 	const Elf64_Phdr code = { .p_type = PT_LOAD,
 				  .p_flags = PF_R | PF_X,
@@ -69,33 +64,15 @@ enum hp_reason hp_trial(enum hp_backend backend)
 					.nr_backends = 1,
 					.backends = { backend },
 					.cache = backend == HP_POOL ? "/proc" : NULL };
-	struct hp_remap_outcome outcome = { .reasons = HP_REASON_BIT(HP_REFUSED) };
+	struct hp_remap_outcome outcome;
+	struct hp_span mapping;
 
 	if (backend == HP_SHM)
 		settings.job = holder_start(NULL);
-	/* Go on to the next place when this one is not writable, or is mounted noexec. */
-	for (size_t i = 0; i < HP_NR_SCRATCH_PLACES && outcome.reasons == HP_REASON_BIT(HP_REFUSED);
-	     i++) {
-		int fd = hp_scratch_open(i);
-		struct hp_span mapping;
-
-		if (fd < 0)
-			continue;
-		outcome = hp_trial_segment(&settings, &object, 0, fd, &mapping);
-		munmap((void *)mapping.start, hp_span_len(mapping));
-		close(fd);
-	}
+	outcome = hp_trial_segment(&settings, &object, 0, scratch, &mapping);
+	munmap((void *)mapping.start, hp_span_len(mapping));
 	holder_end(&settings.job);
 	if (outcome.huge_bytes)
 		return HP_OK;
 	return hp_reason_first(outcome.reasons & ~HP_REASON_BIT(HP_NO_CACHE)) ?: HP_REFUSED;
-}
-
-bool hp_trial_thp_like(const char *path)
-{
-	int fd = hp_sys_open(AT_FDCWD, path, O_PATH);
-	bool works = fd >= 0 && hp_thp_works_like(fd);
-
-	hp_sys_close(fd);
-	return works;
 }

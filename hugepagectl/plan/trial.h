@@ -14,12 +14,9 @@ struct hp_remap_outcome hp_trial_segment(const struct hp_settings *settings,
 					 struct hp_span *mapping);
 
 /*
- * Tries @backend on 2 MiB of a scratch file, and leaves nothing behind: the pool's copy is a
+ * Tries @backend on 2 MiB of a @scratch file, and leaves nothing behind: the pool's copy is a
  * private one. Returns HP_OK, or why it did not work.
  */
-enum hp_reason hp_trial(enum hp_backend backend);
-
-/* Whether thp works on a scratch file whose filesystem is of the same type as that of @path. */
-bool hp_trial_thp_like(const char *path);
+enum hp_reason hp_trial(enum hp_backend backend, int scratch);
 
 #endif

@@ -42,7 +42,7 @@ static int run_as_parent(const struct run *run, char **argv)
 	map_free(&maps.history);
 	if (status)
 		return EXIT_ERROR;
-	if (run->report && supervision.has_run)
+	if (run->report && supervision.has_run && supervision.has_whole_log)
 		report_print(supervision.log, &run->launch);
 	return supervise_exit(&supervision);
 }

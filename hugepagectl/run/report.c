@@ -1,11 +1,11 @@
 #include "hugepagectl/run/report.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "hugepagectl/host/hostwide/mode.h"
 #include "hugepagectl/plan/remedy.h"
 #include "hugepagectl/proc/logfile.h"
+#include "hugepagectl/spawn/locate.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/map.h"
 #include "hugepagectl/util/table.h"
@@ -169,14 +169,25 @@ static void print_reasons(const struct report *report, bool is_huge, const char 
 }
 
 /* A child that has lost the runtime logs nothing, so all we can see is that nothing large came. */
-static void print_if_no_large_code(const struct report *report)
+static void print_if_no_large_code(const struct report *report, const char *log)
 {
+	const char *runtime = locate_closed(locate_preload()),
+		   *closed = runtime ?: locate_closed(log);
+
 	if (report->reasons & ~HP_REASON_BIT(HP_NO_WHOLE_PAGE))
 		return;
 	for (size_t i = 0; i < report->nr_groups; i++)
 		if (report->groups[i].logged.outcome.huge_bytes ||
 		    report->groups[i].logged.size >= HP_HUGE_SIZE)
 			return;
+	if (closed) {
+		fprintf(stderr,
+			"The runtime saw no large code. %s is closed to other users,\nso a child that changes its user cannot open %s\n",
+			cli_name(closed),
+			runtime ? "the runtime.\n    Remedy: install libhp in /opt" :
+				  "our log.\n    Remedy: unset TMPDIR");
+		return;
+	}
 	fprintf(stderr,
 		"The runtime saw no large code. If the command starts another program, the runtime did not\n"
 		"reach that child: sudo, ssh and pg_ctlcluster, for example, clear the environment.\n"
@@ -207,14 +218,16 @@ void report_print(const char *log, const struct launch *launch)
 	result = hp_logfile_read(log, add_logged, &report);
 	if (report.reasons & REMEDY_NEEDS_PLAN)
 		plan_of_log(launch, 1, log, &report.plan);
-	if (result < 0)
+	if (result < 0) {
 		cli_warn("cannot read %s: %s", log, strerror(-result));
+		return;
+	}
 	if (report.nr_groups)
 		qsort(report.groups, report.nr_groups, sizeof(*report.groups), by_size);
 	cli_warn("report for %zu process%s", report.pids.count, report.pids.count == 1 ? "" : "es");
 	print_huge(&report);
 	print_reasons(&report, true, "On huge pages, with warnings:\n");
 	print_reasons(&report, false, "Left on small pages:\n");
-	print_if_no_large_code(&report);
+	print_if_no_large_code(&report, log);
 	print_filters(result);
 }

@@ -160,13 +160,11 @@ static bool job_ends_within(int pidfd, int ms)
 	return false;
 }
 
-/* Writes its PID to @answer when the cache is ready, or 0 if there will be none. */
-static _Noreturn void hold(struct hp_job *job, int answer, char *const *argv)
+/* Writes its PID to ANSWER_FD when the cache is ready, or 0 if there will be none. */
+static _Noreturn void hold(struct hp_job *job)
 {
 	int pidfd;
 
-	change_name(argv);
-	leave_job(answer, job->leader);
 	job->holder = getpid();
 	if (!make_files(job))
 		job->holder = 0;
@@ -199,15 +197,28 @@ struct start {
 	struct hp_job job;
 	int answer;
 	char *const *argv;
+	void (*clean_up)(const char *path); /* if it is no holder, but waits to do this */
+	const char *path;
 };
+
+/* The pipe loses its reader when the leader ends, however that happens. */
+static _Noreturn void serve(struct start *start)
+{
+	change_name(start->argv);
+	leave_job(start->answer, start->job.leader);
+	if (!start->clean_up)
+		hold(&start->job);
+	if (write(ANSWER_FD, &(int){ 0 }, sizeof(int)) > 0)
+		TEMP_FAILURE_RETRY(poll(&(struct pollfd){ .fd = ANSWER_FD }, 1, -1));
+	start->clean_up(start->path);
+	_exit(0);
+}
 
 /* As a child of `run`, this shares its memory, which saves a copy. Its own child is an orphan. */
 static __attribute__((no_sanitize_address)) int fork_holder(void *context)
 {
-	struct start *start = context;
-
 	if (hp_sys(clone, 0) == 0)
-		hold(&start->job, start->answer, start->argv);
+		serve(context);
 	return 0;
 }
 
@@ -221,7 +232,7 @@ static pid_t spawn(struct start *start)
 		return clone(fork_holder, stack + sizeof(stack), CLONE_VM | CLONE_VFORK, start);
 	child = fork_unseen(0);
 	if (child == 0)
-		hold(&start->job, start->answer, start->argv);
+		serve(start);
 	return child;
 }
 
@@ -230,7 +241,7 @@ static bool is_filtered(void)
 	return hp_proc_field("/proc/self/status", "Seccomp:") > 0;
 }
 
-struct hp_job holder_start(char *const *argv)
+static struct hp_job start_process(struct start start)
 {
 	struct hp_job job = { getpid(), hp_sys_now_us(CLOCK_MONOTONIC),
 			      .has_mount = !hp_shm_can_collapse() };
@@ -241,7 +252,9 @@ struct hp_job holder_start(char *const *argv)
 		return job;
 	prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
 	prctl(PR_SET_CHILD_SUBREAPER, 0);
-	child = spawn(&(struct start){ job, ends[1], argv });
+	start.job = job;
+	start.answer = ends[1];
+	child = spawn(&start);
 	close(ends[1]);
 	/* A holder that could be started always answers, unless a seccomp filter kills it. */
 	job.kills_for_memfd =
@@ -249,9 +262,22 @@ struct hp_job holder_start(char *const *argv)
 		is_filtered();
 	if (job.holder != child)
 		reap_unseen(child);
-	close(ends[0]);
+	if (!start.clean_up)
+		close(ends[0]);
 	prctl(PR_SET_CHILD_SUBREAPER, is_subreaper);
 	return job;
+}
+
+struct hp_job holder_start(char *const *argv)
+{
+	return start_process((struct start){ .argv = argv });
+}
+
+void holder_clean_up_later(char *const *argv, void (*clean_up)(const char *), const char *path)
+{
+	/* The end of PID 1 would kill that process too. */
+	if (getpid() != 1)
+		start_process((struct start){ .argv = argv, .clean_up = clean_up, .path = path });
 }
 
 static bool is_reachable(const struct hp_job *job)

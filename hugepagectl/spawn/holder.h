@@ -22,6 +22,9 @@ struct hp_job holder_start(char *const *argv);
 /* Ends it before this process ends. */
 void holder_end(const struct hp_job *job);
 
+/* Starts a process of the same kind, which calls @clean_up when this one has ended. */
+void holder_clean_up_later(char *const *argv, void (*clean_up)(const char *), const char *path);
+
 /* The job that this process is part of, if its cache can be used; otherwise a new one. */
 struct hp_job holder_join_or_start(char *const *argv);
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -31,6 +30,20 @@ const char *locate_preload(void)
 	cli_warn("cannot find " PRELOAD_NAME " in %s beside this program; is /proc mounted?",
 		 HP_LIBDIR_FROM_BIN);
 	return NULL;
+}
+
+const char *locate_closed(const char *path)
+{
+	char *part = path && !geteuid() ? realpath(path, NULL) : NULL;
+	const char *closed = NULL;
+	struct stat st;
+
+	for (; part && *part; *strrchr(part, '/') = '\0')
+		if (!stat(part, &st) &&
+		    !(st.st_mode & (S_ISDIR(st.st_mode) ? S_IXOTH : S_IROTH | S_IWOTH)))
+			closed = cli_format("%s", part);
+	free(part);
+	return closed;
 }
 
 /* Whoever can change a directory on the way to the symlink can put code into the job. */

@@ -13,4 +13,7 @@ const char *locate_preload(void);
  */
 const char *locate_preload_for_loader(void);
 
+/* For root, whose jobs can change their user: the part of @path that shuts others out, or NULL. */
+const char *locate_closed(const char *path);
+
 #endif

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -13,7 +14,9 @@
 
 #include "hugepagectl/proc/process_state.h"
 #include "hugepagectl/spawn/child.h"
+#include "hugepagectl/spawn/holder.h"
 #include "hugepagectl/util/cli.h"
+#include "libhp/base/file.h"
 
 #define NR_TIMERS (ITIMER_PROF + 1)
 
@@ -39,20 +42,45 @@ int supervise_exec(const struct launch *launch, char *const *argv)
 static bool create_log(char path[PATH_MAX])
 {
 	const char *tmp = getenv("TMPDIR");
-	size_t len;
 	int fd;
 
 	snprintf(path, PATH_MAX - 16, "%s/hugepagectl-XXXXXX", tmp && *tmp == '/' ? tmp : "/tmp");
 	if (!mkdtemp(path) || chmod(path, 0711))
 		return false;
-	len = strlen(path);
-	snprintf(path + len, PATH_MAX - len, "/log-XXXXXX");
+	snprintf(strchr(path, '\0'), 16, "/log-XXXXXX");
 	fd = mkostemp(path, O_CLOEXEC);
 	if (fd < 0)
 		return false;
 	fchmod(fd, 0622);
 	close(fd);
 	return true;
+}
+
+/* A process that is left of the job can create the file again, until the directory is gone. */
+static void remove_log(const char *path)
+{
+	const char *directory = dirname(cli_keep(strdup(path)));
+
+	unlink(path);
+	while (rmdir(directory) && !unlink(path))
+		continue;
+}
+
+/* The runtime cannot tell us when it fails to write there. */
+static bool log_is_whole(const char *path)
+{
+	struct statvfs fs = { 0 };
+	struct stat st = { 0 };
+	int err = stat(path, &st) || statvfs(path, &fs) ? errno : 0;
+
+	if (!err && fs.f_blocks && !(geteuid() ? fs.f_bavail : fs.f_bfree))
+		err = ENOSPC;
+	if (!err && !hp_file_may_grow_to(st.st_size + 1))
+		err = EFBIG;
+	if (err)
+		cli_warn("our log %s may lack lines: %s; see TMPDIR and ulimit -f", path,
+			 strerror(err));
+	return !err;
 }
 
 static void finish_log(const char *path)
@@ -69,9 +97,7 @@ static void finish_log(const char *path)
 		fclose(from);
 	if (to && to != stderr)
 		fclose(to);
-	unlink(path);
-	snprintf(buffer, sizeof(buffer), "%s", path);
-	rmdir(dirname(buffer));
+	remove_log(path);
 }
 
 static bool is_file(int fd, const char *path)
@@ -186,6 +212,7 @@ int supervise(struct supervision *supervision, const struct launch *launch, char
 	if (!create_log(supervision->log))
 		return cli_error("cannot create %s: %s; set TMPDIR", supervision->log,
 				 strerror(errno));
+	holder_clean_up_later(argv, remove_log, supervision->log);
 	inheritance.launch.values[HP_VAR_LOG] = supervision->log;
 	for (int which = 0; which < NR_TIMERS; which++)
 		setitimer(which, &(struct itimerval){ 0 }, &inheritance.timers[which]);
@@ -202,6 +229,7 @@ int supervise(struct supervision *supervision, const struct launch *launch, char
 	supervision->pid = child.pid;
 	supervision->has_run = !err;
 	await(supervision, &child);
+	supervision->has_whole_log = log_is_whole(supervision->log);
 	supervision->wait_status = err ? W_EXITCODE(child_complain(argv[0], err), 0) : child.status;
 	return 0;
 }

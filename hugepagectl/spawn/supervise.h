@@ -22,6 +22,7 @@ struct supervision {
 	pid_t pid;
 	int wait_status;
 	bool has_run; /* false if the command could not be started; the cause is printed already */
+	bool has_whole_log; /* the same if the log may lack lines */
 };
 
 /* Replaces this process with @argv on huge pages. Returns only the exit code of a failure. */

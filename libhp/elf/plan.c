@@ -36,11 +36,11 @@ static void try_memory(void *context)
 		munmap((void *)page, HP_HUGE_SIZE);
 }
 
-static bool works(enum hp_backend backend, int fd)
+static bool works(enum hp_backend backend, const char *path)
 {
 	struct trial trial = { backend, false };
 
-	return backend == HP_THP ? hp_thp_works_like(fd) :
+	return backend == HP_THP ? hp_thp_works_like(path) :
 				   hp_lock_run(try_memory, &trial) && trial.works;
 }
 
@@ -48,7 +48,8 @@ static bool works(enum hp_backend backend, int fd)
  * Only the backends before the pool matter. We assume that the pool works, since the plan is made
  * to size it. A plan for shm gives the most that shm can take, so it assumes that all others fail.
  */
-static hp_backends find_failing(const struct hp_settings *settings, int fd, enum hp_kind kind)
+static hp_backends find_failing(const struct hp_settings *settings, const char *path,
+				enum hp_kind kind)
 {
 	hp_backends tried = 0, failing = 0;
 	enum hp_backend backend;
@@ -56,7 +57,7 @@ static hp_backends find_failing(const struct hp_settings *settings, int fd, enum
 	if (backend_to_plan(settings, kind) == HP_SHM)
 		return ~HP_BACKEND_BIT(HP_SHM);
 	while ((backend = hp_backend_next(settings, kind, tried)) != HP_POOL) {
-		if (!works(backend, fd))
+		if (!works(backend, path))
 			failing |= HP_BACKEND_BIT(backend);
 		tried |= HP_BACKEND_BIT(backend);
 	}
@@ -83,7 +84,7 @@ void hp_plan_facts(const struct hp_settings *settings, const struct hp_elf *elf,
 	hp_notes_read(elf->fd, object, &facts->notes);
 	facts->listed =
 		hp_profile_find(settings->profile, object, &facts->notes, elf->stat.st_size);
-	facts->failing = find_failing(settings, elf->fd, segment.kind);
+	facts->failing = find_failing(settings, object->path ?: "/", segment.kind);
 }
 
 /* Whether the runtime would give pages of @segment to the planned backend; it keeps those. */

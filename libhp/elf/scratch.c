@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/statfs.h>
+#include <sys/statvfs.h>
 
 #include "libhp/base/file.h"
 #include "libhp/base/lock.h"
@@ -18,8 +19,9 @@ int hp_scratch_open(size_t place)
 							  secure_getenv("HOME") };
 	char path[PATH_MAX];
 	int writer, fd = -1;
+	struct statfs fs;
 
-	if (!directories[place])
+	if (!directories[place] || statfs(directories[place], &fs) || fs.f_flags & ST_NOEXEC)
 		return -1;
 	snprintf(path, sizeof(path), "%s/.libhp-trial-XXXXXX", directories[place]);
 	writer = mkostemp(path, O_CLOEXEC);
@@ -40,21 +42,17 @@ static void try_collapse(void *fd)
 		*(int *)fd = -1;
 }
 
-static bool collapses(int fd)
-{
-	return hp_lock_run(try_collapse, &fd) && fd >= 0;
-}
-
-bool hp_thp_works_like(int fd)
+bool hp_thp_works_like(const char *path)
 {
 	struct statfs theirs, ours;
 	bool works = false;
 
 	for (size_t place = 0; place < HP_NR_SCRATCH_PLACES && !works; place++) {
-		int scratch = hp_scratch_open(place);
+		int scratch = hp_scratch_open(place), huge = scratch;
 
-		works = scratch >= 0 && !fstatfs(fd, &theirs) && !fstatfs(scratch, &ours) &&
-			ours.f_type == theirs.f_type && collapses(scratch);
+		works = scratch >= 0 && !statfs(path, &theirs) && !fstatfs(scratch, &ours) &&
+			ours.f_type == theirs.f_type && hp_lock_run(try_collapse, &huge) &&
+			huge >= 0;
 		hp_sys_close(scratch);
 	}
 	return works;

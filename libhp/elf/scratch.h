@@ -12,7 +12,7 @@
 /* A file of zeros without a name, in the directory with that number. Returns a descriptor or -1. */
 int hp_scratch_open(size_t place);
 
-/* Whether thp works on a scratch file whose filesystem is of the same type as that of @fd. */
-bool hp_thp_works_like(int fd);
+/* Whether thp works on a scratch file whose filesystem is of the same type as that of @path. */
+bool hp_thp_works_like(const char *path);
 
 #endif

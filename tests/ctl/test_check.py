@@ -3,11 +3,13 @@ import ctypes
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
-from harness import CTL, FIXTURES, HUGE, NOBODY, PRELOAD, as_user, need_root, run
+from harness import CTL, FIXTURES, HUGE, NOBODY, PRELOAD, as_user, need_root, need_shm, run
 from host import AREA, HOST_OBJECTS, LINKED, PROGRAM, bare, build
+from namespace import private_run
 from trees import Tree, findings, item
 
 # An AddressSanitizer build of hugepagectl would refuse to start behind a preload.
@@ -214,3 +216,36 @@ def test_tlb_reach_on_a_loaded_host_gives_a_ratio_and_a_meaning_that_fits_it(sta
 
 def test_without_transparent_huge_pages_tlb_reach_cannot_tell():
     assert "could not tell" in reach(preexec_fn=lambda: ctypes.CDLL(None).prctl(41, 1, 0, 0, 0))
+
+
+@pytest.fixture
+def switch(work):
+    """switch(name, text) changes what this test sees of a setting of transparent huge pages."""
+    def cover(name, text):
+        real = Path("/sys/kernel/mm/transparent_hugepage") / name
+        if not real.exists():
+            pytest.skip(f"this kernel has no {real}")
+        fake = work / name.replace("/", "-")
+        fake.write_text(text + "\n")
+        run("mount", "--bind", fake, real)
+
+    need_root()
+    need_shm()
+    with private_run():
+        yield cover
+
+
+def test_shm_that_fails_is_a_finding_even_if_thp_works(switch):
+    switch("shmem_enabled", "always never [deny] force")
+    report = check(env={"HUGEPAGE_BACKEND": "thp,shm"}, status=1)
+    assert not item(report, "trial-shm")["ok"]
+    assert item(check(env={"HUGEPAGE_BACKEND": "thp"}), "trial-shm")["ok"]
+
+
+@pytest.mark.parametrize("main, own, is_on", [
+    ("never", "madvise", True), ("always", "never", False), ("never", "inherit", False)])
+def test_check_and_the_runtime_agree_on_the_switch_for_2_mib(switch, start, main, own, is_on):
+    switch("enabled", f"[{main}]")
+    switch("hugepages-2048kB/enabled", f"[{own}]")
+    assert item(check(), "thp")["ok"] == is_on
+    assert (start(CTL, "run", "--backend=shm", "--", LINKED).huge("shm") >= AREA) == is_on

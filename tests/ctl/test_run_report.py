@@ -143,7 +143,17 @@ def test_the_command_starts_without_children_and_without_sigchld(job, mode):
 
 
 def test_the_command_is_the_only_child(job):
-    assert job("file").helpers() == []
+    command = job("file")
+    assert [pid for pid in command.helpers() if status_field(pid, "PPid") == str(command.pid)] == []
+
+
+@pytest.mark.parametrize("kill", [os.kill, os.killpg], ids=["process", "group"])
+@pytest.mark.parametrize("mode", ["pipe", "perf-map"])
+def test_after_sigkill_no_log_and_no_process_stays(job, work, mode, kill):
+    command = job(mode)
+    assert logs(work)
+    kill(command.pid, SIGKILL)
+    wait_until(lambda: not logs(work) and not processes(work))
 
 
 # Stops

@@ -1,15 +1,18 @@
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include "hugepagectl/check/items/checks.h"
 #include "hugepagectl/plan/trial.h"
+#include "hugepagectl/spawn/locate.h"
 #include "libhp/elf/alignment.h"
+#include "libhp/elf/scratch.h"
 
 /* Returns why it failed, or HP_OK. Then *@summary says what was seen. */
 static enum hp_reason try_backend(const struct hp_check *check, enum hp_backend backend,
-				  const char **summary)
+				  int scratch, const char **summary)
 {
 	bool has_pages = backend != HP_POOL || (check->nr_in_budget && check->needs_pool);
-	enum hp_reason reason = has_pages ? hp_trial(backend) : HP_OVER_BUDGET;
+	enum hp_reason reason = has_pages ? hp_trial(backend, scratch) : HP_OVER_BUDGET;
 
 	*summary = "2 MiB of code went on a huge page";
 	/* A pool that was sized to fit has no page to spare once the images are there. */
@@ -23,13 +26,15 @@ static enum hp_reason try_backend(const struct hp_check *check, enum hp_backend 
 
 /*
  * A backend is a finding when it is switched on and none of those before it works. But many kernels
- * have no thp, which is no fault if the pool or shm comes next and works.
+ * have no thp, which is no fault if the pool or shm comes next and works. And thp takes only
+ * aligned files, so it cannot stand in for shm.
  */
 static bool is_needed(const struct hp_settings *settings, hp_backends failing,
 		      enum hp_backend backend)
 {
 	if (backend == HP_THP && hp_backend_has_images(hp_backend_next(settings, HP_CODE, failing)))
 		return false;
+	failing |= backend == HP_SHM ? HP_BACKEND_BIT(HP_THP) : 0;
 	return hp_backend_next(settings, HP_CODE, failing & ~HP_BACKEND_BIT(backend)) == backend;
 }
 
@@ -39,10 +44,22 @@ static hp_backends check_backends(struct hp_check *check)
 	enum hp_reason reasons[HP_NR_BACKENDS];
 	const char *summaries[HP_NR_BACKENDS];
 	hp_backends failing = 0;
+	int scratch = -1;
 
+	for (size_t i = 0; i < HP_NR_SCRATCH_PLACES && scratch < 0; i++)
+		scratch = hp_scratch_open(i);
+	if (scratch < 0) {
+		hp_check_add(
+			check, "scratch",
+			"no backend was tried, since check cannot make its scratch file",
+			"set HOME to such a directory, or raise ulimit -f",
+			"a trial needs a file of 4 MiB that may be executed, in /var/tmp, /tmp or HOME");
+		return 0;
+	}
 	for (enum hp_backend each = 0; each < HP_NR_BACKENDS; each++)
-		if ((reasons[each] = try_backend(check, each, &summaries[each])))
+		if ((reasons[each] = try_backend(check, each, scratch, &summaries[each])))
 			failing |= HP_BACKEND_BIT(each);
+	close(scratch);
 	for (enum hp_backend each = 0; each < HP_NR_BACKENDS; each++) {
 		const char *name = cli_format("trial-%s", hp_backend_name(each));
 		enum hp_reason reason = reasons[each];
@@ -122,12 +139,17 @@ static void check_program(struct hp_check *check)
 
 void hp_check_runtime(struct hp_check *check)
 {
-	const char *path = sample_file(&check->program);
+	const char *path = sample_file(&check->program), *closed = locate_closed(locate_preload());
 
+	if (closed)
+		hp_check_add(check, "other-users",
+			     cli_format("%s is closed to other users", closed),
+			     "install libhp where all can read it, such as /opt",
+			     "a job that changes its user cannot load the runtime from there");
 	if (hp_settings_use(&check->settings, HP_THP))
 		check->suits_thp = check->plan.nr_shared_pages ?
 					   plan_suits_thp(&check->plan) :
-					   hp_filesystem_aligns(path) && hp_trial_thp_like(path);
+					   hp_filesystem_aligns(path) && hp_thp_works_like(path);
 	check_alignment(check, path, check_backends(check));
 	if (check->program.path)
 		check_program(check);
