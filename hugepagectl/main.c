@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <string.h>
 
 #include "hugepagectl/util/cli.h"
@@ -76,14 +75,9 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	int status;
-
 	if (argc < 2) {
 		usage(stderr);
 		return EXIT_ERROR;
 	}
-	status = dispatch(argc - 1, argv + 1);
-	if (fflush(stdout) || ferror(stdout))
-		return cli_error("cannot write the output: %s", strerror(errno));
-	return status;
+	cli_exit(dispatch(argc - 1, argv + 1));
 }

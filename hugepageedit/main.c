@@ -132,7 +132,7 @@ static const char *complete(struct options *options)
 	return *options->paths ? NULL : "no file was named";
 }
 
-static int parse(struct options *options, int argc, char **argv)
+static void parse(struct options *options, int argc, char **argv)
 {
 	const struct cli_option rows[] = {
 		{ "all", NULL, "mark every LOAD segment (the default)", 'a',
@@ -164,19 +164,17 @@ static int parse(struct options *options, int argc, char **argv)
 		.exit_status = "0, or 255 after any error. See hugepageedit(1)."
 	};
 
-	return cli_parse(&command, argc, argv);
+	cli_parse(&command, argc, argv);
 }
 
 static bool run(int argc, char **argv)
 {
 	static struct options options;
 	static struct targets targets;
-	int status = parse(&options, argc, argv);
 	const char *conflict;
 	bool ok;
 
-	if (status != CLI_GO_ON)
-		return !status;
+	parse(&options, argc, argv);
 	if (options.version)
 		return puts("hugepageedit (libhp) " HP_VERSION) >= 0;
 	options.paths = argv + optind;
@@ -190,17 +188,10 @@ static bool run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	bool ok;
-
 	cli_tool = (struct cli_tool){ "hugepageedit", EXIT_FAILED };
 	/* getopt starts its messages with argv[0]. */
 	argv[0] = (char *)cli_tool.name;
 	/* A write past RLIMIT_FSIZE then fails, and can be undone. */
 	signal(SIGXFSZ, SIG_IGN);
-	ok = run(argc, argv);
-	if (fflush(stdout) || ferror(stdout)) {
-		complain("cannot write the output: %s", strerror(errno));
-		ok = false;
-	}
-	return ok ? EXIT_SUCCESS : EXIT_FAILED;
+	cli_exit(run(argc, argv) ? EXIT_SUCCESS : EXIT_FAILED);
 }

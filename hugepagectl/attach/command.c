@@ -103,10 +103,8 @@ int cmd_attach(int argc, char **argv)
 		.exit_status =
 			"0 fine, 1 no code was taken or a descendant was left out, 2 an error."
 	};
-	int status = cli_parse(&command, argc, argv);
 
-	if (status != CLI_GO_ON)
-		return status;
+	cli_parse(&command, argc, argv);
 	if (make_settings(&launch, &request.settings) ||
 	    change_run(&request, "attach", argv + optind))
 		return EXIT_ERROR;

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "hugepagectl/host/mounts.h"
-#include "hugepagectl/util/cli.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/cache.h"
 #include "libhp/remap/obtain.h"

@@ -1,5 +1,4 @@
 /* hugepagectl bench: a job with and without huge pages, in pairs of runs or of turns. */
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -101,7 +100,7 @@ static int take_operands(struct bench *bench, const char *pid, char **command)
 	bench->pairs.count += bench->pairs.count ? 0 : DEFAULT_PAIRS;
 	bench->live.seconds += bench->live.seconds ? 0 : DEFAULT_SECONDS;
 	bench->live.max_pause_ms += bench->live.max_pause_ms ? 0 : DEFAULT_MAX_PAUSE_MS;
-	return pid && !process_parse_pid(pid, &bench->live.pid) ? EXIT_ERROR : CLI_GO_ON;
+	return pid && !process_parse_pid(pid, &bench->live.pid) ? EXIT_ERROR : 0;
 }
 
 static int parse(struct bench *bench, int argc, char **argv)
@@ -137,15 +136,15 @@ static int parse(struct bench *bench, int argc, char **argv)
 		"huge pages, or the baseline was huge too; 2 an error, or COMMAND failed.",
 		.has_command = true
 	};
-	int status = cli_parse(&command, argc, argv);
 	const char *pid = NULL;
 
+	cli_parse(&command, argc, argv);
 	/* Options may follow a PID, but not a command. */
-	if (status == CLI_GO_ON && is_pid(argv + optind)) {
+	if (is_pid(argv + optind)) {
 		pid = argv[optind++];
-		status = cli_parse(&command, argc, argv);
+		cli_parse(&command, argc, argv);
 	}
-	return status == CLI_GO_ON ? take_operands(bench, pid, argv + optind) : status;
+	return take_operands(bench, pid, argv + optind);
 }
 
 static int measure(struct bench *bench)
@@ -176,7 +175,6 @@ int cmd_bench(int argc, char **argv)
 	static struct bench bench = { .launch.avoids_thp = true,
 				      .pairs.baseline.title = "in the baseline",
 				      .pairs.huge.title = "on the huge side" };
-	int status;
 
 	/* Copies, because launch_export() changes our own environment for the huge side. */
 	bench.pairs.prepare_envp = hp_environment_with(environ, NULL);
@@ -186,8 +184,7 @@ int cmd_bench(int argc, char **argv)
 		set_variable(&bench.pairs.baseline, "LD_HUGEPAGE_LIB=0");
 		set_variable(&bench.pairs.baseline, "HUGEPAGE_INHERIT=1");
 	}
-	status = parse(&bench, argc, argv);
-	if (status != CLI_GO_ON)
-		return status;
+	if (parse(&bench, argc, argv))
+		return EXIT_ERROR;
 	return bench.is_live ? live_run(&bench.live, &bench.launch) : measure(&bench);
 }

@@ -1,8 +1,6 @@
 #include "hugepagectl/bench/pairs.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 

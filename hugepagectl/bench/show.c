@@ -1,7 +1,5 @@
 #include "hugepagectl/bench/show.h"
 
-#include <stdlib.h>
-
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/table.h"
 #include "libhp/format/format.h"

@@ -6,7 +6,6 @@
 #include "hugepagectl/plan/operands.h"
 #include "hugepagectl/proc/mappings.h"
 #include "hugepagectl/proc/process_state.h"
-#include "hugepagectl/proc/process_tree.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/commands.h"
 #include "hugepagectl/util/table.h"
@@ -188,10 +187,8 @@ int cmd_cache(int argc, char **argv)
 		"file that everybody can read, all users share its images.",
 		options, .exit_status = "0 fine, 1 an image could not be filled, 2 an error."
 	};
-	int status = cli_parse(&command, argc, argv);
 
-	if (status != CLI_GO_ON)
-		return status;
+	cli_parse(&command, argc, argv);
 	if (strcmp(action, "list") == 0 || strcmp(action, "prune") == 0) {
 		launch_settings(&launch, &settings);
 		pick.files = argv + optind;

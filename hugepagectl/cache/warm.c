@@ -1,6 +1,5 @@
 #include "hugepagectl/cache/warm.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/xattr.h>

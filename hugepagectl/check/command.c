@@ -26,10 +26,8 @@ int cmd_check(int argc, char **argv)
 		"Each [NOK] comes with its fix and its reason. Nothing is changed or executed.",
 		options, .exit_status = "0 all is OK, 1 something is NOK, 2 an error."
 	};
-	int status = cli_parse(&command, argc, argv);
 
-	if (status != CLI_GO_ON)
-		return status;
+	cli_parse(&command, argc, argv);
 	if (argc - optind > 1)
 		return cli_error("unexpected '%s'; name one PROGRAM, without its arguments",
 				 argv[optind + 1]);

@@ -85,11 +85,9 @@ static int run(bool enables, const char *about, int argc, char **argv)
 	const struct cli_command command = { enables ? "enable [options]" : "disable [options]",
 					     about, options + !enables,
 					     .exit_status = "0 fine, 2 an error." };
-	int status = cli_parse(&command, argc, argv);
 	char root[PATH_MAX];
 
-	if (status != CLI_GO_ON)
-		return status;
+	cli_parse(&command, argc, argv);
 	if (optind < argc)
 		return cli_error("unexpected '%s'; programs are selected in " HP_CONF_PATH,
 				 argv[optind]);

@@ -82,11 +82,9 @@ int cmd_perf_map(int argc, char **argv)
 		"Add the functions of a process's remapped code to /tmp/perf-PID.map, for perf.",
 		options, .exit_status = "0 written, 1 no code needs a map, 2 an error."
 	};
-	int status = cli_parse(&command, argc, argv);
 	pid_t pid;
 
-	if (status != CLI_GO_ON)
-		return status;
+	cli_parse(&command, argc, argv);
 	if (optind != argc - 1)
 		return cli_error("perf-map takes one PID; try 'hugepagectl perf-map --help'");
 	return process_parse_pid(argv[optind], &pid) ? write_maps(pid, tree, json) : EXIT_ERROR;

@@ -149,10 +149,8 @@ int cmd_plan(int argc, char **argv)
 		"what it opens later.",
 		options, .exit_status = "0 fine, 2 an error."
 	};
-	int status = cli_parse(&command, argc, argv);
 
-	if (status != CLI_GO_ON)
-		return status;
+	cli_parse(&command, argc, argv);
 	if (launch_load_profile(&launch) ||
 	    operands_plan(&launch, nr_processes, argv, after_dashes, &plan))
 		return EXIT_ERROR;

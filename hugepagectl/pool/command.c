@@ -185,8 +185,8 @@ int cmd_pool(int argc, char **argv)
 		.exit_status = "0 fine, 1 the kernel gave too few pages, the job does not fit, or\n"
 			       "pages are still in use, 2 an error."
 	};
-	int status = cli_parse(&command, argc, argv);
 
+	cli_parse(&command, argc, argv);
 	amount.operands = argv + optind;
-	return status != CLI_GO_ON ? status : act(action, &request, &amount, sysroot);
+	return act(action, &request, &amount, sysroot);
 }

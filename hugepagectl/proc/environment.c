@@ -1,8 +1,6 @@
 #include "hugepagectl/proc/environment.h"
 #include "hugepagectl/util/cli.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 char **hp_environment_read(const char *path)

@@ -174,10 +174,8 @@ int cmd_profile(int argc, char **argv)
 		options, .exit_status = "0 fine, 1 too few samples or COMMAND failed, 2 an error."
 	};
 	const char *after_dashes = operands_after_dashes(argv);
-	int status = cli_parse(&command, argc, argv);
 
-	if (status != CLI_GO_ON)
-		return status;
+	cli_parse(&command, argc, argv);
 	if (parse_operands(recorder, argv, after_dashes) ||
 	    (request.output && save_check(request.output)))
 		return EXIT_ERROR;

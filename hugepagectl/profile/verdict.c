@@ -5,7 +5,6 @@
  */
 #include "hugepagectl/profile/verdict.h"
 
-#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 

@@ -82,10 +82,8 @@ int cmd_run(int argc, char **argv)
 		"the command's; 2 for an error, 126 if it cannot run, 127 if not found.",
 		.has_command = true
 	};
-	int status = cli_parse(&command, argc, argv);
 
-	if (status != CLI_GO_ON)
-		return status;
+	cli_parse(&command, argc, argv);
 	if (optind == argc)
 		return cli_error("run needs a command; try 'hugepagectl run --help'");
 	return launch_load_profile(&run.launch) ? EXIT_ERROR : run_command(&run, argv + optind);

@@ -74,11 +74,9 @@ int cmd_status(int argc, char **argv)
 		"Show how much of a process's code is on huge pages, file by file, from smaps.",
 		options, .exit_status = "0 fine, 1 less than required, 2 an error."
 	};
-	int status = cli_parse(&command, argc, argv);
 	pid_t pid;
 
-	if (status != CLI_GO_ON)
-		return status;
+	cli_parse(&command, argc, argv);
 	if (prometheus && (!all || json))
 		return cli_error("--prometheus needs --all, and cannot go with --json");
 	if (all && (tree || requirement.is_given || argc > optind))

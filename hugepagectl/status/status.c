@@ -1,8 +1,6 @@
 #include "hugepagectl/status/status.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "hugepagectl/proc/process_state.h"
 #include "hugepagectl/proc/process_tree.h"

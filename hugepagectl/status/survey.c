@@ -3,17 +3,14 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "hugepagectl/host/images.h"
 #include "hugepagectl/proc/mappings.h"
 #include "hugepagectl/proc/process_state.h"
-#include "hugepagectl/proc/process_tree.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/map.h"
-#include "libhp/base/string.h"
 #include "libhp/cache/cache.h"
 
 #define MAX_READERS 8

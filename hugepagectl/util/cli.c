@@ -73,6 +73,14 @@ void cli_warn(const char *format, ...)
 	free(message);
 }
 
+void cli_exit(int status)
+{
+	if (!fflush(stdout) && !ferror(stdout))
+		exit(status);
+	cli_warn("cannot write the output: %s", strerror(errno));
+	exit(cli_tool.error_status);
+}
+
 bool cli_parse_number(const char *what, const char *text, long min, long max, long *number)
 {
 	char *end;

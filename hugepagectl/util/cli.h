@@ -24,8 +24,8 @@ extern struct cli_tool {
 void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* The same, and evaluates to EXIT_ERROR. */
 #define cli_error(...) (cli_warn(__VA_ARGS__), EXIT_ERROR)
-/* Points to "hugepagectl COMMAND --help", after getopt's message or our own. Gives EXIT_ERROR. */
-#define cli_try_help(command) cli_error("try 'hugepagectl %s --help'", command)
+/* Exits with @status, or with an error if stdout could not be written. */
+_Noreturn void cli_exit(int status);
 
 /* Returns @pointer; exits with EXIT_ERROR when an allocation gave NULL. */
 void *cli_must(void *pointer) __attribute__((returns_nonnull));

@@ -1,8 +1,6 @@
 #include "hugepagectl/util/map.h"
 
 #include <search.h>
-#include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "hugepagectl/util/cli.h"

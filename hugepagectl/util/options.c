@@ -56,7 +56,7 @@ static bool take(const struct cli_option *option, const char *value)
 	return !option->take || option->take(option, value);
 }
 
-int cli_parse(const struct cli_command *command, int argc, char **argv)
+void cli_parse(const struct cli_command *command, int argc, char **argv)
 {
 	struct option names[MAX_OPTIONS + 2] = { { "help", no_argument, NULL, 'h' } };
 	char letters[2 * MAX_OPTIONS + 3] = "+h", *end = letters + strlen(letters);
@@ -74,15 +74,16 @@ int cli_parse(const struct cli_command *command, int argc, char **argv)
 	       0) {
 		if (found == 'h') {
 			print_help(command);
-			return EXIT_FINE;
+			cli_exit(EXIT_FINE);
 		}
 		for (row = rows;
 		     row->help && row->letter != found && row - rows != found - FIRST_INDEX;)
 			row++;
-		if (!row->help || !take(row, optarg))
-			return cli_error("try '%s --help'", argv[0]);
+		if (!row->help || !take(row, optarg)) {
+			cli_warn("try '%s --help'", argv[0]);
+			cli_exit(cli_tool.error_status);
+		}
 	}
-	return CLI_GO_ON;
 }
 
 const char *cli_take_action(char **argv)

@@ -34,13 +34,8 @@ struct cli_command {
 	bool has_command; /* the options end at the first operand */
 };
 
-#define CLI_GO_ON (-1)
-
-/*
- * Returns CLI_GO_ON, with optind at the first operand; or else the exit code, after the help or a
- * message. argv[0] is "hugepagectl NAME".
- */
-int cli_parse(const struct cli_command *command, int argc, char **argv);
+/* Sets optind to the first operand; exits after --help or a mistake. argv[0] is for messages. */
+void cli_parse(const struct cli_command *command, int argc, char **argv);
 /* Before that: takes a first word that is no option, such as "show" in `pool show`; or NULL. */
 const char *cli_take_action(char **argv);
 

@@ -1,7 +1,4 @@
 /* Words for a POSIX shell, which expand to nothing else and are safe to show on a terminal. */
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "hugepagectl/util/cli.h"

@@ -1,6 +1,5 @@
 #include "hugepagectl/util/table.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "hugepagectl/util/cli.h"

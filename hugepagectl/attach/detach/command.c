@@ -47,10 +47,8 @@ int cmd_detach(int argc, char **argv)
 		"Debuggers and profilers then see a plain process. attach returns it to huge pages.",
 		options, .exit_status = "0 fine, 1 some code could not go back, 2 an error."
 	};
-	int status = cli_parse(&command, argc, argv);
 
-	if (status != CLI_GO_ON)
-		return status;
+	cli_parse(&command, argc, argv);
 	if (change_run(&request, "detach", argv + optind))
 		return EXIT_ERROR;
 	if (!request.json)

@@ -5,8 +5,6 @@
  */
 #include "hugepagectl/bench/common/tlb_reach.h"
 
-#include <stdio.h>
-
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/clock.h"
 #include "hugepagectl/util/stats.h"

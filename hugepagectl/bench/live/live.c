@@ -1,8 +1,6 @@
 #include "hugepagectl/bench/live/live.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "hugepagectl/bench/common/result.h"
 #include "hugepagectl/bench/live/progress.h"

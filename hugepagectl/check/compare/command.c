@@ -71,11 +71,10 @@ int cmd_compare(int argc, char **argv)
 		options,
 		.exit_status = "0 the hosts are equal, 1 they differ or one has failed, 2 an error."
 	};
-	int status = cli_parse(&command, argc, argv);
 	json_t *dumps;
+	int status;
 
-	if (status != CLI_GO_ON)
-		return status;
+	cli_parse(&command, argc, argv);
 	if (optind == argc && isatty(STDIN_FILENO))
 		return cli_error(
 			"name the dumps, or pipe them in; try 'hugepagectl compare --help'");

@@ -48,10 +48,8 @@ int cmd_dump(int argc, char **argv)
 		options,
 		.exit_status = "0 fine, 1 a FILE could not be read (the dump says so), 2 an error."
 	};
-	int status = cli_parse(&command, argc, argv);
 
-	if (status != CLI_GO_ON)
-		return status;
+	cli_parse(&command, argc, argv);
 	return inspection_read(&inspection) ?:
 		       write_dump(hp_dump_make(&inspection, argv + optind), output);
 }

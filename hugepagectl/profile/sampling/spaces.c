@@ -1,6 +1,5 @@
 #include "hugepagectl/profile/sampling/spaces.h"
 
-#include <string.h>
 #include <sys/mman.h>
 
 #include "hugepagectl/proc/mappings.h"
