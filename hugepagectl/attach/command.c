@@ -7,11 +7,11 @@
 
 static const char risks[] =
 	"\nthp cannot take all of this code. Two other backends can, but they pause the process:\n"
-	"  --backend shm   takes as much memory as the code, and needs Linux 6.1.\n"
+	"  --backend shm   takes as much memory as the code, and needs MADV_COLLAPSE.\n"
 	"  --backend pool  needs pool pages. If the program later calls mprotect(), munmap() or\n"
 	"                  madvise() on a part of its own code, as live patching does, the call\n"
 	"                  can fail. If it writes there while no pool page is free, it crashes.\n"
-	"With both, debuggers and profilers need 'hugepagectl detach'.\n";
+	"With both, some debugging tools need 'hugepagectl detach'.\n";
 
 static const char *backend_of(const struct hp_remap_outcome *outcome)
 {
@@ -77,7 +77,7 @@ static int make_settings(struct launch *launch, struct hp_settings *settings)
 	settings->always_copies = true;
 	if (hp_settings_use(settings, HP_COPY))
 		return cli_error(
-			"attach has no copy backend; use --backend shm, or before Linux 6.1 --backend pool");
+			"attach has no copy backend; use --backend shm, or without MADV_COLLAPSE --backend pool");
 	if (settings->kinds & 1U << HP_DATA)
 		return cli_error(
 			"the data of a running process cannot move; --segments takes code,rodata");
