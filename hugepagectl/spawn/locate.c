@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,9 +17,10 @@
 
 #define LOADER_SPECIALS " :$"
 
+/* The last place is for `pip install --target`, which drops lib. */
 const char *locate_preload(void)
 {
-	static const char *const places[] = { "../lib", HP_LIBDIR_FROM_BIN };
+	static const char *const places[] = { "../lib", HP_LIBDIR_FROM_BIN, "../libexec/libhp" };
 	const char *directory = cli_own_directory();
 	char *path;
 
@@ -30,6 +30,20 @@ const char *locate_preload(void)
 	cli_warn("cannot find " PRELOAD_NAME " in %s beside this program; is /proc mounted?",
 		 HP_LIBDIR_FROM_BIN);
 	return NULL;
+}
+
+const char *locate_closed(const char *path)
+{
+	char *part = path && !geteuid() ? realpath(path, NULL) : NULL;
+	const char *closed = NULL;
+	struct stat st;
+
+	for (; part && *part; *strrchr(part, '/') = '\0')
+		if (!stat(part, &st) &&
+		    !(st.st_mode & (S_ISDIR(st.st_mode) ? S_IXOTH : S_IROTH | S_IWOTH)))
+			closed = cli_format("%s", part);
+	free(part);
+	return closed;
 }
 
 /* Whoever can change a directory on the way to the symlink can put code into the job. */
