@@ -1,19 +1,35 @@
 """Paths, and running the real binaries in a clean environment."""
+import atexit
 import ctypes
 import os
 import re
 import shutil
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
 import pytest
 
+
+def _where_all_can_read(build):
+    """`check` finds fault with a runtime in a closed directory, such as a checkout in /root."""
+    if not build.exists() or all(each.stat().st_mode & 1 for each in [build, *build.parents]):
+        return build
+    copy = Path(tempfile.mkdtemp(prefix="hp-build-"))
+    atexit.register(shutil.rmtree, copy, ignore_errors=True)
+    for part in ("bin", "lib"):
+        shutil.copytree(build / part, copy / part, symlinks=True)
+    subprocess.run(["chmod", "-R", "a+rX", copy], check=True)
+    return copy
+
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HP_BUILD", ROOT / "build"))
-EDIT = BUILD / "bin/hugepageedit"
-CTL = BUILD / "bin/hugepagectl"
-PRELOAD = BUILD / "lib/libhp-preload.so"
+_PRODUCT = _where_all_can_read(BUILD)
+EDIT = _PRODUCT / "bin/hugepageedit"
+CTL = _PRODUCT / "bin/hugepagectl"
+PRELOAD = _PRODUCT / "lib/libhp-preload.so"
 FIXTURES = BUILD / "tests"
 # Files as released versions wrote them.
 STORED = ROOT / "tests/support/data"
