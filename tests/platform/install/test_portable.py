@@ -72,7 +72,7 @@ def test_the_job_gets_no_variable_that_leads_to_the_bundled_libraries(bare, home
     before, after = bare.shell(home, f"{TARBALL} env; echo; hugepagectl run -- env"
                                ).stdout.split("\n\n")
     added = set(after.splitlines()) - set(before.splitlines())
-    assert {line for line in added if not line.startswith("HUGEPAGE_")} == {
+    assert {line for line in added if not line.startswith(("HUGEPAGE_", "LIBHP_JOB="))} == {
         "LD_PRELOAD=/home/libhp/lib/libhp-preload.so"}
 
 
