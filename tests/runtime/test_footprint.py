@@ -64,6 +64,8 @@ def test_a_small_program_can_still_lock_its_memory(prefix, work, start, needs):
     def limit():
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (8 * MIB,) * 2)
 
+    if b"__asan_init" in CTL.read_bytes():
+        pytest.skip("a sanitized runtime has more code")
     run("cp", FOOTPRINT, SMALL, work)
     library = build(work / "libplugin.so", "-shared", "-Wl,--no-as-needed",
                     *[work / each.name for each in needs], source="int plugin;")
