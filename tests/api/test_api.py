@@ -94,6 +94,12 @@ def test_one_object_is_remapped_and_no_other(pool, work, start):
     assert host.huge("copy", "rw-p") >= AREA and host.do("call", MIDDLE) == "1080"
 
 
+def test_a_pool_that_was_not_given_to_libhp_is_used_only_by_name(pool, work, start):
+    program = host_that_calls(work, "hp_remap_process(NULL, &report)", *SHARED, *WITH_BIG)
+    assert start(program).huge() == pool.used() == 0
+    assert start(program, env={"HUGEPAGE_BACKEND": "pool"}).huge() >= AREA
+
+
 @pytest.mark.skipif(SANITIZED, reason="a sanitized program cannot be static")
 @pytest.mark.parametrize("form", ["-static", "-static-pie"])
 def test_a_static_program_remaps_itself(pool, work, start, form):
