@@ -96,8 +96,9 @@ def test_only_a_command_that_ran_gets_a_report():
 @MODES
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR2])
 def test_run_passes_signals_on(start, mode, number):
-    script = (f"import signal, sys; signal.signal({int(number)}, lambda *_: sys.exit(9));"
-              "print(flush=True); sys.stdin.read()")
+    """Python does not run a handler for a signal that comes just before a call that waits."""
+    script = (f"import signal as s; one = [{int(number)}]; s.pthread_sigmask(s.SIG_BLOCK, one);"
+              "print(flush=True); s.sigwait(one); exit(9)")
     host = start(CTL, "run", *mode, "--", sys.executable, "-c", script)
     host.process.send_signal(number)
     assert host.process.wait(60) == 9
