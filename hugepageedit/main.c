@@ -188,7 +188,7 @@ static bool run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	cli_tool = (struct cli_tool){ "hugepageedit", EXIT_FAILED };
+	cli_tool = (struct cli_tool){ "hugepageedit", EXIT_FAILED, false };
 	/* getopt starts its messages with argv[0]. */
 	argv[0] = (char *)cli_tool.name;
 	/* A write past RLIMIT_FSIZE then fails, and can be undone. */

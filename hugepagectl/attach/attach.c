@@ -138,7 +138,7 @@ enum hp_reason attach_check_switches(const struct remote *remote, enum hp_backen
 		return HP_OK;
 	proc_status_read(remote->pid, remote->thread, &status);
 	if (proc_status_number(&status, "THP_enabled") == 0)
-		return HP_THP_OFF;
+		return HP_THP_DISABLED;
 	return backend == HP_SHM ? hp_shm_check(false) : hp_thp_check();
 }
 

@@ -60,6 +60,7 @@ static const char *misplaced_option(const struct bench *bench)
 		bool is_given, is_of_live;
 	} options[] = {
 		{ "seconds", bench->live.seconds, true },
+		{ "delay", bench->live.delay, true },
 		{ "counter", bench->live.counter, true },
 		{ "max-pause", bench->live.max_pause_ms, true },
 		{ "pairs", bench->pairs.count, false },
@@ -107,10 +108,11 @@ static int parse(struct bench *bench, int argc, char **argv)
 {
 	/* clang-format off */
 	const struct cli_option options[] = {
-		{ "live", NULL, "run the job once, on small and on huge pages in turns;\n"
+		{ "live", NULL, "run the job once, with and without huge pages in turns;\n"
 		  "a COMMAND is ended afterwards, and a PID goes on as before", .flag = &bench->is_live },
 		{ "seconds", "N", "for how long (default: 60)", .number = &bench->live.seconds, 1, MAX_SECONDS },
-		{ "counter", "SCRIPT", "prints how much work is done (default: count COMMAND's lines)",
+		{ "delay", "N", "skip the first N seconds of the job", .number = &bench->live.delay, 0, MAX_SECONDS },
+		{ "counter", "SCRIPT", "prints how much work is done (default: COMMAND's lines\nor its progress bar)",
 		  .text = &bench->live.counter },
 		{ "max-pause", "MS", "the longest that a switch may stop a process (default: 50)",
 		  .number = &bench->live.max_pause_ms, 1, MAX_PAUSE_MS },
@@ -154,6 +156,7 @@ static int measure(struct bench *bench)
 	struct result result;
 	bool unfair;
 
+	bench->launch.avoids_thp = true;
 	if (launch_load_profile(&bench->launch) || launch_export(&bench->launch))
 		return EXIT_ERROR;
 	launch_settings(&bench->launch, &settings);
@@ -165,15 +168,15 @@ static int measure(struct bench *bench)
 	unfair = bench_warn_if_unfair(&pairs->baseline.census, &pairs->huge.census);
 	if (pairs_time(pairs))
 		return EXIT_ERROR;
-	result = (struct result){ pairs->ratio, pairs->count, tlb_reach_probe() };
+	result = (struct result){ .time = { pairs->ratio, pairs->count },
+				  .reach = tlb_reach_probe() };
 	(bench->live.json ? bench_show_json : bench_show_text)(pairs, &result);
 	return hp_stats_verdict(pairs->ratio) == HP_SLOWER || unfair ? EXIT_FINDING : EXIT_FINE;
 }
 
 int cmd_bench(int argc, char **argv)
 {
-	static struct bench bench = { .launch.avoids_thp = true,
-				      .pairs.baseline.title = "in the baseline",
+	static struct bench bench = { .pairs.baseline.title = "in the baseline",
 				      .pairs.huge.title = "on the huge side" };
 
 	/* Copies, because launch_export() changes our own environment for the huge side. */

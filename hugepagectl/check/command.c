@@ -47,6 +47,8 @@ int cmd_check(int argc, char **argv)
 		       check.suits_thp ?
 			       " This host needs no pool: thp works here, also without root." :
 			       "");
+	if (!check.as_json && check.is_live)
+		puts(tlb_reach_outlook(check.reach.kind));
 	if (script && envscript_write(script, &inspection))
 		return EXIT_ERROR;
 	return check.nr_findings ? EXIT_FINDING : EXIT_FINE;

@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <limits.h>
+#include <sched.h>
 #include <string.h>
 
 /* As proc(5) numbers them. */
@@ -15,6 +16,7 @@
 #define FIELD_CHILDREN_USER_TICKS 16
 #define FIELD_CHILDREN_SYSTEM_TICKS 17
 #define FIELD_NR_THREADS 20
+#define FIELD_CPU 39
 
 #define IN_ROOT 0x10 /* RESOLVE_IN_ROOT */
 #define TEXT_SIZE 1024
@@ -51,21 +53,22 @@ bool proc_read(pid_t pid, pid_t tid, const char *name, char *text, size_t size)
 /* The name may hold spaces and parentheses, so the count starts at its end. */
 static struct thread_stat parse_stat(const char *text)
 {
-	double tick = 1 / (double)sysconf(_SC_CLK_TCK), fields[FIELD_NR_THREADS + 1] = { 0 };
+	double tick = 1 / (double)sysconf(_SC_CLK_TCK), fields[FIELD_CPU + 1] = { 0 };
 	char *at = strrchr(text, ')'), state;
 
 	if (!at || strlen(at) < 3)
 		return (struct thread_stat){ 0 };
 	state = at[2];
 	at += 3;
-	for (int i = FIELD_PARENT; i <= FIELD_NR_THREADS; i++)
+	for (int i = FIELD_PARENT; i <= FIELD_CPU; i++)
 		fields[i] = (double)strtol(at, &at, 10);
 	return (struct thread_stat){
 		state, (pid_t)fields[FIELD_PARENT], fields[FIELD_USER_TICKS] * tick,
 		fields[FIELD_SYSTEM_TICKS] * tick,
 		(fields[FIELD_CHILDREN_USER_TICKS] + fields[FIELD_CHILDREN_SYSTEM_TICKS]) * tick,
 		/* The state is that of the main thread, which may end before the others do. */
-		(state == 'Z' || state == 'X') && fields[FIELD_NR_THREADS] <= 1
+		(state == 'Z' || state == 'X') && fields[FIELD_NR_THREADS] <= 1,
+		(int)fields[FIELD_CPU]
 	};
 }
 
@@ -106,6 +109,46 @@ double process_cpu_seconds(pid_t pid)
 	if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used))
 		return 0;
 	return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+/* In milliseconds, on the scheduler's clock of that CPU. 0 if the kernel does not show it. */
+static double last_run(pid_t pid, pid_t tid)
+{
+	char text[TEXT_SIZE], *line;
+
+	proc_read(pid, tid, "sched", text, sizeof(text));
+	line = strstr(text, "\nse.exec_start ");
+	line = line ? strchr(line, ':') : NULL;
+	return line ? strtod(line + 1, NULL) : 0;
+}
+
+/*
+ * Each CPU's clock leaves out its own interrupts and stolen time, so we read ours on the same CPU.
+ * Asking for our CPU time brings that up to date.
+ */
+double thread_seconds_asleep(struct thread thread)
+{
+	double then = last_run(thread.pid, thread.tid), now = 0;
+	cpu_set_t ours, theirs;
+
+	CPU_ZERO(&theirs);
+	CPU_SET(thread_stat_read(thread.pid, thread.tid).cpu, &theirs);
+	if (!sched_getaffinity(0, sizeof(ours), &ours) &&
+	    !sched_setaffinity(0, sizeof(theirs), &theirs)) {
+		hp_sys_now_us(CLOCK_THREAD_CPUTIME_ID);
+		now = last_run(getpid(), (pid_t)hp_sys(gettid, 0));
+		sched_setaffinity(0, sizeof(ours), &ours);
+	}
+	return then > 0 && now > 0 ? (now - then) / 1000 : -1;
+}
+
+long thread_count_sleeps(struct thread thread, char *state)
+{
+	struct proc_status status;
+
+	proc_status_read(thread.pid, thread.tid, &status);
+	*state = *proc_status_text(&status, "State");
+	return proc_status_number(&status, "voluntary_ctxt_switches");
 }
 
 size_t proc_list_numbers(const char *path, int **numbers)

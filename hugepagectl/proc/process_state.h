@@ -66,11 +66,16 @@ struct thread_stat {
 	double user_seconds, kernel_seconds;
 	double children_seconds; /* of those that it has waited for */
 	bool has_ended;		 /* the whole process */
+	int cpu;		 /* on which it last ran */
 };
 
 struct thread_stat thread_stat_read(pid_t pid, pid_t tid);
 #define thread_state(pid, tid) (thread_stat_read(pid, tid).state)
 #define process_parent(pid) (thread_stat_read(pid, 0).parent)
+/* Since it last ran; negative when that cannot be told. */
+double thread_seconds_asleep(struct thread thread);
+/* How often it has begun to wait so far, or -1. Sets *@state as above. */
+long thread_count_sleeps(struct thread thread, char *state);
 /* Its name as ps shows it; empty when it is gone. */
 void process_command(pid_t pid, char *command, int size);
 

@@ -24,6 +24,7 @@
 #define NR_EPOLL_PWAIT2 441
 #define NR_FUTEX_WAITV 449
 #define NR_FUTEX_WAIT 455
+#define RING_HAS_TIMEOUT 8 /* IORING_ENTER_EXT_ARG */
 
 /* clang-format off */
 static const long resuming_calls[] = {
@@ -41,15 +42,26 @@ static const long resuming_calls[] = {
 #endif
 };
 
-/* They wait for one event too, but can fail with EINTR. */
-static const long restartable_calls[] = {
-	SYS_rt_sigtimedwait, SYS_epoll_pwait, NR_EPOLL_PWAIT2, SYS_accept, SYS_accept4, SYS_semop,
-	SYS_semtimedop,
-#ifdef __x86_64__
-	SYS_epoll_wait,
-#endif
+/* A thread that makes these may be in the middle of a stream of them. */
+static const long streaming_calls[] = {
+	SYS_read, SYS_readv, SYS_pread64, SYS_preadv, SYS_preadv2, SYS_write, SYS_writev,
+	SYS_pwrite64, SYS_pwritev, SYS_pwritev2, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg, SYS_sendto,
+	SYS_sendmsg, SYS_sendmmsg, SYS_sendfile, SYS_splice, SYS_vmsplice, SYS_tee, SYS_ioctl,
+	SYS_copy_file_range, SYS_io_getevents, NR_IO_PGETEVENTS, NR_IO_URING_ENTER,
 };
 /* clang-format on */
+
+static bool is_among(long number, const long *calls, size_t count)
+{
+	while (count && calls[count - 1] != number)
+		count--;
+	return count;
+}
+
+static enum wait_kind needs_restart(bool has_timeout)
+{
+	return has_timeout ? WAIT_TIMED : WAIT_NEEDS_RESTART;
+}
 
 static bool keep_network_class(char *line, void *text)
 {
@@ -87,21 +99,29 @@ static int copy_descriptor(struct thread thread, int number, const struct stat *
 	return -1;
 }
 
-/* Whether a read from a socket or a terminal returns as soon as it has a byte, or a line. */
-static bool reads_at_once(struct thread thread, int number, const struct stat *file)
+/*
+ * A read from a socket or a terminal is safe if it returns as soon as it has a byte, or a line.
+ * Where we may not ask a socket, as in Docker, it is @unknown.
+ */
+static enum wait_kind kind_of_read(struct thread thread, int number, const struct stat *file,
+				   enum wait_kind unknown)
 {
 	int fd = copy_descriptor(thread, number, file), min_bytes = 0;
+	struct timeval timeout = { 0 };
 	struct termios mode;
 
 	if (fd < 0)
-		return false;
-	if (S_ISSOCK(file->st_mode))
+		return S_ISSOCK(file->st_mode) ? unknown : WAIT_UNSAFE;
+	if (S_ISSOCK(file->st_mode)) {
 		getsockopt(fd, SOL_SOCKET, SO_RCVLOWAT, &min_bytes,
 			   &(socklen_t){ sizeof(min_bytes) });
-	else if (!tcgetattr(fd, &mode))
+		getsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, &(socklen_t){ sizeof(timeout) });
+	} else if (!tcgetattr(fd, &mode)) {
 		min_bytes = mode.c_lflag & ICANON ? 1 : MAX(mode.c_cc[VMIN], 1);
+		timeout.tv_usec = !(mode.c_lflag & ICANON) && !mode.c_cc[VMIN];
+	}
 	close(fd);
-	return min_bytes == 1;
+	return min_bytes == 1 ? needs_restart(timeout.tv_sec || timeout.tv_usec) : WAIT_UNSAFE;
 }
 
 /* Each read from these gives whole records, as soon as there is one. */
@@ -120,26 +140,26 @@ static bool is_event_source(const char *link)
 }
 
 /*
- * A call that waits on @fd is safe if it cannot have done a part of its transfer. @nr_written is
- * SIZE_MAX for a write of unknown length, and 0 for a read.
+ * A @call that waits on a descriptor is safe if it cannot have done a part of its transfer.
+ * @nr_written is SIZE_MAX for a write of unknown length, and 0 for a read.
  */
-static enum wait_kind kind_of_transfer(struct thread thread, int fd, size_t nr_written)
+static enum wait_kind kind_of_transfer(struct thread thread, const struct thread_call *call,
+				       size_t nr_written)
 {
+	bool accepts = call->number == SYS_accept || call->number == SYS_accept4;
+	int fd = (int)call->args[0];
 	char link[64];
 	struct stat st;
 
 	snprintf(link, sizeof(link), "/proc/%d/fd/%d", thread.tid, fd);
 	if (is_event_source(link))
 		return WAIT_RESUMES;
-	if (stat(link, &st))
-		return WAIT_UNSAFE;
 	/* A wait for the disk cannot be interrupted, and so is not state S. */
-	if (S_ISREG(st.st_mode) || S_ISBLK(st.st_mode))
+	if (stat(link, &st) || S_ISREG(st.st_mode) || S_ISBLK(st.st_mode))
 		return thread_state(thread.pid, thread.tid) != 'S' ? WAIT_RESUMES : WAIT_UNSAFE;
 	if (S_ISFIFO(st.st_mode))
 		return nr_written <= PIPE_BUF ? WAIT_RESUMES : WAIT_UNSAFE;
-	/* A socket with a timeout gives EINTR. */
-	return !nr_written && reads_at_once(thread, fd, &st) ? WAIT_NEEDS_RESTART : WAIT_UNSAFE;
+	return nr_written ? WAIT_UNSAFE : kind_of_read(thread, fd, &st, needs_restart(!accepts));
 }
 
 /* The kernel's threads for io_uring have no program counter; wchan shows where they sleep. */
@@ -151,45 +171,61 @@ static bool is_idle_io_thread(struct thread thread)
 	return hp_string_starts(place, "io_wq") || hp_string_starts(place, "io_sq_thread");
 }
 
+int waits_timeout_ms(const struct thread_call *call)
+{
+	bool is_epoll = call->number == SYS_epoll_pwait;
+
+#ifdef __x86_64__
+	is_epoll |= call->number == SYS_epoll_wait;
+#endif
+	return is_epoll ? (int)call->args[3] : 0;
+}
+
 static enum wait_kind kind_of_call(struct thread thread, const struct thread_call *call)
 {
 	const uint64_t *args = call->args;
-	int fd = (int)args[0];
 
-	for (size_t i = 0; i < HP_ARRAY_SIZE(resuming_calls); i++)
-		if (call->number == resuming_calls[i])
-			return WAIT_RESUMES;
-	for (size_t i = 0; i < HP_ARRAY_SIZE(restartable_calls); i++)
-		if (call->number == restartable_calls[i])
-			return WAIT_NEEDS_RESTART;
+	if (is_among(call->number, resuming_calls, HP_ARRAY_SIZE(resuming_calls)))
+		return WAIT_RESUMES;
+	if (waits_timeout_ms(call))
+		return needs_restart(waits_timeout_ms(call) > 0);
 	switch (call->number) {
+	case SYS_semop:
+		return WAIT_NEEDS_RESTART;
+	case SYS_rt_sigtimedwait:
+		return needs_restart(args[2]);
+	case SYS_semtimedop:
+	case NR_EPOLL_PWAIT2:
+		return needs_restart(args[3]);
+	case SYS_accept:
+	case SYS_accept4:
 	case SYS_read:
 	case SYS_readv:
 	case SYS_pread64:
 	case SYS_preadv:
 	case SYS_preadv2:
-		return kind_of_transfer(thread, fd, 0);
+		return kind_of_transfer(thread, call, 0);
 	case SYS_recvfrom:
-		return args[3] & MSG_WAITALL ? WAIT_UNSAFE : kind_of_transfer(thread, fd, 0);
+		return args[3] & MSG_WAITALL ? WAIT_UNSAFE : kind_of_transfer(thread, call, 0);
 	case SYS_recvmsg:
-		return args[2] & MSG_WAITALL ? WAIT_UNSAFE : kind_of_transfer(thread, fd, 0);
+		return args[2] & MSG_WAITALL ? WAIT_UNSAFE : kind_of_transfer(thread, call, 0);
 	case SYS_recvmmsg:
 		if (args[3] & MSG_WAITALL || !(args[3] & MSG_WAITFORONE || (uint32_t)args[2] == 1))
 			return WAIT_UNSAFE;
-		return kind_of_transfer(thread, fd, 0);
+		return kind_of_transfer(thread, call, 0);
 	case SYS_write:
 	case SYS_pwrite64:
-		return kind_of_transfer(thread, fd, args[2]);
+		return kind_of_transfer(thread, call, args[2]);
 	case SYS_writev:
 	case SYS_pwritev:
 	case SYS_pwritev2:
-		return kind_of_transfer(thread, fd, SIZE_MAX);
+		return kind_of_transfer(thread, call, SIZE_MAX);
 	case SYS_io_getevents:
 	case NR_IO_PGETEVENTS:
-		return args[1] <= 1 ? WAIT_NEEDS_RESTART : WAIT_UNSAFE;
+		return args[1] <= 1 ? needs_restart(args[4]) : WAIT_UNSAFE;
 	case NR_IO_URING_ENTER:
 		if (!(uint32_t)args[1] && (uint32_t)args[2] <= 1)
-			return WAIT_NEEDS_RESTART;
+			return needs_restart(args[3] & RING_HAS_TIMEOUT);
 		return is_idle_io_thread(thread) ? WAIT_RESUMES : WAIT_UNSAFE;
 	default:
 		return !call->pc && is_idle_io_thread(thread) ? WAIT_RESUMES : WAIT_UNSAFE;
@@ -229,7 +265,9 @@ enum wait_kind waits_look(struct waits *waits, struct thread thread, struct thre
 		/* It has ended, or is stopped already. */
 		if (strchr("ZXTt", state))
 			return WAIT_RESUMES;
-		if (state != 'S' && state != 'R')
+		/* A short wait for the disk, as in rename(), says nothing of the next moment. */
+		if (state != 'S' && (state != 'R' || !is_among(call->number, streaming_calls,
+							       HP_ARRAY_SIZE(streaming_calls))))
 			return WAIT_UNSAFE;
 	}
 	if (kind < WAIT_RUNNING)
@@ -273,6 +311,7 @@ void waits_watch(struct waits *waits, const struct thread *threads, size_t count
 			waits_look(waits, threads[i], &call);
 			has_running |= call.number == CALL_RUNNING;
 		}
-		hp_sys_sleep_us(WATCH_INTERVAL_US);
+		if (has_running)
+			hp_sys_sleep_us(WATCH_INTERVAL_US);
 	}
 }

@@ -19,6 +19,7 @@
 /* What a stop or an ignored signal does to a thread, from the worst to the best. */
 enum wait_kind {
 	WAIT_UNSAFE,	    /* its call may return a part: it must not be stopped */
+	WAIT_TIMED,	    /* as the next, but a restart would begin its timeout again */
 	WAIT_NEEDS_RESTART, /* its call fails with EINTR, unless a tracer restarts it */
 	WAIT_RUNNING,	    /* it may begin any call */
 	WAIT_RESUMES	    /* the kernel restarts its call */
@@ -32,7 +33,11 @@ struct waits {
 /* Looks at @thread now. Fills @call. */
 enum wait_kind waits_look(struct waits *waits, struct thread thread, struct thread_call *call);
 
-/* The same for a thread that is known to run: the worst recent wait. Reads nothing from /proc. */
+/* The timeout of epoll_wait() or epoll_pwait(), which is negative for none; 0 for other calls. */
+int waits_timeout_ms(const struct thread_call *call);
+
+/* The same as waits_look() for a thread that is known to run: the worst recent wait. Reads nothing
+ * from /proc. */
 enum wait_kind waits_recall(struct waits *waits, struct thread thread);
 
 /*

@@ -2,7 +2,7 @@
 #ifndef HUGEPAGECTL_PROFILE_VERDICT_H
 #define HUGEPAGECTL_PROFILE_VERDICT_H
 
-#include "hugepagectl/bench/common/tlb_reach.h"
+#include "hugepagectl/host/tlb_reach.h"
 #include "hugepagectl/profile/summary.h"
 
 enum verdict_kind {

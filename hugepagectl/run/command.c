@@ -1,17 +1,21 @@
 /* hugepagectl run: a command, with its code on huge pages. */
+#include <errno.h>
 #include <signal.h>
+#include <unistd.h>
 
+#include "hugepagectl/host/tlb_reach.h"
 #include "hugepagectl/perf-map/perfmap.h"
 #include "hugepagectl/proc/process_tree.h"
 #include "hugepagectl/run/obstacles.h"
 #include "hugepagectl/run/report.h"
+#include "hugepagectl/spawn/child.h"
 #include "hugepagectl/spawn/supervise.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/commands.h"
 
 struct run {
 	struct launch launch;
-	bool report, perf_map;
+	bool report, perf_map, if_reach;
 };
 
 /* The log has the processes that have ended; forked children are only in the process tree. */
@@ -58,6 +62,12 @@ static void warn_of_obstacles(const struct run *run, char **argv)
 
 static int run_command(struct run *run, char **argv)
 {
+	if (run->if_reach && tlb_reach_probe().kind == TLB_REACH_NONE) {
+		if (run->report)
+			cli_warn("--if-reach: this machine has no tlb-reach, so nothing is moved");
+		execvp(argv[0], argv);
+		return child_complain(argv[0], -errno);
+	}
 	launch_start_job(&run->launch, argv);
 	warn_of_obstacles(run, argv);
 	if (run->report || run->perf_map)
@@ -70,6 +80,8 @@ int cmd_run(int argc, char **argv)
 	struct run run = { 0 };
 	const struct cli_option options[] = {
 		LAUNCH_ROWS(&run.launch),
+		{ "if-reach", NULL, "do nothing on a machine whose tlb-reach is none (see check)",
+		  .flag = &run.if_reach },
 		{ "report", NULL, "end with what went on huge pages, what did not, and why",
 		  .flag = &run.report },
 		{ "perf-map", NULL, "write the files that let perf name remapped functions",

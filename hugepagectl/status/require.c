@@ -3,6 +3,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "hugepagectl/attach/attach.h"
 #include "hugepagectl/attach/common/objects.h"
 #include "hugepagectl/attach/common/swap.h"
 #include "hugepagectl/host/hostwide/mode.h"
@@ -75,6 +76,8 @@ static hp_reasons find_reasons(const struct study *study, const struct loaded *l
 	struct hp_move move = { .settings = settings };
 	struct hp_segment segment;
 
+	if (attach_check_switches(&study->remote, HP_THP) == HP_THP_DISABLED)
+		return HP_REASON_BIT(HP_THP_DISABLED);
 	if (reason || !loaded_start_move(&study->remote, loaded, whole->index, &segment, &move))
 		return HP_REASON_BIT(reason ? reason : HP_NOT_SELECTED);
 	if (move.samples && !move.outcome.reasons &&

@@ -10,7 +10,7 @@
 
 #define BAR_WIDTH 10
 
-struct cli_tool cli_tool = { "hugepagectl", EXIT_ERROR };
+struct cli_tool cli_tool = { "hugepagectl", EXIT_ERROR, false };
 static void **kept;
 static size_t nr_kept;
 
@@ -68,7 +68,8 @@ void cli_warn(const char *format, ...)
 	message = cli_vtext(format, args);
 	va_end(args);
 	escaped = cli_must(hp_format_name(message));
-	fprintf(stderr, "%s: %s\n", cli_tool.name, escaped);
+	fprintf(stderr, "%s%s: %s\n", cli_tool.is_in_line ? "\n" : "", cli_tool.name, escaped);
+	cli_tool.is_in_line = false;
 	free(escaped);
 	free(message);
 }

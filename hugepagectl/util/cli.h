@@ -18,6 +18,7 @@ enum {
 extern struct cli_tool {
 	const char *name;
 	int error_status;
+	_Atomic bool is_in_line; /* on stderr, after a command's output that we have passed on */
 } cli_tool;
 
 /* Prints "hugepagectl: ..." and a newline on stderr, escaped for a terminal. */

@@ -27,7 +27,7 @@ enum hp_reason hp_shm_check(bool has_mount)
 	if (err)
 		return HP_REFUSED;
 	/* prctl() can limit huge pages to mappings with MADV_HUGEPAGE, which ours lacks. */
-	return hp_sys(prctl, PR_GET_THP_DISABLE) > 0 ? HP_THP_OFF : for_shm(hp_thp_check());
+	return hp_sys(prctl, PR_GET_THP_DISABLE) > 0 ? HP_THP_DISABLED : for_shm(hp_thp_check());
 }
 
 /*

@@ -73,8 +73,10 @@ enum hp_reason hp_thp_check(void)
 {
 	const struct hp_thp_switches *switches = hp_thp_switches();
 
-	if (!strcmp(switches->enabled, "never") || hp_sys(prctl, PR_GET_THP_DISABLE) == 1)
+	if (!strcmp(switches->enabled, "never"))
 		return HP_THP_OFF;
+	if (hp_sys(prctl, PR_GET_THP_DISABLE) == 1)
+		return HP_THP_DISABLED;
 	return switches->page_size < 0 || switches->page_size == (long)HP_HUGE_SIZE ?
 		       HP_OK :
 		       HP_THP_UNSUPPORTED;
@@ -140,15 +142,20 @@ static long read_and_collapse(struct hp_span pages)
 }
 
 /*
- * MADV_COLLAPSE succeeds only when the pages end up mapped huge, which is the proof. Its EINVAL can
- * mean many things, such as pages that are not written to disk yet. But for a range with no whole
- * huge page, it means only that this mapping can never have any.
+ * EINVAL can mean many things, such as pages that are not written to disk yet. But for a range with
+ * no whole huge page, it means only that this mapping can never have any.
  */
+bool hp_thp_can_collapse(uintptr_t page)
+{
+	return hp_sys(madvise, page, 1, MADV_COLLAPSE) != -EINVAL;
+}
+
+/* MADV_COLLAPSE succeeds only when the pages end up mapped huge, which is the proof. */
 enum hp_reason hp_thp_collapse(struct hp_span pages)
 {
 	long err;
 
-	if (hp_sys(madvise, pages.start, 1, MADV_COLLAPSE) == -EINVAL)
+	if (!hp_thp_can_collapse(pages.start))
 		return HP_THP_UNSUPPORTED;
 	err = read_and_collapse(pages);
 	for (int tries = 1; tries < MAX_TRIES && err == -EAGAIN; tries++) {

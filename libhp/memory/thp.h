@@ -38,6 +38,9 @@ void hp_thp_note_run_out(void);
 /* A failed collapse can cost as much as a success, and would cost it again at every start. */
 #define HP_MAX_FAILURES_IN_A_ROW 3
 
+/* Whether the kernel can give huge pages to the mapping at @page at all. */
+bool hp_thp_can_collapse(uintptr_t page);
+
 /* Makes the page cache hold a file's pages as huge ones: those that are mapped at @pages. */
 enum hp_reason hp_thp_collapse(struct hp_span pages);
 

@@ -35,6 +35,7 @@ enum hp_reason {
 	HP_TABLE_FULL,
 	HP_REFUSED,
 	HP_NO_HOOKS,
+	HP_THP_DISABLED,
 	/* From the pool and the cache */
 	HP_POOL_EMPTY,
 	HP_POOL_SHORT,

@@ -134,7 +134,7 @@ def test_thp_switched_off_has_its_own_reason(start, backend):
         need_shm()
     host = start(env=runtime(BACKEND=backend, LOG="stderr"))
     assert host.do("prctl", PR_SET_THP_DISABLE, 1) == "ok"
-    assert reasons(host.open().stderr()) == ["thp-off"]
+    assert reasons(host.open().stderr()) == ["thp-disabled"]
 
 
 @pytest.mark.parametrize("place, backend", [("thp", "copy"), ("pool", "pool")])

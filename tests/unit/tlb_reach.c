@@ -5,12 +5,13 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include <cmocka.h>
 
-#include "hugepagectl/bench/common/tlb_reach.h"
+#include "hugepagectl/host/tlb_reach.h"
 
-#define judge(...) tlb_reach_judge((double[TLB_REACH_ROUNDS]){ __VA_ARGS__ })
+#define judge(...) tlb_reach_judge((double[TLB_REACH_ROUNDS]){ __VA_ARGS__ }, 0)
 
 #define KIB 1024
 #define HUGE_BYTES (2048 * KIB)
@@ -73,7 +74,7 @@ static enum tlb_reach_kind kind_on(size_t nr_entries, size_t entry_bytes, unsign
 	small = memory + -(uintptr_t)memory % HUGE_BYTES;
 	huge = small + SIDE_BYTES;
 	srandom(1);
-	return tlb_reach_measure(small, huge, model_timer).kind;
+	return tlb_reach_measure(small, huge, model_timer, NULL).kind;
 }
 
 static void only_entries_of_2_mib_are_full_reach(void **state)
@@ -126,6 +127,33 @@ static void rounds_that_disagree_or_make_no_sense_tell_nothing(void **state)
 	assert_non_null(strstr(judge(0.4, 1, 0.4, 1, 0.4).text, "could not tell"));
 }
 
+static void loads_and_jumps_that_disagree_tell_nothing(void **state)
+{
+	double fast[] = { 0.4, 0.4, 0.4, 0.4, 0.4 }, equal[] = { 1, 1, 1, 1, 1 };
+
+	(void)state;
+	assert_int_equal(tlb_reach_judge(fast, 0.6).kind, TLB_REACH_FULL);
+	assert_int_equal(tlb_reach_judge(fast, 1).kind, TLB_REACH_UNKNOWN);
+	assert_int_equal(tlb_reach_judge(equal, 0.6).kind, TLB_REACH_UNKNOWN);
+	assert_int_equal(tlb_reach_judge(equal, 1).kind, TLB_REACH_NONE);
+}
+
+static double splitting_timer(void *first)
+{
+	if ((char *)first >= huge)
+		machine.entry_bytes = 4 * KIB;
+	return model_timer(first);
+}
+
+static void a_hypervisor_that_splits_executed_pages_has_no_reach(void **state)
+{
+	(void)state;
+	assert_int_equal(kind_on(64, HUGE_BYTES, 0), TLB_REACH_FULL);
+	assert_int_equal(tlb_reach_measure(small, huge, model_timer, splitting_timer).kind,
+			 TLB_REACH_NONE);
+	assert_int_equal(mprotect(small, 2 * SIDE_BYTES, PROT_READ | PROT_WRITE), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -135,6 +163,8 @@ int main(void)
 		cmocka_unit_test(equal_times_point_to_the_hypervisor),
 		cmocka_unit_test(one_disturbed_round_changes_nothing),
 		cmocka_unit_test(rounds_that_disagree_or_make_no_sense_tell_nothing),
+		cmocka_unit_test(loads_and_jumps_that_disagree_tell_nothing),
+		cmocka_unit_test(a_hypervisor_that_splits_executed_pages_has_no_reach),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -65,11 +65,22 @@ static bool is_writable(const struct remote *remote, uintptr_t addr)
 	return mapping && mapping->prot & PROT_WRITE;
 }
 
+/* The program may protect its data later. But then the loader has written to it. */
+static bool is_data(const struct remote *remote, const struct hp_object *object,
+		    struct hp_span span)
+{
+	struct hp_source source = { .object = object, .pagemap = remote->pagemap };
+	struct hp_span pages = { hp_round_down(span.start, object->page_size),
+				 hp_round_up(span.end, object->page_size) };
+
+	return is_writable(remote, span.end - 1) ||
+	       hp_span_len(hp_source_next_private(&source, &pages));
+}
+
 /* The loader maps the data last, and protects RELRO when it has relocated all. */
 static bool is_ready(const struct remote *remote, const struct hp_object *object)
 {
-	struct hp_span relro = { 0 };
-	uintptr_t last_data = 0;
+	struct hp_span relro = { 0 }, data = { 0 };
 
 	for (const Elf64_Phdr *phdr = object->phdr; phdr < object->phdr + object->nr_phdr; phdr++) {
 		uintptr_t start = object->bias + phdr->p_vaddr;
@@ -78,10 +89,10 @@ static bool is_ready(const struct remote *remote, const struct hp_object *object
 			relro = (struct hp_span){ start, hp_round_down(start + phdr->p_memsz,
 								       object->page_size) };
 		if (phdr->p_type == PT_LOAD && phdr->p_flags & PF_W && phdr->p_filesz)
-			last_data = start + phdr->p_filesz - 1;
+			data = (struct hp_span){ start, start + phdr->p_filesz };
 	}
 	return !(hp_span_len(relro) && is_writable(remote, relro.start)) &&
-	       (!last_data || hp_span_has(relro, last_data) || is_writable(remote, last_data));
+	       (!data.end || hp_span_has(relro, data.end - 1) || is_data(remote, object, data));
 }
 
 static bool is_program(const struct remote *remote, const struct hp_elf *elf)

@@ -1,9 +1,8 @@
 /*
  * What `attach` and `detach` have in common: their options, their worker and their report.
  *
- * Each process is changed by a child of ours, the worker. When the worker exits, the kernel
- * detaches every thread that it still traces, and its changes to its own ids and CPUs end with it.
- * If we are killed, the worker first finishes the pause that it is in.
+ * Each process is changed by a child of ours, the worker. Its changes to its own ids and CPUs end
+ * with it. If we are killed, the worker first finishes the pause that it is in.
  */
 #ifndef HUGEPAGECTL_ATTACH_COMMON_REQUEST_H
 #define HUGEPAGECTL_ATTACH_COMMON_REQUEST_H

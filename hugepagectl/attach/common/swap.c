@@ -11,7 +11,6 @@
 /* Checking and unmapping so much takes a few tenths of a millisecond. */
 #define MAX_CHUNK_SIZE (8 * HP_HUGE_SIZE)
 #define COMPARE_SIZE 16384
-#define MAX_TRIES 40
 #define RETRY_US 20000
 #define GAP_US 1000 /* between two pauses, so that the threads really run */
 
@@ -171,9 +170,10 @@ static size_t next_due(const struct swaps *swaps, size_t index)
 	return index;
 }
 
-/* Anything may have changed since the last pause. Returns the next swap that is due. */
-static size_t do_chunk(const struct swaps *swaps, size_t first, struct injector *injector,
-		       long remote_fd)
+/* Anything may have changed since the last pause. False, with nothing done, if a sleeper has run.
+ */
+static bool do_chunk(const struct swaps *swaps, size_t first, struct injector *injector,
+		     long remote_fd)
 {
 	struct swap chunk = swaps->items[first];
 	size_t end = first + 1;
@@ -181,6 +181,8 @@ static size_t do_chunk(const struct swaps *swaps, size_t first, struct injector 
 	while (end < swaps->count && can_grow_by(&chunk, &swaps->items[end]))
 		chunk.span.end = swaps->items[end++].span.end;
 	chunk.reason = check(swaps, &chunk, false);
+	if (!pause_is_still(injector->pause))
+		return false;
 	chunk.is_tried = !chunk.reason;
 	if (chunk.is_tried)
 		chunk.reason = map_chunk(swaps, injector, &chunk, remote_fd);
@@ -188,60 +190,69 @@ static size_t do_chunk(const struct swaps *swaps, size_t first, struct injector 
 		swaps->items[i].reason = chunk.reason;
 		swaps->items[i].is_tried = chunk.is_tried;
 	}
-	return next_due(swaps, end);
+	return true;
 }
 
 /* At least one chunk is done in each pause, or the work might never end. */
-static void do_chunks(const struct swaps *swaps, size_t next, struct injector *injector)
+static enum refusal do_chunks(const struct swaps *swaps, size_t next, struct injector *injector)
 {
 	int fd = swaps->items[next].fd;
 	long remote_fd = descriptor_pass(injector, fd == SWAP_FILE ? swaps->source->file.fd : fd);
+	bool is_still = true;
 
-	while (!injector->refusal) {
+	while (!injector->refusal && is_still) {
 		double start = hp_now_seconds();
 
-		next = do_chunk(swaps, next, injector, remote_fd);
+		is_still = do_chunk(swaps, next, injector, remote_fd);
+		next = next_due(swaps, next);
 		if (next == swaps->count || swaps->items[next].fd != fd ||
 		    !pause_has_time(injector->pause, hp_now_seconds() - start))
 			break;
 	}
 	if (remote_fd >= 0)
 		inject(injector, close, remote_fd);
+	return is_still ? REFUSAL_NONE : REFUSAL_TRANSFER;
 }
 
-/* Without priority, a thread that we resume can take our CPU while the others are still stopped. */
-static void set_realtime(bool is_on)
-{
-	struct sched_param priority = { .sched_priority = is_on };
+struct attempt {
+	const struct swaps *swaps;
+	size_t next;
+	enum refusal refusal;
+};
 
-	hp_sys(sched_setscheduler, 0, is_on ? SCHED_FIFO : SCHED_OTHER, &priority);
+/* Without priority, a thread that we resume can take our CPU while the others are still stopped. */
+static void *make_pause(void *context)
+{
+	static struct injector injector;
+	struct attempt *attempt = context;
+	const struct swaps *swaps = attempt->swaps;
+	enum refusal refusal;
+	struct pause pause;
+
+	hp_sys(sched_setscheduler, 0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
+	refusal = pause_begin(&pause, swaps->remote);
+	if (!refusal) {
+		if (!inject_begin(&injector, &pause) && attempt->next < swaps->count)
+			refusal = do_chunks(swaps, attempt->next, &injector);
+		refusal = inject_end(&injector) ?: refusal;
+	}
+	attempt->refusal = pause_end(&pause) ?: refusal;
+	return NULL;
 }
 
 /* With signals blocked, only SIGKILL can end us during a pause, and only SIGSTOP can delay us. */
 static enum refusal try_pause(const struct swaps *swaps, size_t next)
 {
-	static struct injector injector;
-	struct remote *remote = swaps->remote;
-	enum refusal refusal, at_end;
+	struct attempt attempt = { swaps, next, REFUSAL_CRASHED };
 	sigset_t all, before;
-	struct pause pause;
 
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &before);
-	set_realtime(true);
-	refusal = pause_begin(&pause, remote);
-	if (!refusal) {
-		if (!inject_begin(&injector, &pause) && next < swaps->count)
-			do_chunks(swaps, next, &injector);
-		refusal = inject_end(&injector);
-	}
-	at_end = pause_end(&pause);
-	set_realtime(false);
+	tracer_run_in_thread(make_pause, &attempt);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	/* In a killed process our calls fail at once, but it can end only after we detach. */
-	if (refusal && process_has_ended(remote->pid))
-		return REFUSAL_GONE;
-	return at_end ? at_end : refusal;
+	return attempt.refusal && process_has_ended(swaps->remote->pid) ? REFUSAL_GONE :
+									  attempt.refusal;
 }
 
 static enum refusal try_next(const struct swaps *swaps, size_t next)
@@ -265,49 +276,56 @@ static enum refusal try_next(const struct swaps *swaps, size_t next)
 }
 
 /* A denial may not last: ptrace also refuses a thread that another thread's exec is ending. */
-static int max_tries(enum refusal refusal)
+static int max_tries(const struct remote *remote, enum refusal refusal)
 {
 	if (refusal == REFUSAL_DENIED)
 		return 3;
-	return refusal < REFUSAL_TRANSFER ? 1 : MAX_TRIES;
+	return refusal < REFUSAL_TRANSFER ? 1 : remote->max_tries;
+}
+
+static enum refusal take_first_look(struct remote *remote)
+{
+	struct thread *threads = NULL;
+	struct proc_status status;
+	size_t count = 0;
+
+	proc_status_read(remote->pid, remote->thread, &status);
+	if (proc_status_number(&status, "TracerPid") > 0)
+		return REFUSAL_TRACED;
+	if (remote->memory == -EACCES || remote->memory == -EPERM)
+		return REFUSAL_DENIED;
+	remote->first_look = hp_now_seconds();
+	process_add_threads(remote->pid, &threads, &count);
+	waits_watch(&remote->waits, threads, count);
+	free(threads);
+	return REFUSAL_NONE;
 }
 
 /* Makes one pause, which may take many tries. */
 static enum refusal pause_once(const struct swaps *swaps)
 {
 	struct remote *remote = swaps->remote;
-	enum refusal refusal = REFUSAL_NONE;
+	enum refusal refusal = remote->first_look > 0 ? REFUSAL_NONE : take_first_look(remote);
 	int nr_tries = 0;
 
+	if (refusal)
+		return refusal;
 	do {
 		if (remote->parent && getppid() != remote->parent)
 			_exit(0);
-		hp_sys_sleep_us(refusal ? RETRY_US : GAP_US);
+		if (refusal || remote->nr_pauses)
+			hp_sys_sleep_us(refusal ? RETRY_US : GAP_US);
 		refusal = try_next(swaps, next_due(swaps, 0));
 		/* New threads have new stacks. */
 		if (refusal == REFUSAL_NO_THREAD && remote_read_mappings(remote))
 			return REFUSAL_GONE;
-	} while (refusal && ++nr_tries < max_tries(refusal));
+	} while (refusal && ++nr_tries < max_tries(remote, refusal));
 	return refusal;
 }
 
 enum refusal swaps_check_process(struct remote *remote)
 {
-	struct thread *threads = NULL;
-	struct proc_status status;
-	size_t count = 0;
-
-	if (remote->nr_pauses)
-		return REFUSAL_NONE;
-	proc_status_read(remote->pid, remote->thread, &status);
-	if (proc_status_number(&status, "TracerPid") > 0)
-		return REFUSAL_TRACED;
-	if (remote->memory == -EACCES || remote->memory == -EPERM)
-		return REFUSAL_DENIED;
-	process_add_threads(remote->pid, &threads, &count);
-	waits_watch(&remote->waits, threads, count);
-	free(threads);
-	return pause_once(&(struct swaps){ .remote = remote });
+	return remote->nr_pauses ? REFUSAL_NONE : pause_once(&(struct swaps){ .remote = remote });
 }
 
 enum refusal swaps_run(const struct swaps *swaps)
@@ -315,7 +333,6 @@ enum refusal swaps_run(const struct swaps *swaps)
 	enum refusal refusal = REFUSAL_NONE;
 
 	while (!refusal && next_due(swaps, 0) < swaps->count)
-		refusal = swaps->remote->nr_pauses ? pause_once(swaps) :
-						     swaps_check_process(swaps->remote);
+		refusal = pause_once(swaps);
 	return refusal;
 }

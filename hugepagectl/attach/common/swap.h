@@ -50,8 +50,8 @@ enum hp_reason swap_verify(const struct swaps *swaps, const struct swap *swap);
 enum refusal swaps_check_process(struct remote *remote);
 
 /*
- * Does those that have a descriptor, and no reason. The calling thread has no children. We exit
- * between two pauses if remote->parent has ended.
+ * Does those that have a descriptor, and no reason. We exit between two pauses if remote->parent
+ * has ended.
  */
 enum refusal swaps_run(const struct swaps *swaps);
 

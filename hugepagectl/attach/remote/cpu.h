@@ -55,6 +55,9 @@ struct cpu_view cpu_read_view(pid_t tid);
  */
 void cpu_restart_call(pid_t tid, const struct thread_call *before);
 
+/* Gives epoll_wait() a timeout of @ms, if the thread is about to begin that @call again. */
+void cpu_set_timeout(pid_t tid, const struct thread_call *call, int ms);
+
 struct cpu_state {
 	struct user_regs_struct regs;
 	size_t vectors_len;

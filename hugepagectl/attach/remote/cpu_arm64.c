@@ -116,6 +116,17 @@ void cpu_restart_call(pid_t tid, const struct thread_call *before)
 	put_regs(tid, &regs);
 }
 
+void cpu_set_timeout(pid_t tid, const struct thread_call *call, int ms)
+{
+	struct user_regs_struct regs;
+
+	if (!get_regs(tid, &regs) || regs.pc != call->pc - 4 || regs.sp != call->sp ||
+	    regs.regs[3] != call->args[3])
+		return;
+	regs.regs[3] = ms;
+	put_regs(tid, &regs);
+}
+
 /* A system call keeps the other registers, but clears what SVE adds to them. */
 bool cpu_save(pid_t tid, struct cpu_state *state)
 {

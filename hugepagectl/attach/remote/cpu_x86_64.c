@@ -91,6 +91,17 @@ void cpu_restart_call(pid_t tid, const struct thread_call *before)
 	put_regs(tid, &regs);
 }
 
+void cpu_set_timeout(pid_t tid, const struct thread_call *call, int ms)
+{
+	struct user_regs_struct regs;
+
+	if (!get_regs(tid, &regs) || !has_result(&regs, ERESTARTNOHAND, ERESTARTNOHAND) ||
+	    regs.rip != call->pc || regs.rsp != call->sp || regs.r10 != call->args[3])
+		return;
+	regs.r10 = ms;
+	put_regs(tid, &regs);
+}
+
 bool cpu_save(pid_t tid, struct cpu_state *state)
 {
 	state->vectors_len = cpu_get_set(tid, NT_X86_XSTATE, state->vectors, CPU_MAX_VECTORS);

@@ -29,8 +29,7 @@ static void search(struct remote *remote, struct hp_span span)
 	}
 }
 
-/* These have both gadgets, are small, and are never unloaded. */
-static bool is_system_code(const struct hp_mapping *mapping)
+bool gadgets_is_system_code(const struct hp_mapping *mapping)
 {
 	const char *name = hp_string_base_name(mapping->path);
 
@@ -64,7 +63,7 @@ bool gadgets_find(struct remote *remote)
 		for (const struct hp_mapping *each = all->items; each < all->items + all->count;
 		     each++)
 			if (each->prot == (PROT_READ | PROT_EXEC) &&
-			    (any_file ? each->inode != 0 : is_system_code(each)))
+			    (any_file ? each->inode != 0 : gadgets_is_system_code(each)))
 				search(remote, each->span);
 	return has_all(&remote->gadgets);
 }

@@ -9,4 +9,7 @@ bool gadgets_are_valid(const struct remote *remote);
 /* If not, searches for them. */
 bool gadgets_find(struct remote *remote);
 
+/* libc, the loader and the vDSO. They have both gadgets, are small, and are never unloaded. */
+bool gadgets_is_system_code(const struct hp_mapping *mapping);
+
 #endif

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/ptrace.h>
 
+#include "hugepagectl/attach/remote/gadgets.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/clock.h"
 #include "libhp/base/sys.h"
@@ -11,8 +12,9 @@
 #define FRACTION_FOR_STOPPING 0.3
 #define FRACTION_FOR_WORK 0.3
 
-#define STUCK_SECONDS 5	   /* the longest that we wait for a thread to stop */
-#define RETURN_SECONDS 0.1 /* and for it to wait in a restarted call again */
+#define MAX_LATE_SECONDS 0.1 /* a wait that is younger may begin again */
+#define STUCK_SECONDS 5	     /* the longest that we wait for a thread to stop */
+#define RETURN_SECONDS 0.1   /* and for it to wait in a restarted call again */
 
 /* Whether there is a thread that we have not seen before. */
 static bool list_threads(struct pause *pause)
@@ -45,7 +47,7 @@ static enum refusal interrupt_from(struct pause *pause, size_t first, double dea
 {
 	enum refusal refusal = REFUSAL_NONE;
 
-	for (enum wait_kind kind = WAIT_NEEDS_RESTART; kind <= WAIT_RESUMES; kind++)
+	for (enum wait_kind kind = WAIT_TIMED; kind <= WAIT_RESUMES; kind++)
 		for (size_t i = pause->tracer.count; i > first && !refusal; i--)
 			if (pause->tracer.threads[i - 1].wait == kind)
 				refusal = hp_now_seconds() < deadline ?
@@ -71,9 +73,34 @@ static enum refusal stop_all(struct pause *pause, double deadline)
 	return REFUSAL_NONE;
 }
 
+/*
+ * Whether a thread in WAIT_TIMED can stop. Its epoll_wait() must be libc's: other code may count on
+ * the register of the timeout after the call. A wait that is older than our first look may have
+ * been restarted by an earlier command, and the delays would add up.
+ */
+static bool can_stop(const struct remote *remote, struct tracee *each)
+{
+	const struct hp_mapping *code = mappings_at(&remote->mappings, each->call.pc);
+	double timeout = waits_timeout_ms(&each->call) / 1000.0, asleep, began;
+	struct thread thread = { remote->pid, each->tid };
+	char state;
+
+	if (each->call.number < 0)
+		return true;
+	each->nr_sleeps = thread_count_sleeps(thread, &state);
+	asleep = thread_seconds_asleep(thread);
+	began = hp_now_seconds() - asleep;
+	if (state != 'S' || asleep < 0)
+		return state != 'S';
+	if (asleep < timeout && code && gadgets_is_system_code(code))
+		each->deadline = began + timeout;
+	return each->deadline > 0 || (asleep < MAX_LATE_SECONDS && began > remote->first_look);
+}
+
 enum refusal pause_begin(struct pause *pause, struct remote *remote)
 {
 	double for_stopping = remote->max_pause * FRACTION_FOR_STOPPING;
+	size_t nr_sleepers = 0;
 	enum refusal refusal;
 
 	*pause = (struct pause){ .remote = remote };
@@ -85,7 +112,12 @@ enum refusal pause_begin(struct pause *pause, struct remote *remote)
 					&each->call);
 		if (each->wait == WAIT_UNSAFE)
 			return REFUSAL_TRANSFER;
+		if (each->wait == WAIT_TIMED && can_stop(remote, each))
+			each->wait = WAIT_NEEDS_RESTART;
+		nr_sleepers += each->wait == WAIT_TIMED;
 	}
+	if (nr_sleepers == pause->tracer.count)
+		return REFUSAL_TRANSFER;
 	tracer_set_alarm(for_stopping);
 	pause->start = hp_now_seconds();
 	refusal = stop_all(pause, pause->start + for_stopping);
@@ -95,7 +127,7 @@ enum refusal pause_begin(struct pause *pause, struct remote *remote)
 
 static void release_stopped(struct pause *pause)
 {
-	for (enum wait_kind kind = WAIT_RESUMES; kind >= WAIT_NEEDS_RESTART; kind--)
+	for (enum wait_kind kind = WAIT_RESUMES; kind >= WAIT_TIMED; kind--)
 		for (size_t i = 0; i < pause->tracer.count; i++)
 			if (pause->tracer.threads[i].state == TRACEE_STOPPED &&
 			    pause->tracer.threads[i].wait == kind)
@@ -107,7 +139,7 @@ static void await_returns(struct pause *pause, double deadline)
 {
 	for (struct tracee *each = pause->tracer.threads;
 	     each < pause->tracer.threads + pause->tracer.count; each++) {
-		while (each->is_returning && hp_now_seconds() < deadline) {
+		while (HP_BY_ARCH(false, each->is_returning) && hp_now_seconds() < deadline) {
 			thread_call_read(pause->remote->pid, each->tid, &each->call);
 			each->is_returning = each->call.number < 0;
 			hp_sys_sleep_us(each->is_returning ? TRACER_TICK_US : 0);
@@ -121,6 +153,9 @@ enum refusal pause_end(struct pause *pause)
 	double now;
 
 	release_stopped(pause);
+	/* A sleeper stops by itself when a signal wakes it. */
+	while (tracer_take_event(&pause->tracer, false))
+		release_stopped(pause);
 	now = hp_now_seconds();
 	if (pause->start > 0 && now - pause->start > remote->longest_pause)
 		remote->longest_pause = now - pause->start;
@@ -132,6 +167,21 @@ enum refusal pause_end(struct pause *pause)
 	await_returns(pause, now + RETURN_SECONDS);
 	tracer_free(&pause->tracer);
 	return pause->tracer.nr_running ? REFUSAL_STUCK : REFUSAL_NONE;
+}
+
+bool pause_is_still(const struct pause *pause)
+{
+	for (size_t i = 0; i < pause->tracer.count; i++) {
+		const struct tracee *each = &pause->tracer.threads[i];
+		char state;
+
+		if (each->wait == WAIT_TIMED &&
+		    (thread_count_sleeps((struct thread){ each->pid, each->tid }, &state) !=
+			     each->nr_sleeps ||
+		     state != 'S'))
+			return false;
+	}
+	return true;
 }
 
 bool pause_has_time(const struct pause *pause, double seconds)

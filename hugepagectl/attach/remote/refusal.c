@@ -20,7 +20,7 @@ static const struct {
 			    "one of its threads does not answer; thaw its cgroup, or wait until its disk or network answers" },
 	[REFUSAL_CRASHED] = { "failed", "our own helper process failed; try again" },
 	[REFUSAL_TRANSFER] = { "in-transfer",
-			       "one of its threads waits in a call that a stop could cut short, such as a large write; try again when that is done, or use --backend thp" },
+			       "one of its threads waits in a call that a stop could cut short or make late, such as a large write; try again when that is done, or use --backend thp" },
 	[REFUSAL_NO_THREAD] = { "no-thread",
 				"none of its threads was in a state in which it can safely make calls for us; try again" },
 	[REFUSAL_SLOW] = { "too-slow",

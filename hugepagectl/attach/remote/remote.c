@@ -5,6 +5,8 @@
 
 #include "libhp/base/sys.h"
 
+#define MAX_TRIES 40
+
 static int open_in_proc(const struct remote *remote, const char *name, int flags)
 {
 	return hp_sys_open(AT_FDCWD, process_path(remote->pid, name).text, flags);
@@ -44,7 +46,8 @@ enum refusal remote_open(struct remote *remote, pid_t pid)
 {
 	*remote = (struct remote){ .pid = pid,
 				   .pidfd = process_open_pidfd(pid),
-				   .writable_memory = -1 };
+				   .writable_memory = -1,
+				   .max_tries = MAX_TRIES };
 	remote_find_thread(remote);
 	remote->memory = open_in_proc(remote, "mem", O_RDONLY);
 	remote->pagemap = open_in_proc(remote, "pagemap", O_RDONLY);

@@ -23,7 +23,9 @@ struct remote {
 	struct waits waits;
 	pid_t parent;			 /* our own, if it waits for the result; else 0 */
 	double max_pause, longest_pause; /* in seconds */
+	double first_look;		 /* when we began to watch its threads; 0 before */
 	size_t nr_pauses;
+	int max_tries;		 /* of one pause */
 	char forbidden_call[24]; /* after REFUSAL_FILTER_FORBIDS */
 };
 

@@ -8,11 +8,14 @@
 
 #include "hugepagectl/attach/remote/cpu.h"
 #include "hugepagectl/util/cli.h"
+#include "hugepagectl/util/clock.h"
 #include "libhp/base/sys.h"
 
 /* No signal has this number, so the thread gets none when we die while it is stopped at a call. */
 #define AT_CALL (SIGTRAP | 0x80)
 #define WAIT_FLAGS (WEXITED | __WALL | __WNOTHREAD)
+#define EXIT_POLL_US 50
+#define MAX_EXIT_POLLS 20000
 
 static sigjmp_buf out_of_seize;
 static volatile sig_atomic_t is_seizing;
@@ -47,10 +50,7 @@ void tracer_free(struct tracer *tracer)
 
 static long count_sleeps(const struct tracee *thread)
 {
-	struct proc_status status;
-
-	proc_status_read(thread->pid, thread->tid, &status);
-	return proc_status_number(&status, "voluntary_ctxt_switches");
+	return thread_count_sleeps((struct thread){ thread->pid, thread->tid }, &(char){ 0 });
 }
 
 /*
@@ -64,6 +64,8 @@ static void restart_call(struct tracee *thread)
 
 	cpu_restart_call(thread->tid, is_same ? &thread->call : NULL);
 	thread->is_returning |= is_same;
+	if (thread->nr_sleeps >= 0 && !is_same)
+		thread->deadline = 0;
 	thread->nr_sleeps = -1;
 }
 
@@ -177,12 +179,20 @@ int tracer_interrupt(struct tracer *tracer, struct tracee *thread)
 {
 	int err;
 
+	/* Only arm64 needs these for every restart. */
 	if (HP_BY_ARCH(false, true) && thread->call.number >= 0 &&
-	    thread->call.number != SYS_futex) {
+	    thread->call.number != SYS_futex && thread->wait != WAIT_TIMED) {
+		long before = thread->nr_sleeps;
+
 		thread->nr_sleeps = count_sleeps(thread);
+		thread->deadline = thread->nr_sleeps == before ? thread->deadline : 0;
 		thread_call_read(thread->pid, thread->tid, &thread->call);
 	}
 	err = seize(thread->tid);
+	if (thread->wait == WAIT_TIMED) {
+		tracer_set_state(tracer, thread, err ? TRACEE_FREE : TRACEE_ASLEEP);
+		return err;
+	}
 	/* This works whenever the thread is ours, also if the alarm came just after the seize. */
 	if (ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL))
 		return err ? err : -ESRCH;
@@ -193,15 +203,39 @@ int tracer_interrupt(struct tracer *tracer, struct tracee *thread)
 /* If this fails, the thread has been killed, and its end is still to be reaped. */
 void tracer_release(struct tracer *tracer, struct tracee *thread)
 {
-	bool is_traced = ptrace(PTRACE_DETACH, thread->tid, NULL, NULL);
+	double rest = thread->deadline - hp_now_seconds();
+	bool is_traced;
 
+	if (thread->deadline > 0)
+		cpu_set_timeout(thread->tid, &thread->call,
+				rest > 0 ? (int)(rest * 1000 + 0.5) : 0);
+	is_traced = ptrace(PTRACE_DETACH, thread->tid, NULL, NULL);
 	tracer_set_state(tracer, thread, is_traced ? TRACEE_RUNNING : TRACEE_FREE);
 }
 
+struct errand {
+	void *(*work)(void *context);
+	void *context;
+	long tid;
+};
+
+static void *run_errand(void *context)
+{
+	struct errand *errand = context;
+
+	errand->tid = hp_sys(gettid, 0);
+	return errand->work(errand->context);
+}
+
+/* pthread_join() returns a moment before the kernel has let the threads go. */
 void tracer_run_in_thread(void *(*work)(void *context), void *context)
 {
+	struct errand errand = { work, context, 0 };
 	pthread_t thread;
 
-	if (!pthread_create(&thread, NULL, work, context))
-		pthread_join(thread, NULL);
+	if (pthread_create(&thread, NULL, run_errand, &errand))
+		return;
+	pthread_join(thread, NULL);
+	for (int i = 0; i < MAX_EXIT_POLLS && !hp_sys(tgkill, getpid(), errand.tid, 0); i++)
+		hp_sys_sleep_us(EXIT_POLL_US);
 }

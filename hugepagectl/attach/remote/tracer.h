@@ -16,6 +16,7 @@
 enum tracee_state {
 	TRACEE_FREE, /* not traced, or ended */
 	TRACEE_RUNNING,
+	TRACEE_ASLEEP, /* traced, but not told to stop */
 	TRACEE_STOPPED,
 	TRACEE_AT_CALL /* stopped on its way into a system call, or out of it */
 };
@@ -26,9 +27,10 @@ struct tracee {
 	int stop;	     /* the last one's signal, with its PTRACE_EVENT in the next byte */
 	enum wait_kind wait; /* just before a pause */
 	bool makes_our_calls, has_faulted;
-	/* Only arm64 needs these, to restart a call that the stop has made fail with EINTR. */
+	/* To restart a call that the stop has made fail with EINTR: */
 	struct thread_call call; /* in which it waited */
 	long nr_sleeps;	   /* its voluntary context switches before that; negative if not read */
+	double deadline;   /* of its epoll_wait(), which goes on for the rest of that time; or 0 */
 	bool is_returning; /* restarted, and not yet seen in that call again */
 };
 
@@ -46,7 +48,7 @@ struct tracee *tracer_find(struct tracer *tracer, pid_t pid, pid_t tid);
 void tracer_set_state(struct tracer *tracer, struct tracee *thread, enum tracee_state state);
 void tracer_free(struct tracer *tracer);
 
-/* Attaches to @thread, and tells it to stop. 0 or a negative errno. */
+/* Attaches to @thread, and tells it to stop, unless it is in WAIT_TIMED. 0 or a negative errno. */
 int tracer_interrupt(struct tracer *tracer, struct tracee *thread);
 /* After so many @seconds, tracer_interrupt() gives -ETIMEDOUT and does not wait. 0 is never. */
 void tracer_set_alarm(double seconds);
@@ -59,7 +61,7 @@ struct tracee *tracer_await_event(struct tracer *tracer);
 /* Detaches from a stopped thread. */
 void tracer_release(struct tracer *tracer, struct tracee *thread);
 
-/* Runs @work in a thread of its own, whose end lets go of all that it still traces. */
+/* Runs @work in a thread of its own. Its end lets go of all that it traces, and wakes none. */
 void tracer_run_in_thread(void *(*work)(void *context), void *context);
 
 #endif

@@ -1,7 +1,6 @@
 #include "hugepagectl/bench/live/copies.h"
 
 #include <sys/file.h>
-#include <sys/param.h>
 
 #include "hugepagectl/attach/common/swap.h"
 #include "hugepagectl/proc/environment.h"
@@ -112,15 +111,11 @@ bool copies_are_behind(const struct copies *copies, const struct hp_mapping *map
 
 void copies_sweep(struct copies *copies)
 {
-	size_t bytes = 0;
-
 	for (struct copy *each = copies->items; each < copies->items + copies->count; each++) {
 		if (each->is_ours && !each->is_used) {
 			hp_sys_close(each->fd);
 			each->fd = -1;
 		}
-		bytes += each->is_ours && each->fd >= 0 ? each->st.st_size : 0;
 		each->is_used = false;
 	}
-	copies->peak_bytes = MAX(copies->peak_bytes, bytes);
 }

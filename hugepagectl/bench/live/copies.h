@@ -20,7 +20,6 @@ struct copy {
 struct copies {
 	struct copy *items;
 	size_t count;
-	size_t peak_bytes; /* of ours */
 };
 
 /* A descriptor of the copy of move->movable, which stays ours to close; or -1, with a reason in

@@ -1,4 +1,4 @@
-/* hugepagectl bench --live: one run of a job, on small and on huge pages in shuffled turns. */
+/* hugepagectl bench --live: one run of a job, with and without huge pages in shuffled turns. */
 #ifndef HUGEPAGECTL_BENCH_LIVE_LIVE_H
 #define HUGEPAGECTL_BENCH_LIVE_LIVE_H
 
@@ -10,7 +10,7 @@ struct live_request {
 	char **argv; /* NULL for the job of pid */
 	pid_t pid;
 	const char *counter;
-	long seconds, max_pause_ms;
+	long seconds, delay, max_pause_ms;
 	bool json;
 };
 

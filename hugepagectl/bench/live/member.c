@@ -1,15 +1,17 @@
 #include "hugepagectl/bench/live/member.h"
 
 #include "hugepagectl/attach/attach.h"
-#include "hugepagectl/attach/remote/tracer.h"
 #include "hugepagectl/util/cli.h"
+#include "libhp/base/anon.h"
 #include "libhp/base/sys.h"
 #include "libhp/cache/cache.h"
+#include "libhp/memory/thp.h"
 #include "libhp/plan/choice.h"
 #include "libhp/remap/backend.h"
 
 /* A fault in a file maps the pages in so many bytes around it. */
 #define FAULT_AROUND_BYTES 65536
+#define MAX_TRIES 10 /* of one pause; there is another chance at the next turn */
 
 /* The switch of one member, and in that of one segment. */
 struct step {
@@ -44,14 +46,41 @@ static enum hp_reason study(struct step *step, const struct hp_mapping *found, s
 	return reason || back->fd >= 0 || backend == HP_SHM ? reason : HP_ALREADY;
 }
 
+/* The runtime's own test of whether thp can work, on a mapping of ours. It changes nothing. */
+static bool suits_thp(const struct hp_move *move)
+{
+	long addr = hp_map_aligned(HP_HUGE_SIZE, PROT_READ | PROT_EXEC, MAP_PRIVATE,
+				   move->source.file.fd, 0);
+	bool suits = addr >= 0 && hp_segment_suits_thp(&move->segment) && hp_thp_can_collapse(addr);
+
+	if (addr >= 0)
+		hp_sys(munmap, addr, HP_HUGE_SIZE);
+	return suits;
+}
+
+/* `run` makes one copy for the whole job, and none where thp works. */
+static void count_memory(struct switching *switching, const struct hp_move *move)
+{
+	const struct stat *file = &move->source.st;
+
+	if (!(*map_at(&switching->seen, "%ju %ju %zu", (uintmax_t)file->st_dev,
+		      (uintmax_t)file->st_ino, (size_t)move->segment.index))++ &&
+	    !(switching->run_has_thp && suits_thp(move)))
+		switching->run_bytes += hp_extents_len(&move->movable);
+}
+
 /* Adds a piece for each page. The first pause comes before any memory is spent on the process. */
 static void take_segment(struct step *step)
 {
 	struct remote *remote = step->swaps.remote;
 	enum hp_reason reason = attach_check_switches(remote, HP_SHM);
+	struct member *member = step->member;
 
 	hp_move_note(&step->move, reason);
-	if (reason || (step->refusal = swaps_check_process(remote)) ||
+	if (reason)
+		return;
+	count_memory(step->switching, &step->move);
+	if ((step->refusal = swaps_check_process(remote)) ||
 	    !swap_can_map(step->move.source.file.fd, step->move.segment.prot) ||
 	    copies_get(&step->switching->copies, remote, &step->move) < 0)
 		return;
@@ -59,17 +88,23 @@ static void take_segment(struct step *step)
 	mappings_read_huge(remote->pid, &remote->mappings);
 	hp_extents_foreach_page(page, &step->move.movable) {
 		const struct hp_mapping *found = mappings_at(&remote->mappings, page);
-		struct piece piece = { step->segment,
-				       SIDE_FOUND,
-				       { .span = hp_span_page(page) },
-				       found && found->huge_bytes };
+		struct piece piece = { step->segment, SIDE_FOUND, { .span = hp_span_page(page) } };
 
 		reason = found ? study(step, found, &piece.back) : HP_MAPPING_CHANGED;
 		hp_move_note(&step->move, reason);
 		piece.back.span.end = reason ? page : piece.back.span.end;
-		*cli_append(step->member->pieces, step->member->nr_pieces) = piece;
+		if (found && !mapping_may_be_moved(found))
+			piece.side = SIDE_PLAIN;
+		*cli_append(member->pieces, member->nr_pieces) = piece;
 	}
 	step->switching->nr_segments++;
+}
+
+static enum side side_for(const struct step *step, const struct piece *piece)
+{
+	enum side side = step->switching->side;
+
+	return side == SIDE_FOUND && piece->back.fd == SWAP_FILE ? SIDE_PLAIN : side;
 }
 
 /* From whichever of its three sides the piece is on, to the one that is wanted. */
@@ -78,12 +113,12 @@ static struct swap swap_for(struct step *step, const struct piece *piece)
 	const struct hp_mapping *now =
 		mappings_at(&step->swaps.remote->mappings, piece->back.span.start);
 	struct copies *copies = &step->switching->copies;
-	enum side side = step->switching->side;
+	enum side side = side_for(step, piece);
 	size_t offset = hp_move_image_offset(&step->move, piece->back.span.start);
 	struct swap swap = piece->back;
 
-	if (side == SIDE_SMALL)
-		swap = (struct swap){ swap.span, .fd = SWAP_FILE, .advice = MADV_NOHUGEPAGE };
+	if (side == SIDE_PLAIN && swap.fd != SWAP_FILE)
+		swap = (struct swap){ swap.span, .fd = SWAP_FILE };
 	else if (side == SIDE_HUGE || swap.fd == -1)
 		swap = (struct swap){ swap.span,
 				      .fd = copies_get(copies, step->swaps.remote, &step->move),
@@ -103,22 +138,20 @@ static struct swap swap_for(struct step *step, const struct piece *piece)
 static bool must_move(const struct step *step, const struct piece *piece)
 {
 	return piece->segment == step->segment && hp_span_len(piece->back.span) &&
-	       piece->side != step->switching->side;
+	       piece->side != side_for(step, piece);
 }
 
 static void note_swap(struct step *step, struct piece *piece, const struct swap *swap)
 {
-	enum side side = step->switching->side;
-
 	hp_move_note(&step->move, swap->reason);
 	if (swap->is_tried)
-		piece->side = swap->reason ? SIDE_UNKNOWN : side;
+		piece->side = swap->reason ? SIDE_UNKNOWN : side_for(step, piece);
 	else if (swap->reason)
 		piece->back.span.end = swap->span.start;
 	step->switching->is_incomplete |= must_move(step, piece);
-	/* Otherwise the job would pay for these faults in its turn, and small pages would look
-	 * slower. */
-	if (swap->fd == SWAP_FILE && (side == SIDE_SMALL || piece->was_huge))
+	/* Otherwise the job would pay for these faults in its turn, and the file would look slower.
+	 */
+	if (swap->fd == SWAP_FILE && swap->is_tried)
 		for (uintptr_t at = swap->span.start; at < swap->span.end; at += FAULT_AROUND_BYTES)
 			remote_read(step->swaps.remote, at, &(char){ 0 }, 1);
 }
@@ -159,8 +192,13 @@ static void switch_object(struct step *step, const struct loaded *loaded)
 	for (size_t i = 0; loaded->is_ready && !step->refusal && i < loaded->object.nr_phdr; i++) {
 		struct hp_hash id = { loaded->elf.stat.st_dev, loaded->elf.stat.st_ino };
 
-		if (!loaded_start_move(step->swaps.remote, loaded, i, &segment, move))
+		if (!loaded_start_move(step->swaps.remote, loaded, i, &segment, move)) {
+			step->switching->has_unselected |=
+				loaded->object.phdr[i].p_flags & PF_X &&
+				hp_segment_describe(&loaded->object, i, false, &segment) &&
+				segment.pages.count;
 			continue;
+		}
 		hp_hash_add(&id, segment.bytes.start);
 		step->segment = id.low;
 		/* What a profile or a limit leaves out is no failure of ours. */
@@ -174,36 +212,27 @@ static void switch_object(struct step *step, const struct loaded *loaded)
 	}
 }
 
-static void *switch_process(void *context)
+enum refusal member_switch(struct member *member, struct switching *switching)
 {
-	struct step *step = context;
-	struct member *member = step->member;
-	struct objects objects;
 	struct remote remote;
+	struct step step = { member, switching, remote_open(&remote, member->pid),
+			     .move.settings = &switching->settings,
+			     .swaps = { &remote, .source = &step.move.source } };
+	struct objects objects;
 
-	step->refusal = remote_open(&remote, member->pid);
-	step->swaps = (struct swaps){ &remote, .source = &step->move.source };
-	remote.max_pause = step->switching->max_pause;
+	remote.max_pause = switching->max_pause;
+	remote.max_tries = switching->side == SIDE_FOUND ? remote.max_tries : MAX_TRIES;
 	remote.waits = member->waits;
+	remote.gadgets = member->gadgets;
 	objects_find(&remote, &objects);
-	for (size_t i = 0; i < objects.count && !step->refusal; i++)
-		switch_object(step, &objects.items[i]);
+	for (size_t i = 0; i < objects.count && !step.refusal; i++)
+		switch_object(&step, &objects.items[i]);
 	objects_free(&objects);
-	free(step->swaps.items);
-	step->swaps = (struct swaps){ 0 };
-	member->has_switched |= !step->refusal && remote.nr_pauses;
+	free(step.swaps.items);
+	member->has_switched |= !step.refusal && remote.nr_pauses;
+	member->gadgets = remote.gadgets;
 	member->waits = remote.waits;
 	remote.waits = (struct waits){ 0 };
 	remote_close(&remote);
-	return NULL;
-}
-
-/* In a thread, and not in a child process: Yama lets only the job's ancestors trace it. */
-enum refusal member_switch(struct member *member, struct switching *switching)
-{
-	struct step step = { member, switching, REFUSAL_CRASHED,
-			     .move.settings = &switching->settings };
-
-	tracer_run_in_thread(switch_process, &step);
 	return step.refusal;
 }

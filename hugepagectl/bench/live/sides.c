@@ -6,6 +6,10 @@
 #include "libhp/base/sys.h"
 
 #define MAX_TRIES_TO_RESTORE 10
+#define MAX_FAILURES 5 /* in a row, before we tell of a refusal that can be temporary */
+/* A member is idle if it uses less than this fraction of the average member's CPU time. */
+#define IDLE_FRACTION 0.05
+#define MIN_TURNS_TO_TELL 2
 
 static void free_member(struct member *member)
 {
@@ -79,22 +83,28 @@ static bool switch_member(struct sides *sides, struct member *member)
 	struct switching *switching = &sides->switching;
 	enum refusal refusal;
 
-	if (switching->side == SIDE_FOUND ? !member->nr_pieces : member->is_left_out)
+	if (switching->side == SIDE_HUGE ? member->is_left_out : !member->nr_pieces)
 		return true;
 	switching->is_incomplete = false;
 	refusal = member_switch(member, switching);
+	member->nr_failures = refusal ? member->nr_failures + 1 : 0;
 	if (refusal == REFUSAL_GONE || process_has_ended(member->pid))
 		return true;
-	if (!refusal)
-		return !switching->is_incomplete;
-	member->is_left_out = !member->has_switched && switching->side != SIDE_FOUND;
+	if (refusal < REFUSAL_TRANSFER ? !refusal : member->nr_failures < MAX_FAILURES)
+		return !refusal && !switching->is_incomplete;
+	member->is_left_out = !member->has_switched && switching->side == SIDE_HUGE;
 	tell_of(sides, member, refusal);
 	return member->is_left_out;
 }
 
+static double load_of(const struct member *member)
+{
+	return member->nr_turns ? member->load_sum / member->nr_turns : 0;
+}
+
 static void read_usage(const struct sides *sides, struct side_usage *sum)
 {
-	*sum = (struct side_usage){ .nr_segments = sides->switching.nr_segments };
+	*sum = (struct side_usage){ 0 };
 	for (size_t i = 0; i < sides->nr_members; i++) {
 		struct hp_usage usage;
 
@@ -105,22 +115,39 @@ static void read_usage(const struct sides *sides, struct side_usage *sum)
 	}
 }
 
-bool sides_switch(struct sides *sides, enum side side)
+/* An idle member, such as a launcher, stays on the plain side, and is spared the pauses. */
+static bool switch_all(struct sides *sides, enum side side)
 {
-	struct side_usage *usage = &sides->usage[side == SIDE_HUGE];
+	double idle_load = 0;
 	bool is_done = true;
 
 	sides->switching.side = side;
 	update_members(sides);
 	for (size_t i = 0; i < sides->nr_members; i++)
-		is_done &= switch_member(sides, &sides->members[i]);
+		idle_load +=
+			IDLE_FRACTION * load_of(&sides->members[i]) / (double)sides->nr_members;
+	for (struct member *each = sides->members; each < sides->members + sides->nr_members;
+	     each++) {
+		bool rests = side == SIDE_HUGE && each->nr_turns >= MIN_TURNS_TO_TELL &&
+			     each->nr_pieces && load_of(each) < idle_load;
+
+		each->is_astray = rests || !switch_member(sides, each);
+		is_done &= rests || !each->is_astray;
+	}
+	return is_done;
+}
+
+void sides_switch(struct sides *sides, enum side side)
+{
+	struct side_usage *usage = &sides->usage[side];
+	bool is_done = switch_all(sides, side);
+
 	if (side == SIDE_HUGE)
 		copies_sweep(&sides->switching.copies);
 	/* Reading smaps is slow in a large process, so it is done only when there is new code. */
-	if (side != SIDE_FOUND && is_done &&
-	    (!usage->code_bytes || usage->nr_segments != sides->switching.nr_segments))
+	if (!usage->code_bytes || usage->nr_segments != sides->switching.nr_segments)
 		read_usage(sides, usage);
-	return is_done;
+	usage->nr_segments = is_done ? sides->switching.nr_segments : SIZE_MAX;
 }
 
 /* The second switch finds the processes that were forked during the first. */
@@ -129,7 +156,7 @@ bool sides_restore(struct sides *sides)
 	int nr_done = 0;
 
 	for (int i = 0; i < MAX_TRIES_TO_RESTORE && nr_done < 2; i++)
-		nr_done += sides_switch(sides, SIDE_FOUND);
+		nr_done += switch_all(sides, SIDE_FOUND);
 	if (!nr_done)
 		cli_warn(
 			"some code is not back as it was, which is safe; 'hugepagectl detach --tree %d' returns it to its files",

@@ -1,4 +1,5 @@
-/* Switches all processes of a job between small and huge pages, and puts them back at the end. */
+/* Switches all processes of a job between its files and huge pages, and puts them back at the end.
+ */
 #ifndef HUGEPAGECTL_BENCH_LIVE_SIDES_H
 #define HUGEPAGECTL_BENCH_LIVE_SIDES_H
 
@@ -7,7 +8,7 @@
 /* The code of the whole job on one side, from smaps. Shared code counts in each process. */
 struct side_usage {
 	size_t code_bytes, huge_bytes;
-	size_t nr_segments; /* as in struct switching, when this was read */
+	size_t nr_segments; /* as in struct switching, when this was read without a failure */
 };
 
 struct sides {
@@ -20,8 +21,8 @@ struct sides {
 	struct side_usage usage[2];
 };
 
-/* Whether all pieces are now on @side. All signals are blocked. */
-bool sides_switch(struct sides *sides, enum side side);
+/* Sets is_astray in the members that are not on @side afterwards. All signals are blocked. */
+void sides_switch(struct sides *sides, enum side side);
 
 /* Puts back what the job had. False, after a message, when some of it is not back. */
 bool sides_restore(struct sides *sides);

@@ -3,6 +3,7 @@
 #define HUGEPAGECTL_CHECK_ITEMS_CHECKS_H
 
 #include "hugepagectl/check/input/rules.h"
+#include "hugepagectl/host/tlb_reach.h"
 #include "hugepagectl/plan/remedy.h"
 #include "hugepagectl/spawn/program.h"
 #include "hugepagectl/util/cli.h"
@@ -17,6 +18,7 @@ struct hp_check {
 	json_t *items;
 	size_t nr_findings;
 	bool suits_thp; /* so the host needs no pool */
+	struct tlb_reach reach;
 	/* What the items share */
 	struct hp_settings settings; /* from envp, and from libhp.conf in host-wide mode */
 	bool is_live, is_host_wide;

@@ -1,7 +1,6 @@
 #include <gnu/libc-version.h>
 #include <string.h>
 
-#include "hugepagectl/bench/common/tlb_reach.h"
 #include "hugepagectl/check/items/checks.h"
 #include "libhp/elf/alignment.h"
 #include "libhp/format/format.h"
@@ -75,6 +74,8 @@ void hp_check_system(struct hp_check *check)
 		check_glibc(check);
 	check_thp(check);
 	/* Never a finding, since a user cannot fix it. */
-	if (check->is_live)
-		hp_check_ok(check, "tlb-reach", "%s", tlb_reach_probe().text);
+	if (check->is_live) {
+		check->reach = tlb_reach_probe();
+		hp_check_ok(check, "tlb-reach", "%s", check->reach.text);
+	}
 }

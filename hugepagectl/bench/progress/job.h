@@ -8,22 +8,23 @@
  *
  * So this process can always put a job back, even after the front was killed.
  */
-#ifndef HUGEPAGECTL_BENCH_LIVE_JOB_H
-#define HUGEPAGECTL_BENCH_LIVE_JOB_H
+#ifndef HUGEPAGECTL_BENCH_PROGRESS_JOB_H
+#define HUGEPAGECTL_BENCH_PROGRESS_JOB_H
 
 #include "hugepagectl/bench/common/guard.h"
-#include "hugepagectl/bench/live/lines.h"
+#include "hugepagectl/bench/progress/output.h"
 
 struct job {
 	char **argv; /* NULL for a job that runs already */
 	pid_t pid;   /* that job's, or else the starter's */
-	struct lines lines;
+	struct output output;
 };
 
 /* Returns in the second process above: 0, or EXIT_ERROR after a message. */
 int job_begin(struct job *job);
 
-/* Sleeps. False as soon as the user wants us to stop, or the job has ended. */
+/* Sleeps, and goes on sleeping after Ctrl-Z. False as soon as the user wants us to stop, or the job
+ * has ended. */
 bool job_wait(const struct job *job, double seconds);
 
 /* Ends a job that we have started. Returns EXIT_ERROR when it had failed by itself, or else 0. */

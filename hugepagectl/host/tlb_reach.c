@@ -2,8 +2,13 @@
  * Follows a chain of loads, each in another small page, first on small pages and then on a huge
  * one. The chain has more pages than the first TLB holds, but it fits the first data cache. So the
  * two times differ by the misses of that TLB alone.
+ *
+ * A chain of jumps in the same pages comes first. Against the iTLB multihit bug, KVM splits a huge
+ * page once it is executed, so loads from a page of data would show a reach that code never gets.
  */
-#include "hugepagectl/bench/common/tlb_reach.h"
+#include "hugepagectl/host/tlb_reach.h"
+
+#include <string.h>
 
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/clock.h"
@@ -23,8 +28,8 @@
 /* Odd, so that the chain reaches every link. Neighbours are then half of the chain apart. */
 #define STRIDE 77
 /* A burst is so short that most of them run undisturbed, also on a busy host. */
-#define LOADS_PER_BURST 4096
-#define NR_BURSTS 100
+#define LINKS_PER_BURST 2048
+#define NR_BURSTS 40
 
 /* Machines with reach give 0.4 to 0.6, and those without give 1. */
 #define MAX_RATIO_WITH_REACH 0.8
@@ -38,17 +43,36 @@ static void **link_at(char *memory, size_t step)
 	return (void **)(memory + link * BYTES_PER_LINK + link * LINE_BYTES % PAGE_BYTES);
 }
 
+/* Each link is a pointer to the next one, and then a jump to that one's jump. The last returns. */
 static void make_chain(char *memory)
 {
-	for (size_t step = 0; step < NR_LINKS; step++)
-		*link_at(memory, step) = link_at(memory, step + 1);
+	for (size_t step = 0; step < NR_LINKS; step++) {
+		void **link = link_at(memory, step), **next = link_at(memory, step + 1);
+		int64_t distance = (char *)next - (char *)link;
+		uint64_t code = HP_BY_ARCH((uint64_t)(distance - 5) << 8 | 0xe9,
+					   0x14000000 | (distance / 4 & 0x3ffffff));
+
+		*link = next;
+		code = step + 1 < NR_LINKS ? code : HP_BY_ARCH(0xc3, 0xd65f03c0);
+		memcpy(link + 1, &code, sizeof(code));
+		__builtin___clear_cache((char *)link, (char *)(link + 2));
+	}
 }
 
-static __attribute__((noinline, no_sanitize("address", "undefined"))) double time_burst(void *link)
+static __attribute__((noinline, no_sanitize("address", "undefined"))) double time_jumps(void *link)
 {
 	double start = hp_now_seconds();
 
-	for (int i = 0; i < LOADS_PER_BURST; i++)
+	for (int i = 0; i < LINKS_PER_BURST / NR_LINKS; i++)
+		((void (*)(void))((uintptr_t)link + sizeof(link)))();
+	return hp_now_seconds() - start;
+}
+
+static __attribute__((noinline, no_sanitize("address", "undefined"))) double time_loads(void *link)
+{
+	double start = hp_now_seconds();
+
+	for (int i = 0; i < LINKS_PER_BURST; i++)
 		link = *(void *volatile *)link;
 	return hp_now_seconds() - start;
 }
@@ -58,8 +82,6 @@ static double measure_round(char *small, char *huge, tlb_reach_timer *timer)
 {
 	double ratios[NR_BURSTS];
 
-	make_chain(small);
-	make_chain(huge);
 	for (int i = 0; i < NR_BURSTS; i++) {
 		double on_small = timer(small), on_huge = timer(huge);
 
@@ -76,7 +98,7 @@ static enum tlb_reach_kind kind_of(double ratio)
 									  TLB_REACH_UNKNOWN;
 }
 
-struct tlb_reach tlb_reach_judge(double ratios[TLB_REACH_ROUNDS])
+struct tlb_reach tlb_reach_judge(double ratios[TLB_REACH_ROUNDS], double code_ratio)
 {
 	static const char *const meanings[] = {
 		[TLB_REACH_UNKNOWN] =
@@ -85,13 +107,14 @@ struct tlb_reach tlb_reach_judge(double ratios[TLB_REACH_ROUNDS])
 		[TLB_REACH_NONE] =
 			"the hypervisor probably uses small pages for this machine, so expect little gain",
 	};
-	struct tlb_reach reach = { .ratio = hp_stats_median(ratios, TLB_REACH_ROUNDS) };
+	struct tlb_reach reach = { .ratio = hp_stats_median(ratios, TLB_REACH_ROUNDS),
+				   .code_ratio = code_ratio };
 	int nr_others = 0;
 
 	reach.kind = kind_of(reach.ratio);
 	for (int i = 0; i < TLB_REACH_ROUNDS; i++)
 		nr_others += kind_of(ratios[i]) != reach.kind;
-	if (nr_others > 1)
+	if (nr_others > 1 || (kind_of(code_ratio) && kind_of(code_ratio) != reach.kind))
 		reach.kind = TLB_REACH_UNKNOWN;
 	snprintf(reach.text, sizeof(reach.text), "%.2f; %s", reach.ratio, meanings[reach.kind]);
 	return reach;
@@ -101,13 +124,20 @@ struct tlb_reach tlb_reach_judge(double ratios[TLB_REACH_ROUNDS])
  * Each round has pages of its own on both sides. A hypervisor may back only some huge pages well,
  * and at some addresses a chain is slow because its lines collide in the cache.
  */
-struct tlb_reach tlb_reach_measure(char *small, char *huge, tlb_reach_timer *timer)
+struct tlb_reach tlb_reach_measure(char *small, char *huge, tlb_reach_timer *load_timer,
+				   tlb_reach_timer *jump_timer)
 {
-	double ratios[TLB_REACH_ROUNDS];
+	double loads[TLB_REACH_ROUNDS], jumps[TLB_REACH_ROUNDS] = { 0 };
 
-	for (size_t i = 0; i < TLB_REACH_ROUNDS; i++)
-		ratios[i] = measure_round(small + i * HP_HUGE_SIZE, huge + i * HP_HUGE_SIZE, timer);
-	return tlb_reach_judge(ratios);
+	for (size_t i = 0; i < TLB_REACH_ROUNDS; i++, small += HP_HUGE_SIZE, huge += HP_HUGE_SIZE) {
+		make_chain(small);
+		make_chain(huge);
+		if (jump_timer && !mprotect(small, HP_HUGE_SIZE, PROT_READ | PROT_EXEC) &&
+		    !mprotect(huge, HP_HUGE_SIZE, PROT_READ | PROT_EXEC))
+			jumps[i] = measure_round(small, huge, jump_timer);
+		loads[i] = measure_round(small, huge, load_timer);
+	}
+	return tlb_reach_judge(loads, hp_stats_median(jumps, TLB_REACH_ROUNDS));
 }
 
 struct tlb_reach tlb_reach_probe(void)
@@ -122,17 +152,27 @@ struct tlb_reach tlb_reach_probe(void)
 	if (area == MAP_FAILED)
 		return reach;
 	if (!madvise(area, room, MADV_NOHUGEPAGE) && !hp_thp_map(len, &huge)) {
-		reach = tlb_reach_measure((char *)small, (char *)huge, time_burst);
+		reach = tlb_reach_measure((char *)small, (char *)huge, time_loads, time_jumps);
 		munmap((void *)huge, len);
 	}
 	munmap(area, room);
 	return reach;
 }
 
+const char *tlb_reach_outlook(enum tlb_reach_kind kind)
+{
+	if (kind == TLB_REACH_FULL)
+		return "Expect large programs to take 2 to 8% less time here.";
+	if (kind == TLB_REACH_NONE)
+		return "Expect builds to gain a few percent here. Long jobs may lose 1 to 2%: use 'run --if-reach'.";
+	return "The gain here is unknown; 'hugepagectl bench --live' measures it.";
+}
+
 json_t *tlb_reach_describe(const struct tlb_reach *reach)
 {
 	static const char *const names[] = { "unknown", "full", "none" };
 
-	return cli_must(json_pack("{ss so}", "reach", names[reach->kind], "ratio",
-				  reach->ratio > 0 ? json_real(reach->ratio) : json_null()));
+	return cli_must(json_pack("{ss so? so?}", "reach", names[reach->kind], "ratio",
+				  reach->ratio > 0 ? json_real(reach->ratio) : NULL, "code_ratio",
+				  reach->code_ratio > 0 ? json_real(reach->code_ratio) : NULL));
 }

@@ -1,4 +1,4 @@
-#include "hugepagectl/bench/live/counter.h"
+#include "hugepagectl/bench/progress/counter.h"
 
 #include <fcntl.h>
 #include <math.h>
@@ -7,12 +7,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "hugepagectl/bench/common/guard.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/clock.h"
 
 #define MAX_SECONDS 10
 #define POLL_MS 20
 #define MAX_OUTPUT 1024
+#define EXIT_OF_SH 126 /* or more: it could not run a command */
 #define SPACES " \t\r\n"
 
 /* So that all of it can be ended. */
@@ -23,12 +25,11 @@ static bool make_group(void *unused)
 }
 
 /* Reads until the command has ended, and returns NULL; or else what went wrong. */
-static const char *collect(pid_t pid, int from, char *text, struct reading *reading)
+static const char *collect(struct child *sh, int from, char *text, struct reading *reading)
 {
 	double deadline = hp_now_seconds() + MAX_SECONDS;
 	struct pollfd pipe = { from, POLLIN, 0 };
 	size_t len = 0;
-	int status;
 
 	while (len < MAX_OUTPUT && hp_now_seconds() < deadline && !guard_must_end()) {
 		ssize_t got = poll(&pipe, 1, pipe.fd < 0 ? 1 : POLL_MS) > 0 ?
@@ -40,12 +41,12 @@ static const char *collect(pid_t pid, int from, char *text, struct reading *read
 			reading->time = hp_now_seconds();
 		} else if (got == 0) {
 			pipe.fd = -1;
-		} else if (pipe.fd < 0 && waitpid(pid, &status, WNOHANG) == pid) {
-			return status ? "has failed" : NULL;
+		} else if (pipe.fd < 0 && waitpid(sh->pid, &sh->status, WNOHANG) == sh->pid) {
+			return sh->status ? "has failed" : NULL;
 		}
 	}
-	kill(-pid, SIGKILL);
-	waitpid(pid, NULL, 0);
+	kill(-sh->pid, SIGKILL);
+	child_wait(sh);
 	return len < MAX_OUTPUT ? "did not end within 10 seconds" :
 				  "printed much more than a number";
 }
@@ -69,29 +70,25 @@ static bool find_number(const char *text, double *number)
 	return nr_numbers == 1;
 }
 
-bool counter_read(const struct job *job, const char *script, struct reading *reading)
+const char *counter_read(const char *script, struct reading *reading, bool *may_mend)
 {
-	char text[MAX_OUTPUT + 1] = "",
-			       *argv[] = { (char *)"sh", (char *)"-c", (char *)script, NULL };
+	static char complaint[160];
+	char text[MAX_OUTPUT + 1] = "";
+	char *argv[] = { (char *)"sh", (char *)"-c", (char *)script, NULL };
 	int ends[2] = { -1, -1 }, err = pipe2(ends, O_CLOEXEC);
 	struct child sh = { argv, .stdio = { CHILD_NULL, ends[1] }, .prepare = make_group };
 	const char *problem;
 
 	err = err ? err : child_start(&sh);
 	close(ends[1]);
-	problem = err ? "could not be started" : collect(sh.pid, ends[0], text, reading);
+	problem = err ? "could not be started" : collect(&sh, ends[0], text, reading);
 	close(ends[0]);
-	if (!problem && find_number(text, &reading->count))
-		return true;
-	if (!job_wait(job, 0))
-		return false;
+	*may_mend = !err && !*text && WIFEXITED(sh.status) && WEXITSTATUS(sh.status) < EXIT_OF_SH;
+	if (problem || find_number(text, &reading->count))
+		return problem;
 	if (*text && text[strlen(text) - 1] == '\n')
 		text[strlen(text) - 1] = '\0';
-	if (problem)
-		cli_warn("the counter %s", problem);
-	else
-		cli_warn(
-			"the counter printed '%.80s', which is not a number; it must print exactly one",
-			text);
-	return false;
+	snprintf(complaint, sizeof(complaint),
+		 "printed '%.80s', which is not a number; it must print exactly one", text);
+	return complaint;
 }

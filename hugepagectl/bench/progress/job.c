@@ -1,4 +1,4 @@
-#include "hugepagectl/bench/live/job.h"
+#include "hugepagectl/bench/progress/job.h"
 
 #include <sys/param.h>
 #include <sys/prctl.h>
@@ -13,14 +13,31 @@
 #define GRACE_SECONDS 10
 #define POLL_SECONDS 0.02
 
+/*
+ * The signal is for when all our processes are killed. Python would hold its lines back in a pipe,
+ * for minutes.
+ */
+static bool prepare_job(void *context)
+{
+	const struct job *job = context;
+
+	prctl(PR_SET_PDEATHSIG, SIGTERM);
+	if (!isatty(job->output.theirs[0]))
+		setenv("PYTHONUNBUFFERED", "1", false);
+	return true;
+}
+
 /* After Ctrl-C the job has had a signal already, and a second one could cut a checkpoint short. */
-static _Noreturn void be_starter(const struct job *job)
+static _Noreturn void be_starter(struct job *job)
 {
 	struct child first = { job->argv,
-			       .stdio = { 0, job->lines.theirs[0], job->lines.theirs[1] } };
+			       .stdio = { 0, job->output.theirs[0], job->output.theirs[1] },
+			       .prepare = prepare_job, .context = job };
 	double deadline;
 	int err, status;
 
+	/* So that it can end the job after `killall hugepagectl`. */
+	prctl(PR_SET_NAME, "libhp-starter");
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	err = child_start(&first);
 	if (err) {
@@ -40,14 +57,14 @@ static _Noreturn void be_starter(const struct job *job)
 int job_begin(struct job *job)
 {
 	descriptors_fill_standard();
-	if (guard_leave_front() || (job->argv && lines_open(&job->lines)))
+	if (guard_leave_front() || (job->argv && output_open(&job->output)))
 		return EXIT_ERROR;
 	/* In case the starter is killed. */
 	prctl(PR_SET_CHILD_SUBREAPER, job->argv != NULL);
 	if (job->argv && (job->pid = guard_fork_tied(GUARD_ORDER_TO_END)) == 0)
 		be_starter(job);
 	setsid();
-	return job->pid < 0 || (job->argv && lines_start(&job->lines)) ? EXIT_ERROR : 0;
+	return job->pid < 0 || (job->argv && output_start(&job->output)) ? EXIT_ERROR : 0;
 }
 
 bool job_wait(const struct job *job, double seconds)
@@ -56,9 +73,10 @@ bool job_wait(const struct job *job, double seconds)
 
 	while (!guard_must_end() && !process_has_ended(job->pid)) {
 		seconds = deadline - hp_now_seconds();
-		if (seconds <= 0)
+		if (seconds <= 0 && thread_state(getppid(), 0) != 'T')
 			return true;
-		usleep((useconds_t)(MIN(seconds, POLL_SECONDS) * 1e6));
+		usleep((useconds_t)((seconds > 0 ? MIN(seconds, POLL_SECONDS) : POLL_SECONDS) *
+				    1e6));
 	}
 	return false;
 }
@@ -73,6 +91,6 @@ int job_finish(struct job *job)
 	waitpid(job->pid, &status, 0);
 	if (WIFSIGNALED(status))
 		process_tree_end(getpid(), GRACE_SECONDS);
-	lines_finish(&job->lines);
+	output_finish(&job->output);
 	return WIFEXITED(status) ? WEXITSTATUS(status) : 0;
 }
