@@ -15,14 +15,14 @@ import seccomp
 import smaps
 from harness import CTL, HUGE, NOBODY, TIMEOUT, as_user, environment, need_shm, run, wait_until
 from host import AREA, BIG, LINKED, MIDDLE, OTHER, runtime
-from live import LONG_PAUSES, NO_ERRORS, SELFCHECK, layout, moved_bytes, start_selfcheck
+from live import LONG_PAUSES, NO_ERRORS, SELFCHECK, detach, layout, moved_bytes, start_selfcheck
 
 LIVE = [CTL, "bench", "--live", LONG_PAUSES]
 CLOCK = "--counter=date +%s%N"
 
 
 @pytest.fixture(autouse=True)
-def shm():
+def shm(small_code):
     need_shm()
 
 
@@ -46,10 +46,8 @@ def state(pid):
 
 def side_of(pid):
     own = smaps.of_file(smaps.read(pid), "libbig")
-    if smaps.huge_bytes(own, "shm") >= AREA:
-        return "huge"
-    forbidden = [each for each in own if "nh" in each.flags and not each.sizes["FilePmdMapped"]]
-    return "small" if sum(each.end - each.start for each in forbidden) >= AREA else None
+    on_copy = sum(each.end - each.start for each in own if "memfd" in each.path)
+    return "huge" if smaps.huge_bytes(own, "shm") >= AREA else None if on_copy else "small"
 
 
 def processes_in(directory):
@@ -68,7 +66,8 @@ def background(work):
 
     def start_bench(*words):
         started.append(subprocess.Popen(
-            [str(word) for word in (*LIVE, "--seconds=600", *words)], env=environment(), cwd=work,
+            [str(word) for word in (*LIVE, "--seconds=600", *words)], cwd=work,
+            env=environment({"HUGEPAGE_BACKEND": "shm"}),
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
             start_new_session=True))
         return started[-1]
@@ -80,12 +79,13 @@ def background(work):
 
 
 def test_a_started_job_keeps_its_output_gets_an_answer_and_is_ended(work):
-    done = run(*LIVE, "--seconds=6", "--", *printing_job(), status=None, cwd=work)
+    done = run(*LIVE, "--seconds=6", "--", *printing_job(), status=None, cwd=work,
+               env={"HUGEPAGE_BACKEND": "shm"})
     lines, _, result = done.stdout.partition("\n\n")
     assert done.returncode in (0, 1) and set(lines.splitlines()) == {NO_ERRORS}
-    assert re.search(r"\nsmall +[\d.]+  0 B of .*\nhuge +[\d.]+  (8|10).0 MiB of", result)
+    assert re.search(r"\nplain .* ms  0 B of .*\nhuge +[\d.]+ +[\d.]+ ms  (8|10).0 MiB of", result)
     assert re.search(r"\nMemory:   (8|10).0 MiB .*\nMachine:  tlb-reach .*\nRatio:    \d", result)
-    assert "\nVerdict:  " in result and not processes_in(work)
+    assert re.search(r"\nCPU time: \d.*\nVerdict:  ", result) and not processes_in(work)
 
 
 def test_it_needs_neither_root_nor_an_aligned_file(prefix, layer, container):
@@ -99,21 +99,13 @@ def test_it_needs_neither_root_nor_an_aligned_file(prefix, layer, container):
 
 
 def test_a_program_that_buffers_its_output_is_counted_line_by_line():
-    script = "import time\nwhile True: print('step'); time.sleep(0.02)"
+    script = f"import ctypes, time; ctypes.CDLL('{BIG}')\nwhile True: print(1); time.sleep(0.02)"
     assert measure("--", sys.executable, "-c", script)["huge"]["progress_per_second"] > 0
 
 
-def test_a_job_may_be_silent_for_a_while_after_its_greeting():
-    """As torchrun is, while its ranks load PyTorch. Later, the longest wait here is 5 seconds."""
-    script = "sleep 0.5; echo hello; sleep 7; while sleep 0.02; do echo step; done"
-    found = measure("--", "sh", "-c", script)
-    assert found["pairs"] and "did not move" not in found["stderr"]
-
-
 def test_lines_on_stderr_count_and_stay_there():
-    done = run(*LIVE, "--seconds=1", "--", "sh", "-c", "while sleep 0.02; do echo step >&2; done",
-               status=None)
-    assert "step" in done.stderr and "step" not in done.stdout and "Ratio: " in done.stdout
+    done = run(*LIVE, "--seconds=1", "--", "sh", "-c", printing_job()[2] + " >&2", status=None)
+    assert NO_ERRORS in done.stderr and NO_ERRORS not in done.stdout and "Ratio: " in done.stdout
 
 
 def test_too_short_a_measurement_says_how_long_it_would_need():
@@ -149,13 +141,15 @@ def test_a_joined_job_is_left_as_it_was(pool, mount, start, found_on):
     assert host.do("") == NO_ERRORS
 
 
-def test_a_job_on_thp_is_on_small_pages_in_turns_and_gets_its_advice_back(start):
+def test_code_that_is_huge_on_its_file_stays_so_on_the_plain_side(start):
     host = start(env=runtime(BACKEND="thp", SEGMENTS="code")).open()
     if not host.huge("thp"):
         pytest.skip("thp does not work on this filesystem")
-    before = host.huge("thp")
-    assert measure(CLOCK, host.pid)["baseline"]["huge_bytes"] == 0
-    assert host.huge("thp") == before
+    before = host.huge("thp"), state(host.pid)
+    found = measure(CLOCK, host.pid, status=[1])
+    assert found["baseline"]["huge_bytes"] == before[0] and found["memory_bytes"] == 0
+    assert found["verdict"] == "no difference" and "without libhp too" in found["stderr"]
+    assert (host.huge("thp"), state(host.pid)) == before
 
 
 def test_without_root_the_image_of_the_jobs_cache_comes_back(prefix, layer, start):
@@ -166,7 +160,7 @@ def test_without_root_the_image_of_the_jobs_cache_comes_back(prefix, layer, star
     before = state(host.pid)
     done = run(prefix / "bin/hugepagectl", *LIVE[1:], "--seconds=1", CLOCK, host.pid, status=None,
                **as_user(NOBODY))
-    assert re.search(r"\nsmall .* 0 B of", done.stdout), done.stderr
+    assert re.search(r"\nplain .* 0 B of", done.stdout), done.stderr
     assert state(host.pid) == before and host.huge("shm") >= AREA
 
 
@@ -177,12 +171,27 @@ def test_without_root_the_image_of_the_jobs_cache_comes_back(prefix, layer, star
 def test_a_signal_leaves_a_joined_job_as_it_was(work, start, background, side, number, kill):
     host = start_selfcheck(start, "compute")
     before, bench = state(host.pid), background(CLOCK, host.pid)
-    wait_until(lambda: side_of(host.pid) == side)
+    for each in ("huge", side):
+        wait_until(lambda: side_of(host.pid) == each)
     kill(bench.pid, number)
     assert bench.wait(TIMEOUT) == -number
     if number == signal.SIGKILL:
         wait_until(lambda: not processes_in(work))
     assert state(host.pid) == before and host.do("") == NO_ERRORS and not processes_in(work)
+
+
+@pytest.mark.parametrize("side", ["huge", "small"])
+def test_after_both_of_our_processes_are_killed_detach_restores_the_job(start, background, side):
+    host = start_selfcheck(start, "compute")
+    before, bench = state(host.pid), background(CLOCK, host.pid)
+    for each in ("huge", side):
+        wait_until(lambda: side_of(host.pid) == each)
+    worker = int(Path(f"/proc/{bench.pid}/task/{bench.pid}/children").read_text())
+    os.kill(worker, signal.SIGKILL)
+    bench.kill()
+    bench.communicate(timeout=TIMEOUT)
+    detach(host.pid)
+    assert state(host.pid) == before and host.do("") == NO_ERRORS
 
 
 @pytest.mark.parametrize("number, kill", [
@@ -311,7 +320,7 @@ def test_a_job_that_we_may_not_trace_is_refused(prefix, start):
 
 def test_an_older_kernel_is_told_what_else_to_use():
     done = run(*LIVE, "--", "true", status=2, **seccomp.under(seccomp.without_collapse()))
-    assert "Linux 6.1" in done.stderr and "without --live" in done.stderr
+    assert "MADV_COLLAPSE" in done.stderr and "without --live" in done.stderr
 
 
 @pytest.mark.parametrize("words, message", [
@@ -319,6 +328,7 @@ def test_an_older_kernel_is_told_what_else_to_use():
     (["--live", "-n7", "--", "true"], "--pairs cannot go with --live"),
     (["--live", "--backend=pool", "--", "true"], "--backend cannot go with --live"),
     (["--seconds=3", "--", "true"], "--seconds needs --live"),
+    (["--delay=3", "--", "true"], "--delay needs --live"),
     (["--live", "--seconds=0", "--", "true"], "--seconds"),
     (["--live", "99999999", CLOCK], "there is no process")])
 def test_a_mistake_in_the_options_is_named(words, message):

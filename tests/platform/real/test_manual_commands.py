@@ -88,8 +88,9 @@ def test_one_command_measures_a_job_that_would_run_for_days(terminal, block):
         text = alice.type(block.replace("--live", f"--live --seconds {seconds}"))
         if "no interval" not in text:
             break
-    assert "Verdict:" in text and "95% interval" in text and text.count("hugepagectl:") == 1
-    assert re.search(r"^huge +[\d.]+ +([5-9]\d|\d{3,})\.\d MiB of", text, re.M)
+    assert "Verdict:" in text and "95% interval" in text
+    assert not re.search("hugepagectl: (?!measuring|waiting)", text)
+    assert re.search(r"^huge .* ms +([5-9]\d|\d{3,})\.\d MiB of", text, re.M)
 
 
 def test_a_profile_takes_less_memory(terminal):

@@ -1,0 +1,74 @@
+"""A wait with a timeout ends on time, however often its process is paused."""
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import live
+import seccomp
+from harness import CTL, need_root, need_shm, run
+from host import AREA, BIG
+
+SECONDS = 15 if live.IS_EMULATED else 3
+JOB = [sys.executable, Path(live.__file__).with_name("timed_waits.py"), BIG, SECONDS]
+WAITS = "epoll_wait epoll_pwait sigtimedwait semtimedop syscall recv accept read poll".split()
+ONLY = "--only=libbig*"
+
+
+@pytest.fixture(autouse=True)
+def needs(small_code):
+    need_root()
+    need_shm()
+    if not Path("/proc/self/sched").exists():
+        pytest.skip("this kernel does not show when a thread last ran")
+
+
+def names_if_on_time(lines):
+    waits = [line.split()[1:] for line in lines if line.startswith("wait ")]
+    assert not [each for each in waits if each[1] != "True" or abs(float(each[2]) - SECONDS) > 1]
+    return {each[0] for each in waits}
+
+
+def go_rounds(host, seconds):
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        live.attach(host.pid, ONLY, backend="shm")
+        assert host.huge("shm") >= AREA
+        live.detach(host.pid)
+
+
+def test_no_wait_beside_a_working_thread_is_late_under_bench():
+    done = run(CTL, "bench", "--live", live.LONG_PAUSES, f"--seconds={2 * SECONDS}", "--", *JOB,
+               "busy", *WAITS, status=None)
+    assert names_if_on_time(done.stdout.splitlines()) == set(WAITS)
+    assert "\nRatio: " in done.stdout and "both sides were the same" not in done.stderr
+
+
+def test_a_waiting_socket_is_no_obstacle_where_pidfd_getfd_is_denied():
+    done = run(CTL, "bench", "--live", live.LONG_PAUSES, f"--seconds={2 * SECONDS}", "--", *JOB,
+               "busy", "recv", status=None, **seccomp.under(seccomp.refusing("pidfd_getfd")))
+    assert names_if_on_time(done.stdout.splitlines()) == {"recv"}
+    assert "\nRatio: " in done.stdout and "both sides were the same" not in done.stderr
+
+
+def test_no_wait_is_late_under_rounds_of_attach_and_detach(start):
+    host = start(*JOB, "idle", *WAITS)
+    live.wait_until_asleep(host.pid)
+    go_rounds(host, SECONDS + 1.5)
+    assert names_if_on_time([host.receive() for _ in WAITS]) == set(WAITS)
+
+
+def test_an_event_loop_with_one_thread_waits_only_for_the_rest_of_its_time(start):
+    host = start(*JOB, "alone", "epoll_wait")
+    time.sleep(SECONDS / 2)
+    go_rounds(host, SECONDS / 4)
+    assert names_if_on_time([host.receive(), host.receive()]) == {"epoll_wait"}
+
+
+def test_a_process_whose_only_wait_would_become_late_is_left_alone(start):
+    host = start(*JOB, "alone", "recv")
+    live.wait_until_asleep(host.pid)
+    report = live.attach(host.pid, ONLY, backend="shm", status=2)
+    assert (report["refusal"], report["pauses"]) == ("in-transfer", 0)
+    assert names_if_on_time([host.receive()]) == {"recv"}
