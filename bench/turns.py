@@ -26,9 +26,11 @@ def equal_sides(stage: Stage) -> tuple[float, str]:
     idle = ["--only=libchain-8.so", "--", "env", "LD_PRELOAD=./libchain-8.so"]
     runs = [bench(stage, "--live", "--seconds=10", *idle, *STEPS)
             for _ in range(NR_EQUAL_RUNS)]
-    if not all(found["memory_bytes"] for _, found in runs):
+    if not all(found["huge"]["huge_bytes"] for _, found in runs):
         raise ChildProcessError("nothing was switched")
-    return (sum(figure.low <= 1 <= figure.high for figure, _ in runs),
+    by_time = sum(figure.low <= 1 <= figure.high for figure, _ in runs)
+    by_cpu = sum(found["cpu"]["ratio_low"] <= 1 <= found["cpu"]["ratio_high"] for _, found in runs)
+    return (min(by_time, by_cpu), f"{by_time} for the time and {by_cpu} for the CPU time, in "
             f"{NR_EQUAL_RUNS} runs of 10 seconds; ratios from "
             f"{min(figure.value for figure, _ in runs):.3f} to "
             f"{max(figure.value for figure, _ in runs):.3f}")

@@ -198,6 +198,20 @@ def test_after_ctrl_z_the_measurement_goes_on():
         assert json.loads(bench.communicate(timeout=TIMEOUT)[0])["pairs"] >= 2
 
 
+def test_after_ctrl_z_a_joined_job_is_not_paused_and_the_measurement_goes_on(start):
+    host = live.start_selfcheck(start, "read")
+    with launch("--seconds=3", "--json", "--counter=date +%s%N", host.pid, stdout=subprocess.PIPE,
+                text=True, stderr=subprocess.PIPE) as bench:
+        next(line for line in bench.stderr if "measuring" in line)
+        bench.send_signal(signal.SIGSTOP)
+        time.sleep(2)
+        before = live.thread_fields(host.pid, "voluntary_ctxt_switches")
+        time.sleep(5)
+        after = live.thread_fields(host.pid, "voluntary_ctxt_switches")
+        bench.send_signal(signal.SIGCONT)
+        assert json.loads(bench.communicate(timeout=TIMEOUT)[0])["pairs"] >= 2 and after == before
+
+
 @pytest.mark.parametrize("nr_killed", [2, 3])
 def test_a_started_job_ends_when_our_processes_are_killed(nr_killed):
     script = "print(os.getpid(), os.getppid()); time.sleep(999)"

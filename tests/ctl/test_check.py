@@ -218,6 +218,13 @@ def test_without_transparent_huge_pages_tlb_reach_cannot_tell():
     assert "could not tell" in reach(preexec_fn=lambda: ctypes.CDLL(None).prctl(41, 1, 0, 0, 0))
 
 
+def test_the_last_line_says_what_to_expect():
+    *items, last = run(CTL, "check", status=None).stdout.splitlines()
+    meaning = next(line for line in items if "tlb-reach" in line)
+    assert last.startswith("Expect large programs" if "full effect" in meaning else
+                           "Expect builds" if "little gain" in meaning else "The gain here is")
+
+
 @pytest.fixture
 def switch(work):
     """switch(name, text) changes what this test sees of a setting of transparent huge pages."""

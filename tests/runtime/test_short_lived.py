@@ -83,6 +83,13 @@ def test_arguments_that_vary_among_the_short_runs_do_not_matter(job):
     assert is_stopped(job("-c", "another.c"))
 
 
+def test_the_reason_does_not_blame_a_command_that_has_never_run(job):
+    until_stopped(lambda count: job(f"short{count}.py"))
+    host = job("long.py")
+    host.finish()
+    assert "short-lived: recent runs of this program, with similar arguments" in host.stderr()
+
+
 @pytest.mark.parametrize("arguments", [["server.js", "f0"], ["lint.js"], ["lint.js", "f0", "-w"]])
 def test_another_command_of_the_same_program_gets_its_copy(job, arguments):
     until_stopped(lambda count: job("lint.js", f"f{count}"))

@@ -13,6 +13,12 @@
 #define MAX_ASTRAY 0.1
 /* A job that makes steady progress has so many more turns to load large code, or to let us in. */
 #define TURNS_FOR_CODE 8
+/*
+ * The kernel counts a running thread's CPU time at its ticks, and a switch often ends at one. So
+ * each wait gets a random part, or the rounding would favour one side. This is a multiple of every
+ * tick.
+ */
+#define JITTER_SECONDS 0.02
 
 struct live {
 	const struct live_request *request;
@@ -31,11 +37,11 @@ static bool take_turn(struct live *live, enum side side, struct turn *turn)
 	struct load load;
 
 	sides_switch(&live->sides, side);
-	if (!progress_await(progress, progress->settle_seconds))
+	if (!progress_await(progress, progress->settle_seconds + drand48() * JITTER_SECONDS))
 		return false;
 	start = progress->last;
 	load_begin(&load, &live->sides);
-	if (!progress_await(progress, progress->turn_seconds))
+	if (!progress_await(progress, progress->turn_seconds + drand48() * JITTER_SECONDS))
 		return false;
 	load_end(&load, &live->sides);
 	*turn = (struct turn){ progress_rate(progress, start), start, load.own, load.children };
@@ -77,13 +83,13 @@ static void take_pairs(struct live *live)
 			live->progress.stalled_seconds = 0;
 			map_free(&live->thread_times);
 			load_of_busiest_thread(&live->sides, &live->thread_times);
-			start = hp_now_seconds();
+			start = job_now(&live->job);
 		}
 		if (!take_pair(live))
 			return;
 		findings->busiest_seconds =
 			load_of_busiest_thread(&live->sides, &live->thread_times);
-		findings->seconds = hp_now_seconds() - start - live->progress.stalled_seconds;
+		findings->seconds = job_now(&live->job) - start - live->progress.stalled_seconds;
 	}
 }
 

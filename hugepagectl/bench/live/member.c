@@ -100,11 +100,22 @@ static void take_segment(struct step *step)
 	step->switching->nr_segments++;
 }
 
-static enum side side_for(const struct step *step, const struct piece *piece)
+static enum side side_for(const struct piece *piece, enum side wanted)
 {
-	enum side side = step->switching->side;
+	return wanted == SIDE_FOUND && piece->back.fd == SWAP_FILE ? SIDE_PLAIN : wanted;
+}
 
-	return side == SIDE_FOUND && piece->back.fd == SWAP_FILE ? SIDE_PLAIN : side;
+static bool is_on(const struct piece *piece, enum side wanted)
+{
+	return !hp_span_len(piece->back.span) || piece->side == side_for(piece, wanted);
+}
+
+bool member_is_on(const struct member *member, enum side side)
+{
+	for (size_t i = 0; i < member->nr_pieces; i++)
+		if (!is_on(&member->pieces[i], side))
+			return false;
+	return true;
 }
 
 /* From whichever of its three sides the piece is on, to the one that is wanted. */
@@ -113,7 +124,7 @@ static struct swap swap_for(struct step *step, const struct piece *piece)
 	const struct hp_mapping *now =
 		mappings_at(&step->swaps.remote->mappings, piece->back.span.start);
 	struct copies *copies = &step->switching->copies;
-	enum side side = side_for(step, piece);
+	enum side side = side_for(piece, step->switching->side);
 	size_t offset = hp_move_image_offset(&step->move, piece->back.span.start);
 	struct swap swap = piece->back;
 
@@ -137,15 +148,14 @@ static struct swap swap_for(struct step *step, const struct piece *piece)
 
 static bool must_move(const struct step *step, const struct piece *piece)
 {
-	return piece->segment == step->segment && hp_span_len(piece->back.span) &&
-	       piece->side != side_for(step, piece);
+	return piece->segment == step->segment && !is_on(piece, step->switching->side);
 }
 
 static void note_swap(struct step *step, struct piece *piece, const struct swap *swap)
 {
 	hp_move_note(&step->move, swap->reason);
 	if (swap->is_tried)
-		piece->side = swap->reason ? SIDE_UNKNOWN : side_for(step, piece);
+		piece->side = swap->reason ? SIDE_UNKNOWN : side_for(piece, step->switching->side);
 	else if (swap->reason)
 		piece->back.span.end = swap->span.start;
 	step->switching->is_incomplete |= must_move(step, piece);

@@ -50,6 +50,8 @@ struct switching {
 	bool is_incomplete;  /* a piece is not on that side */
 };
 
+bool member_is_on(const struct member *member, enum side side);
+
 /* New code gets its pieces on the way to SIDE_HUGE. All signals are blocked. */
 enum refusal member_switch(struct member *member, struct switching *switching);
 

@@ -14,7 +14,7 @@ struct report {
 	const struct findings *findings;
 	const struct sides *sides;
 	struct result result;
-	bool counts_children;
+	bool counts_children, is_of_bar;
 	double seconds[2], cpu_seconds[2]; /* for each unit of progress; medians, by enum side */
 };
 
@@ -65,7 +65,10 @@ static void summarise(struct report *report)
 	report->counts_children = children > CHILDREN_FRACTION * (own + children);
 	result->time = compare(report, report->seconds, wall_seconds);
 	result->cpu = compare(report, report->cpu_seconds, cpu_seconds);
-	result->is_about_cpu = 2 * result->cpu.nr_pairs > findings->nr_pairs &&
+	report->is_of_bar = findings->pairs[findings->nr_pairs / 2].turns->start.is_of_bar;
+	/* A job with a bar works towards an end, so its user waits for the clock. */
+	result->is_about_cpu = !report->is_of_bar &&
+			       2 * result->cpu.nr_pairs > findings->nr_pairs &&
 			       findings->busiest_seconds < BUSY_FRACTION * findings->seconds;
 }
 
@@ -106,15 +109,13 @@ static void print_json(const struct report *report)
 
 static void print_text(const struct report *report, const struct live_request *request)
 {
-	const struct findings *findings = report->findings;
-	bool is_of_bar = findings->pairs[findings->nr_pairs / 2].turns->start.is_of_bar;
 	size_t run_bytes = report->sides->switching.run_bytes;
 	struct table table = { .alignment = "lrr" };
 
 	table_row(&table, NULL, "SIDE\t%s PER SECOND\tCPU TIME FOR EACH\tCODE ON HUGE PAGES",
-		  request->counter ? "COUNT" :
-		  is_of_bar	   ? "STEPS OF THE BAR" :
-				     "LINES");
+		  request->counter  ? "COUNT" :
+		  report->is_of_bar ? "STEPS OF THE BAR" :
+				      "LINES");
 	for (enum side side = SIDE_PLAIN; side <= SIDE_HUGE; side++)
 		table_row(&table, NULL, "%s\t%.2f\t%.4g ms\t%s of %s",
 			  side == SIDE_HUGE ? "huge" : "plain", 1 / report->seconds[side],

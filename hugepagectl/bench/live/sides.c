@@ -83,7 +83,8 @@ static bool switch_member(struct sides *sides, struct member *member)
 	struct switching *switching = &sides->switching;
 	enum refusal refusal;
 
-	if (switching->side == SIDE_HUGE ? member->is_left_out : !member->nr_pieces)
+	if (switching->side == SIDE_HUGE ? member->is_left_out :
+					   member_is_on(member, switching->side))
 		return true;
 	switching->is_incomplete = false;
 	refusal = member_switch(member, switching);

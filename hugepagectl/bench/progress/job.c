@@ -67,16 +67,27 @@ int job_begin(struct job *job)
 	return job->pid < 0 || (job->argv && output_start(&job->output)) ? EXIT_ERROR : 0;
 }
 
-bool job_wait(const struct job *job, double seconds)
+double job_now(const struct job *job)
 {
-	double deadline = hp_now_seconds() + seconds;
+	return hp_now_seconds() - job->suspended_seconds;
+}
+
+bool job_wait(struct job *job, double seconds)
+{
+	double deadline = job_now(job) + seconds;
 
 	while (!guard_must_end() && !process_has_ended(job->pid)) {
-		seconds = deadline - hp_now_seconds();
-		if (seconds <= 0 && thread_state(getppid(), 0) != 'T')
+		double start = hp_now_seconds();
+
+		seconds = deadline - job_now(job);
+		if (thread_state(getppid(), 0) == 'T') {
+			usleep(POLL_SECONDS * 1e6);
+			job->suspended_seconds += hp_now_seconds() - start;
+		} else if (seconds > 0) {
+			usleep((useconds_t)(MIN(seconds, POLL_SECONDS) * 1e6));
+		} else {
 			return true;
-		usleep((useconds_t)((seconds > 0 ? MIN(seconds, POLL_SECONDS) : POLL_SECONDS) *
-				    1e6));
+		}
 	}
 	return false;
 }

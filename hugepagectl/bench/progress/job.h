@@ -18,6 +18,7 @@ struct job {
 	char **argv; /* NULL for a job that runs already */
 	pid_t pid;   /* that job's, or else the starter's */
 	struct output output;
+	double suspended_seconds; /* by Ctrl-Z */
 };
 
 /* Returns in the second process above: 0, or EXIT_ERROR after a message. */
@@ -25,7 +26,9 @@ int job_begin(struct job *job);
 
 /* Sleeps, and goes on sleeping after Ctrl-Z. False as soon as the user wants us to stop, or the job
  * has ended. */
-bool job_wait(const struct job *job, double seconds);
+bool job_wait(struct job *job, double seconds);
+/* A clock that stands still after Ctrl-Z. */
+double job_now(const struct job *job);
 
 /* Ends a job that we have started. Returns EXIT_ERROR when it had failed by itself, or else 0. */
 int job_finish(struct job *job);

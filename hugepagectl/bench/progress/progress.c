@@ -5,7 +5,6 @@
 
 #include "hugepagectl/bench/progress/counter.h"
 #include "hugepagectl/util/cli.h"
-#include "hugepagectl/util/clock.h"
 
 /* For the caches to fill again after a switch. */
 #define MIN_SETTLE_SECONDS 0.05
@@ -86,7 +85,7 @@ static bool tell_of_wait(struct progress *progress, double seconds)
 bool progress_await(struct progress *progress, double seconds)
 {
 	double usual = MAX(TELL_SECONDS, 2 * progress->longest_wait);
-	double due = hp_now_seconds() + seconds, waited = 0;
+	double due = job_now(progress->job) + seconds, waited = 0;
 	struct reading before;
 
 	if (!job_wait(progress->job, seconds) || !read_count(progress))
@@ -96,7 +95,7 @@ bool progress_await(struct progress *progress, double seconds)
 		if ((waited > usual && !tell_of_wait(progress, waited)) ||
 		    !job_wait(progress->job, POLL_SECONDS) || !read_count(progress))
 			return false;
-		waited = hp_now_seconds() - due;
+		waited = job_now(progress->job) - due;
 	} while (!is_step(progress, before, progress->last));
 	progress->stalled_seconds += waited > usual ? waited : 0;
 	if (progress->has_begun)

@@ -1,8 +1,12 @@
 """Copies on shm are memory that the kernel cannot drop. They must never cause a kill."""
+import sys
+
 import pytest
 
-from harness import CTL, MIB, need_shm
+import smaps
+from harness import CTL, MIB, need_shm, run
 from host import AREA, BIG, HOST, LINKED, MIDDLE, reasons, runtime
+from sparse import code_library
 
 NR_RANKS = 64
 
@@ -37,6 +41,17 @@ def test_ranks_that_start_at_once_stay_far_from_the_limit(cgroup, start, limit_m
     # They may all have given up for each other. Then one that comes alone gets its copy.
     sizes.append(start(env=env, preexec_fn=cgroup.enter).open().huge("shm"))
     assert (max(sizes) >= AREA) == gets_any
+
+
+@pytest.mark.parametrize("nr_pages, moves", [(4, True), (16, False)])
+def test_a_job_that_grows_to_95_percent_of_its_limit_is_not_killed(cgroup, work, nr_pages, moves):
+    """A sixteenth of the limit would allow both copies."""
+    cgroup.set("memory.max", 640 * MIB)
+    script = ("import ctypes, sys; ctypes.CDLL(sys.argv[1]); data = b'x' * (604 << 20);"
+              "print(open('/proc/self/smaps').read())")
+    done = run(CTL, "run", "--only=liblarge*", "--", sys.executable, "-S", "-c", script,
+               code_library(work / "liblarge.so", nr_pages).path, preexec_fn=cgroup.enter)
+    assert smaps.huge_bytes(smaps.parse(done.stdout.strip()), "shm") == moves * nr_pages * 2 * MIB
 
 
 def test_the_limit_of_a_parent_counts(cgroup, start):

@@ -8,6 +8,7 @@ VM_GUESTS ?= arm64 amd64
 VM_SYSTEM_TESTS := $(call test_files,alignment attach_harm backends debuggers \
 	detach faults hooks idle job_cache loading offsets profile_harm proof shm \
 	shm_cache twin writes) \
+	tests/ctl/test_timers.py::test_an_event_loop_with_one_thread_waits_only_for_the_rest_of_its_time \
 	tests/ctl/test_enable.py::test_the_entry_outlives_the_installation_that_it_came_from
 VM_LOOPS := fails_in_turn or 1000_loads or many_short or two_plain_runs or outside_remapped
 VM_TESTS ?= --sample -k 'not ($(VM_LOOPS))' tests/platform/vm $(VM_SYSTEM_TESTS)
