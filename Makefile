@@ -37,7 +37,8 @@ RUNTIME_SOURCES := $(wildcard $(patsubst %,libhp/%/*.c,base text settings plan c
 INTERNAL_SOURCES := $(wildcard libhp/*/*.c hugepagectl/*/*.c hugepagectl/*/*/*.c)
 # What the tools and the unit tests link; each takes only the members that it calls.
 INTERNAL := $(B)/obj/libhp-internal.a
-TOOL_LIBS := -lelf -ljansson -linih -ldl -lm -pthread
+# Not libm, which would take a fifth of the start-up of `run` to load.
+TOOL_LIBS := -lelf -ljansson -linih -ldl -pthread
 TOOLS := $(B)/bin/hugepageedit $(B)/bin/hugepagectl
 
 .PHONY: all help demo clean deps FORCE

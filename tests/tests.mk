@@ -22,4 +22,4 @@ $(B)/obj/tests/unit/%.o: HP_CFLAGS += -Wno-write-strings
 
 $(B)/tests/unit/%: $(B)/obj/tests/unit/%.o $(INTERNAL)
 	@mkdir -p $(@D)
-	$(LINK) $(SANITIZER) $^ $(TOOL_LIBS) -lcmocka -o $@
+	$(LINK) $(SANITIZER) $^ $(TOOL_LIBS) -lm -lcmocka -o $@

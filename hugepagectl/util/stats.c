@@ -1,4 +1,3 @@
-/* No call here reaches libm, which would take a fifth of the start-up of `run` to load. */
 #include "hugepagectl/util/stats.h"
 
 #include <limits.h>
@@ -7,6 +6,7 @@
 #include <sys/param.h>
 
 #define TAIL_PROBABILITY 0.025
+#define ALMOST_ONE 0.999999 /* to round up */
 
 static int compare_values(const void *left, const void *right)
 {
@@ -96,5 +96,5 @@ size_t hp_stats_nr_needed(struct hp_estimate ratio, size_t nr_values)
 {
 	double excess = (ratio.high - ratio.low) / HP_STATS_MAX_BOUND;
 
-	return (size_t)MIN(ceil((double)nr_values * excess * excess), INT_MAX);
+	return (size_t)MIN((double)nr_values * excess * excess + ALMOST_ONE, INT_MAX);
 }

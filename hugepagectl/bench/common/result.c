@@ -51,7 +51,7 @@ void result_print(const struct result *result, const char *needed)
 		puts("; run would put no more code on huge pages");
 	else if (verdict == HP_NO_DIFFERENCE)
 		/* Rounded up, so that the sentence stays true. */
-		printf(" larger than %.1f%%\n", ceil(hp_stats_bound(ratio) * 1000) / 10);
+		printf(" larger than %.1f%%\n", hp_stats_bound(ratio) * 100 + 0.05);
 	else if (verdict == HP_INCONCLUSIVE)
 		printf("; it would take about %s\n", needed);
 	else

@@ -117,6 +117,12 @@ static void close_events(void)
 	events.nr_samples = events.nr_switches = events.nr_lost = 0;
 }
 
+/* NAN stands for no counter, or for a thread that has not run. */
+static double or_zero(double count)
+{
+	return isnan(count) ? 0 : count;
+}
+
 /* Since the events were opened. The clocks count the kernel too, though they take no samples there.
  */
 static struct figures read_events(void)
@@ -124,10 +130,9 @@ static struct figures read_events(void)
 	struct figures sum = { .misses = NAN };
 	uint64_t ns;
 
-	/* fmax() skips NAN, which stands for no counter, or for a thread that has not run. */
 	for (const struct event *each = events.items; each < events.items + events.count; each++)
 		if (!each->is_clock)
-			sum.misses = fmax(sum.misses, 0) + fmax(hp_counter_read(each->fd), 0);
+			sum.misses = or_zero(sum.misses) + or_zero(hp_counter_read(each->fd));
 		else if (read(each->fd, &ns, sizeof(ns)) == sizeof(ns))
 			sum.cpu_seconds += (double)ns / 1e9;
 	return sum;
