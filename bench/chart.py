@@ -8,7 +8,7 @@ from html import escape
 from result import Result
 
 WIDTH, LEFT, RIGHT, TOP, ROW_HEIGHT = 960, 470, 930, 64, 30
-COLOURS = ("#0072b2", "#d55e00")
+COLOURS = ("#0072b2", "#d55e00", "#009e73")  # one for each kind of filesystem
 TICKS = (0.1, 0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 2, 3, 5, 10)
 
 
@@ -66,7 +66,7 @@ def svg(all_results: list[Result]) -> str:
     shapes = [text(16, 24, "Time with libhp over time without: median and 95% interval. "
                    "Left of 1 is faster."), text(LEFT + 220, 50, "| target"), *grid(axis, bottom)]
     for number, (filesystem, colour) in enumerate(colours.items()):
-        shapes.append(text(LEFT + 110 * number, 50, f"● {filesystem}", colour=colour))
+        shapes.append(text(LEFT + 170 * number, 50, f"● {filesystem}", colour=colour))
     for number, name in enumerate(names):
         shapes += row(axis, TOP + ROW_HEIGHT * (number + 0.5),
                       [each for each in results if each.row == name], colours)
