@@ -9,4 +9,4 @@ $(CRATES):
 	@/usr/bin/rustc -O --cap-lints allow --crate-type lib --crate-name $(subst -,_,$@) \
 		--cfg 'feature="std"' --cfg 'feature="alloc"' --out-dir $(OUT) \
 		--edition $(or $(shell sed -n 's/^edition = "\(.*\)"/\1/p' $(REGISTRY)/$@-[0-9]*/Cargo.toml),2015) \
-		$(REGISTRY)/$@-[0-9]*/src/lib.rs
+		$(wildcard $(addprefix $(REGISTRY)/$@-[0-9]*/,src/lib.rs lib.rs))

@@ -41,7 +41,7 @@ static void run_steps(const char *path, long count)
 {
 	do
 		run_chain(path, count);
-	while (puts("step") >= 0);
+	while (puts("step") >= 0 && !fflush(stdout));
 }
 
 static void *map_page(uintptr_t address, int prot)

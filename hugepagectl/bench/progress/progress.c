@@ -72,12 +72,11 @@ static bool tell_of_wait(struct progress *progress, double seconds)
 			seconds);
 		return false;
 	}
-	if (!progress->has_told)
+	if (!progress->has_told && progress->counter)
+		cli_warn("waiting for the counter to move");
+	else if (!progress->has_told)
 		cli_warn(
-			"waiting for %s; Ctrl-C ends this",
-			progress->counter ?
-				"the counter to move" :
-				"the job to print a line or to move a progress bar (it must flush its output, or use --counter)");
+			"waiting for the job to print a line or move a progress bar; if it buffers its output, put 'stdbuf -oL' before it, or use --counter");
 	progress->has_told = true;
 	return true;
 }
