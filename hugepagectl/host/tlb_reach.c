@@ -164,7 +164,7 @@ const char *tlb_reach_outlook(enum tlb_reach_kind kind)
 	if (kind == TLB_REACH_FULL)
 		return "Expect large programs to take 2 to 8% less time here.";
 	if (kind == TLB_REACH_NONE)
-		return "Expect builds to gain a few percent here. Long jobs may lose 1 to 2%: use 'run --if-reach'.";
+		return "Expect builds with clang to gain a few percent here. Long jobs may lose 1 to 3%: use 'run --if-reach'.";
 	return "The gain here is unknown; 'hugepagectl bench --live' measures it.";
 }
 

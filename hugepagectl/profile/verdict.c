@@ -101,7 +101,8 @@ static char *explain_gain(const struct verdict *verdict)
 	static const char *const gains[] = {
 		[TLB_REACH_UNKNOWN] = "from nothing to about 8%",
 		[TLB_REACH_FULL] = "2 to 8% on a machine like this one",
-		[TLB_REACH_NONE] = "from -2% to about 3% on a machine like this one"
+		[TLB_REACH_NONE] =
+			"at most about 3% on a machine like this one, and may lose as much"
 	};
 	char more[160] = "";
 

@@ -110,7 +110,7 @@ def test_the_cpu_time_of_short_children_counts():
 
 
 def test_an_idle_process_of_a_busy_job_is_no_longer_paused():
-    done = run(*LIVE, "--seconds=6", *python("""idle = os.fork()
+    done = run(*LIVE, "--seconds=9", *python("""idle = os.fork()
 if not idle: time.sleep(999)
 while True:
     work(); print(open(f'/proc/{idle}/status').read().split()[-3])"""), status=None)

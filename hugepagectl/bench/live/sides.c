@@ -9,7 +9,7 @@
 #define MAX_FAILURES 5 /* in a row, before we tell of a refusal that can be temporary */
 /* A member is idle if it uses less than this fraction of the average member's CPU time. */
 #define IDLE_FRACTION 0.05
-#define MIN_TURNS_TO_TELL 2
+#define MIN_TURNS_TO_TELL 6 /* one of many connections may get no request in fewer */
 
 static void free_member(struct member *member)
 {
