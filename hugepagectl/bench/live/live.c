@@ -144,7 +144,7 @@ static int measure(struct live *live, bool has_large_share)
 		return live_tell_of_no_code(&live->sides);
 	if (live->progress.has_failed || !findings->nr_pairs)
 		return cli_error("there is no result");
-	result = live_report(findings, &live->sides, request);
+	result = live_report(findings, &live->sides, request->json);
 	return status || !is_back ? EXIT_ERROR : result;
 }
 
@@ -186,6 +186,7 @@ int live_run(const struct live_request *request, struct launch *launch)
 			 .output.spares_stdout = request->json },
 		.sides = { .is_ours = request->argv,
 			   .switching.max_pause = (double)request->max_pause_ms / 1000 },
+		.findings.has_counter = request->counter,
 		.progress = { &live.job, request->counter, .seconds = (double)request->seconds },
 	};
 	if (!proc_has_our_pids())

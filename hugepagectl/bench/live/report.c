@@ -107,22 +107,22 @@ static void print_json(const struct report *report)
 	cli_print_json(stdout, root);
 }
 
-static void print_text(const struct report *report, const struct live_request *request)
+static void print_text(const struct report *report)
 {
 	size_t run_bytes = report->sides->switching.run_bytes;
 	struct table table = { .alignment = "lrr" };
 
 	table_row(&table, NULL, "SIDE\t%s PER SECOND\tCPU TIME FOR EACH\tCODE ON HUGE PAGES",
-		  request->counter  ? "COUNT" :
-		  report->is_of_bar ? "STEPS OF THE BAR" :
-				      "LINES");
+		  report->findings->has_counter ? "COUNT" :
+		  report->is_of_bar		? "STEPS OF THE BAR" :
+						  "LINES");
 	for (enum side side = SIDE_PLAIN; side <= SIDE_HUGE; side++)
 		table_row(&table, NULL, "%s\t%.2f\t%.4g ms\t%s of %s",
 			  side == SIDE_HUGE ? "huge" : "plain", 1 / report->seconds[side],
 			  report->cpu_seconds[side] * 1000,
 			  hp_format_size(report->sides->usage[side].huge_bytes).text,
 			  hp_format_size(report->sides->usage[side].code_bytes).text);
-	if (request->argv)
+	if (report->sides->is_ours)
 		putchar('\n');
 	table_print(&table, stdout);
 	printf("\nMemory:   %s more under 'hugepagectl run'%s\n", hp_format_size(run_bytes).text,
@@ -159,8 +159,7 @@ static double huge_share(const struct sides *sides, enum side side)
 	return (double)sides->usage[side].huge_bytes / (double)(sides->usage[side].code_bytes ?: 1);
 }
 
-int live_report(const struct findings *findings, const struct sides *sides,
-		const struct live_request *request)
+int live_report(const struct findings *findings, const struct sides *sides, bool as_json)
 {
 	struct report report = { findings, sides, .result.reach = findings->reach };
 	bool are_equal = huge_share(sides, SIDE_HUGE) <= huge_share(sides, SIDE_PLAIN);
@@ -175,9 +174,9 @@ int live_report(const struct findings *findings, const struct sides *sides,
 	if ((long)sides->switching.run_bytes > findings->spare_bytes)
 		cli_warn("run would leave some of this code on small pages: %s; %s",
 			 hp_reason_text(HP_MEMORY_SHORT), hp_reason_remedy(HP_MEMORY_SHORT));
-	if (request->json)
+	if (as_json)
 		print_json(&report);
 	else
-		print_text(&report, request);
+		print_text(&report);
 	return are_equal || result_verdict(&report.result) == HP_SLOWER ? EXIT_FINDING : EXIT_FINE;
 }

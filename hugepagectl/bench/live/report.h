@@ -2,7 +2,6 @@
 #ifndef HUGEPAGECTL_BENCH_LIVE_REPORT_H
 #define HUGEPAGECTL_BENCH_LIVE_REPORT_H
 
-#include "hugepagectl/bench/live/live.h"
 #include "hugepagectl/bench/live/sides.h"
 #include "hugepagectl/bench/progress/tally.h"
 #include "hugepagectl/host/tlb_reach.h"
@@ -21,13 +20,13 @@ struct findings {
 	double seconds;		/* that they took, with the switches */
 	double busiest_seconds; /* the CPU time of the busiest thread in that time */
 	long spare_bytes;	/* that `run` could take for copies */
+	bool has_counter;
 	struct tlb_reach reach;
 };
 
 void live_tell_of_reasons(const struct sides *sides);
 /* Both return the exit code. */
 int live_tell_of_no_code(const struct sides *sides);
-int live_report(const struct findings *findings, const struct sides *sides,
-		const struct live_request *request);
+int live_report(const struct findings *findings, const struct sides *sides, bool as_json);
 
 #endif

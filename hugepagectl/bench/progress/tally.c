@@ -48,12 +48,11 @@ static bool find_bar(const regex_t *pattern, const char *text, double *shown, do
 
 static void note_step(struct tally *tally, struct unit *unit, double amount, double now)
 {
-	bool bar_moves = tally->chosen == tally->units && now - unit->last.time < SILENT_SECONDS;
+	bool replaces_lines = tally->chosen == tally->units && unit->last.count > 0 &&
+			      now - unit->last.time < SILENT_SECONDS;
+	bool chosen_is_silent = now - tally->chosen->last.time > SILENT_SECONDS;
 
-	if (++unit->nr_steps >= STEPS_TO_TAKE_OVER &&
-	    now - tally->chosen->last.time > SILENT_SECONDS)
-		tally->chosen = unit;
-	else if (bar_moves && unit->last.count > 0)
+	if ((++unit->nr_steps >= STEPS_TO_TAKE_OVER && chosen_is_silent) || replaces_lines)
 		tally->chosen = unit;
 	unit->last.count += amount;
 	unit->last.time = now;
