@@ -99,7 +99,7 @@ static const struct {
 	[HP_THP_SHORT] = { "thp-short", "the kernel could not make transparent huge pages just now",
 			   "run sync if the file is new, and try again" },
 	[HP_SHM_UNSUPPORTED] = { "shm-unsupported",
-				 "shm needs 2 MiB pages for shared memory: MADV_COLLAPSE, or run with user namespaces",
+				 "shm needs MADV_COLLAPSE (Linux 6.1, or a backport), or run with user namespaces allowed",
 				 "add copy to HUGEPAGE_BACKEND (run --backend); or as root: hugepagectl pool reserve SIZE" },
 	[HP_SHM_SHORT] = { "shm-short",
 			   "the kernel could not find free 2 MiB pages for a copy just now",

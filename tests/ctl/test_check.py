@@ -60,7 +60,7 @@ def test_text_has_a_line_an_item_and_a_fix_and_a_reason_under_each_finding():
         expected += [] if each["ok"] else ["      fix", "      why"]
         assert each["ok"] or (each["fix"] and each["reason"])
     lines = run(CTL, "check", env=env, status=1).stdout.splitlines()
-    assert [line.split(":")[0] for line in lines[:-2]] == expected
+    assert [line.split(":")[0] for line in lines[:-3]] == expected
 
 
 def test_a_noexec_mount_is_a_finding(pool, mount):

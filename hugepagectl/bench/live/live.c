@@ -158,10 +158,11 @@ static int make_settings(struct launch *launch, struct switching *switching,
 	enum hp_reason reason = hp_shm_check(false);
 
 	if (reason)
-		return cli_error("--live needs the shm backend, but %s; try bench without --live",
-				 reason == HP_SHM_UNSUPPORTED ?
-					 "the kernel lacks or denies MADV_COLLAPSE" :
-					 hp_reason_text(reason));
+		return cli_error(
+			"--live needs the shm backend, but %s; try bench without --live",
+			reason == HP_SHM_UNSUPPORTED ?
+				"the kernel lacks or denies MADV_COLLAPSE (Linux 6.1, or a backport)" :
+				hp_reason_text(reason));
 	if (launch_load_profile(launch))
 		return EXIT_ERROR;
 	launch_settings(launch, of_run);
