@@ -7,12 +7,13 @@ import pytest
 
 import live
 import seccomp
-from harness import CTL, need_root, need_shm, run
+from harness import CTL, need, need_root, need_shm, run
 from host import AREA, BIG
 
 SECONDS = 15 if live.IS_EMULATED else 3
 JOB = [sys.executable, Path(live.__file__).with_name("timed_waits.py"), BIG, SECONDS]
-WAITS = "epoll_wait epoll_pwait sigtimedwait semtimedop syscall recv accept read poll".split()
+WAITS = """epoll_wait epoll_pwait sigtimedwait semtimedop syscall recv accept read poll ppoll
+    pselect""".split()
 ONLY = "--only=libbig*"
 
 
@@ -64,6 +65,18 @@ def test_an_event_loop_with_one_thread_waits_only_for_the_rest_of_its_time(start
     time.sleep(SECONDS / 2)
     go_rounds(host, SECONDS / 4)
     assert names_if_on_time([host.receive(), host.receive()]) == {"epoll_wait"}
+
+
+@pytest.mark.parametrize("wait", ["epoll_wait", "ppoll", "pselect"])
+def test_the_time_of_a_long_pause_is_not_added_to_a_wait(start, wait):
+    """strace holds our helper back in each of its two pauses, for 30% of the timeout."""
+    need("strace")
+    host = start(*JOB, "alone", wait)
+    live.wait_until_asleep(host.pid)
+    run("strace", "-fqo/dev/null", "-etrace=process_vm_readv",
+        f"-einject=process_vm_readv:delay_exit={SECONDS * 300}ms:when=1", CTL, "attach", ONLY,
+        "--backend=shm", live.LONG_PAUSES, host.pid, env=live.UNDER_STRACE)
+    assert names_if_on_time([host.receive()]) == {wait}
 
 
 def test_a_process_whose_only_wait_would_become_late_is_left_alone(start):

@@ -70,6 +70,8 @@ CALLS = {
     "accept": lambda: (timed_socket(listener()), None, None),
     "read": lambda: (terminal(), ROOM, 1),
     "poll": lambda: (None, 0, MS),
+    "ppoll": lambda: (None, 0, SPEC, None),
+    "pselect": lambda: (0, None, None, None, SPEC, None),
 }
 
 

@@ -55,8 +55,10 @@ struct cpu_view cpu_read_view(pid_t tid);
  */
 void cpu_restart_call(pid_t tid, const struct thread_call *before);
 
-/* Gives epoll_wait() a timeout of @ms, if the thread is about to begin that @call again. */
-void cpu_set_timeout(pid_t tid, const struct thread_call *call, int ms);
+/* Whether the thread is about to begin @call again, with the same timeout. */
+bool cpu_will_repeat(pid_t tid, const struct thread_call *call);
+/* Sets the fourth argument of that call, which is the timeout of epoll_wait(). */
+void cpu_set_timeout(pid_t tid, int ms);
 
 struct cpu_state {
 	struct user_regs_struct regs;

@@ -116,12 +116,20 @@ void cpu_restart_call(pid_t tid, const struct thread_call *before)
 	put_regs(tid, &regs);
 }
 
-void cpu_set_timeout(pid_t tid, const struct thread_call *call, int ms)
+bool cpu_will_repeat(pid_t tid, const struct thread_call *call)
 {
 	struct user_regs_struct regs;
 
-	if (!get_regs(tid, &regs) || regs.pc != call->pc - 4 || regs.sp != call->sp ||
-	    regs.regs[3] != call->args[3])
+	return get_regs(tid, &regs) && (long)regs.regs[8] == call->number &&
+	       regs.pc == call->pc - 4 && regs.sp == call->sp &&
+	       !memcmp(regs.regs + 2, call->args + 2, 3 * sizeof(regs.regs[0]));
+}
+
+void cpu_set_timeout(pid_t tid, int ms)
+{
+	struct user_regs_struct regs;
+
+	if (!get_regs(tid, &regs))
 		return;
 	regs.regs[3] = ms;
 	put_regs(tid, &regs);

@@ -91,12 +91,21 @@ void cpu_restart_call(pid_t tid, const struct thread_call *before)
 	put_regs(tid, &regs);
 }
 
-void cpu_set_timeout(pid_t tid, const struct thread_call *call, int ms)
+bool cpu_will_repeat(pid_t tid, const struct thread_call *call)
 {
 	struct user_regs_struct regs;
 
-	if (!get_regs(tid, &regs) || !has_result(&regs, ERESTARTNOHAND, ERESTARTNOHAND) ||
-	    regs.rip != call->pc || regs.rsp != call->sp || regs.r10 != call->args[3])
+	return get_regs(tid, &regs) && has_result(&regs, ERESTARTNOHAND, ERESTARTNOHAND) &&
+	       (long)regs.orig_rax == call->number && regs.rip == call->pc &&
+	       regs.rsp == call->sp && regs.rdx == call->args[2] && regs.r10 == call->args[3] &&
+	       regs.r8 == call->args[4];
+}
+
+void cpu_set_timeout(pid_t tid, int ms)
+{
+	struct user_regs_struct regs;
+
+	if (!get_regs(tid, &regs))
 		return;
 	regs.r10 = ms;
 	put_regs(tid, &regs);

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <setjmp.h>
+#include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -67,6 +68,8 @@ static void restart_call(struct tracee *thread)
 	if (thread->nr_sleeps >= 0 && !is_same)
 		thread->deadline = 0;
 	thread->nr_sleeps = -1;
+	if (thread->stopped_at <= 0)
+		thread->stopped_at = hp_now_seconds();
 }
 
 /* The signal is delivered. A thread that we stop does so again before it runs the handler. */
@@ -200,15 +203,47 @@ int tracer_interrupt(struct tracer *tracer, struct tracee *thread)
 	return 0;
 }
 
+/*
+ * At a stop, ppoll() and select() write the rest of their timeout to its place, and later go on
+ * from there. The time in between is lost, and would add up.
+ */
+static void take_off_timeout(const struct tracee *thread, uintptr_t at, long parts_per_second)
+{
+	long words[2],
+		lost = (long)((hp_now_seconds() - thread->stopped_at) * (double)parts_per_second),
+		rest;
+
+	if (!at || !cpu_will_repeat(thread->tid, &thread->call) ||
+	    hp_sys(ptrace, PTRACE_PEEKDATA, thread->tid, at, &words[0]) ||
+	    hp_sys(ptrace, PTRACE_PEEKDATA, thread->tid, at + sizeof(long), &words[1]) ||
+	    words[0] > INT32_MAX)
+		return;
+	rest = MAX(words[0] * parts_per_second + words[1] - lost, 0);
+	hp_sys(ptrace, PTRACE_POKEDATA, thread->tid, at + sizeof(long), rest % parts_per_second);
+	hp_sys(ptrace, PTRACE_POKEDATA, thread->tid, at, rest / parts_per_second);
+}
+
+static void keep_timer_on_time(const struct tracee *thread)
+{
+	const struct thread_call *call = &thread->call;
+	double rest = thread->deadline - hp_now_seconds();
+
+	if (thread->deadline > 0 && cpu_will_repeat(thread->tid, call))
+		cpu_set_timeout(thread->tid, rest > 0 ? (int)(rest * 1000 + 0.5) : 0);
+	else if (call->number == SYS_ppoll || call->number == SYS_pselect6)
+		take_off_timeout(thread, call->args[call->number == SYS_ppoll ? 2 : 4], 1000000000);
+#ifdef __x86_64__
+	else if (call->number == SYS_select)
+		take_off_timeout(thread, call->args[4], 1000000);
+#endif
+}
+
 /* If this fails, the thread has been killed, and its end is still to be reaped. */
 void tracer_release(struct tracer *tracer, struct tracee *thread)
 {
-	double rest = thread->deadline - hp_now_seconds();
 	bool is_traced;
 
-	if (thread->deadline > 0)
-		cpu_set_timeout(thread->tid, &thread->call,
-				rest > 0 ? (int)(rest * 1000 + 0.5) : 0);
+	keep_timer_on_time(thread);
 	is_traced = ptrace(PTRACE_DETACH, thread->tid, NULL, NULL);
 	tracer_set_state(tracer, thread, is_traced ? TRACEE_RUNNING : TRACEE_FREE);
 }

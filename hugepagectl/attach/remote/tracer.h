@@ -29,8 +29,9 @@ struct tracee {
 	bool makes_our_calls, has_faulted;
 	/* To restart a call that the stop has made fail with EINTR: */
 	struct thread_call call; /* in which it waited */
-	long nr_sleeps;	   /* its voluntary context switches before that; negative if not read */
-	double deadline;   /* of its epoll_wait(), which goes on for the rest of that time; or 0 */
+	long nr_sleeps;	 /* its voluntary context switches before that; negative if not read */
+	double deadline; /* of its epoll_wait(), which goes on for the rest of that time; or 0 */
+	double stopped_at;
 	bool is_returning; /* restarted, and not yet seen in that call again */
 };
 
