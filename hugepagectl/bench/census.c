@@ -4,7 +4,7 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
-#include "hugepagectl/attach/remote/tracer.h"
+#include "hugepagectl/attach/trace/tracer.h"
 #include "hugepagectl/proc/usage.h"
 #include "hugepagectl/util/cli.h"
 

@@ -99,19 +99,15 @@ static int copy_descriptor(struct thread thread, int number, const struct stat *
 	return -1;
 }
 
-/*
- * A read from a socket or a terminal is safe if it returns as soon as it has a byte, or a line.
- * Where we may not ask a socket, as in Docker, it is @unknown.
- */
-static enum wait_kind kind_of_read(struct thread thread, int number, const struct stat *file,
-				   enum wait_kind unknown)
+/* A read from a socket or a terminal is safe if it returns as soon as it has a byte, or a line. */
+static enum wait_kind kind_of_read(struct thread thread, int number, const struct stat *file)
 {
 	int fd = copy_descriptor(thread, number, file), min_bytes = 0;
 	struct timeval timeout = { 0 };
 	struct termios mode;
 
 	if (fd < 0)
-		return S_ISSOCK(file->st_mode) ? unknown : WAIT_UNSAFE;
+		return S_ISSOCK(file->st_mode) ? WAIT_MAY_BE_TIMED : WAIT_UNSAFE;
 	if (S_ISSOCK(file->st_mode)) {
 		getsockopt(fd, SOL_SOCKET, SO_RCVLOWAT, &min_bytes,
 			   &(socklen_t){ sizeof(min_bytes) });
@@ -146,7 +142,6 @@ static bool is_event_source(const char *link)
 static enum wait_kind kind_of_transfer(struct thread thread, const struct thread_call *call,
 				       size_t nr_written)
 {
-	bool accepts = call->number == SYS_accept || call->number == SYS_accept4;
 	int fd = (int)call->args[0];
 	char link[64];
 	struct stat st;
@@ -159,7 +154,7 @@ static enum wait_kind kind_of_transfer(struct thread thread, const struct thread
 		return thread_state(thread.pid, thread.tid) != 'S' ? WAIT_RESUMES : WAIT_UNSAFE;
 	if (S_ISFIFO(st.st_mode))
 		return nr_written <= PIPE_BUF ? WAIT_RESUMES : WAIT_UNSAFE;
-	return nr_written ? WAIT_UNSAFE : kind_of_read(thread, fd, &st, needs_restart(!accepts));
+	return nr_written ? WAIT_UNSAFE : kind_of_read(thread, fd, &st);
 }
 
 /* The kernel's threads for io_uring have no program counter; wchan shows where they sleep. */
@@ -181,6 +176,15 @@ int waits_timeout_ms(const struct thread_call *call)
 	return is_epoll ? (int)call->args[3] : 0;
 }
 
+int waits_timeout_index(const struct thread_call *call)
+{
+	if (call->number == SYS_rt_sigtimedwait)
+		return 2;
+	if (call->number == SYS_semtimedop || call->number == NR_EPOLL_PWAIT2)
+		return 3;
+	return call->number == SYS_io_getevents || call->number == NR_IO_PGETEVENTS ? 4 : 0;
+}
+
 static enum wait_kind kind_of_call(struct thread thread, const struct thread_call *call)
 {
 	const uint64_t *args = call->args;
@@ -193,10 +197,9 @@ static enum wait_kind kind_of_call(struct thread thread, const struct thread_cal
 	case SYS_semop:
 		return WAIT_NEEDS_RESTART;
 	case SYS_rt_sigtimedwait:
-		return needs_restart(args[2]);
 	case SYS_semtimedop:
 	case NR_EPOLL_PWAIT2:
-		return needs_restart(args[3]);
+		return needs_restart(args[waits_timeout_index(call)]);
 	case SYS_accept:
 	case SYS_accept4:
 	case SYS_read:

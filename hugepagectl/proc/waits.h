@@ -19,7 +19,8 @@
 /* What a stop or an ignored signal does to a thread, from the worst to the best. */
 enum wait_kind {
 	WAIT_UNSAFE,	    /* its call may return a part: it must not be stopped */
-	WAIT_TIMED,	    /* as the next, but a restart would begin its timeout again */
+	WAIT_TIMED,	    /* as WAIT_NEEDS_RESTART, and a restart begins its timeout again */
+	WAIT_MAY_BE_TIMED,  /* on a socket that we may not ask, as in Docker */
 	WAIT_NEEDS_RESTART, /* its call fails with EINTR, unless a tracer restarts it */
 	WAIT_RUNNING,	    /* it may begin any call */
 	WAIT_RESUMES	    /* the kernel restarts its call */
@@ -35,6 +36,8 @@ enum wait_kind waits_look(struct waits *waits, struct thread thread, struct thre
 
 /* The timeout of epoll_wait() or epoll_pwait(), which is negative for none; 0 for other calls. */
 int waits_timeout_ms(const struct thread_call *call);
+/* For the other calls that fail with EINTR: which argument points to the timeout; or 0. */
+int waits_timeout_index(const struct thread_call *call);
 
 /* The same as waits_look() for a thread that is known to run: the worst recent wait. Reads nothing
  * from /proc. */

@@ -10,11 +10,11 @@ from live import attach, detach
 
 pytestmark = pytest.mark.usefixtures("small_code")
 # The names are those in tests/support/fixtures/waiter_calls.c.
-IDLE = """read read-socket read-terminal read-timeout read-eventfd read-inotify recvmsg
+IDLE = """read read-socket read-terminal read-eventfd read-inotify recvmsg
     recvmmsg-one accept poll select epoll-pwait sigsuspend sleep futex flock
     semop aio-one io-uring io-uring-thread write-small""".split()
-PARTLY_DONE = """write write-socket pwritev2 sendmmsg sendfile splice recvmmsg recv-all
-    read-lowat read-vmin aio-two""".split()
+NOT_TO_BE_STOPPED = """write write-socket pwritev2 sendmmsg sendfile splice recvmmsg recv-all
+    read-lowat read-vmin aio-two read-timeout""".split()
 
 
 @pytest.fixture
@@ -41,8 +41,8 @@ def test_an_idle_process_is_attached_and_goes_on_waiting(waiting):
     assert host.do() == expected
 
 
-@pytest.mark.parametrize("wait", PARTLY_DONE)
-def test_a_call_that_could_return_short_is_not_interrupted(waiting):
+@pytest.mark.parametrize("wait", NOT_TO_BE_STOPPED)
+def test_a_call_that_could_return_short_or_late_is_not_interrupted(waiting):
     host, expected = waiting
     report = attach(host.pid, backend="shm", status=2)
     assert (report["refusal"], report["pauses"]) == ("in-transfer", 0)

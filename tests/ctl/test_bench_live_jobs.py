@@ -12,6 +12,7 @@ import time
 import pytest
 
 import live
+import seccomp
 from harness import CTL, HUGE, TIMEOUT, environment, need_shm, run, wait_until
 from host import AREA, BIG, build
 
@@ -80,6 +81,13 @@ while True: work(); os.write(fd, b'x')"""), cwd=work)
 def test_a_counter_that_cannot_run_is_not_waited_for():
     done = run(*LIVE, "--counter=no-such-program", *python(STEPS), status=2)
     assert "the counter has failed" in done.stderr
+
+
+def test_a_waiting_socket_is_no_obstacle_where_pidfd_getfd_is_denied():
+    measure(*python("""import socket, threading
+ends = socket.socketpair()
+threading.Thread(target=ends[0].recv, args=(9,), daemon=True).start()
+""" + STEPS), **seccomp.under(seccomp.refusing("pidfd_getfd")))
 
 
 def test_a_job_that_renames_files_is_switched(work):

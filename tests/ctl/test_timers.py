@@ -1,4 +1,5 @@
 """A wait with a timeout ends on time, however often its process is paused."""
+import platform
 import sys
 import time
 from pathlib import Path
@@ -12,8 +13,10 @@ from host import AREA, BIG
 
 SECONDS = 15 if live.IS_EMULATED else 3
 JOB = [sys.executable, Path(live.__file__).with_name("timed_waits.py"), BIG, SECONDS]
-WAITS = """epoll_wait epoll_pwait sigtimedwait semtimedop syscall recv accept read poll ppoll
-    pselect""".split()
+SHORTENED = "epoll_wait epoll_pwait poll ppoll pselect".split()
+AWAITED = "recv accept read".split()
+(SHORTENED if platform.machine() == "x86_64" else AWAITED).extend(
+    ["sigtimedwait", "semtimedop", "syscall"])
 ONLY = "--only=libbig*"
 
 
@@ -25,9 +28,9 @@ def needs(small_code):
         pytest.skip("this kernel does not show when a thread last ran")
 
 
-def names_if_on_time(lines):
+def names_if_on_time(lines, seconds=SECONDS):
     waits = [line.split()[1:] for line in lines if line.startswith("wait ")]
-    assert not [each for each in waits if each[1] != "True" or abs(float(each[2]) - SECONDS) > 1]
+    assert not [each for each in waits if each[1] != "True" or abs(float(each[2]) - seconds) > 1]
     return {each[0] for each in waits}
 
 
@@ -39,25 +42,34 @@ def go_rounds(host, seconds):
         live.detach(host.pid)
 
 
+def bench(job, *waits, **how):
+    done = run(CTL, "bench", "--live", live.LONG_PAUSES, ONLY, f"--seconds={2 * SECONDS}", "--",
+               *job, "busy", *waits, status=None, **how)
+    assert "\nRatio: " in done.stdout and "both sides were the same" not in done.stderr
+    return done.stdout.splitlines()
+
+
 def test_no_wait_beside_a_working_thread_is_late_under_bench():
-    done = run(CTL, "bench", "--live", live.LONG_PAUSES, f"--seconds={2 * SECONDS}", "--", *JOB,
-               "busy", *WAITS, status=None)
-    assert names_if_on_time(done.stdout.splitlines()) == set(WAITS)
-    assert "\nRatio: " in done.stdout and "both sides were the same" not in done.stderr
+    assert names_if_on_time(bench(JOB, *SHORTENED)) == set(SHORTENED)
 
 
-def test_a_waiting_socket_is_no_obstacle_where_pidfd_getfd_is_denied():
-    done = run(CTL, "bench", "--live", live.LONG_PAUSES, f"--seconds={2 * SECONDS}", "--", *JOB,
-               "busy", "recv", status=None, **seccomp.under(seccomp.refusing("pidfd_getfd")))
-    assert names_if_on_time(done.stdout.splitlines()) == {"recv"}
-    assert "\nRatio: " in done.stdout and "both sides were the same" not in done.stderr
+@pytest.mark.parametrize("wait", AWAITED)
+def test_a_switch_waits_for_a_timeout_that_cannot_be_shortened(wait):
+    assert names_if_on_time(bench([*JOB[:3], 2], wait), 2) == {wait}
+
+
+def test_where_pidfd_getfd_is_denied_a_socket_is_late_only_once():
+    lines = bench([*JOB[:3], 2], "recv", **seccomp.under(seccomp.refusing("pidfd_getfd")))
+    waits = sorted((line for line in lines if line.startswith("wait ")),
+                   key=lambda line: float(line.split()[-1]))
+    assert names_if_on_time(waits[:-1], 2) == {"recv"}
 
 
 def test_no_wait_is_late_under_rounds_of_attach_and_detach(start):
-    host = start(*JOB, "idle", *WAITS)
+    host = start(*JOB, "idle", *SHORTENED)
     live.wait_until_asleep(host.pid)
     go_rounds(host, SECONDS + 1.5)
-    assert names_if_on_time([host.receive() for _ in WAITS]) == set(WAITS)
+    assert names_if_on_time([host.receive() for _ in SHORTENED]) == set(SHORTENED)
 
 
 def test_an_event_loop_with_one_thread_waits_only_for_the_rest_of_its_time(start):
@@ -77,11 +89,3 @@ def test_the_time_of_a_long_pause_is_not_added_to_a_wait(start, wait):
         f"-einject=process_vm_readv:delay_exit={SECONDS * 300}ms:when=1", CTL, "attach", ONLY,
         "--backend=shm", live.LONG_PAUSES, host.pid, env=live.UNDER_STRACE)
     assert names_if_on_time([host.receive()]) == {wait}
-
-
-def test_a_process_whose_only_wait_would_become_late_is_left_alone(start):
-    host = start(*JOB, "alone", "recv")
-    live.wait_until_asleep(host.pid)
-    report = live.attach(host.pid, ONLY, backend="shm", status=2)
-    assert (report["refusal"], report["pauses"]) == ("in-transfer", 0)
-    assert names_if_on_time([host.receive()]) == {"recv"}

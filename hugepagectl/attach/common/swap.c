@@ -5,6 +5,7 @@
 
 #include "hugepagectl/attach/remote/descriptor.h"
 #include "hugepagectl/attach/remote/gadgets.h"
+#include "hugepagectl/attach/remote/timers.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/clock.h"
 
@@ -170,10 +171,9 @@ static size_t next_due(const struct swaps *swaps, size_t index)
 	return index;
 }
 
-/* Anything may have changed since the last pause. False, with nothing done, if a sleeper has run.
- */
-static bool do_chunk(const struct swaps *swaps, size_t first, struct injector *injector,
-		     long remote_fd)
+/* Anything may have changed since the last pause. Returns the next swap that is due. */
+static size_t do_chunk(const struct swaps *swaps, size_t first, struct injector *injector,
+		       long remote_fd)
 {
 	struct swap chunk = swaps->items[first];
 	size_t end = first + 1;
@@ -181,8 +181,6 @@ static bool do_chunk(const struct swaps *swaps, size_t first, struct injector *i
 	while (end < swaps->count && can_grow_by(&chunk, &swaps->items[end]))
 		chunk.span.end = swaps->items[end++].span.end;
 	chunk.reason = check(swaps, &chunk, false);
-	if (!pause_is_still(injector->pause))
-		return false;
 	chunk.is_tried = !chunk.reason;
 	if (chunk.is_tried)
 		chunk.reason = map_chunk(swaps, injector, &chunk, remote_fd);
@@ -190,28 +188,25 @@ static bool do_chunk(const struct swaps *swaps, size_t first, struct injector *i
 		swaps->items[i].reason = chunk.reason;
 		swaps->items[i].is_tried = chunk.is_tried;
 	}
-	return true;
+	return next_due(swaps, end);
 }
 
 /* At least one chunk is done in each pause, or the work might never end. */
-static enum refusal do_chunks(const struct swaps *swaps, size_t next, struct injector *injector)
+static void do_chunks(const struct swaps *swaps, size_t next, struct injector *injector)
 {
 	int fd = swaps->items[next].fd;
 	long remote_fd = descriptor_pass(injector, fd == SWAP_FILE ? swaps->source->file.fd : fd);
-	bool is_still = true;
 
-	while (!injector->refusal && is_still) {
+	while (!injector->refusal) {
 		double start = hp_now_seconds();
 
-		is_still = do_chunk(swaps, next, injector, remote_fd);
-		next = next_due(swaps, next);
+		next = do_chunk(swaps, next, injector, remote_fd);
 		if (next == swaps->count || swaps->items[next].fd != fd ||
 		    !pause_has_time(injector->pause, hp_now_seconds() - start))
 			break;
 	}
 	if (remote_fd >= 0)
 		inject(injector, close, remote_fd);
-	return is_still ? REFUSAL_NONE : REFUSAL_TRANSFER;
 }
 
 struct attempt {
@@ -233,8 +228,8 @@ static void *make_pause(void *context)
 	refusal = pause_begin(&pause, swaps->remote);
 	if (!refusal) {
 		if (!inject_begin(&injector, &pause) && attempt->next < swaps->count)
-			refusal = do_chunks(swaps, attempt->next, &injector);
-		refusal = inject_end(&injector) ?: refusal;
+			do_chunks(swaps, attempt->next, &injector);
+		refusal = inject_end(&injector);
 	}
 	attempt->refusal = pause_end(&pause) ?: refusal;
 	return NULL;
@@ -306,6 +301,7 @@ static enum refusal pause_once(const struct swaps *swaps)
 {
 	struct remote *remote = swaps->remote;
 	enum refusal refusal = remote->first_look > 0 ? REFUSAL_NONE : take_first_look(remote);
+	double end_of_wait = hp_now_seconds() + TIMERS_MAX_WAIT_SECONDS;
 	int nr_tries = 0;
 
 	if (refusal)
@@ -319,7 +315,9 @@ static enum refusal pause_once(const struct swaps *swaps)
 		/* New threads have new stacks. */
 		if (refusal == REFUSAL_NO_THREAD && remote_read_mappings(remote))
 			return REFUSAL_GONE;
-	} while (refusal && ++nr_tries < max_tries(remote, refusal));
+		nr_tries += !(refusal == REFUSAL_TRANSFER && remote->awaits_timer &&
+			      hp_now_seconds() < end_of_wait);
+	} while (refusal && nr_tries < max_tries(remote, refusal));
 	return refusal;
 }
 

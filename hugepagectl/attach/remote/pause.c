@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/ptrace.h>
 
-#include "hugepagectl/attach/remote/gadgets.h"
+#include "hugepagectl/attach/remote/timers.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/clock.h"
 #include "libhp/base/sys.h"
@@ -12,9 +12,8 @@
 #define FRACTION_FOR_STOPPING 0.3
 #define FRACTION_FOR_WORK 0.3
 
-#define MAX_LATE_SECONDS 0.1 /* a wait that is younger may begin again */
-#define STUCK_SECONDS 5	     /* the longest that we wait for a thread to stop */
-#define RETURN_SECONDS 0.1   /* and for it to wait in a restarted call again */
+#define STUCK_SECONDS 5	   /* the longest that we wait for a thread to stop */
+#define RETURN_SECONDS 0.1 /* and for it to wait in a restarted call again */
 
 /* Whether there is a thread that we have not seen before. */
 static bool list_threads(struct pause *pause)
@@ -73,34 +72,9 @@ static enum refusal stop_all(struct pause *pause, double deadline)
 	return REFUSAL_NONE;
 }
 
-/*
- * Whether a thread in WAIT_TIMED can stop. Its epoll_wait() must be libc's: other code may count on
- * the register of the timeout after the call. A wait that is older than our first look may have
- * been restarted by an earlier command, and the delays would add up.
- */
-static bool can_stop(const struct remote *remote, struct tracee *each)
-{
-	const struct hp_mapping *code = mappings_at(&remote->mappings, each->call.pc);
-	double timeout = waits_timeout_ms(&each->call) / 1000.0, asleep, began;
-	struct thread thread = { remote->pid, each->tid };
-	char state;
-
-	if (each->call.number < 0)
-		return true;
-	each->nr_sleeps = thread_count_sleeps(thread, &state);
-	asleep = thread_seconds_asleep(thread);
-	began = hp_now_seconds() - asleep;
-	if (state != 'S' || asleep < 0)
-		return state != 'S';
-	if (asleep < timeout && code && gadgets_is_system_code(code))
-		each->deadline = began + timeout;
-	return each->deadline > 0 || (asleep < MAX_LATE_SECONDS && began > remote->first_look);
-}
-
 enum refusal pause_begin(struct pause *pause, struct remote *remote)
 {
 	double for_stopping = remote->max_pause * FRACTION_FOR_STOPPING;
-	size_t nr_sleepers = 0;
 	enum refusal refusal;
 
 	*pause = (struct pause){ .remote = remote };
@@ -108,16 +82,12 @@ enum refusal pause_begin(struct pause *pause, struct remote *remote)
 		return REFUSAL_GONE;
 	for (struct tracee *each = pause->tracer.threads;
 	     each < pause->tracer.threads + pause->tracer.count; each++) {
+		remote->awaits_timer = false;
 		each->wait = waits_look(&remote->waits, (struct thread){ remote->pid, each->tid },
 					&each->call);
-		if (each->wait == WAIT_UNSAFE)
+		if (each->wait == WAIT_UNSAFE || !timers_allow_stop(remote, each))
 			return REFUSAL_TRANSFER;
-		if (each->wait == WAIT_TIMED && can_stop(remote, each))
-			each->wait = WAIT_NEEDS_RESTART;
-		nr_sleepers += each->wait == WAIT_TIMED;
 	}
-	if (nr_sleepers == pause->tracer.count)
-		return REFUSAL_TRANSFER;
 	tracer_set_alarm(for_stopping);
 	pause->start = hp_now_seconds();
 	refusal = stop_all(pause, pause->start + for_stopping);
@@ -127,11 +97,15 @@ enum refusal pause_begin(struct pause *pause, struct remote *remote)
 
 static void release_stopped(struct pause *pause)
 {
-	for (enum wait_kind kind = WAIT_RESUMES; kind >= WAIT_TIMED; kind--)
-		for (size_t i = 0; i < pause->tracer.count; i++)
-			if (pause->tracer.threads[i].state == TRACEE_STOPPED &&
-			    pause->tracer.threads[i].wait == kind)
-				tracer_release(&pause->tracer, &pause->tracer.threads[i]);
+	for (enum wait_kind kind = WAIT_RESUMES; kind >= WAIT_TIMED; kind--) {
+		for (struct tracee *each = pause->tracer.threads;
+		     each < pause->tracer.threads + pause->tracer.count; each++) {
+			if (each->state == TRACEE_STOPPED && each->wait == kind) {
+				timers_adjust(pause->remote, each);
+				tracer_release(&pause->tracer, each);
+			}
+		}
+	}
 }
 
 /* On arm64, the next pause can restart a call only if the thread waits in it again by then. */
@@ -153,9 +127,6 @@ enum refusal pause_end(struct pause *pause)
 	double now;
 
 	release_stopped(pause);
-	/* A sleeper stops by itself when a signal wakes it. */
-	while (tracer_take_event(&pause->tracer, false))
-		release_stopped(pause);
 	now = hp_now_seconds();
 	if (pause->start > 0 && now - pause->start > remote->longest_pause)
 		remote->longest_pause = now - pause->start;
@@ -167,21 +138,6 @@ enum refusal pause_end(struct pause *pause)
 	await_returns(pause, now + RETURN_SECONDS);
 	tracer_free(&pause->tracer);
 	return pause->tracer.nr_running ? REFUSAL_STUCK : REFUSAL_NONE;
-}
-
-bool pause_is_still(const struct pause *pause)
-{
-	for (size_t i = 0; i < pause->tracer.count; i++) {
-		const struct tracee *each = &pause->tracer.threads[i];
-		char state;
-
-		if (each->wait == WAIT_TIMED &&
-		    (thread_count_sleeps((struct thread){ each->pid, each->tid }, &state) !=
-			     each->nr_sleeps ||
-		     state != 'S'))
-			return false;
-	}
-	return true;
 }
 
 bool pause_has_time(const struct pause *pause, double seconds)

@@ -2,10 +2,6 @@
  * A pause stops every thread of a process. Otherwise one of them could unload or patch a library
  * between our check of its pages and the swap, or close the descriptor that the swap uses.
  *
- * No timer may become late by that. So epoll_wait() goes on with the rest of its timeout. Other
- * timeouts would begin again, so a thread that sleeps in such a call is a sleeper: it is not
- * stopped. Instead we check, right before each swap, that it has not run.
- *
  * A signal for a stopped thread can wake one that is not traced (see proc/waits.h). So the threads
  * whose calls would fail from that are stopped first, and let go last. Among threads of one kind,
  * the main thread, which signals from outside are meant for, is stopped last.
@@ -16,7 +12,7 @@
 #define HUGEPAGECTL_ATTACH_REMOTE_PAUSE_H
 
 #include "hugepagectl/attach/remote/remote.h"
-#include "hugepagectl/attach/remote/tracer.h"
+#include "hugepagectl/attach/trace/tracer.h"
 
 struct pause {
 	struct remote *remote;
@@ -28,9 +24,6 @@ struct pause {
 enum refusal pause_begin(struct pause *pause, struct remote *remote);
 /* REFUSAL_STUCK when a thread has still not stopped. */
 enum refusal pause_end(struct pause *pause);
-
-/* Whether every sleeper still sleeps, and has not run since the pause began. */
-bool pause_is_still(const struct pause *pause);
 
 /* Whether work of @seconds still fits the pause. */
 bool pause_has_time(const struct pause *pause, double seconds);

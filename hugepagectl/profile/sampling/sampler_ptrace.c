@@ -7,8 +7,8 @@
 #include <sys/param.h>
 #include <sys/ptrace.h>
 
-#include "hugepagectl/attach/remote/cpu.h"
-#include "hugepagectl/attach/remote/tracer.h"
+#include "hugepagectl/attach/trace/cpu.h"
+#include "hugepagectl/attach/trace/tracer.h"
 #include "hugepagectl/profile/sampling/sampler.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/clock.h"

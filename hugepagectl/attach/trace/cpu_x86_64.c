@@ -1,4 +1,4 @@
-#include "hugepagectl/attach/remote/cpu.h"
+#include "hugepagectl/attach/trace/cpu.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -80,15 +80,15 @@ struct cpu_view cpu_read_view(pid_t tid)
 }
 
 /* close() has done its work even when it fails. */
-void cpu_restart_call(pid_t tid, const struct thread_call *before)
+bool cpu_restart_call(pid_t tid, const struct thread_call *before)
 {
 	struct user_regs_struct regs;
 
 	(void)before;
 	if (!get_regs(tid, &regs) || !has_result(&regs, EINTR, EINTR) || regs.orig_rax == SYS_close)
-		return;
+		return false;
 	regs.rax = -ERESTARTNOHAND;
-	put_regs(tid, &regs);
+	return put_regs(tid, &regs);
 }
 
 bool cpu_will_repeat(pid_t tid, const struct thread_call *call)
@@ -101,13 +101,13 @@ bool cpu_will_repeat(pid_t tid, const struct thread_call *call)
 	       regs.r8 == call->args[4];
 }
 
-void cpu_set_timeout(pid_t tid, int ms)
+void cpu_set_argument(pid_t tid, int index, uint64_t value)
 {
 	struct user_regs_struct regs;
 
 	if (!get_regs(tid, &regs))
 		return;
-	regs.r10 = ms;
+	*(index == 2 ? &regs.rdx : index == 3 ? &regs.r10 : &regs.r8) = value;
 	put_regs(tid, &regs);
 }
 

@@ -5,8 +5,8 @@
  * The calling thread is the tracer, and has SIGCHLD blocked. If it ends or is killed, the kernel
  * lets the stopped threads go on.
  */
-#ifndef HUGEPAGECTL_ATTACH_REMOTE_TRACER_H
-#define HUGEPAGECTL_ATTACH_REMOTE_TRACER_H
+#ifndef HUGEPAGECTL_ATTACH_TRACE_TRACER_H
+#define HUGEPAGECTL_ATTACH_TRACE_TRACER_H
 
 #include "hugepagectl/proc/waits.h"
 #include "hugepagectl/spawn/child.h"
@@ -16,7 +16,6 @@
 enum tracee_state {
 	TRACEE_FREE, /* not traced, or ended */
 	TRACEE_RUNNING,
-	TRACEE_ASLEEP, /* traced, but not told to stop */
 	TRACEE_STOPPED,
 	TRACEE_AT_CALL /* stopped on its way into a system call, or out of it */
 };
@@ -30,8 +29,9 @@ struct tracee {
 	/* To restart a call that the stop has made fail with EINTR: */
 	struct thread_call call; /* in which it waited */
 	long nr_sleeps;	 /* its voluntary context switches before that; negative if not read */
-	double deadline; /* of its epoll_wait(), which goes on for the rest of that time; or 0 */
+	double deadline; /* of that call, if it is to go on only until then; else 0 */
 	double stopped_at;
+	bool is_restarted;
 	bool is_returning; /* restarted, and not yet seen in that call again */
 };
 
@@ -49,7 +49,7 @@ struct tracee *tracer_find(struct tracer *tracer, pid_t pid, pid_t tid);
 void tracer_set_state(struct tracer *tracer, struct tracee *thread, enum tracee_state state);
 void tracer_free(struct tracer *tracer);
 
-/* Attaches to @thread, and tells it to stop, unless it is in WAIT_TIMED. 0 or a negative errno. */
+/* Attaches to @thread, and tells it to stop. 0 or a negative errno. */
 int tracer_interrupt(struct tracer *tracer, struct tracee *thread);
 /* After so many @seconds, tracer_interrupt() gives -ETIMEDOUT and does not wait. 0 is never. */
 void tracer_set_alarm(double seconds);
@@ -62,7 +62,7 @@ struct tracee *tracer_await_event(struct tracer *tracer);
 /* Detaches from a stopped thread. */
 void tracer_release(struct tracer *tracer, struct tracee *thread);
 
-/* Runs @work in a thread of its own. Its end lets go of all that it traces, and wakes none. */
+/* Runs @work in a thread of its own, whose end lets go of all that it still traces. */
 void tracer_run_in_thread(void *(*work)(void *context), void *context);
 
 #endif

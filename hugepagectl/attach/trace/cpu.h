@@ -1,6 +1,6 @@
 /* What differs between x86-64 and arm64, for a thread that we have stopped with ptrace. */
-#ifndef HUGEPAGECTL_ATTACH_REMOTE_CPU_H
-#define HUGEPAGECTL_ATTACH_REMOTE_CPU_H
+#ifndef HUGEPAGECTL_ATTACH_TRACE_CPU_H
+#define HUGEPAGECTL_ATTACH_TRACE_CPU_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -51,14 +51,14 @@ struct cpu_view cpu_read_view(pid_t tid);
 /*
  * A few calls, such as epoll_wait(), fail with EINTR after any stop. This makes the thread begin
  * such a call again. arm64 has lost the call's first argument by then, and needs it from @before,
- * which may be NULL.
+ * which may be NULL. Tells whether it did.
  */
-void cpu_restart_call(pid_t tid, const struct thread_call *before);
+bool cpu_restart_call(pid_t tid, const struct thread_call *before);
 
 /* Whether the thread is about to begin @call again, with the same timeout. */
 bool cpu_will_repeat(pid_t tid, const struct thread_call *call);
-/* Sets the fourth argument of that call, which is the timeout of epoll_wait(). */
-void cpu_set_timeout(pid_t tid, int ms);
+/* Sets the argument @index of that call, which is from 2 to 4. */
+void cpu_set_argument(pid_t tid, int index, uint64_t value);
 
 struct cpu_state {
 	struct user_regs_struct regs;

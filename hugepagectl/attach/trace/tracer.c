@@ -1,13 +1,12 @@
-#include "hugepagectl/attach/remote/tracer.h"
+#include "hugepagectl/attach/trace/tracer.h"
 
 #include <pthread.h>
 #include <setjmp.h>
-#include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
-#include "hugepagectl/attach/remote/cpu.h"
+#include "hugepagectl/attach/trace/cpu.h"
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/clock.h"
 #include "libhp/base/sys.h"
@@ -15,8 +14,6 @@
 /* No signal has this number, so the thread gets none when we die while it is stopped at a call. */
 #define AT_CALL (SIGTRAP | 0x80)
 #define WAIT_FLAGS (WEXITED | __WALL | __WNOTHREAD)
-#define EXIT_POLL_US 50
-#define MAX_EXIT_POLLS 20000
 
 static sigjmp_buf out_of_seize;
 static volatile sig_atomic_t is_seizing;
@@ -63,7 +60,7 @@ static void restart_call(struct tracee *thread)
 	bool is_same = thread->nr_sleeps >= 0 && cpu_read_view(thread->tid).place == CPU_IN_CALL &&
 		       count_sleeps(thread) == thread->nr_sleeps + 1;
 
-	cpu_restart_call(thread->tid, is_same ? &thread->call : NULL);
+	thread->is_restarted |= cpu_restart_call(thread->tid, is_same ? &thread->call : NULL);
 	thread->is_returning |= is_same;
 	if (thread->nr_sleeps >= 0 && !is_same)
 		thread->deadline = 0;
@@ -184,7 +181,7 @@ int tracer_interrupt(struct tracer *tracer, struct tracee *thread)
 
 	/* Only arm64 needs these for every restart. */
 	if (HP_BY_ARCH(false, true) && thread->call.number >= 0 &&
-	    thread->call.number != SYS_futex && thread->wait != WAIT_TIMED) {
+	    thread->call.number != SYS_futex) {
 		long before = thread->nr_sleeps;
 
 		thread->nr_sleeps = count_sleeps(thread);
@@ -192,10 +189,6 @@ int tracer_interrupt(struct tracer *tracer, struct tracee *thread)
 		thread_call_read(thread->pid, thread->tid, &thread->call);
 	}
 	err = seize(thread->tid);
-	if (thread->wait == WAIT_TIMED) {
-		tracer_set_state(tracer, thread, err ? TRACEE_FREE : TRACEE_ASLEEP);
-		return err;
-	}
 	/* This works whenever the thread is ours, also if the alarm came just after the seize. */
 	if (ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL))
 		return err ? err : -ESRCH;
@@ -203,74 +196,18 @@ int tracer_interrupt(struct tracer *tracer, struct tracee *thread)
 	return 0;
 }
 
-/*
- * At a stop, ppoll() and select() write the rest of their timeout to its place, and later go on
- * from there. The time in between is lost, and would add up.
- */
-static void take_off_timeout(const struct tracee *thread, uintptr_t at, long parts_per_second)
-{
-	long words[2],
-		lost = (long)((hp_now_seconds() - thread->stopped_at) * (double)parts_per_second),
-		rest;
-
-	if (!at || !cpu_will_repeat(thread->tid, &thread->call) ||
-	    hp_sys(ptrace, PTRACE_PEEKDATA, thread->tid, at, &words[0]) ||
-	    hp_sys(ptrace, PTRACE_PEEKDATA, thread->tid, at + sizeof(long), &words[1]) ||
-	    words[0] > INT32_MAX)
-		return;
-	rest = MAX(words[0] * parts_per_second + words[1] - lost, 0);
-	hp_sys(ptrace, PTRACE_POKEDATA, thread->tid, at + sizeof(long), rest % parts_per_second);
-	hp_sys(ptrace, PTRACE_POKEDATA, thread->tid, at, rest / parts_per_second);
-}
-
-static void keep_timer_on_time(const struct tracee *thread)
-{
-	const struct thread_call *call = &thread->call;
-	double rest = thread->deadline - hp_now_seconds();
-
-	if (thread->deadline > 0 && cpu_will_repeat(thread->tid, call))
-		cpu_set_timeout(thread->tid, rest > 0 ? (int)(rest * 1000 + 0.5) : 0);
-	else if (call->number == SYS_ppoll || call->number == SYS_pselect6)
-		take_off_timeout(thread, call->args[call->number == SYS_ppoll ? 2 : 4], 1000000000);
-#ifdef __x86_64__
-	else if (call->number == SYS_select)
-		take_off_timeout(thread, call->args[4], 1000000);
-#endif
-}
-
 /* If this fails, the thread has been killed, and its end is still to be reaped. */
 void tracer_release(struct tracer *tracer, struct tracee *thread)
 {
-	bool is_traced;
+	bool is_traced = ptrace(PTRACE_DETACH, thread->tid, NULL, NULL);
 
-	keep_timer_on_time(thread);
-	is_traced = ptrace(PTRACE_DETACH, thread->tid, NULL, NULL);
 	tracer_set_state(tracer, thread, is_traced ? TRACEE_RUNNING : TRACEE_FREE);
 }
 
-struct errand {
-	void *(*work)(void *context);
-	void *context;
-	long tid;
-};
-
-static void *run_errand(void *context)
-{
-	struct errand *errand = context;
-
-	errand->tid = hp_sys(gettid, 0);
-	return errand->work(errand->context);
-}
-
-/* pthread_join() returns a moment before the kernel has let the threads go. */
 void tracer_run_in_thread(void *(*work)(void *context), void *context)
 {
-	struct errand errand = { work, context, 0 };
 	pthread_t thread;
 
-	if (pthread_create(&thread, NULL, run_errand, &errand))
-		return;
-	pthread_join(thread, NULL);
-	for (int i = 0; i < MAX_EXIT_POLLS && !hp_sys(tgkill, getpid(), errand.tid, 0); i++)
-		hp_sys_sleep_us(EXIT_POLL_US);
+	if (!pthread_create(&thread, NULL, work, context))
+		pthread_join(thread, NULL);
 }

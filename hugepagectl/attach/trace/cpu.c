@@ -1,4 +1,4 @@
-#include "hugepagectl/attach/remote/cpu.h"
+#include "hugepagectl/attach/trace/cpu.h"
 
 #include <sys/ptrace.h>
 #include <sys/uio.h>

@@ -2,7 +2,7 @@
  * Unlike x86-64, arm64 prepares the repeat of a call before it stops the thread: the program
  * counter is then on the call's instruction again, and x0 has the first argument.
  */
-#include "hugepagectl/attach/remote/cpu.h"
+#include "hugepagectl/attach/trace/cpu.h"
 
 #ifdef __aarch64__
 #include <elf.h>
@@ -102,7 +102,7 @@ struct cpu_view cpu_read_view(pid_t tid)
 }
 
 /* close() has done its work even when it fails. */
-void cpu_restart_call(pid_t tid, const struct thread_call *before)
+bool cpu_restart_call(pid_t tid, const struct thread_call *before)
 {
 	struct user_regs_struct regs;
 
@@ -110,10 +110,10 @@ void cpu_restart_call(pid_t tid, const struct thread_call *before)
 	    regs.pc != before->pc || regs.sp != before->sp ||
 	    (long)regs.regs[8] != before->number || before->number == SYS_close ||
 	    memcmp(regs.regs + 1, before->args + 1, 5 * sizeof(regs.regs[0])) != 0)
-		return;
+		return false;
 	regs.regs[0] = before->args[0];
 	regs.pc -= 4;
-	put_regs(tid, &regs);
+	return put_regs(tid, &regs);
 }
 
 bool cpu_will_repeat(pid_t tid, const struct thread_call *call)
@@ -125,13 +125,13 @@ bool cpu_will_repeat(pid_t tid, const struct thread_call *call)
 	       !memcmp(regs.regs + 2, call->args + 2, 3 * sizeof(regs.regs[0]));
 }
 
-void cpu_set_timeout(pid_t tid, int ms)
+void cpu_set_argument(pid_t tid, int index, uint64_t value)
 {
 	struct user_regs_struct regs;
 
 	if (!get_regs(tid, &regs))
 		return;
-	regs.regs[3] = ms;
+	regs.regs[index] = value;
 	put_regs(tid, &regs);
 }
 
