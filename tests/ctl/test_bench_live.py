@@ -15,7 +15,8 @@ import seccomp
 import smaps
 from harness import CTL, HUGE, NOBODY, TIMEOUT, as_user, environment, need_shm, run, wait_until
 from host import AREA, BIG, LINKED, MIDDLE, OTHER, runtime
-from live import LONG_PAUSES, NO_ERRORS, SELFCHECK, detach, layout, moved_bytes, start_selfcheck
+from live import (LONG_PAUSES, NO_ERRORS, SELFCHECK, cache_in_small_pages, detach, layout,
+                  moved_bytes, start_selfcheck)
 
 LIVE = [CTL, "bench", "--live", LONG_PAUSES]
 CLOCK = "--counter=date +%s%N"
@@ -90,6 +91,7 @@ def test_a_started_job_keeps_its_output_gets_an_answer_and_is_ended(work):
 
 def test_it_needs_neither_root_nor_an_aligned_file(prefix, layer, container):
     shutil.copy(SELFCHECK, layer)
+    cache_in_small_pages(layer / BIG.name)
     top = container("one")
     done = run(prefix / "bin/hugepagectl", *LIVE[1:], "--json", "--seconds=1", "--",
                *printing_job(top / "selfcheck", top / BIG.name), status=None, **as_user(NOBODY))
@@ -155,6 +157,7 @@ def test_code_that_is_huge_on_its_file_stays_so_on_the_plain_side(start):
 def test_without_root_the_image_of_the_jobs_cache_comes_back(prefix, layer, start):
     if Path("/proc/sys/kernel/yama/ptrace_scope").exists():
         pytest.skip("Yama may let only an ancestor trace the job")
+    cache_in_small_pages(layer / BIG.name)
     host = start(prefix / "bin/hugepagectl", "run", "--backend=shm", "--", layer / LINKED.name,
                  **as_user(NOBODY))
     before = state(host.pid)

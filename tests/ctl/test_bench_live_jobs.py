@@ -126,7 +126,8 @@ while True:
     assert sleeps[0] != sleeps[-1] == sleeps[len(sleeps) * 2 // 3]
 
 
-def test_the_memory_is_that_of_one_copy_whatever_the_offsets(container):
+def test_the_memory_is_that_of_one_copy_whatever_the_offsets(layer, container):
+    live.cache_in_small_pages(layer / BIG.name)
     library = container("one") / BIG.name
     script = f"import ctypes\nf = ctypes.CDLL('{library}').big_checksum\nwhile 1: f(); print(1)"
     found = measure("--only=libbig*", "--", "sh", "-c", '"$@" & "$@" & "$@"', "sh", sys.executable,

@@ -9,6 +9,7 @@ import pytest
 
 import borrow
 from harness import ROOT, TIMEOUT, blocks, need, run
+from live import cache_in_small_pages
 from proof import assert_has_trained, build_subject
 
 WHEEL, TARBALL, RUN, MEASURE, *_ = blocks("README.md")
@@ -41,6 +42,7 @@ def test_the_first_screen_of_the_readme_puts_a_job_on_huge_pages(bare, home, ins
 
 def test_the_first_screen_also_measures_the_gain(bare, home):
     (home / "steps").write_text("100000000")
+    cache_in_small_pages(home / "libsubject.so")
     done = bare.shell(home, TARBALL + MEASURE.replace("--live", "--live --seconds 5"), status=None)
     assert done.returncode in (0, 1) and "Verdict:" in done.stdout and done.stderr.count("\n") == 1
 

@@ -89,7 +89,7 @@ def test_one_command_measures_a_job_that_would_run_for_days(terminal, block):
         if "no interval" not in text:
             break
     assert "Verdict:" in text and "95% interval" in text
-    assert not re.search("hugepagectl: (?!measuring|waiting)", text)
+    assert not re.search("hugepagectl: (?!measuring|waiting|the code is on huge pages)", text)
     assert re.search(r"^huge .* ms +([5-9]\d|\d{3,})\.\d MiB of", text, re.M)
 
 
