@@ -15,11 +15,11 @@ import seccomp
 import smaps
 from harness import CTL, MIB, NOBODY, as_user, need_root, need_shm, run, wait_until
 from host import AREA, BIG, HOST, INJECT, LINKED, MIDDLE, OTHER, reasons, records
-from jobs import Job, copies, environment_of, has_ended, huge_shared_memory, need_job_cache
+from jobs import (FIRST_PLACE, NR_PLACES, Job, copies, environment_of, has_ended,
+                  huge_shared_memory, need_job_cache)
 from namespace import private_dev_shm
 from sparse import code_library
 
-NR_PLACES = 128
 OLD_KERNEL = seccomp.without_collapse()
 
 
@@ -290,7 +290,7 @@ def test_more_libraries_than_places_reuse_them_or_get_private_copies(work, start
     libraries = [code_library(work / f"lib{value}.so", 1, value=value)
                  for value in range(NR_PLACES + 2)]
     first = job.add()
-    wait_until(lambda: os.path.islink(f"/proc/{job.holder}/fd/{3 + NR_PLACES}"))
+    wait_until(lambda: os.path.islink(f"/proc/{job.holder}/fd/{FIRST_PLACE + NR_PLACES - 1}"))
     for each in libraries[:-1]:
         first.open(each.path)
     assert [line["reason"] for line in records(first.stderr(), "/lib", "code")

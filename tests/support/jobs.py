@@ -9,6 +9,7 @@ import smaps
 from harness import CTL, need_shm, run
 from host import HOST
 
+FIRST_PLACE, NR_PLACES = 4, 128  # among the holder's descriptors
 NO_USER_NAMESPACES = "this kernel has neither MADV_COLLAPSE nor user namespaces"
 
 
@@ -50,6 +51,14 @@ def copies(pid):
     return found
 
 
+def holds_pages(path):
+    """The holder may not have made the file yet, or may remove it at any time."""
+    try:
+        return path.stat().st_blocks > 0
+    except FileNotFoundError:
+        return False
+
+
 class Job:
     """Its first process is a Host. add() starts more, with the environment that children get."""
 
@@ -64,8 +73,7 @@ class Job:
         return self._start(*(argv or [self._program]), env=self.env, **{**self._popen, **options})
 
     def files(self):
-        """Those in the cache that hold pages."""
-        places = [Path(f"/proc/{self.holder}/fd/{fd}")
-                  for fd in os.listdir(f"/proc/{self.holder}/fd") if int(fd) > 3]
-        found = places[0].iterdir() if places[0].is_dir() else places
-        return [path for path in found if path.stat().st_blocks]
+        """Those in the cache that hold pages. The holder's later descriptors come and go."""
+        places = [Path(f"/proc/{self.holder}/fd/{FIRST_PLACE + number}")
+                  for number in range(NR_PLACES)]
+        return list(filter(holds_pages, places[0].iterdir() if places[0].is_dir() else places))
