@@ -17,6 +17,7 @@ struct attachment {
 	struct hp_move move; /* first, so that run_backend() finds the rest */
 	struct remote *remote;
 	const struct loaded *loaded;
+	struct mappings *smaps;	  /* of the process; read at the first need, which takes long */
 	struct hp_extents wanted; /* the pages that no backend has taken yet */
 	enum refusal refusal;
 };
@@ -77,18 +78,17 @@ static enum hp_reason attach_thp(struct attachment *attachment)
 	return reason || !attachment->wanted.count ? reason : HP_NO_WHOLE_PAGE;
 }
 
-/* A copy would gain nothing. smaps cannot tell which pages are huge, unless all of a mapping are.
- */
+/* A copy would gain nothing. smaps tells which pages are huge only if all of a mapping are. */
 static void leave_huge_pages(struct attachment *attachment)
 {
-	struct mappings all;
+	struct mappings *all = attachment->smaps;
 
-	mappings_read_huge(attachment->remote->pid, &all);
-	for (const struct hp_mapping *each = all.items; each < all.items + all.count; each++)
+	if (!all->items)
+		mappings_read_huge(attachment->remote->pid, all);
+	for (const struct hp_mapping *each = all->items; each < all->items + all->count; each++)
 		if (each->huge_bytes &&
 		    each->huge_bytes == hp_span_len(hp_span_interior(each->span)))
 			hp_extents_cut(&attachment->wanted, hp_span_interior(each->span));
-	mappings_free(&all);
 }
 
 /*
@@ -178,11 +178,13 @@ static bool find_on_file(struct attachment *attachment)
 
 /* Nothing is said of a segment that the user did not ask for, or that has no huge page. */
 static enum refusal attach_segment(struct changes *changes, const struct hp_settings *settings,
-				   const struct loaded *loaded, size_t index)
+				   struct mappings *smaps, const struct loaded *loaded,
+				   size_t index)
 {
 	struct attachment attachment = { .move.settings = settings,
 					 .remote = &changes->remote,
-					 .loaded = loaded };
+					 .loaded = loaded,
+					 .smaps = smaps };
 	struct hp_move *move = &attachment.move;
 	struct hp_segment segment;
 	struct change *change;
@@ -208,6 +210,7 @@ enum refusal attach_process(struct changes *changes, const struct change_request
 {
 	struct remote *remote = &changes->remote;
 	enum refusal refusal = REFUSAL_NONE;
+	struct mappings smaps = { 0 };
 	struct objects objects;
 	cpu_set_t cpus;
 
@@ -221,13 +224,14 @@ enum refusal attach_process(struct changes *changes, const struct change_request
 		struct change *change = each->reason ? changes_add(changes, each->path) : NULL;
 
 		for (size_t i = 0; !refusal && i < each->object.nr_phdr; i++)
-			refusal = attach_segment(changes, &request->settings, each, i);
+			refusal = attach_segment(changes, &request->settings, &smaps, each, i);
 		if (change) {
 			change->size = each->code_bytes;
 			change->outcome.reasons = HP_REASON_BIT(each->reason);
 		}
 	}
 	objects_free(&objects);
+	mappings_free(&smaps);
 	mappings_free(&remote->mappings);
 	if (changes->count)
 		mappings_read_huge(remote->pid, &remote->mappings);
