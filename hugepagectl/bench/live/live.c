@@ -93,24 +93,24 @@ static void take_pairs(struct live *live)
 	}
 }
 
-/* The first switch fills the copies, so no turn follows it. False if there is nothing to compare.
- */
+/* Fills the copies, so no turn follows this switch. False if there is nothing to compare. */
 static bool find_code(struct live *live)
 {
 	const struct switching *switching = &live->sides.switching;
 
 	for (int i = 0; i < TURNS_FOR_CODE; i++) {
 		sides_switch(&live->sides, SIDE_HUGE);
-		if (switching->nr_segments || switching->reasons || live->sides.refusals ||
-		    switching->has_unselected ||
-		    !progress_await(&live->progress, live->progress.turn_seconds))
+		if (switching->nr_segments || switching->reasons || live->sides.refusals)
+			return switching->nr_segments;
+		if (switching->has_unselected) {
+			cli_warn(
+				"the options select none of the job's large code, so both sides are the same");
+			return true;
+		}
+		if (!progress_await(&live->progress, live->progress.turn_seconds))
 			break;
 	}
-	if (switching->nr_segments || switching->reasons || live->sides.refusals ||
-	    !switching->has_unselected)
-		return switching->nr_segments;
-	cli_warn("the options select none of the job's large code, so both sides are the same");
-	return true;
+	return false;
 }
 
 static int measure(struct live *live, bool has_large_share)
