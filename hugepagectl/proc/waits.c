@@ -235,6 +235,12 @@ static enum wait_kind kind_of_call(struct thread thread, const struct thread_cal
 	}
 }
 
+void waits_free(struct waits *waits)
+{
+	map_free(&waits->counts_until);
+	map_free(&waits->timed_sockets);
+}
+
 static size_t now_ms(void)
 {
 	return hp_sys_now_us(CLOCK_MONOTONIC) / 1000;
@@ -286,8 +292,7 @@ bool waits_may_end_by_child(struct waits *waits, struct thread thread, const str
 	struct proc_status status;
 	char first[2];
 
-	/* Not all kernels list them. One that had a child a moment ago may be in fork() just now.
-	 */
+	/* Not all kernels list them. One that just had a child may be in fork() again now. */
 	if (!proc_read(thread.pid, thread.tid, "children", first, sizeof(first)) || *first)
 		*parent_until = now_ms() + RECENT_MS;
 	if (*parent_until <= now_ms())

@@ -26,10 +26,13 @@ enum wait_kind {
 	WAIT_RESUMES	    /* the kernel restarts its call */
 };
 
-/* Starts as zeros. Free it with map_free(). */
+/* What threads were seen to do. Starts as zeros. */
 struct waits {
-	struct map counts_until; /* in milliseconds, by thread and what it was seen to do */
+	struct map counts_until;  /* in milliseconds, by thread and what it was seen to do */
+	struct map timed_sockets; /* by thread: a WAIT_MAY_BE_TIMED has turned out to be timed */
 };
+
+void waits_free(struct waits *waits);
 
 /* Looks at @thread now. Fills @call. */
 enum wait_kind waits_look(struct waits *waits, struct thread thread, struct thread_call *call);
@@ -39,8 +42,7 @@ int waits_timeout_ms(const struct thread_call *call);
 /* For the other calls that fail with EINTR: which argument points to the timeout; or 0. */
 int waits_timeout_index(const struct thread_call *call);
 
-/* The same as waits_look() for a thread that is known to run: the worst recent wait. Reads nothing
- * from /proc. */
+/* As waits_look() for a thread that is known to run: the worst recent wait. Reads nothing. */
 enum wait_kind waits_recall(struct waits *waits, struct thread thread);
 
 /*

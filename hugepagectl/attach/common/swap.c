@@ -315,10 +315,9 @@ static enum refusal pause_once(const struct swaps *swaps)
 		/* New threads have new stacks. */
 		if (refusal == REFUSAL_NO_THREAD && remote_read_mappings(remote))
 			return REFUSAL_GONE;
-		nr_tries += !(refusal == REFUSAL_TRANSFER && remote->awaits_timer &&
-			      hp_now_seconds() < end_of_wait);
+		nr_tries += refusal != REFUSAL_TIMER || hp_now_seconds() >= end_of_wait;
 	} while (refusal && nr_tries < max_tries(remote, refusal));
-	return refusal;
+	return refusal == REFUSAL_TIMER ? REFUSAL_TRANSFER : refusal;
 }
 
 enum refusal swaps_check_process(struct remote *remote)

@@ -82,11 +82,12 @@ enum refusal pause_begin(struct pause *pause, struct remote *remote)
 		return REFUSAL_GONE;
 	for (struct tracee *each = pause->tracer.threads;
 	     each < pause->tracer.threads + pause->tracer.count; each++) {
-		remote->awaits_timer = false;
 		each->wait = waits_look(&remote->waits, (struct thread){ remote->pid, each->tid },
 					&each->call);
-		if (each->wait == WAIT_UNSAFE || !timers_allow_stop(remote, each))
-			return REFUSAL_TRANSFER;
+		refusal = each->wait == WAIT_UNSAFE ? REFUSAL_TRANSFER :
+						      timers_check_stop(remote, each);
+		if (refusal)
+			return refusal;
 	}
 	tracer_set_alarm(for_stopping);
 	pause->start = hp_now_seconds();

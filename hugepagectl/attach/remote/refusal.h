@@ -15,7 +15,8 @@ enum refusal {
 	/* These can be temporary, so they are reported only after many tries. */
 	REFUSAL_TRANSFER,
 	REFUSAL_NO_THREAD,
-	REFUSAL_SLOW
+	REFUSAL_SLOW,
+	REFUSAL_TIMER /* REFUSAL_TRANSFER for a wait that may end soon; only between two tries */
 };
 
 /* The word in JSON. Released words never change. */

@@ -61,7 +61,7 @@ void remote_close(struct remote *remote)
 	hp_sys_close(remote->memory);
 	hp_sys_close(remote->writable_memory);
 	hp_sys_close(remote->pagemap);
-	map_free(&remote->waits.counts_until);
+	waits_free(&remote->waits);
 	mappings_free(&remote->mappings);
 }
 

@@ -24,7 +24,6 @@ struct remote {
 	pid_t parent;			 /* our own, if it waits for the result; else 0 */
 	double max_pause, longest_pause; /* in seconds */
 	double first_look;		 /* when we began to watch its threads; 0 before */
-	bool awaits_timer;		 /* the last try of a pause; see timers.h */
 	size_t nr_pauses;
 	int max_tries;		 /* of one pause */
 	char forbidden_call[24]; /* after REFUSAL_FILTER_FORBIDS */

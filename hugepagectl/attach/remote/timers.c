@@ -51,36 +51,39 @@ static double changeable_timeout(const struct remote *remote, const struct threa
 	return HP_BY_ARCH(index, 0) ? read_duration(remote, call->args[index], NS_PER_SECOND) : -1;
 }
 
-/* Whether a socket that we could not ask has turned out to have a timeout. */
 static size_t *has_timed_socket(struct remote *remote, const struct tracee *thread)
 {
-	return map_at(&remote->waits.counts_until, "%d timed", thread->tid);
+	return map_at(&remote->waits.timed_sockets, "%d", thread->tid);
 }
 
 /*
  * A wait that is older than our first look may have been restarted by an earlier command. A thread
  * that has woken, but not run yet, is still in its call, and a stop would hide its timeout.
  */
-bool timers_allow_stop(struct remote *remote, struct tracee *thread)
+enum refusal timers_check_stop(struct remote *remote, struct tracee *thread)
 {
 	struct thread id = { remote->pid, thread->tid };
 	double asleep, began, timeout;
+	enum refusal refusal;
 	char state;
 
 	if (thread->wait != WAIT_TIMED &&
 	    !(thread->wait == WAIT_MAY_BE_TIMED && *has_timed_socket(remote, thread)))
-		return true;
+		return REFUSAL_NONE;
 	thread->nr_sleeps = thread_count_sleeps(id, &state);
 	asleep = thread_seconds_asleep(id);
 	began = hp_now_seconds() - asleep;
-	remote->awaits_timer = asleep >= 0 && asleep < TIMERS_MAX_WAIT_SECONDS;
+	refusal =
+		asleep >= 0 && asleep < TIMERS_MAX_WAIT_SECONDS ? REFUSAL_TIMER : REFUSAL_TRANSFER;
 	if (state != 'S')
-		return state != 'R' || asleep < MAX_LATE_SECONDS;
+		return state == 'R' && asleep >= MAX_LATE_SECONDS ? refusal : REFUSAL_NONE;
 	timeout = thread->call.number < 0 ? -1 : changeable_timeout(remote, &thread->call);
 	if (asleep >= 0 && asleep < timeout)
 		thread->deadline = began + timeout;
-	return thread->deadline > 0 ||
-	       (asleep >= 0 && asleep < MAX_LATE_SECONDS && began > remote->first_look);
+	if (thread->deadline > 0 ||
+	    (asleep >= 0 && asleep < MAX_LATE_SECONDS && began > remote->first_look))
+		return REFUSAL_NONE;
+	return refusal;
 }
 
 static void shorten(const struct remote *remote, const struct tracee *thread)

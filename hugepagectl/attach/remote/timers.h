@@ -9,10 +9,10 @@
 #include "hugepagectl/attach/trace/tracer.h"
 
 /*
- * Before the pause, for a thread whose wait and call are set. False if its timeout would begin
- * again. Then remote->awaits_timer tells whether that wait may end soon.
+ * Before the pause, for a thread whose wait and call are set. Refuses a stop that would make its
+ * timeout begin again.
  */
-bool timers_allow_stop(struct remote *remote, struct tracee *thread);
+enum refusal timers_check_stop(struct remote *remote, struct tracee *thread);
 /* Just before the stopped @thread goes on. */
 void timers_adjust(struct remote *remote, const struct tracee *thread);
 

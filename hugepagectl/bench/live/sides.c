@@ -14,7 +14,7 @@
 static void free_member(struct member *member)
 {
 	free(member->pieces);
-	map_free(&member->waits.counts_until);
+	waits_free(&member->waits);
 }
 
 static struct member *find_member(const struct sides *sides, pid_t pid)
