@@ -6,6 +6,7 @@
 
 #include "hugepagectl/util/cli.h"
 #include "hugepagectl/util/clock.h"
+#include "libhp/base/string.h"
 
 #define KILL_SECONDS 2.0
 #define POLL_MICROSECONDS 10000
@@ -40,6 +41,36 @@ size_t process_tree_threads(pid_t pid, struct thread **threads)
 		process_add_threads(pids[i], threads, &count);
 	free(pids);
 	return count;
+}
+
+/* Unlike the number of the call, wchan can be read without the right to trace. */
+static bool awaits_last(struct thread thread)
+{
+	char place[64], state;
+	long nr_sleeps = thread_count_sleeps(thread, &state);
+	pid_t *pids;
+	size_t count;
+
+	proc_read(thread.pid, thread.tid, "wchan", place, sizeof(place));
+	if (!hp_string_starts(place, "do_wait") && !hp_string_starts(place, "kernel_wait"))
+		return false;
+	count = hp_process_tree(thread.pid, &pids);
+	free(pids);
+	/* If it has woken meanwhile, it may have waited for a child that is gone by now. */
+	return count == 2 && thread_count_sleeps(thread, &state) == nr_sleeps && state == 'S';
+}
+
+bool process_tree_awaits_last(pid_t pid)
+{
+	struct thread *threads = NULL;
+	size_t count = 0;
+	bool awaits = false;
+
+	process_add_threads(pid, &threads, &count);
+	for (size_t i = 0; i < count && !awaits; i++)
+		awaits = awaits_last(threads[i]);
+	free(threads);
+	return awaits;
 }
 
 /* Whether any living process got @signal. */

@@ -9,7 +9,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "hugepagectl/proc/process_state.h"
+#include "hugepagectl/proc/process_tree.h"
 #include "hugepagectl/util/cli.h"
 #include "libhp/base/listing.h"
 #include "libhp/base/proc.h"
@@ -179,7 +179,8 @@ static _Noreturn void hold(struct hp_job *job)
 	if (job_ends_within(pidfd, POLL_MS))
 		_exit(0);
 	make_places(job->has_mount ? 0 : HP_NR_PLACES - NR_FIRST_PLACES);
-	while (!job_ends_within(pidfd, SWEEP_MS))
+	while (!job_ends_within(pidfd, SWEEP_MS) &&
+	       !(job->leader == 1 && process_tree_awaits_last(job->leader)))
 		drop_idle_images(job);
 	_exit(0);
 }

@@ -4,7 +4,8 @@
  *
  * The job must not notice it. So it is not the job's child, has a session of its own, and holds
  * none of the job's descriptors. Only where the job is PID 1, and adopts every orphan, is it a
- * child: one of the kind that wait() skips.
+ * child: one of the kind that wait() skips. A wait with __WALL, such as strace's, sees it all the
+ * same. So the holder also ends when PID 1 waits and has no other child.
  */
 #ifndef HUGEPAGECTL_SPAWN_HOLDER_H
 #define HUGEPAGECTL_SPAWN_HOLDER_H

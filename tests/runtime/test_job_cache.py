@@ -132,6 +132,32 @@ def test_the_job_sees_no_child_and_no_descriptor(kernel, launcher):
     assert images[0] == images[1] and "libhp-job" in images[0][0][0]
 
 
+# As strace does, with __WALL. Its child outlasts a sweep of the holder, and then needs the cache.
+WAITS_FOR_ALL = """
+import os, sys, threading, time
+def wait_for_all():
+    try:
+        while True:
+            os.waitpid(-1, 0x40000000)
+    except ChildProcessError:
+        print("all have ended")
+if not os.fork():
+    time.sleep(6)
+    os.execv(sys.argv[1], sys.argv[1:2])
+wait_for_all() if sys.argv[2] == "main" else threading.Thread(target=wait_for_all).start()
+"""
+
+
+@pytest.mark.parametrize("thread", ["main", "other"])
+def test_a_pid_1_that_waits_for_every_child_shares_and_ends(thread):
+    need_root()
+    need_shm()
+    done = run(*PID_1, "--kill-child", CTL, "run", "--backend=shm", "--", sys.executable, "-c",
+               WAITS_FOR_ALL, LINKED, thread, env={"HUGEPAGE_LOG": "stderr"})
+    assert records(done.stderr, "libbig")[-1]["shared"] == "yes"
+    assert done.stdout.endswith("all have ended\n")
+
+
 def test_the_holder_keeps_no_pipe_and_no_directory_of_the_jobs(kernel, work, start):
     """Slurm, ssh and $(...) wait until the last writer has closed the pipe."""
     reader, writer = os.pipe()
