@@ -68,7 +68,9 @@ def pytest_runtest_makereport(item, call):
 @pytest.fixture(autouse=True)
 def turn():
     with borrow.exclusive():
+        before = borrow.SYSFS.exists() and borrow.size()
         yield
+        assert (borrow.SYSFS.exists() and borrow.size()) == before, "the pool's size has changed"
 
 
 @pytest.fixture

@@ -17,6 +17,14 @@ def counter(name):
     return int((SYSFS / f"{name}_hugepages").read_text())
 
 
+def size():
+    """Without the surplus pages. An earlier test's may be leaving the pool at this moment."""
+    while True:
+        surplus, total = counter("surplus"), counter("nr")
+        if surplus == counter("surplus"):
+            return total - surplus
+
+
 def free_pages():
     return counter("free") - counter("resv")
 
@@ -83,7 +91,7 @@ def pool(point, pages):
         raise Unavailable("borrowing pool pages needs root")
     if not os.access(SYSFS / "nr_hugepages", os.W_OK):
         raise Unavailable("this kernel or container has no writable pool of 2 MiB pages")
-    before = counter("nr") - counter("surplus")
+    before = size()
     try:
         with mounted("hugetlbfs", point, "pagesize=2M,mode=1777"):
             with contextlib.closing(Pool(point)) as lent:
