@@ -49,8 +49,7 @@ def test_a_progress_bar_counts_by_its_number(stream):
     found = measure(*python(f"""for i in range(0, 10**9, 1000):
         time.sleep(0.05)
         print(f'\\r 0%| | {{i}}/1000000000 [00:01<9:00:00, 5it/s]', end='', file=sys.{stream})"""))
-    # The bar is drawn 20 times a second. A late read shortens a turn, and so raises its rate.
-    assert 1000 < found["huge"]["progress_per_second"] < 40000
+    assert 1000 < found["huge"]["progress_per_second"] <= 21000
     assert not re.search(r".hugepagectl:", found["stderr"])
 
 
