@@ -134,7 +134,7 @@ def test_the_job_sees_no_child_and_no_descriptor(kernel, launcher):
 
 # As strace does, with __WALL. Its child outlasts a sweep of the holder, and then needs the cache.
 WAITS_FOR_ALL = """
-import os, sys, threading, time
+import ctypes, os, sys, threading, time
 def wait_for_all():
     try:
         while True:
@@ -143,7 +143,9 @@ def wait_for_all():
         print("all have ended")
 if not os.fork():
     time.sleep(6)
-    os.execv(sys.argv[1], sys.argv[1:2])
+    ctypes.CDLL(sys.argv[1])
+    print(open("/proc/self/smaps").read(), end="", flush=True)
+    os._exit(0)
 wait_for_all() if sys.argv[2] == "main" else threading.Thread(target=wait_for_all).start()
 """
 
@@ -153,9 +155,11 @@ def test_a_pid_1_that_waits_for_every_child_shares_and_ends(thread):
     need_root()
     need_shm()
     done = run(*PID_1, "--kill-child", CTL, "run", "--backend=shm", "--", sys.executable, "-c",
-               WAITS_FOR_ALL, LINKED, thread, env={"HUGEPAGE_LOG": "stderr"})
+               WAITS_FOR_ALL, BIG, thread, env={"HUGEPAGE_LOG": "stderr"})
     assert records(done.stderr, "libbig")[-1]["shared"] == "yes"
     assert done.stdout.endswith("all have ended\n")
+    mappings = smaps.parse(done.stdout.removesuffix("all have ended\n"))
+    assert smaps.huge_bytes([each for each in mappings if "libhp-job" in each.path], "shm") >= AREA
 
 
 def test_the_holder_keeps_no_pipe_and_no_directory_of_the_jobs(kernel, work, start):
