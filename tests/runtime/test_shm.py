@@ -39,7 +39,8 @@ def test_an_ordinary_user_in_a_container_needs_one_command(dev_shm, container, p
     assert host.huge("shm", name="libother") + host.huge("thp", name="libother") >= AREA
     assert host.finish() == (0, "")
     wait_until(lambda: huge_shared_memory() == before)
-    assert sum(path.stat().st_size for path in dev_shm.rglob("*")) <= 64 << 10
+    history, = (path for path in dev_shm.rglob("*") if not path.is_dir())
+    assert history.name == "history-1" and history.stat().st_size <= 64 << 10
 
 
 def test_run_makes_no_copy_of_a_library_that_thp_can_take(container, start):
