@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <limits.h>
+#include <math.h>
 #include <sched.h>
 #include <string.h>
 
@@ -139,7 +140,9 @@ double thread_seconds_asleep(struct thread thread)
 		now = last_run(getpid(), (pid_t)hp_sys(gettid, 0));
 		sched_setaffinity(0, sizeof(ours), &ours);
 	}
-	return then > 0 && now > 0 ? (now - then) / 1000 : -1;
+	if (now <= 0)
+		return -1;
+	return then > 0 ? (now - then) / 1000 : NAN;
 }
 
 long thread_count_sleeps(struct thread thread, char *state)

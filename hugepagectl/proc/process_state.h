@@ -72,7 +72,10 @@ struct thread_stat {
 struct thread_stat thread_stat_read(pid_t pid, pid_t tid);
 #define thread_state(pid, tid) (thread_stat_read(pid, tid).state)
 #define process_parent(pid) (thread_stat_read(pid, 0).parent)
-/* Since it last ran; negative when that cannot be told. */
+/*
+ * Since it last ran; negative when this machine does not tell. NAN if it has moved to another CPU
+ * and has not run there yet, since the kernel forgets that time at a move.
+ */
 double thread_seconds_asleep(struct thread thread);
 /* How often it has begun to wait so far, or -1. Sets *@state as above. */
 long thread_count_sleeps(struct thread thread, char *state);

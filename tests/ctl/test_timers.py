@@ -10,6 +10,7 @@ import live
 import seccomp
 from harness import CTL, need, need_root, need_shm, run
 from host import AREA, BIG
+from namespace import private_run
 
 SECONDS = 15 if live.IS_EMULATED else 3
 JOB = [sys.executable, Path(live.__file__).with_name("timed_waits.py"), BIG, SECONDS]
@@ -77,6 +78,22 @@ def test_an_event_loop_with_one_thread_waits_only_for_the_rest_of_its_time(start
     time.sleep(SECONDS / 2)
     go_rounds(host, SECONDS / 4)
     assert names_if_on_time([host.receive(), host.receive()]) == {"epoll_wait"}
+
+
+def test_a_thread_that_has_changed_its_cpu_is_awaited(work, start):
+    """Until it runs there, the kernel shows 0 as the time of its last run."""
+    host = start(*JOB, "alone", "epoll_wait")
+    live.wait_until_asleep(host.pid)
+    (work / "sched").write_text("python\nse.exec_start : 0.000000\n")
+    with private_run():
+        shown = f"/proc/{host.pid}/task/{host.pid}/sched"
+        run("mount", "--bind", work / "sched", shown)
+        attach = start(CTL, "attach", ONLY, "--backend=shm", live.LONG_PAUSES, host.pid, wait=False)
+        time.sleep(2)
+        assert host.huge("shm") == 0
+        run("umount", "--lazy", shown)
+    assert attach.finish()[0] == 0 and host.huge("shm") >= AREA
+    assert names_if_on_time([host.receive()]) == {"epoll_wait"}
 
 
 @pytest.mark.parametrize("wait", ["epoll_wait", "ppoll", "pselect"])

@@ -1,5 +1,6 @@
 #include "hugepagectl/attach/remote/timers.h"
 
+#include <math.h>
 #include <sys/param.h>
 
 #include "hugepagectl/attach/remote/gadgets.h"
@@ -72,6 +73,8 @@ enum refusal timers_check_stop(struct remote *remote, struct tracee *thread)
 		return REFUSAL_NONE;
 	thread->nr_sleeps = thread_count_sleeps(id, &state);
 	asleep = thread_seconds_asleep(id);
+	if (isnan(asleep) && (state == 'R' || state == 'S'))
+		return REFUSAL_TIMER;
 	began = hp_now_seconds() - asleep;
 	refusal =
 		asleep >= 0 && asleep < TIMERS_MAX_WAIT_SECONDS ? REFUSAL_TIMER : REFUSAL_TRANSFER;
