@@ -12,7 +12,7 @@ import pytest
 
 import borrow
 import live
-from harness import BUILD, CTL, ROOT, need_root, need_shm, run
+from harness import BUILD, CTL, ROOT, need_root, need_shm, run, wait_until
 from host import BIG, FRONT, LINKED, OTHER, PROGRAM, SMALL, Host, Twins
 from namespace import private_dev_shm, private_system
 
@@ -67,10 +67,15 @@ def pytest_runtest_makereport(item, call):
 
 @pytest.fixture(autouse=True)
 def turn():
+    """A forked child can outlive its test for a moment. The next test must not count its pages."""
+    def pool_state():
+        return (borrow.size(), borrow.counter("surplus")) if borrow.SYSFS.exists() else (0, 0)
+
     with borrow.exclusive():
-        before = borrow.SYSFS.exists() and borrow.size()
+        size, surplus = pool_state()
         yield
-        assert (borrow.SYSFS.exists() and borrow.size()) == before, "the pool's size has changed"
+        wait_until(lambda: pool_state()[1] <= surplus)
+        assert pool_state()[0] == size, "the pool's size has changed"
 
 
 @pytest.fixture

@@ -310,6 +310,9 @@ def test_an_image_that_only_a_forked_child_maps_is_in_use(kernel, work, start):
     child.process.wait()
     assert reasons(job.add().open(OTHER).stderr(), "libother") == ["cache-full"]
     assert child.do("again") == child.greeting
+    # Its pages are free only when it has ended.
+    child.send()
+    child.process.stdout.read()
 
 
 def test_more_libraries_than_places_reuse_them_or_get_private_copies(work, start):

@@ -29,6 +29,17 @@ def free_pages():
     return counter("free") - counter("resv")
 
 
+def shrink(pages):
+    """
+    A page that is freed while the pool shrinks can stay for good, as a free surplus page. Growing
+    the pool makes it an ordinary page again.
+    """
+    (SYSFS / "nr_hugepages").write_text(str(pages))
+    while counter("surplus") and free_pages() > 0:
+        for each in (counter("nr"), pages):
+            (SYSFS / "nr_hugepages").write_text(str(each))
+
+
 @contextlib.contextmanager
 def exclusive():
     """There is one pool, so test runs on one machine take turns."""
@@ -98,4 +109,4 @@ def pool(point, pages):
                 lent.leave(pages)
                 yield lent
     finally:
-        (SYSFS / "nr_hugepages").write_text(str(before))
+        shrink(before)
