@@ -44,8 +44,9 @@ PROGRAMS = {
     "lli": Program("lli collatz.ll", "libLLVM"),
     "node": Program("node jit.js", "node"),
     "java": Program("java Jit.java", "libjvm"),
-    "php": Program("php -d opcache.enable_cli=1 -d opcache.jit_buffer_size=16M jit.php", "php",
-                   needs_edges=True),
+    # At a few of its random addresses, even the edges give no page.
+    "php": Program("setarch -R php -d opcache.enable_cli=1 -d opcache.jit_buffer_size=16M jit.php",
+                   "php", needs_edges=True),
     "python": Program(f"{sys.executable} -B selftest.py test_ctypes test_mmap test_threading",
                       "python3.", needs_edges=True),
     "postgresql": Program(f'./database.sh "$PWD/database" 250 "{QUERY}"', "libLLVM"),
@@ -59,7 +60,7 @@ plain_results = {}
 
 
 def need_program(name):
-    tools = {"lld": ["llc", "ld.lld"], "postgresql": ["pgbench"]}
+    tools = {"lld": ["llc", "ld.lld"], "php": ["setarch", "php"], "postgresql": ["pgbench"]}
     need(*tools.get(name, shlex.split(PROGRAMS[name].command)[:1]))
     if name == "python" and not importlib.util.find_spec("test.test_mmap"):
         pytest.skip("Python's test suite is not installed")
