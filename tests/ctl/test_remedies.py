@@ -159,7 +159,9 @@ def test_a_pie_program_is_aligned_by_name_and_its_other_links_stay(pool, work, s
     os.link(program, work / "in-conda's-cache")
     before = program.read_bytes()
     if asker == "report":
-        follow(*remedies(report(*ON_POOL, "--", program, env=pool.env), "random-phase"))
+        # One random address in 512 is aligned, and the kernel's fixed one is not.
+        text = report(*ON_POOL, "--", "setarch", "-R", program, env=pool.env)
+        follow(*remedies(text, "random-phase"))
     else:
         follow(re.search(r"Remedy: (.*)", run(CTL, "plan", program).stdout)[1])
     host = start(CTL, "run", *ON_POOL, "--", program, env=pool.env)
