@@ -75,7 +75,9 @@ def test_a_plan_of_a_command_knows_that_a_start_up_offset_varies(layer, containe
     library = container("one") / "libsmall.so"
     program = build(layer.parent / "job", "-Wl,--no-as-needed", library,
                     source="int main(void) { return 0; }")
-    of_file, of_command = (plan("--processes=3", *dashes, program) for dashes in ([], ["--"]))
+    # One random address in 512 is aligned.
+    of_file, of_command = (plan("--processes=3", *words, program)
+                           for words in ([], ["--", "setarch", "-R"]))
     [file] = [each for each in of_command["files"] if each["pool_pages"]]
     assert [each["reason"] for each in file["segments"]] == ["random-phase"]
     assert of_command["pool_pages"] == of_file["pool_pages"]
